@@ -1,0 +1,5 @@
+"""`python -m logitkit`."""
+
+from logitkit.cli import main
+
+main()

@@ -1,0 +1,62 @@
+"""Everything that logitkit raises or warns about."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class LogitkitError(ValueError):
+    """Base of every error that bad data or a bad option can cause."""
+
+
+class DataError(LogitkitError):
+    """The data cannot be read, fitted or scored."""
+
+
+class FormulaError(LogitkitError):
+    """The formula is malformed or uses something that is not allowed."""
+
+
+class OptionError(LogitkitError):
+    """An option has an invalid value, or does not suit the others."""
+
+
+class SeparationError(LogitkitError):
+    """Maximum likelihood was demanded, but no finite maximum exists."""
+
+
+class ConvergenceError(LogitkitError):
+    """The solver could not reach the optimum."""
+
+
+class SeparationWarning(UserWarning):
+    """Some columns predict the outcome perfectly, so no finite maximum exists."""
+
+
+class RedundancyWarning(UserWarning):
+    """Columns that repeat earlier ones were left out of an estimator's fit."""
+
+
+class MissingDataWarning(UserWarning):
+    """Rows with missing values could not be scored."""
+
+
+def listing(items: Iterable[object], most: int = 10) -> str:
+    """Quote items for a message, cutting a long list short."""
+    quoted = [repr(item) for item in items]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def suggestion(name: object, choices: Iterable[object]) -> str:
+    """The sentence that follows an unknown name: its nearest match, or the choices."""
+    choices = list(choices)
+    folded = {str(choice).casefold(): choice for choice in choices}
+    if nearest := get_close_matches(str(name).casefold(), folded, n=1):
+        return f"Did you mean {folded[nearest[0]]!r}?"
+    return f"Choose from {listing(choices, 20)}."
+
+
+def require_choice(option: str, value: object, choices: tuple[object, ...]) -> None:
+    """Refuse a value that is not one of an option's choices."""
+    if value not in choices:
+        raise OptionError(f"{option} must be one of {listing(choices)}, not {value!r}.")

@@ -1,0 +1,143 @@
+"""Reading an estimator's X. Plain arrays take a short path: a tiny fit has no time to spare."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+
+from logitkit.arrays import Floats, Mask
+from logitkit.errors import DataError, listing
+from logitkit.matrices import Dense, Source
+from logitkit.tables.columns import Factor
+from logitkit.tables.design import Design, learn_design
+from logitkit.tables.expressions import Variable
+from logitkit.tables.frames import as_table, is_frame, is_pandas
+from logitkit.tables.observations import complete_rows
+
+
+class Features(NamedTuple):
+    """What an estimator remembers of its training X."""
+
+    count: int
+    names: list[str] | None = None
+    design: Design | None = None
+    """How a table with text or categories is encoded."""
+
+    def coef_names(self) -> list[str]:
+        """One name per column of `coef_`."""
+        if self.design is not None:
+            return self.design.names()
+        return self.names or [f"x{column}" for column in range(self.count)]
+
+
+def as_array(X: Any) -> Floats:
+    """A two-dimensional real array, copied only if X is not one already."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size:
+        return X
+    if issparse(X):
+        raise TypeError("Sparse input is not supported. Pass a dense array: X.toarray().")
+    if np.ma.is_masked(X):
+        X = X.astype(np.float64).filled(np.nan)
+    if (shape := getattr(X, "shape", None)) and not shape[0]:
+        raise DataError(f"X has no rows: found 0 sample(s) (shape={shape}).")
+    try:
+        array: Floats = check_array(
+            X, dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X"
+        )
+    except ValueError as error:
+        raise DataError(str(error)) from None
+    return array
+
+
+def _names(frame: Any) -> list[str] | None:
+    names = list(getattr(frame, "column_names", None) if _is_arrow(frame) else frame.columns)  # type: ignore[arg-type]
+    return names if all(isinstance(name, str) for name in names) else None
+
+
+def _is_arrow(frame: Any) -> bool:
+    return type(frame).__module__.startswith("pyarrow")
+
+
+def _all_numeric(frame: Any) -> Floats | None:
+    """A frame of plain numbers as one array; pandas can often give it without a copy."""
+    if is_pandas(frame):
+        kinds = set(frame.dtypes.tolist())
+        if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds):
+            return None
+        return as_array(frame.to_numpy(np.result_type(*kinds) if kinds else None))
+    import polars as pl
+
+    frame = pl.DataFrame(frame)
+    if all(kind.is_float() or kind.is_integer() for kind in frame.dtypes):
+        return as_array(frame.to_numpy())
+    return None
+
+
+def learn_features(
+    X: Any, present: Mask | None, intercept: bool, every_level: bool
+) -> tuple[Features, Source]:
+    """Read the training rows that are `present`. X is a frame, or has passed `as_array`."""
+    names = None
+    if not isinstance(X, np.ndarray):
+        names = _names(X)
+        if names is not None and len(set(names)) < len(names):
+            repeated = {name for name in names if names.count(name) > 1}
+            raise DataError(f"X has several columns named {listing(repeated)}. Rename them.")
+        if (array := _all_numeric(X)) is None:
+            return _learn_table(X, names, present, intercept, every_level)
+        X = array
+    rows = None if present is None else np.flatnonzero(present)
+    return Features(X.shape[1], names), Dense(X, names, rows)
+
+
+def _learn_table(
+    frame: Any, names: list[str] | None, present: Mask | None, intercept: bool, every_level: bool
+) -> tuple[Features, Source]:
+    table = as_table(frame)
+    columns = {name: table.column(name) for name in table.names}
+    rows = complete_rows(table, columns, present, refuse=True)
+    order = sorted(columns, key=lambda name: isinstance(columns[name], Factor))
+    design, source = learn_design(
+        [(Variable.column(name),) for name in order],
+        rows.columns,
+        rows.n_rows,
+        rows.place,
+        intercept=intercept,
+        every_level=every_level,
+    )
+    return Features(len(columns), names, design), source
+
+
+def read_features(X: Any, features: Features, owner: str) -> Source:
+    """Read new rows. A frame's columns are matched by name."""
+    count, names, design = features
+    given = None
+    if type(X) is not np.ndarray and is_frame(X):
+        given = _names(X)
+        if design is not None:
+            table = as_table(X)
+            rows = complete_rows(table, design.read(table), refuse=True)
+            return design.encode(rows.columns, rows.n_rows, rows.place)
+        if names is not None and given is not None and given != names:
+            table = as_table(X)
+            given = [table.resolve(name) for name in names]
+            X = X[given] if is_pandas(X) else X.select(given)
+        if (array := _all_numeric(X)) is None:
+            table = as_table(X)
+            array = np.column_stack([table.numbers(name) for name in table.names])
+        X = array
+    elif design is not None:
+        raise DataError(f"{owner} was fitted on a table, so X must be a table with its columns.")
+    X = as_array(X)
+    if X.shape[1] != count:
+        raise DataError(
+            f"X has {X.shape[1]} features, but {owner} is expecting {count} features as input."
+        )
+    if (names is None) != (given is None):
+        has, had = ("has", "without") if names is None else ("does not have valid", "with")
+        warnings.warn(
+            f"X {has} feature names, but {owner} was fitted {had} feature names", stacklevel=4
+        )
+    return Dense(X, names)

@@ -1,0 +1,154 @@
+"""Reading an estimator's labels and weights."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+
+from logitkit.arrays import Floats, Integers, Mask
+from logitkit.errors import DataError, OptionError, listing
+from logitkit.tables.columns import Factor, row_place
+from logitkit.tables.design import require_finite
+from logitkit.tables.frames import is_pandas, read_series
+
+
+class Labels(NamedTuple):
+    """Class numbers, with the classes in sorted order."""
+
+    codes: Integers
+    classes: NDArray[Any]
+    counts: Integers
+
+    def take(self, present: Mask) -> "Labels":
+        """Chosen rows. A class that has none of them is no class."""
+        codes = self.codes[present]
+        counts = np.bincount(codes, minlength=len(self.classes))
+        return self._replace(codes=codes, counts=counts).reordered(np.flatnonzero(counts))
+
+    def reordered(self, order: Integers) -> "Labels":
+        """Keep the classes at these places, in this order."""
+        places = np.zeros(len(self.classes), self.codes.dtype)
+        places[order] = np.arange(len(order))
+        return Labels(places[self.codes], self.classes[order], self.counts[order])
+
+
+def require_aligned(X: Any, other: Any, name: str) -> None:
+    """Rows pair up by position. The same index in another order shows that they were not meant to."""
+    if is_pandas(X) and (is_pandas(other, "Series") or is_pandas(other)):
+        index = other.index
+        if not X.index.equals(index) and len(X) == len(index) and X.index.isin(index).all():
+            raise DataError(
+                f"X and {name} have the same index in different orders. Pass {name}.loc[X.index] "
+                f"to match rows by index, or {name}.to_numpy() to match them by position."
+            )
+
+
+def as_vector(y: Any, n_rows: int) -> NDArray[Any]:
+    """The labels as a flat array of the right length."""
+    if type(y) is not np.ndarray or y.ndim != 1:
+        if y is None:
+            raise DataError("This estimator requires y to be passed, but the target y is None.")
+        try:
+            y = np.asarray(y) if is_pandas(y, "Series") else column_or_1d(y, warn=True)
+        except ValueError as error:
+            raise DataError(str(error)) from None
+    _require_length(y, n_rows, "y")
+    return y  # type: ignore[no-any-return]
+
+
+def _require_length(values: NDArray[Any], n_rows: int, name: str) -> None:
+    if len(values) != n_rows:
+        raise DataError(
+            f"X has {n_rows:,} rows but {name} has {len(values):,}: inconsistent numbers of samples."
+        )
+
+
+def read_labels(y: NDArray[Any]) -> Labels:
+    """Number the classes."""
+    kind = y.dtype.kind
+    if kind in "fiub":
+        low, high = np.minimum.reduce(y), np.maximum.reduce(y)
+        # Small whole numbers, the usual labels, need no sorting.
+        if -100 <= low and high <= 100 and int(high) - int(low) <= 100:  # noqa: SIM300
+            codes = y.astype(np.int8)
+            if kind != "f" or (codes == y).all():
+                return _small_labels(codes, int(low), int(high), y.dtype)
+        if kind == "f":
+            require_finite(y, "y", row_place)
+            if (fractional := y != np.round(y)).any():
+                raise DataError(
+                    f"Unknown label type: y is continuous ({y[fractional.argmax()]} at "
+                    f"{row_place(int(fractional.argmax()))}). Logistic regression needs classes."
+                )
+    if kind == "O":
+        return _object_labels(y)
+    classes, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    return Labels(codes, classes, counts)
+
+
+def _small_labels(codes: Integers, low: int, high: int, dtype: np.dtype[Any]) -> Labels:
+    if low:
+        codes -= low
+    if high - low == 1:
+        events = np.count_nonzero(codes)
+        return Labels(codes, np.array([low, high], dtype), np.array([len(codes) - events, events]))
+    labels = Labels(codes, np.arange(low, high + 1).astype(dtype), np.bincount(codes))
+    return labels if labels.counts.all() else labels.reordered(np.flatnonzero(labels.counts))
+
+
+def _object_labels(y: NDArray[Any]) -> Labels:
+    import pandas as pd
+
+    codes, found = pd.factorize(y)
+    if (codes < 0).any():
+        raise DataError(f"y is missing (NaN) at {row_place(int((codes < 0).argmax()))}.")
+    if not all(isinstance(label, str) for label in found):
+        if not all(isinstance(label, int | float | np.number | np.bool_) for label in found):
+            raise DataError(f"Unknown label type: y mixes or has types in {listing(found)}.")
+        return read_labels(np.array(y.tolist()))
+    return Labels(codes, found, np.bincount(codes)).reordered(np.argsort(found))
+
+
+def declared_order(y: Any) -> tuple[Any, ...] | None:
+    """The levels of an ordered categorical."""
+    if is_pandas(y, "Categorical"):
+        return tuple(y.categories) if y.ordered else None
+    if is_pandas(y, "Series") or type(y).__module__.startswith("polars.series"):
+        column = read_series(y)[0]
+        return column.levels if isinstance(column, Factor) and column.ordered else None
+    return None
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """One float64 weight per row."""
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise DataError("sample_weight must hold numbers.") from None
+    if weights.ndim > 1:
+        raise DataError(f"sample_weight must be 1D or a scalar, not of shape {weights.shape}.")
+    weights = weights if weights.ndim else np.full(n_rows, weights)
+    _require_length(weights, n_rows, "sample_weight")
+    require_finite(weights, "sample_weight", row_place)
+    return weights
+
+
+def class_weights(setting: Any, labels: Labels, weights: Floats | None) -> Floats:
+    """One weight per class, by scikit-learn's rules."""
+    if isinstance(setting, str) and setting == "balanced":
+        totals = np.bincount(labels.codes, weights)
+        share = totals.sum() / np.count_nonzero(totals)
+        return np.divide(share, totals, out=np.zeros(len(totals)), where=totals > 0)
+    if not isinstance(setting, dict):
+        raise OptionError(f"class_weight must be a dict, 'balanced' or None, not {setting!r}.")
+    classes = labels.classes.tolist()
+    unknown = [label for label in setting if label not in classes]
+    if unknown and (unweighted := [label for label in classes if label not in setting]):
+        raise OptionError(
+            f"class_weight names {listing(unknown)}, which y lacks, but not {listing(unweighted)}."
+        )
+    per_class = np.array([setting.get(label, 1.0) for label in classes], np.float64)
+    if not (np.isfinite(per_class) & (per_class >= 0)).all():
+        raise OptionError(f"class_weight must be finite and not negative, not {setting!r}.")
+    return per_class

@@ -1,0 +1,108 @@
+"""Coefficients as they are reported, with Wald errors, tests and intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import erfc, sqrt
+from statistics import NormalDist
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from logitkit.arrays import Floats
+from logitkit.errors import ConvergenceError, OptionError
+from logitkit.likelihoods import Likelihood
+from logitkit.likelihoods.softmax import per_class
+from logitkit.solvers import Coefficients, Solution
+from logitkit.solvers.linalg import run_cubic
+from logitkit.threads import serial_blas
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """`values`, and all that derives from it, runs through `coef` row by row, then `thresholds`."""
+
+    terms: tuple[str, ...]
+    coef: Floats
+    """(outputs, terms)."""
+    thresholds: Floats
+    covariance: Floats | None = None
+    """None where Wald inference does not hold."""
+
+    @property
+    def values(self) -> Floats:
+        return np.concatenate([self.coef.ravel(), self.thresholds])
+
+    @property
+    def errors(self) -> Floats:
+        """Standard errors; NaN without a covariance."""
+        if self.covariance is None:
+            return np.full(self.coef.size + len(self.thresholds), np.nan)
+        return np.sqrt(self.covariance.diagonal())
+
+    @property
+    def z(self) -> Floats:
+        return self.values / self.errors
+
+    @property
+    def p_values(self) -> Floats:
+        return np.array([erfc(abs(z) / sqrt(2)) for z in self.z])
+
+    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """The Wald interval's two ends."""
+        if not 0 < level < 1:
+            raise OptionError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+        reach = NormalDist().inv_cdf(0.5 + level / 2) * self.errors
+        return self.values - reach, self.values + reach
+
+
+def point_estimates(
+    coefficients: Coefficients,
+    likelihood: Likelihood,
+    names: Sequence[str],
+    aliased: Sequence[int],
+    intercept: bool,
+    every_class: bool = False,
+) -> Estimates:
+    """Name the coefficients. With `every_class`, a softmax gets one vector per class."""
+    intercepts, slopes, _ = coefficients
+    kept = np.delete(np.arange(len(names)), list(aliased))
+    terms, coef = tuple(names[column] for column in kept), slopes[:, kept]
+    if likelihood.family == "ordinal":
+        return Estimates(terms, coef, coefficients.thresholds())
+    if intercept:
+        terms, coef = (INTERCEPT, *terms), np.column_stack([intercepts, coef])
+    if every_class and likelihood.family == "multinomial":
+        coef = per_class(coef)
+    return Estimates(terms, coef, np.empty(0))
+
+
+def estimate(solution: Solution, names: Sequence[str]) -> Estimates:
+    """Estimates and their covariance, from one exact information matrix at the optimum."""
+    space = solution.workspace
+    problem, objective = space.problem, space.objective
+    likelihood = problem.likelihood
+    estimates = point_estimates(
+        solution.coefficients, likelihood, names, solution.aliased, problem.intercept
+    )
+    with np.errstate(all="ignore"), serial_blas:
+        information = objective.information(solution.theta)
+        try:
+            root = run_cubic(lambda: np.linalg.inv(np.linalg.cholesky(information)), objective.size)
+        except np.linalg.LinAlgError:
+            raise ConvergenceError(
+                "The information matrix is singular to working precision, so the standard errors "
+                "cannot be trusted. Look for extreme values, or add a penalty."
+            ) from None
+        # Row j of `change` says how working coefficient j moves the reported ones.
+        units = np.eye(objective.shape[1]) if space.mixing is None else space.mixing
+        intercepts, slopes = space.basis.to_original(units)
+        if likelihood.family == "ordinal":
+            change = block_diag(slopes, np.eye(likelihood.n_cuts + 1)[1:])
+            change[: len(slopes), slopes.shape[1] :] = -intercepts[:, None]
+        else:
+            own = np.column_stack([intercepts, slopes]) if problem.intercept else slopes
+            change = np.kron(np.eye(likelihood.outputs), own)
+        spread = root @ change
+        return replace(estimates, covariance=spread.T @ spread)

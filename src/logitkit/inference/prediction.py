@@ -1,0 +1,68 @@
+"""Scoring rows, block by block, with the check for NaN in the same pass."""
+
+from collections.abc import Callable
+from math import isfinite
+from typing import NamedTuple
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.errors import DataError
+from logitkit.likelihoods import Likelihood
+from logitkit.matrices import Source, block_size, over_blocks
+from logitkit.solvers import Coefficients
+from logitkit.threads import serial_blas
+
+
+class Predictor(NamedTuple):
+    """A likelihood with its coefficients. Results have one row per row of the source."""
+
+    likelihood: Likelihood
+    coefficients: Coefficients
+
+    def linear(self, source: Source, offset: Floats | None = None) -> Floats:
+        """The linear predictor."""
+        return self._score(source, offset, lambda eta, _: eta, len(self.coefficients.slopes))
+
+    def probabilities(self, source: Source, offset: Floats | None = None) -> Floats:
+        """Each class's probability."""
+        return self._score(source, offset, self.likelihood.probabilities, self.likelihood.n_classes)
+
+    def log_probabilities(self, source: Source, offset: Floats | None = None) -> Floats:
+        """Their logarithms, which stay finite where the probabilities underflow."""
+        likelihood = self.likelihood
+        return self._score(source, offset, likelihood.log_probabilities, likelihood.n_classes)
+
+    def _score(
+        self,
+        source: Source,
+        offset: Floats | None,
+        transform: Callable[[Floats, Floats], Floats],
+        width: int,
+    ) -> Floats:
+        intercepts, slopes, cuts = self.coefficients
+        out = np.empty((source.n_rows, width))
+
+        def score(rows: slice) -> None:
+            eta = source.dot(rows, slopes)
+            eta += intercepts[:, None]
+            if offset is not None:
+                eta += offset[rows]
+            # NaN and infinity survive any product, even with a slope of zero.
+            if not isfinite(np.add.reduce(eta, None)):
+                source.check_finite()
+                raise DataError("Some values are so large that the linear predictor overflows.")
+            scores = transform(eta, cuts)
+            if width == 2:  # NumPy is slow to transpose so short an axis
+                out[rows, 0], out[rows, 1] = scores
+            else:
+                out[rows] = scores.T
+
+        size = block_size(source.n_columns + 2 * width)
+        with np.errstate(all="ignore"):
+            if source.n_rows <= size:
+                score(slice(None))
+            else:
+                with serial_blas:
+                    over_blocks(score, source.n_rows, size, lambda *_: None)
+        return out

@@ -1,0 +1,74 @@
+"""Two classes: P(class 1) = F(eta)."""
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.likelihoods.base import NO_CUTS, Likelihood, RowCurvature, total, weighted
+from logitkit.likelihoods.links import LINKS, LOGIT, Link
+
+
+class BinaryTerms:
+    """The binary loss on some rows. `sign` is 1 for class 0 and -1 for class 1."""
+
+    __slots__ = ("_bend", "_pull", "_sign", "_weights", "loss", "residual")
+    cut_gradient = NO_CUTS
+
+    def __init__(self, link: Link, eta: Floats, sign: Floats, weights: Floats | None) -> None:
+        z = eta[0] * sign
+        if link.above is link.below:
+            loss, pull, bend = link.above(z)
+        else:
+            loss, pull, bend = np.where(sign > 0, link.above(z), link.below(z))
+        self._pull, self._bend, self._sign, self._weights = pull, bend, sign, weights
+        self.loss = total(loss, weights)
+        self.residual = weighted(np.multiply(pull, sign, z), weights)[None]
+
+    def curvature(self) -> RowCurvature:
+        return RowCurvature(weighted(self._bend, self._weights)[None])
+
+    def drift(self, eta: Floats, cuts: Floats) -> float:
+        # A pull that has underflowed gives 0/0, which fmin skips.
+        return -float(np.fmin.reduce(self._bend / self._pull * self._sign * eta[0], initial=0))
+
+
+class Binary(Likelihood):
+    """Logistic, probit or complementary log-log regression."""
+
+    family = "binary"
+    n_classes = 2
+
+    def __init__(self, link: str = "logit") -> None:
+        self.link_name = link
+
+    def encode(self, labels: Integers) -> Floats:
+        return (1 - 2 * labels).astype(np.float64)
+
+    def terms(
+        self, eta: Floats, cuts: Floats, target: Floats, weights: Floats | None
+    ) -> BinaryTerms:
+        return BinaryTerms(LINKS[self.link_name], eta, target, weights)
+
+    def information(
+        self, eta: Floats, cuts: Floats, target: Floats, weights: Floats | None
+    ) -> RowCurvature:
+        """The expected information, as in R's glm."""
+        link = LINKS[self.link_name]
+        return RowCurvature(weighted(link.above(eta)[1] * link.below(-eta)[1], weights))
+
+    def log_probabilities(self, eta: Floats, cuts: Floats) -> Floats:
+        link = LINKS[self.link_name]
+        return -np.concatenate([link.above(eta)[0], link.below(-eta)[0]])
+
+    def probabilities(self, eta: Floats, cuts: Floats) -> Floats:
+        if self.link_name != LOGIT.name:
+            return super().probabilities(eta, cuts)
+        odds_against = np.concatenate([eta, -eta])
+        np.exp(odds_against, odds_against)
+        odds_against += 1.0
+        return np.reciprocal(odds_against, odds_against)
+
+    def null_parameters(self, totals: Floats) -> tuple[Floats, Floats]:
+        return np.array([LINKS[self.link_name].quantile(totals[1], totals[0])]), NO_CUTS
+
+    def margins(self, label: int) -> Floats:
+        return np.array([[1.0 if label else -1.0]])

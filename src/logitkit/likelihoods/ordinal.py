@@ -1,0 +1,143 @@
+"""Ordered classes: P(class <= j) = F(bound[j] - eta), with bounds 0, cuts[0], cuts[1], ...
+
+The first bound is fixed because eta has an intercept, which lets every family centre its
+columns in the same way. A class lies between u = upper bound - eta and v = lower bound - eta:
+
+    F(u) - F(v) = F(u) * (1 - F(v)) * (1 - exp(-gap)),  gap = logit F(u) - logit F(v)
+
+No factor cancels in either tail. With the logit link the gap is the distance between the bounds.
+"""
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.likelihoods.base import Likelihood, RowCurvature, total, weighted
+from logitkit.likelihoods.links import LINKS, LOGIT, Link, Tail
+
+
+def _bounds(cuts: Floats) -> Floats:
+    return np.concatenate([[-np.inf, 0.0], cuts, [np.inf]])
+
+
+def _log_odds(below: Tail, above: Tail, inner: Floats) -> tuple[Floats, Floats, Floats]:
+    """logit F and its two derivatives. The end classes have no gap, so theirs are set to zero."""
+    parts = above[0] - below[0], above[1] + below[1], above[2] - below[2]
+    value, slope, bend = np.where(inner, parts, 0.0)
+    return value, slope, bend
+
+
+def _gap_terms(gap: Floats) -> tuple[Floats, Floats]:
+    """-log(1 - exp(-gap)) and minus its derivative. Crossed bounds give NaN."""
+    squeeze = 1.0 / np.expm1(gap)
+    return np.log1p(squeeze), squeeze
+
+
+class OrdinalTerms:
+    """The cumulative loss on some rows."""
+
+    def __init__(
+        self, link: Link, eta: Floats, cuts: Floats, labels: Integers, weights: Floats | None
+    ) -> None:
+        bounds = _bounds(cuts)
+        minus_u, v = eta[0] - bounds[1:].take(labels), bounds.take(labels) - eta[0]
+        self._upper, self._lower = link.below(minus_u), link.above(v)
+        self._labels, self._weights, self._classes = labels, weights, len(cuts) + 2
+        self._slopes: tuple[Floats, Floats, Floats, Floats] | None = None
+        if link is LOGIT:
+            gap_loss, squeeze = (part.take(labels) for part in _gap_terms(np.diff(bounds)))
+            push_u = push_v = squeeze
+        else:
+            inner = (labels > 0) & (labels <= len(cuts))
+            at_u = _log_odds(self._upper, link.above(-minus_u), inner)
+            at_v = _log_odds(link.below(-v), self._lower, inner)
+            gap = at_u[0] - at_v[0]
+            # Beyond the range of exp both log-odds saturate, though the true gap is vast.
+            gap_loss, squeeze = _gap_terms(np.where(inner & (gap != 0), gap, np.inf))
+            gap_loss[np.diff(bounds).take(labels) <= 0] = np.nan
+            push_u, push_v = squeeze * at_u[1], squeeze * at_v[1]
+            self._slopes = at_u[1], at_v[1], at_u[2], at_v[2]
+        self._squeeze = squeeze
+        self._pulls = self._upper[1] + push_u, self._lower[1] + push_v
+        gap_loss += self._upper[0]
+        gap_loss += self._lower[0]
+        self.loss = total(gap_loss, weights)
+        self.residual = weighted(self._pulls[0] - self._pulls[1], weights)[None]
+        self.cut_gradient = (
+            self._by_class(self._pulls[1])[2:] - self._by_class(self._pulls[0])[1:-1]
+        )
+
+    def _by_class(self, values: Floats) -> Floats:
+        return np.bincount(self._labels, weighted(values, self._weights), self._classes)
+
+    def _second_derivatives(self) -> tuple[Floats, Floats, Floats]:
+        """The loss's uu + uv, vv + uv and -uv; the sums are formed without cancellation."""
+        stiffness = self._squeeze * (1.0 + self._squeeze)
+        if self._slopes is None:
+            return self._upper[2], self._lower[2], stiffness
+        slope_u, slope_v, bend_u, bend_v = self._slopes
+        strain = stiffness * (slope_u - slope_v)
+        return (
+            self._upper[2] + strain * slope_u - self._squeeze * bend_u,
+            self._lower[2] - strain * slope_v + self._squeeze * bend_v,
+            stiffness * slope_u * slope_v,
+        )
+
+    def curvature(self) -> RowCurvature:
+        upper, lower, tie = self._second_derivatives()
+        rows = np.arange(len(upper))
+        border = np.zeros((self._classes + 1, len(upper)))
+        border[self._labels + 1, rows] = -weighted(upper, self._weights)
+        border[self._labels, rows] = -weighted(lower, self._weights)
+        ties = self._by_class(tie)
+        corner = np.diag(ties[1:-1] + ties[2:] - border[2:-1].sum(1))
+        inner = np.arange(len(corner) - 1)
+        corner[inner, inner + 1] = corner[inner + 1, inner] = -ties[2:-1]
+        diagonal = weighted(np.maximum(upper + lower, 0.0), self._weights)
+        return RowCurvature(diagonal[None], None, border[2:-1], corner)
+
+    def drift(self, eta: Floats, cuts: Floats) -> float:
+        upper, lower, tie = self._second_derivatives()
+        moves = np.concatenate([[0.0, 0.0], cuts, [0.0]])
+        u, v = moves[1:].take(self._labels) - eta[0], moves.take(self._labels) - eta[0]
+        widening = tie * (u - v)
+        falls = np.array([widening + upper * u, widening - lower * v])
+        pulls = np.array(self._pulls)
+        # The open ends of the first and last class are not margins.
+        real = np.array([self._labels < self._classes - 1, self._labels > 0]) & (pulls > 0)
+        return float((falls / pulls).max(where=real, initial=0))
+
+
+class Ordinal(Likelihood):
+    """The cumulative link model; with the logit link, proportional odds."""
+
+    family = "ordinal"
+
+    def __init__(self, n_classes: int, link: str = "logit") -> None:
+        self.n_classes = n_classes
+        self.n_cuts = n_classes - 2
+        self.link_name = link
+
+    def encode(self, labels: Integers) -> Integers:
+        return labels.astype(np.intp)
+
+    def terms(
+        self, eta: Floats, cuts: Floats, target: Integers, weights: Floats | None
+    ) -> OrdinalTerms:
+        return OrdinalTerms(LINKS[self.link_name], eta, cuts, target, weights)
+
+    def log_probabilities(self, eta: Floats, cuts: Floats) -> Floats:
+        link, bounds = LINKS[self.link_name], _bounds(cuts)[1:-1, None]
+        below, above = link.below(eta - bounds)[0], link.above(bounds - eta)[0]
+        gap = np.diff(bounds if link is LOGIT else above - below, axis=0)
+        inner = below[1:] + above[:-1] + _gap_terms(np.where(gap > 0, gap, np.inf))[0]
+        return -np.concatenate([below[:1], inner, above[-1:]])
+
+    def null_parameters(self, totals: Floats) -> tuple[Floats, Floats]:
+        masses = zip(totals.cumsum()[:-1], totals[::-1].cumsum()[-2::-1], strict=True)
+        bounds = np.array([LINKS[self.link_name].quantile(*pair) for pair in masses])
+        return -bounds[:1], bounds[1:] - bounds[0]
+
+    def margins(self, label: int) -> Floats:
+        distances = np.eye(self.n_classes - 1)  # row j is bound[j] - eta
+        distances[:, 0] = -1.0
+        return np.concatenate([distances[label : label + 1], -distances[:label][-1:]])

@@ -1,0 +1,112 @@
+"""Unordered classes: eta[k - 1] = log P(class k) / P(class 0)."""
+
+from functools import cached_property
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.likelihoods.base import NO_CUTS, Likelihood, RowCurvature, total, weighted
+
+
+def with_first_class(values: Floats) -> Floats:
+    """Put the first class's row of zeros above the rows of the other classes."""
+    return np.concatenate([np.zeros((1, values.shape[1])), values])
+
+
+def per_class(differences: Floats) -> Floats:
+    """One row per class, summing to zero, from the differences to the first class."""
+    rows = with_first_class(differences)
+    return rows - rows.mean(0)  # type: ignore[no-any-return]
+
+
+def _below_top(eta: Floats) -> Floats:
+    scores = with_first_class(eta)
+    scores -= scores.max(0)
+    return scores
+
+
+class SoftmaxTerms:
+    """The softmax loss on some rows. `own` holds the labels' flat places in (classes, rows)."""
+
+    cut_gradient = NO_CUTS
+
+    def __init__(self, eta: Floats, own: Integers, weights: Floats | None) -> None:
+        scores = _below_top(eta)
+        flat = scores.ravel()
+        shortfall = flat[own]
+        np.exp(scores, scores)
+        mine = flat[own]
+        # Summing the rivals alone keeps 1 - P(label) accurate when it is tiny.
+        flat[own] = 0.0
+        rivals = scores.sum(0)
+        self.loss = total(np.log1p(rivals + (mine - 1.0)) - shortfall, weights)
+        flat[own] = -rivals
+        share = 1.0 / (rivals + mine)
+        scores *= share
+        self._errors, self._own, self._mine, self._weights = scores, own, mine * share, weights
+        self.residual = weighted(scores[1:], weights)
+
+    def _probabilities(self) -> Floats:
+        probabilities = self._errors.copy()
+        probabilities.ravel()[self._own] = self._mine
+        return probabilities
+
+    def curvature(self) -> RowCurvature:
+        probabilities = self._probabilities()
+        rest = 1.0 - probabilities
+        rest.ravel()[self._own] = -self._errors.ravel()[self._own]
+        roots = None if self._weights is None else np.sqrt(self._weights)
+        return RowCurvature(
+            weighted(probabilities[1:] * rest[1:], self._weights),
+            weighted(probabilities[1:], roots),
+        )
+
+    def drift(self, eta: Floats, cuts: Floats) -> float:
+        change = with_first_class(eta)
+        fall = (self._probabilities() * change).sum(0) - change
+        return float(fall.max(where=self._errors > 0, initial=0))
+
+
+class Softmax(Likelihood):
+    """Multinomial logistic regression."""
+
+    family = "multinomial"
+    link_name = "logit"
+
+    def __init__(self, n_classes: int) -> None:
+        self.n_classes = n_classes
+        self.outputs = n_classes - 1
+
+    @cached_property
+    def ridge_coupling(self) -> Floats:  # type: ignore[override]
+        # A ridge on one vector per class is least where the vectors sum to zero. Written in the
+        # differences from the first class, that least value is this quadratic form.
+        return np.eye(self.outputs) - 1 / self.n_classes
+
+    def encode(self, labels: Integers) -> Integers:
+        return labels.astype(np.intp) * len(labels) + np.arange(len(labels))
+
+    def terms(
+        self, eta: Floats, cuts: Floats, target: Integers, weights: Floats | None
+    ) -> SoftmaxTerms:
+        return SoftmaxTerms(eta, target, weights)
+
+    def log_probabilities(self, eta: Floats, cuts: Floats) -> Floats:
+        scores = _below_top(eta)
+        top = scores == 0
+        rivals = np.exp(scores).sum(0, where=~top) + (top.sum(0) - 1)
+        scores -= np.log1p(rivals)
+        return scores
+
+    def probabilities(self, eta: Floats, cuts: Floats) -> Floats:
+        scores = _below_top(eta)
+        np.exp(scores, scores)
+        scores /= scores.sum(0)
+        return scores
+
+    def null_parameters(self, totals: Floats) -> tuple[Floats, Floats]:
+        return np.log(totals[1:] / totals[0]), NO_CUTS
+
+    def margins(self, label: int) -> Floats:
+        classes = with_first_class(np.eye(self.outputs))
+        return np.delete(classes[label] - classes, label, axis=0)

@@ -1,0 +1,6 @@
+"""Design matrices behind one set of products, and the way their rows are cut into blocks."""
+
+from logitkit.matrices.base import Basis, Matrix, Source, block_size, over_blocks
+from logitkit.matrices.dense import Dense, Mixed, Stored
+
+__all__ = ["Basis", "Dense", "Matrix", "Mixed", "Source", "Stored", "block_size", "over_blocks"]

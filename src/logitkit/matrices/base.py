@@ -1,0 +1,116 @@
+"""What a solver may ask of a design matrix, whatever its storage.
+
+A `Source` is the caller's columns. A `Matrix` is those columns in the solver's coordinates:
+centred, scaled, and led by a column of ones if the model has an intercept.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers, Precision
+from logitkit.threads import fold
+
+T = TypeVar("T")
+
+# Small enough to be read again from cache, large enough to outweigh handing over the GIL.
+BLOCK_BYTES = 3 << 20
+
+
+class Matrix(Protocol):
+    """Products with the working columns. They are meant for one `block` at a time."""
+
+    n_rows: int
+    n_columns: int
+
+    def block(self, rows: slice) -> "Matrix":
+        """Consecutive rows, ready for repeated products."""
+
+    def take(self, rows: Integers) -> "Matrix":
+        """Chosen rows."""
+
+    def dot(self, coef: Floats) -> Floats:
+        """(outputs, columns) to (outputs, rows)."""
+
+    def transpose_dot(self, values: Floats) -> Floats:
+        """(outputs, rows) to (outputs, columns)."""
+
+    def sandwich(self, weights: Floats, precision: Precision) -> Floats:
+        """X'WX for weights that are not negative."""
+
+    def dense(self, precision: Precision) -> Floats:
+        """The values as (columns, rows); not to be written to."""
+
+
+class Basis(NamedTuple):
+    """How a source's columns map to working columns: (x - centre) / scale."""
+
+    centre: Floats
+    scale: Floats
+    intercept: bool
+
+    def to_original(self, coef: Floats) -> tuple[Floats, Floats]:
+        """The intercepts and slopes, in the data's units, of working coefficients."""
+        if not self.intercept:
+            return np.zeros(len(coef)), coef / self.scale
+        slopes = coef[:, 1:] / self.scale
+        return coef[:, 0] - slopes.dot(self.centre), slopes
+
+    def to_working(self, intercepts: Floats, slopes: Floats) -> Floats:
+        """The inverse of `to_original`."""
+        if not self.intercept:
+            return slopes * self.scale
+        return np.column_stack([intercepts + slopes @ self.centre, slopes * self.scale])
+
+
+class Source(Protocol):
+    """The caller's columns. They are never changed."""
+
+    n_rows: int
+    n_columns: int
+
+    @property
+    def rounding(self) -> float:
+        """The relative error with which the values are stored."""
+
+    def select(self, columns: Integers) -> "Source":
+        """Chosen columns."""
+
+    def robust_basis(self, intercept: bool) -> Basis:
+        """A cheap centre and scale that a few far values cannot spoil."""
+
+    def moments(self, weights: Floats | None) -> tuple[Floats, Floats]:
+        """Each column's weighted mean and standard deviation (divisor n)."""
+
+    def ranges(self) -> Floats:
+        """Each column's largest value less its least."""
+
+    def dot(self, rows: slice, slopes: Floats) -> Floats:
+        """(outputs, columns) to (outputs, rows), in the caller's units."""
+
+    def in_basis(self, basis: Basis) -> Matrix:
+        """The working columns."""
+
+    def check_finite(self) -> None:
+        """Raise an error that names the first NaN or infinity, if there is one."""
+
+
+def block_size(values_per_row: int) -> int:
+    """How many rows make a block, if work on one row touches this many float64 values."""
+    return max(16, BLOCK_BYTES // (8 * values_per_row))
+
+
+def over_blocks(
+    task: Callable[[slice], T], n_rows: int, size: int, combine: Callable[[T, T], T]
+) -> T:
+    """Run a task on blocks of at most `size` rows and combine the results in row order."""
+    if n_rows <= size:
+        return task(slice(0, n_rows))
+    count = -(-n_rows // size)
+    count += count % 2  # an odd block would leave a thread idle
+    return fold(
+        lambda index: task(slice(index * n_rows // count, (index + 1) * n_rows // count)),
+        count,
+        combine,
+    )

@@ -1,0 +1,267 @@
+"""Dense columns. A large array is read in place, block by block; only a small one is copied."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers, Precision
+from logitkit.errors import DataError
+from logitkit.matrices.base import BLOCK_BYTES, Basis, Matrix, block_size, over_blocks
+
+# Centring after a product loses the digits of centre / scale; past this ratio it comes first.
+_LATE_CENTRING_LIMIT = 300.0
+
+
+@dataclass
+class Dense:
+    """An array of any real type and order, or chosen rows and columns of it."""
+
+    values: Floats
+    names: Sequence[object] | None = None
+    rows: Integers | None = None
+    columns: Integers | None = None
+    stored_as: np.dtype[np.generic] | None = None
+    """The coarsest type that the values have passed through, if not their own."""
+
+    def __post_init__(self) -> None:
+        self.n_rows: int = len(self.values if self.rows is None else self.rows)
+        self.n_columns: int = self.values.shape[1] if self.columns is None else len(self.columns)
+
+    @property
+    def rounding(self) -> float:
+        single = np.float32 in (self.values.dtype, self.stored_as)
+        return float(np.finfo(np.float32).eps if single else 16 * np.finfo(np.float64).eps)
+
+    def select(self, columns: Integers) -> "Dense":
+        return replace(self, columns=columns if self.columns is None else self.columns[columns])
+
+    def take(self, rows: Integers) -> "Dense":
+        return replace(self, rows=rows if self.rows is None else self.rows[rows])
+
+    def read(self, rows: slice) -> Floats:
+        """Some rows as (rows, columns), in the caller's type."""
+        if self.rows is None:
+            values = self.values[rows]
+        elif self.values.flags.c_contiguous:
+            values = self.values.take(self.rows[rows], axis=0)
+        elif self.values.flags.f_contiguous:
+            values = self.values.T.take(self.rows[rows], axis=1).T
+        else:  # take would first copy the whole array
+            values = self.values[self.rows[rows]]
+        return values if self.columns is None else values[:, self.columns]
+
+    def robust_basis(self, intercept: bool) -> Basis:
+        probe = self.read(slice(None, None, max(1, self.n_rows // 24) | 1)).astype(np.float64)
+        probe.sort(axis=0)
+        trim = len(probe) // 8
+        centre = probe[len(probe) // 2] if intercept else np.zeros(self.n_columns)
+        low, high = probe[trim], probe[-1 - trim]
+        scale = high - low if intercept else np.maximum(high, -low)
+        scale[scale == 0] = 1.0
+        return Basis(centre, scale, intercept)
+
+    def moments(self, weights: Floats | None) -> tuple[Floats, Floats]:
+        centre, scale, _ = self.robust_basis(intercept=True)
+
+        def sums(rows: slice) -> Floats:
+            values = (self.read(rows) - centre) / scale
+            mass = np.ones(len(values)) if weights is None else weights[rows]
+            return np.array([mass @ values, mass @ (values * values)])
+
+        mass = self.n_rows if weights is None else weights.sum()
+        first, second = (
+            over_blocks(sums, self.n_rows, block_size(self.n_columns + 1), np.add) / mass
+        )
+        return centre + first * scale, np.sqrt(np.maximum(second - first * first, 0)) * scale
+
+    def ranges(self) -> Floats:
+        def extremes(rows: slice) -> Floats:
+            values = self.read(rows).astype(np.float64, copy=False)
+            return np.array([values.max(0), -values.min(0)])
+
+        size = block_size(self.n_columns + 1)
+        return over_blocks(extremes, self.n_rows, size, np.maximum).sum(0)  # type: ignore[no-any-return]
+
+    def dot(self, rows: slice, slopes: Floats) -> Floats:
+        return _product(slopes, _for_blas(self.read(rows)).T)
+
+    def in_basis(self, basis: Basis) -> Matrix:
+        if self.n_rows * self.n_columns * 8 <= BLOCK_BYTES:
+            return Stored(_standardise(self.read(slice(None)), basis, np.float64))
+        return _InPlace(self, basis)
+
+    def check_finite(self) -> None:
+        size = block_size(self.n_columns + 1)
+        for start in range(0, self.n_rows, size):
+            values = self.read(slice(start, start + size))
+            if not (finite := np.isfinite(values)).all():
+                row, column = np.argwhere(~finite)[0]
+                found = "NaN" if np.isnan(values[row, column]) else "infinity"
+                row = start + row if self.rows is None else self.rows[start + row]
+                column = column if self.columns is None else self.columns[column]
+                name = int(column) if self.names is None else self.names[column]
+                raise DataError(
+                    f"X contains {found} at row {row}, column {name!r} (rows count from 0). "
+                    "Drop or impute such values first."
+                )
+
+
+def _standardise(values: Floats, basis: Basis, precision: Precision) -> Floats:
+    """(rows, columns) in the caller's units to working columns, as (columns, rows)."""
+    n_rows, n_columns = values.shape
+    # NumPy is quick along a long inner axis, and slow at transposing.
+    by_row = n_columns >= 32 and values.strides[0] > values.strides[1]
+    out = np.empty((basis.intercept + n_columns, n_rows), precision, "F" if by_row else "C")
+    if basis.intercept:
+        out[0] = 1.0
+    columns = out[int(basis.intercept) :]
+    np.subtract(values.T, basis.centre[:, None], columns)
+    columns *= (1.0 / basis.scale).astype(precision)[:, None]
+    return out
+
+
+class Stored:
+    """Working columns held as a (columns, rows) array of float64 or float32."""
+
+    def __init__(self, values: Floats) -> None:
+        self._values = values
+        self.n_columns, self.n_rows = values.shape
+
+    @classmethod
+    def copy_of(cls, matrix: Matrix, precision: Precision) -> "Stored":
+        """Gather a matrix that will be read many times."""
+        by_row = matrix.block(slice(0, 2)).dense(precision).flags.f_contiguous
+        values = np.empty((matrix.n_columns, matrix.n_rows), precision, "F" if by_row else "C")
+
+        def fill(rows: slice) -> None:
+            values[:, rows] = matrix.block(rows).dense(precision)
+
+        over_blocks(fill, matrix.n_rows, block_size(2 * matrix.n_columns), lambda *_: None)
+        return cls(values)
+
+    def block(self, rows: slice) -> "Stored":
+        return Stored(self._values[:, rows])
+
+    def take(self, rows: Integers) -> "Stored":
+        return Stored(self._values[:, rows])
+
+    def dot(self, coef: Floats) -> Floats:
+        if self._values.itemsize == 8:
+            return _product(coef, self._values)
+        return (coef.astype(np.float32) @ self._values).astype(np.float64)
+
+    def transpose_dot(self, values: Floats) -> Floats:
+        if self._values.itemsize == 8:
+            return _product(values, self._values.T)
+        return _product(values.astype(np.float32), self._values.T).astype(np.float64)
+
+    def sandwich(self, weights: Floats, precision: Precision) -> Floats:
+        half = self.dense(precision) * np.sqrt(weights).astype(precision, copy=False)
+        return half.dot(half.T).astype(np.float64, copy=False)
+
+    def dense(self, precision: Precision) -> Floats:
+        return self._values.astype(precision, copy=False)
+
+
+def _for_blas(values: Floats) -> Floats:
+    return (
+        values if values.dtype == np.float64 and 8 in values.strides else values.astype(np.float64)
+    )
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    """left @ right without holding the GIL, as `@` does when its result is small."""
+    if right.flags.forc:
+        return left.dot(right)  # it would copy a strided array
+    small = len(left) == 1 and right.shape[1] <= 500
+    return np.einsum("ij,jk->ik", left, right) if small else left @ right
+
+
+class _Derived:
+    """Working columns that are computed anew whenever they are needed."""
+
+    def dense(self, precision: Precision) -> Floats:
+        raise NotImplementedError
+
+    def dot(self, coef: Floats) -> Floats:
+        return Stored(self.dense(np.float64)).dot(coef)
+
+    def transpose_dot(self, values: Floats) -> Floats:
+        return Stored(self.dense(np.float64)).transpose_dot(values)
+
+    def sandwich(self, weights: Floats, precision: Precision) -> Floats:
+        return Stored(self.dense(precision)).sandwich(weights, precision)
+
+
+class _InPlace(_Derived):
+    """All of a large array."""
+
+    def __init__(self, source: Dense, basis: Basis) -> None:
+        self._source, self._basis = source, basis
+        self.n_rows, self.n_columns = source.n_rows, basis.intercept + source.n_columns
+        self._centre_late = bool((abs(basis.centre) <= _LATE_CENTRING_LIMIT * basis.scale).all())
+
+    def block(self, rows: slice) -> Matrix:
+        values = self._source.read(rows)
+        if self._centre_late:
+            return _RawBlock(values, self._basis)
+        return Stored(_standardise(values, self._basis, np.float64))
+
+    def take(self, rows: Integers) -> Matrix:
+        return _InPlace(self._source.take(rows), self._basis)
+
+    def dense(self, precision: Precision) -> Floats:
+        return _standardise(self._source.read(slice(None)), self._basis, precision)
+
+
+class _RawBlock(_Derived):
+    """A block in the caller's units: the basis is applied to the vectors instead."""
+
+    def __init__(self, values: Floats, basis: Basis) -> None:
+        self._values, self._basis = values, basis
+        self.n_rows, self.n_columns = len(values), basis.intercept + values.shape[1]
+
+    def _double(self) -> Floats:
+        self._values = _for_blas(self._values)
+        return self._values
+
+    def block(self, rows: slice) -> Matrix:
+        return _RawBlock(self._values[rows], self._basis)
+
+    def take(self, rows: Integers) -> Matrix:
+        return _RawBlock(self._values[rows], self._basis)
+
+    def dot(self, coef: Floats) -> Floats:
+        intercepts, slopes = self._basis.to_original(coef)
+        eta = _product(slopes, self._double().T)
+        eta += intercepts[:, None]
+        return eta
+
+    def transpose_dot(self, values: Floats) -> Floats:
+        centre, scale, intercept = self._basis
+        products = _product(values, self._double())
+        if not intercept:
+            return products / scale
+        totals = values.sum(1, keepdims=True)
+        return np.concatenate([totals, (products - totals * centre) / scale], axis=1)
+
+    def dense(self, precision: Precision) -> Floats:
+        return _standardise(self._values, self._basis, precision)
+
+
+class Mixed(_Derived):
+    """Linear combinations of another matrix's columns: row j of `mixing` makes column j."""
+
+    def __init__(self, matrix: Matrix, mixing: Floats) -> None:
+        self._matrix, self._mixing = matrix, mixing
+        self.n_rows, self.n_columns = matrix.n_rows, len(mixing)
+
+    def block(self, rows: slice) -> Matrix:
+        return Stored(self._mixing @ self._matrix.block(rows).dense(np.float64))
+
+    def take(self, rows: Integers) -> Matrix:
+        return Mixed(self._matrix.take(rows), self._mixing)
+
+    def dense(self, precision: Precision) -> Floats:
+        return self.block(slice(None)).dense(precision)

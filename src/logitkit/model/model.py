@@ -1,0 +1,173 @@
+"""The fitted model."""
+
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logitkit.arrays import Floats
+from logitkit.errors import MissingDataWarning, OptionError, listing
+from logitkit.inference import Findings, Predictor
+from logitkit.matrices import Source
+from logitkit.report import Summary
+from logitkit.tables.columns import Column
+from logitkit.tables.design import Design, require_finite
+from logitkit.tables.frames import as_table
+from logitkit.tables.observations import complete_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Model:
+    """What `fit` returns. It holds no training rows.
+
+    Attributes:
+        n: The number of observations used; with weights, their sum.
+        n_dropped: How many rows were dropped for missing values.
+        classes: The outcome's levels, in the order of `predict_proba`. A binary event is last.
+        family, link: The kind of model.
+        method: "ml" or "penalized".
+        loglik, null_loglik, aic, bic: Measures of fit. AIC and BIC are NaN under a penalty.
+        separated, separating_columns: Whether no finite maximum exists, and the columns at fault.
+        aliased: Redundant columns, which are not in `coef`.
+        left_out: The columns that a dot in the formula skipped, with the reasons.
+    """
+
+    def __init__(
+        self,
+        findings: Findings,
+        design: Design,
+        predictor: Predictor,
+        offset: str | None,
+        n_dropped: int,
+        left_out: dict[str, str],
+    ) -> None:
+        self._findings, self._design, self._predictor = findings, design, predictor
+        self._offset = offset
+        self.n = int(findings.n) if findings.n == round(findings.n) else findings.n
+        self.n_dropped, self.left_out = n_dropped, left_out
+        self.classes = list(findings.classes)
+        self.family, self.link, self.method = findings.family, findings.link, findings.method
+        self.loglik, self.null_loglik = findings.loglik, findings.null_loglik
+        self.aic, self.bic = findings.aic, findings.bic
+        self.separated, self.separating_columns = findings.separated, list(findings.separating)
+        self.aliased = list(findings.aliased)
+
+    def __repr__(self) -> str:
+        outcome = self._findings.outcome
+        return f"<Model: {self.family} {self.link} of {outcome!r}, {self.method}, n={self.n}>"
+
+    def summary(self) -> Summary:
+        """The estimates, tests and measures of fit, with an account of the data used."""
+        return Summary(self._findings)
+
+    def _by_term(self, values: Floats, name: str) -> "pd.Series[float] | pd.DataFrame":
+        import pandas as pd
+
+        estimates, classes = self._findings.estimates, self._findings.coef_classes
+        grid = values[: estimates.coef.size].reshape(estimates.coef.shape)
+        if classes is None:
+            return pd.Series(grid[0], list(estimates.terms), name=name)
+        return pd.DataFrame(grid.T, list(estimates.terms), list(classes))
+
+    def _by_threshold(self, values: Floats, name: str) -> "pd.Series[float] | None":
+        import pandas as pd
+
+        names = self._findings.threshold_names
+        return pd.Series(values[-len(names) :], names, name=name) if names else None
+
+    @property
+    def coef(self) -> "pd.Series[float] | pd.DataFrame":
+        """By term, in the data's units. For a multinomial model, terms by classes."""
+        return self._by_term(self._findings.estimates.values, "coef")
+
+    @property
+    def se(self) -> "pd.Series[float] | pd.DataFrame":
+        """Standard errors, shaped like `coef`. NaN under a penalty."""
+        return self._by_term(self._findings.estimates.errors, "se")
+
+    @property
+    def p_values(self) -> "pd.Series[float] | pd.DataFrame":
+        """Two-sided Wald p-values, shaped like `coef`. NaN under a penalty."""
+        return self._by_term(self._findings.estimates.p_values, "p_value")
+
+    @property
+    def thresholds(self) -> "pd.Series[float] | None":
+        """An ordinal model's cut points: P(y <= j) = F(thresholds[j] - x'coef)."""
+        return self._by_threshold(self._findings.estimates.values, "threshold")
+
+    @property
+    def thresholds_se(self) -> "pd.Series[float] | None":
+        """Their standard errors."""
+        return self._by_threshold(self._findings.estimates.errors, "se")
+
+    def _frame(self, columns: dict[str, Floats]) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(columns, self.summary().table.index)
+
+    def intervals(self, level: float = 0.95) -> "pd.DataFrame":
+        """Wald intervals for the coefficients and thresholds."""
+        if self._findings.no_errors:
+            raise OptionError(self._findings.no_errors)
+        low, high = self._findings.estimates.interval(level)
+        return self._frame({"low": low, "high": high})
+
+    def odds_ratios(self, level: float = 0.95) -> "pd.DataFrame":
+        """exp(coef) with its Wald interval, which is NaN under a penalty."""
+        if self.link != "logit":
+            raise OptionError(f"Odds ratios need the logit link, and this model has {self.link}.")
+        estimates = self._findings.estimates
+        with np.errstate(over="ignore"):
+            ratio, low, high = np.exp([estimates.values, *estimates.interval(level)])
+        return self._frame({"odds_ratio": ratio, "low": low, "high": high})[: estimates.coef.size]
+
+    def predict_proba(self, data: Any, **reading: str | None) -> Floats:
+        """Rows by `classes`. Columns are matched by name; a row with a missing value gets NaN.
+
+        `reading` takes `fit`'s options for a file: sheet, encoding and decimal.
+        """
+        return self._score(self._predictor.probabilities, data, reading)
+
+    def predict_log_proba(self, data: Any, **reading: str | None) -> Floats:
+        """The logarithm of `predict_proba`, finite even where that is 0."""
+        return self._score(self._predictor.log_probabilities, data, reading)
+
+    def predict(self, data: Any, **reading: str | None) -> NDArray[Any]:
+        """Each row's most probable class; None for a row with a missing value."""
+        probabilities = self._score(self._predictor.probabilities, data, reading)
+        unscored = np.isnan(probabilities[:, 0])
+        numeric = all(isinstance(label, int | float) for label in self.classes)
+        labels = np.fromiter(self.classes, object)
+        if numeric and not unscored.any():
+            labels = np.array(self.classes)
+        predicted = labels[probabilities.argmax(1)]
+        if unscored.any():
+            predicted[unscored] = None
+        return predicted
+
+    def _score(
+        self,
+        score: Callable[[Source, Floats | None], Floats],
+        data: Any,
+        reading: dict[str, str | None],
+    ) -> Floats:
+        table = as_table(data, **reading)
+        columns: dict[str, Column] = self._design.read(table)
+        if self._offset:
+            columns[self._offset] = table.numbers(self._offset)
+        rows = complete_rows(table, columns)
+        out = np.full((table.n_rows, len(self.classes)), np.nan)
+        if rows.n_rows:
+            offset: Any = rows.columns[self._offset] if self._offset else None
+            if self._offset:
+                require_finite(offset, self._offset, rows.place)
+            source = self._design.encode(rows.columns, rows.n_rows, rows.place)
+            out[slice(None) if rows.rows is None else rows.rows] = score(source, offset)
+        if rows.n_dropped:
+            message = f"{rows.n_dropped:,} row(s) lack {listing(rows.missing)} and were not scored."
+            warnings.warn(message, MissingDataWarning, stacklevel=3)
+        return out

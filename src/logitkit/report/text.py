@@ -1,0 +1,40 @@
+"""Numbers and tables as plain text."""
+
+from collections.abc import Sequence
+from math import isfinite
+from unicodedata import combining, east_asian_width
+
+
+def number(value: float, decimals: int = 6) -> str:
+    """Fixed decimals, or an exponent where they would hide or drown the digits."""
+    if value == 0 or not isfinite(value) or 10.0 ** (3 - decimals) <= abs(value) < 1e6:
+        return f"{value:.{decimals}f}"
+    return f"{value:.{max(decimals - 2, 2)}e}"
+
+
+def p_value(value: float) -> str:
+    """Never a bare zero."""
+    return f"{value:.4f}" if value >= 1e-4 else f"{value:.1e}" if value > 1e-300 else "<1e-300"
+
+
+def count(value: float) -> str:
+    """A number of rows, which weights can make fractional."""
+    return f"{value:,.0f}" if value == round(value) else f"{value:,.6g}"
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Lines with the first column on the left and the others on the right."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for name, *cells in rows:
+        right = "".join(
+            cell.rjust(width + 2) for cell, width in zip(cells, widths[1:], strict=True)
+        )
+        lines.append((name + " " * (widths[0] - _width(name)) + right).rstrip())
+    return lines

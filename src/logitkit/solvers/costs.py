@@ -1,0 +1,72 @@
+"""A cost model that chooses the curvature from the numbers of rows, columns and classes.
+
+Costs are nanoseconds on one core. Only their ratios matter, and a poor choice costs only time.
+"""
+
+from functools import lru_cache
+from math import log
+from typing import NamedTuple
+
+# Past this many parameters a Hessian (1.2 GB) and its working copies outgrow a laptop.
+MOST_HESSIAN_PARAMETERS = 12_000
+
+_CALL = 12_000.0  # Python's share of one pass or one Hessian
+_STRIDES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024, 4096)
+
+
+class Shape(NamedTuple):
+    """The size of a problem."""
+
+    rows: int
+    columns: int
+    outputs: int
+    parameters: int
+
+    def pass_cost(self) -> float:
+        """One evaluation of the loss and the gradient."""
+        per_row = self.columns * (0.4 + 0.1 * self.outputs) + 8 * self.outputs
+        return _CALL + self.rows * (per_row + 15 * (self.parameters > self.columns * self.outputs))
+
+    def hessian_cost(self, stride: int, single: bool = True) -> float:
+        """Forming and factoring the Hessian of every stride-th row."""
+        size = self.parameters
+        per_row = (0.01 * size * size + 0.8 * size) * (1 if single else 2) + 10 * self.outputs
+        return _CALL + self.rows / stride * per_row + size**3 / 60 + 4 * size * size
+
+    def contraction(self, stride: int) -> float:
+        """What one step leaves of the gap to the optimum, with a fresh Hessian of that sample."""
+        return min(0.7, 1.5 * self.parameters * (stride - 1) / self.rows + 1e-3)
+
+    def solve_cost(self, stride: int, accuracy: float) -> float:
+        """A whole fit."""
+        allowed = accuracy * 0.5 * self.rows / stride
+        if stride == 1:
+            return 3 * self.hessian_cost(1) + 7 * self.pass_cost()
+        # The sample's own optimum starts the fit, about this far from the true one.
+        gap = self.parameters * (stride - 1) / 2
+        passes = 1.5 + log(max(gap / allowed, 1.0)) / -log(self.contraction(stride))
+        warm_up = 6 * self.pass_cost() / stride + 20 * _CALL
+        return warm_up + 2.5 * self.hessian_cost(stride) + passes * self.pass_cost()
+
+
+class Plan(NamedTuple):
+    """How to get curvature."""
+
+    stride: int
+    """The Hessian reads one row in this many."""
+    newton: bool
+    """Whether a Hessian is so cheap that every step should have its own, in float64."""
+    products: int
+    """How many Hessian-vector products cost less than solving with Hessians."""
+
+
+@lru_cache(256)
+def plan(shape: Shape, accuracy: float) -> Plan:
+    """The cheapest way to fit a problem of this shape."""
+    if shape.parameters > MOST_HESSIAN_PARAMETERS:
+        return Plan(1, False, 10**9)
+    if shape.hessian_cost(1, single=False) < 8 * _CALL:
+        return Plan(1, True, 0)
+    strides = [1] + [s for s in _STRIDES if shape.rows / s >= max(8 * shape.parameters, 500)]
+    stride = min(strides, key=lambda s: shape.solve_cost(s, accuracy))
+    return Plan(stride, False, int(shape.solve_cost(stride, accuracy) / shape.pass_cost()))

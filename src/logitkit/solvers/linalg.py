@@ -1,0 +1,60 @@
+"""Cholesky factors that know how far they can be trusted."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
+
+from logitkit.arrays import Floats
+from logitkit.threads import interruptible
+
+T = TypeVar("T")
+
+# Above this order a factorisation takes long enough to delay Ctrl-C.
+_LONG_ORDER = 1500
+
+
+def run_cubic(task: Callable[[], T], order: int) -> T:
+    """Run a NumPy factorisation of a matrix of this order, leaving Ctrl-C in working order."""
+    return interruptible(task) if order > _LONG_ORDER / 2 else task()
+
+
+class Cholesky:
+    """The factor of a symmetric matrix. `ok` is False if the matrix is not positive definite."""
+
+    __slots__ = ("_lower", "_matrix", "ok")
+
+    def __init__(self, matrix: Floats) -> None:
+        self._matrix = matrix
+        if len(matrix) <= 2 * _LONG_ORDER:
+            self._lower, failed = dpotrf(matrix.T, 1)
+            self.ok = not failed
+            return
+        try:  # NumPy's is slower than SciPy's, but releases the GIL
+            self._lower = np.asfortranarray(interruptible(lambda: np.linalg.cholesky(matrix)))
+            self.ok = True
+        except np.linalg.LinAlgError:
+            self.ok = False
+
+    def solve(self, vector: Floats) -> Floats:
+        """inverse(matrix) @ vector."""
+        solution: Floats = dpotrs(self._lower, vector, 1)[0]
+        return solution
+
+    def conditioning(self) -> float:
+        """About the least eigenvalue, once the diagonal is scaled to 1. Zero if singular."""
+        if not self.ok:
+            return 0.0
+        unit = self._lower / np.sqrt(self._matrix.diagonal())[:, None]
+        estimate = float(dpocon(unit, 1.0, "L")[0])
+        return estimate if estimate > 0 else 0.0
+
+    def damped(self) -> "Cholesky":
+        """A usable factor for a matrix that rounding has left singular."""
+        diagonal = self._matrix.diagonal()
+        floor = np.where(diagonal > 0, diagonal, max(diagonal.max(), 1e-100))
+        for damping in (1e-13, 1e-10, 1e-6, 1e-2):
+            if (factor := Cholesky(self._matrix + np.diag(damping * floor))).ok:
+                return factor
+        return Cholesky(np.diag(floor))

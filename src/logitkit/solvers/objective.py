@@ -1,0 +1,196 @@
+"""The penalised loss in working coordinates, summed over row blocks.
+
+`theta` is the (outputs, columns) coefficients, flattened, followed by the likelihood's cuts.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers, Precision
+from logitkit.likelihoods import Likelihood, RowCurvature, Terms
+from logitkit.matrices import Matrix, block_size, over_blocks
+
+T = TypeVar("T")
+
+
+class Rows(NamedTuple):
+    """Observations. Weights are positive."""
+
+    matrix: Matrix
+    labels: Integers
+    weights: Floats | None
+    offset: Floats | None
+
+    def pick(self, rows: slice | Integers) -> "Rows":
+        """A block, or chosen rows."""
+        return Rows(
+            self.matrix.block(rows) if isinstance(rows, slice) else self.matrix.take(rows),
+            self.labels[rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.offset is None else self.offset[rows],
+        )
+
+    def predictor(self, coef: Floats) -> Floats:
+        """The linear predictor, offset included."""
+        eta = self.matrix.dot(coef)
+        if self.offset is not None:
+            eta += self.offset
+        return eta
+
+
+class Point(NamedTuple):
+    """The objective at one theta."""
+
+    theta: Floats
+    value: float
+    gradient: Floats
+    loss: float
+    """The value without the penalty."""
+    terms: Terms | None
+    """Kept where all rows make one block, so that the Hessian need not work them out again."""
+
+
+def _add_sums(left: tuple[float, Floats], right: tuple[float, Floats]) -> tuple[float, Floats]:
+    return left[0] + right[0], left[1] + right[1]
+
+
+def _add_into(left: Floats, right: Floats) -> Floats:
+    left += right
+    return left
+
+
+class Objective:
+    """sum(weights * loss) + coef' ridge coef / 2. `ridge` is a diagonal, or a full matrix."""
+
+    def __init__(self, rows: Rows, likelihood: Likelihood, ridge: Floats | None) -> None:
+        self.rows, self.likelihood, self.ridge = rows, likelihood, ridge
+        self.n_rows = rows.matrix.n_rows
+        self.shape = likelihood.outputs, rows.matrix.n_columns
+        self.n_coef = likelihood.outputs * rows.matrix.n_columns
+        self.size = self.n_coef + likelihood.n_cuts
+        self.block_rows = block_size(self.shape[1] + 2 * likelihood.n_classes)
+        self._target = likelihood.encode(rows.labels) if self.n_rows <= self.block_rows else None
+
+    def split(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and the cuts."""
+        return theta[: self.n_coef].reshape(self.shape), theta[self.n_coef :]
+
+    def join(self, coef: Floats, cuts: Floats) -> Floats:
+        """The inverse of `split`."""
+        return np.concatenate([coef.ravel(), cuts]) if len(cuts) else coef.ravel()
+
+    def fold(
+        self, task: Callable[[Rows], T], combine: Callable[[T, T], T], size: int | None = None
+    ) -> T:
+        """Run a task on every block of rows."""
+        size = size or self.block_rows
+        if self._target is not None and self.n_rows <= size:
+            return task(self.rows)
+        return over_blocks(lambda rows: task(self.rows.pick(rows)), self.n_rows, size, combine)
+
+    def _encoded(self, block: Rows) -> Any:
+        return self._target if block is self.rows else self.likelihood.encode(block.labels)
+
+    def terms(self, block: Rows, theta: Floats) -> Terms:
+        """The likelihood on one block."""
+        coef, cuts = self.split(theta)
+        return self.likelihood.terms(
+            block.predictor(coef), cuts, self._encoded(block), block.weights
+        )
+
+    def terms_at(self, block: Rows, point: Point) -> Terms:
+        """As `terms`, reusing what the point has kept."""
+        if point.terms is not None and block is self.rows:
+            return point.terms
+        return self.terms(block, point.theta)
+
+    def evaluate(self, theta: Floats) -> Point:
+        """The value and the gradient, in one pass over the rows."""
+        terms = None
+        if self._target is None:
+            loss, gradient = self.fold(
+                lambda block: self._sums(block, self.terms(block, theta)), _add_sums
+            )
+        else:
+            terms = self.terms(self.rows, theta)
+            loss, gradient = self._sums(self.rows, terms)
+        if self.ridge is None:
+            return Point(theta, loss, gradient, loss, terms)
+        pull = self.ridge_pull(theta)
+        return Point(theta, loss + 0.5 * float(pull.dot(theta)), gradient + pull, loss, terms)
+
+    def _sums(self, block: Rows, terms: Terms) -> tuple[float, Floats]:
+        return terms.loss, self.join(block.matrix.transpose_dot(terms.residual), terms.cut_gradient)
+
+    def ridge_pull(self, theta: Floats) -> Floats:
+        """The penalty's gradient, which is linear in theta."""
+        assert self.ridge is not None
+        coef, cuts = self.split(theta)
+        pull = coef * self.ridge if self.ridge.ndim == 1 else coef @ self.ridge
+        if (coupling := self.likelihood.ridge_coupling) is not None:
+            pull = coupling @ pull
+        return self.join(pull, 0.0 * cuts)
+
+    def hessian(self, point: Point, precision: Precision) -> Floats:
+        """The matrix of second derivatives; only the products are in the given precision."""
+        hessian = self._second_moments(
+            lambda block: self.terms_at(block, point).curvature(), precision
+        )
+        if self.ridge is None:
+            return hessian
+        coupling, columns = self.likelihood.ridge_coupling, self.shape[1]
+        if self.ridge.ndim == 2:
+            coupling = np.eye(1) if coupling is None else coupling
+            hessian[: self.n_coef, : self.n_coef] += np.kron(coupling, self.ridge)
+        elif coupling is None:
+            np.einsum("ii->i", hessian)[:columns] += self.ridge
+        else:
+            blocks = hessian.reshape(self.shape + self.shape)
+            np.einsum("kili->kli", blocks)[...] += coupling[:, :, None] * self.ridge
+        return hessian
+
+    def information(self, theta: Floats) -> Floats:
+        """The exact, unpenalised information matrix."""
+        coef, cuts = self.split(theta)
+
+        def curvature(block: Rows) -> RowCurvature:
+            eta = block.predictor(coef)
+            return self.likelihood.information(eta, cuts, self._encoded(block), block.weights)
+
+        return self._second_moments(curvature, np.float64)
+
+    def _second_moments(
+        self, curvature: Callable[[Rows], RowCurvature], precision: Precision
+    ) -> Floats:
+        # A block must outweigh adding up its result, yet end soon enough for Ctrl-C.
+        size = self.size
+        rows = max(
+            block_size(size + 2 * self.likelihood.n_classes), min(2 * size, 10**10 // size**2)
+        )
+        return self.fold(
+            lambda block: _assemble(block.matrix, curvature(block), precision), _add_into, rows
+        )
+
+
+def _assemble(matrix: Matrix, curvature: RowCurvature, precision: Precision) -> Floats:
+    """One block's share of the Hessian."""
+    diagonal, coupling, border, corner = curvature
+    if coupling is not None:
+        values, columns = matrix.dense(precision), matrix.n_columns
+        stacked = np.empty((len(coupling), *values.shape), precision)
+        np.multiply(coupling.astype(precision)[:, None], np.ascontiguousarray(values), stacked)
+        flat = stacked.reshape(-1, matrix.n_rows)
+        hessian = np.negative(flat.dot(flat.T), dtype=np.float64)
+        # The diagonal blocks are formed directly: p - p * p cancels when p is near 1.
+        np.multiply(diagonal.astype(precision)[:, None], values, stacked)
+        own = flat.dot(values.T)
+        for start in range(0, len(own), columns):
+            hessian[start : start + columns, start : start + columns] = own[start : start + columns]
+        return hessian
+    inner = matrix.sandwich(diagonal[0], precision)
+    if border is None or corner is None:
+        return inner
+    edge = matrix.transpose_dot(border)
+    return np.concatenate([np.hstack([inner, edge.T]), np.hstack([edge, corner])])

@@ -1,0 +1,157 @@
+"""What is asked of a solver, and what it gives back, in the data's own units."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.likelihoods import Likelihood
+from logitkit.matrices import Basis, Mixed, Source
+from logitkit.solvers.newton import Stop
+from logitkit.solvers.objective import Objective, Rows
+
+
+class Problem(NamedTuple):
+    """Minimise sum(weights * loss) + sum(ridge * slopes**2) / 2. Every class has rows."""
+
+    source: Source
+    labels: Integers
+    counts: Integers
+    """Rows per class."""
+    likelihood: Likelihood
+    weights: Floats | None = None
+    """Positive."""
+    offset: Floats | None = None
+    intercept: bool = True
+    ridge: Floats | None = None
+    """One value per column."""
+
+    def totals(self) -> Floats:
+        """Weight per class."""
+        return self.counts if self.weights is None else np.bincount(self.labels, self.weights)
+
+    def entropy(self) -> float:
+        """The loss of predicting the class shares for every row."""
+        totals = self.totals()
+        return float(-totals.dot(np.log(totals / totals.sum())))
+
+    def select(self, columns: Integers) -> "Problem":
+        """The same problem on fewer columns."""
+        ridge = None if self.ridge is None else self.ridge[columns]
+        return self._replace(source=self.source.select(columns), ridge=ridge)
+
+
+class Coefficients(NamedTuple):
+    """eta = intercepts + slopes @ x, and the likelihood's cuts."""
+
+    intercepts: Floats
+    slopes: Floats
+    """(outputs, columns)."""
+    cuts: Floats
+
+    def thresholds(self) -> Floats:
+        """An ordinal model's cut points, which absorb the intercept."""
+        return np.concatenate([[0.0], self.cuts]) - self.intercepts
+
+
+@dataclass
+class Workspace:
+    """A problem in the coordinates in which it is solved."""
+
+    problem: Problem
+    basis: Basis
+    kept: Integers | None = None
+    """The source's columns that are in use, if not all; `basis` covers only these."""
+    mixing: Floats | None = None
+
+    def __post_init__(self) -> None:
+        problem = self.problem if self.kept is None else self.problem.select(self.kept)
+        matrix, ridge = problem.source.in_basis(self.basis), problem.ridge
+        if ridge is not None:
+            ridge = ridge / self.basis.scale / self.basis.scale
+            if problem.intercept:
+                ridge = np.concatenate([[0.0], ridge])
+        if self.mixing is not None:
+            matrix = Mixed(matrix, self.mixing)
+            ridge = None if ridge is None else self.mixing * ridge @ self.mixing.T
+        rows = Rows(matrix, problem.labels, problem.weights, problem.offset)
+        self.objective = Objective(rows, problem.likelihood, ridge)
+
+    def narrowed(self, kept: Integers, mixing: Floats | None) -> "Workspace":
+        """Keep only these working columns, and mix them."""
+        intercept = int(self.basis.intercept)
+        columns = kept[intercept:] - intercept
+        centre, scale, _ = self.basis
+        basis = Basis(centre[columns], scale[columns], self.basis.intercept)
+        everything = len(columns) == len(centre)
+        return replace(self, basis=basis, kept=None if everything else columns, mixing=mixing)
+
+    def to_original(self, theta: Floats) -> Coefficients:
+        """Columns that are not in use get a slope of zero."""
+        coef, cuts = self.objective.split(theta)
+        if self.mixing is not None:
+            coef = coef @ self.mixing
+        intercepts, slopes = self.basis.to_original(coef)
+        if self.kept is not None:
+            slopes, used = np.zeros((len(coef), self.problem.source.n_columns)), slopes
+            slopes[:, self.kept] = used
+        return Coefficients(intercepts, slopes, cuts)
+
+    def to_working(self, coefficients: Coefficients) -> Floats:
+        """The inverse of `to_original`."""
+        intercepts, slopes, cuts = coefficients
+        coef = self.basis.to_working(
+            intercepts, slopes if self.kept is None else slopes[:, self.kept]
+        )
+        if self.mixing is not None:
+            coef = np.linalg.solve(self.mixing.T, coef.T).T
+        return self.objective.join(coef, cuts)
+
+    def null_start(self) -> Floats:
+        """The fit without slopes; exact unless the offset varies."""
+        problem, objective = self.problem, self.objective
+        theta = np.zeros(objective.size)
+        if not problem.intercept:
+            return theta
+        coef, cuts = objective.split(theta)
+        coef[:, 0], cuts[:] = problem.likelihood.null_parameters(problem.totals())
+        if problem.offset is not None:
+            coef[:, 0] -= np.median(problem.offset)
+        if self.mixing is not None:
+            coef[:, 0] /= self.mixing[0, 0]  # the mixing is triangular
+        return theta
+
+
+class Solution(NamedTuple):
+    """The answer, why iteration stopped, and the work done."""
+
+    coefficients: Coefficients
+    stop: Stop
+    value: float
+    """The objective at the answer."""
+    values: list[float]
+    """The objective at the start and after each step."""
+    aliased: list[int]
+    """Redundant columns; their slopes are zero."""
+    separating: list[int]
+    """The columns at fault if the data are separated."""
+    workspace: Workspace
+    theta: Floats
+    checkpoint: tuple[Floats, float]
+    """The last theta at which the rows were read, and their loss there."""
+
+    def loss(self) -> float:
+        """The value without the penalty."""
+        objective = self.workspace.objective
+        if objective.ridge is None:
+            return self.value
+        return self.value - 0.5 * float(objective.ridge_pull(self.theta).dot(self.theta))
+
+    @property
+    def converged(self) -> bool:
+        return self.stop is Stop.CONVERGED
+
+    @property
+    def separated(self) -> bool:
+        return self.stop is Stop.SEPARATED

@@ -1,0 +1,1 @@
+"""From files and frames to typed columns, and from those to a design matrix."""

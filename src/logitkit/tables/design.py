@@ -1,0 +1,249 @@
+"""From terms and columns to a design matrix, in the same way for training rows and new ones."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.errors import DataError, FormulaError, listing, suggestion
+from logitkit.matrices import Dense
+from logitkit.tables.columns import Column, Factor, Table, factorise, find_level, find_levels
+from logitkit.tables.expressions import Columns, Learned, Value, Variable
+from logitkit.tables.formula import Term
+
+_MOST_CELLS = 2 * 10**9  # 16 GB
+
+
+class Coding(NamedTuple):
+    """The columns that one variable makes."""
+
+    levels: tuple[Any, ...] | None = None
+    """A factor's levels, the reference first."""
+    fields: tuple[str, ...] | None = None
+    """The suffixes of a function that makes several columns."""
+
+
+class Part(NamedTuple):
+    """A variable within a block. A `reduced` factor has no column for its reference level."""
+
+    variable: Variable
+    reduced: bool = False
+
+
+Block = tuple[Part, ...]
+"""All products of its parts' columns, the first part's varying fastest."""
+
+
+@dataclass(frozen=True)
+class Design:
+    """Everything learned from the training rows that is needed to encode rows."""
+
+    codings: dict[Variable, Coding]
+    blocks: tuple[Block, ...]
+    learned: Learned
+    inputs: dict[str, str]
+    """The columns that are read, each as "numbers" or "labels"."""
+
+    def _part_names(self, part: Part) -> list[str]:
+        name, (levels, fields) = part.variable.name, self.codings[part.variable]
+        if levels is not None and part.reduced:
+            return [f"{name}[T.{level}]" for level in levels[1:]]
+        suffixes = fields if levels is None else levels
+        return [name] if suffixes is None else [f"{name}[{suffix}]" for suffix in suffixes]
+
+    def _width(self, part: Part) -> int:
+        levels, fields = self.codings[part.variable]
+        return len(fields or [None]) if levels is None else len(levels) - part.reduced
+
+    def names(self) -> list[str]:
+        """The matrix's column names. The intercept is not a column."""
+        return [
+            ":".join(reversed(pieces))
+            for block in self.blocks
+            for pieces in product(*map(self._part_names, reversed(block)))
+        ]
+
+    def references(self) -> dict[str, Any]:
+        """The level that each factor's coefficients are compared with."""
+        return {
+            part.variable.name: levels[0]
+            for block in self.blocks
+            for part in block
+            if part.reduced and (levels := self.codings[part.variable].levels)
+        }
+
+    def read(self, table: Table) -> dict[str, Column]:
+        """The columns that encoding needs, read as the types that they had in training."""
+        return {
+            name: table.numbers(name) if kind == "numbers" else table.column(name, as_labels=True)
+            for name, kind in self.inputs.items()
+        }
+
+    def encode(
+        self, columns: Mapping[str, Column], n_rows: int, place: Callable[[int], str]
+    ) -> Dense:
+        """The matrix for new rows, none of them with a missing value."""
+        values = {}
+        for variable, (levels, _) in self.codings.items():
+            value = variable.evaluate(columns, self.learned)
+            if levels is not None and not isinstance(value, Columns):
+                value = _with_levels(factorise(value), levels, variable.name, place)
+            values[variable] = value
+        return self._assemble(values, n_rows, place)
+
+    def _assemble(
+        self, values: Mapping[Variable, Value], n_rows: int, place: Callable[[int], str]
+    ) -> Dense:
+        widths = [prod(map(self._width, block)) for block in self.blocks]
+        if sum(widths) * max(n_rows, 1000) > _MOST_CELLS:
+            widest = self.blocks[int(np.argmax(widths))]
+            raise DataError(
+                f"The design would have {n_rows:,} rows by {sum(widths):,} columns, over the limit "
+                f"of {_MOST_CELLS:,} cells. {':'.join(part.variable.name for part in widest)} "
+                f"alone makes {max(widths):,} columns."
+            )
+        single = False
+        for variable, value in values.items():
+            for numbers in _numeric_columns(value):
+                require_finite(numbers, variable.name, place)
+                single |= numbers.dtype == np.float32
+        matrix = np.zeros((sum(widths), n_rows))
+        starts = np.cumsum([0, *widths])
+        for block, start, stop in zip(self.blocks, starts, starts[1:], strict=False):
+            self._fill(matrix[start:stop], block, values)
+        return Dense(matrix.T, self.names(), stored_as=np.dtype(np.float32) if single else None)
+
+    def _fill(self, out: Floats, block: Block, values: Mapping[Variable, Value]) -> None:
+        """In each row the factors pick one cell, which gets each product of the numeric parts."""
+        cell: Any = None
+        present: Any = True
+        numeric: list[list[tuple[int, Floats]]] = []
+        stride = 1
+        for part in block:
+            value = values[part.variable]
+            if isinstance(value, Factor):
+                codes = value.codes.astype(np.intp) - part.reduced
+                cell, present = (
+                    (0 if cell is None else cell) + stride * codes,
+                    present & (codes >= 0),
+                )
+            else:
+                numeric.append([(stride * i, x) for i, x in enumerate(_numeric_columns(value))])
+            stride *= self._width(part)
+        rows = None if cell is None else np.flatnonzero(present)
+        for choice in product(*numeric):
+            shift, entries = sum(offset for offset, _ in choice), np.float64(1)
+            for _, numbers in choice:
+                entries = entries * (numbers if rows is None else numbers[rows])
+            if rows is None:
+                out[shift] = entries
+            else:
+                out[cell[rows] + shift, rows] = entries
+
+
+def _numeric_columns(value: Value) -> list[Floats]:
+    return (
+        [] if isinstance(value, Factor) else value.values if isinstance(value, Columns) else [value]
+    )
+
+
+def require_finite(numbers: Floats, name: str, place: Callable[[int], str]) -> None:
+    """Refuse NaN and infinity, naming the first."""
+    if numbers.dtype.kind == "f" and not (finite := np.isfinite(numbers)).all():
+        row = int(finite.argmin())
+        found = "not a number (NaN)" if np.isnan(numbers[row]) else "infinite"
+        raise DataError(f"{name} is {found} at {place(row)}.")
+
+
+def _with_levels(
+    factor: Factor, levels: tuple[Any, ...], name: str, place: Callable[[int], str]
+) -> Factor:
+    recoded = factor.recoded(find_levels(factor.levels, levels), levels)
+    if (unseen := recoded.codes < 0).any():
+        row = int(unseen.argmax())
+        raise DataError(
+            f"{name} has the level {factor.levels[factor.codes[row]]!r} at {place(row)}, which "
+            f"was not in the training data. The known levels are {listing(levels)}."
+        )
+    return recoded
+
+
+def learn_design(
+    terms: Sequence[Term],
+    columns: Mapping[str, Column],
+    n_rows: int,
+    place: Callable[[int], str],
+    *,
+    intercept: bool = True,
+    every_level: bool = False,
+    reference: Mapping[str, Any] | None = None,
+) -> tuple[Design, Dense]:
+    """Learn the coding of the training rows, and encode them."""
+    learned: Learned = {}
+    values: dict[Variable, Value] = {}
+    codings, unused = {}, dict(reference or {})
+    for variable in dict.fromkeys(variable for term in terms for variable in term):
+        value = variable.evaluate(columns, learned)
+        if isinstance(value, Factor):
+            value = value.observed()
+            for key in {variable.name, *(variable.columns if variable.labels else ())}:
+                if reference and key in reference:
+                    unused.pop(key, None)
+                    first = find_level(reference[key], value.levels, key)
+                    value = value.reordered(
+                        [first, *np.delete(np.arange(len(value.levels)), first)]
+                    )
+            codings[variable] = Coding(levels=value.levels)
+        else:
+            codings[variable] = Coding(fields=value.fields if isinstance(value, Columns) else None)
+        values[variable] = value
+    factors = [variable for variable, coding in codings.items() if coding.levels is not None]
+    for name in unused:
+        hint = suggestion(name, [factor.name for factor in factors]) if factors else ""
+        raise FormulaError(f"reference names {name!r}, which is not a factor of the model. {hint}")
+    if every_level:
+        blocks: Iterable[Block] = (tuple(map(Part, term)) for term in terms)
+    else:
+        blocks = _independent_blocks(terms, set(factors), intercept)
+    inputs = {
+        name: "labels" if isinstance(columns[name], Factor) else "numbers"
+        for variable in codings
+        for name in variable.columns
+    }
+    design = Design(codings, tuple(blocks), learned, inputs)
+    return design, design._assemble(values, n_rows, place)
+
+
+def _independent_blocks(
+    terms: Sequence[Term], factors: set[Variable], intercept: bool
+) -> Iterator[Block]:
+    """Code each term's factors so that it adds only what earlier terms do not span.
+
+    A term spans one piece per subset of its factors, each factor reduced. A piece with a factor
+    and the same piece without it are together that factor with every level.
+    """
+    spanned: set[frozenset[Variable]] = {frozenset()} if intercept else set()
+    for term in terms:
+        numeric = frozenset(term) - factors
+        own = [variable for variable in term if variable in factors]
+        pieces: list[dict[Variable, bool]] = []
+        for size in range(len(own) + 1):
+            for subset in combinations(own, size):
+                if (key := numeric.union(subset)) not in spanned:
+                    spanned.add(key)
+                    _absorb(pieces, dict.fromkeys(subset, True))
+        for piece in pieces:
+            yield tuple(Part(v, piece.get(v, False)) for v in term if v in piece or v in numeric)
+
+
+def _absorb(pieces: list[dict[Variable, bool]], new: dict[Variable, bool]) -> None:
+    for old in pieces:
+        extra = [variable for variable in new if variable not in old]
+        if len(extra) == 1 and new[extra[0]] and old.items() <= new.items():
+            pieces.remove(old)
+            return _absorb(pieces, {**new, extra[0]: False})
+    return pieces.append(new)
