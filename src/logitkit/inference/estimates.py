@@ -9,11 +9,11 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from logitkit.arrays import Floats
-from logitkit.errors import ConvergenceError, OptionError
+from logitkit.errors import OptionError
 from logitkit.likelihoods import Likelihood
 from logitkit.likelihoods.softmax import per_class
 from logitkit.solvers import Coefficients, Solution
-from logitkit.solvers.linalg import run_cubic
+from logitkit.solvers.linalg import Cholesky
 from logitkit.threads import serial_blas
 
 INTERCEPT = "Intercept"
@@ -88,13 +88,9 @@ def estimate(solution: Solution, names: Sequence[str]) -> Estimates:
     )
     with np.errstate(all="ignore"), serial_blas:
         information = objective.information(solution.theta)
-        try:
-            root = run_cubic(lambda: np.linalg.inv(np.linalg.cholesky(information)), objective.size)
-        except np.linalg.LinAlgError:
-            raise ConvergenceError(
-                "The information matrix is singular to working precision, so the standard errors "
-                "cannot be trusted. Look for extreme values, or add a penalty."
-            ) from None
+        factor = Cholesky(information)
+        # Along a valley that is flat to working precision, damping leaves the errors vast.
+        root = (factor if factor.ok else factor.damped()).inverse_root()
         # Row j of `change` says how working coefficient j moves the reported ones.
         units = np.eye(objective.shape[1]) if space.mixing is None else space.mixing
         intercepts, slopes = space.basis.to_original(units)

@@ -52,8 +52,11 @@ class Terms(Protocol):
     def curvature(self) -> RowCurvature:
         """The observed second derivatives."""
 
+    def stiffness(self) -> Floats:
+        """Positive factors, several per row, to which the curvature is at least proportional."""
+
     def drift(self, eta: Floats, cuts: Floats) -> float:
-        """The largest share of its pull that any margin loses, to first order, under a change.
+        """The largest share by which any margin's pull moves, to first order, under a change.
 
         A margin's pull is how fast the loss falls as the margin grows. If a Newton step has a
         drift below 1, positive pulls exist that balance exactly, so the optimum is finite.

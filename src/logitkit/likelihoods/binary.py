@@ -26,9 +26,12 @@ class BinaryTerms:
     def curvature(self) -> RowCurvature:
         return RowCurvature(weighted(self._bend, self._weights)[None])
 
+    def stiffness(self) -> Floats:
+        return self._bend
+
     def drift(self, eta: Floats, cuts: Floats) -> float:
-        # A pull that has underflowed gives 0/0, which fmin skips.
-        return -float(np.fmin.reduce(self._bend / self._pull * self._sign * eta[0], initial=0))
+        # A pull that has underflowed gives 0/0, which fmax skips.
+        return float(np.fmax.reduce(self._bend / self._pull * abs(eta[0]), initial=0))
 
 
 class Binary(Likelihood):

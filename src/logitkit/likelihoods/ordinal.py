@@ -28,7 +28,7 @@ def _log_odds(below: Tail, above: Tail, inner: Floats) -> tuple[Floats, Floats, 
 
 def _gap_terms(gap: Floats) -> tuple[Floats, Floats]:
     """-log(1 - exp(-gap)) and minus its derivative. Crossed bounds give NaN."""
-    squeeze = 1.0 / np.expm1(gap)
+    squeeze = np.where(gap > 0, 1.0 / np.expm1(gap), np.nan)
     return np.log1p(squeeze), squeeze
 
 
@@ -95,6 +95,9 @@ class OrdinalTerms:
         diagonal = weighted(np.maximum(upper + lower, 0.0), self._weights)
         return RowCurvature(diagonal[None], None, border[2:-1], corner)
 
+    def stiffness(self) -> Floats:
+        return np.array([self._upper[2], self._lower[2], self._squeeze])
+
     def drift(self, eta: Floats, cuts: Floats) -> float:
         upper, lower, tie = self._second_derivatives()
         moves = np.concatenate([[0.0, 0.0], cuts, [0.0]])
@@ -104,7 +107,7 @@ class OrdinalTerms:
         pulls = np.array(self._pulls)
         # The open ends of the first and last class are not margins.
         real = np.array([self._labels < self._classes - 1, self._labels > 0]) & (pulls > 0)
-        return float((falls / pulls).max(where=real, initial=0))
+        return float(abs(falls / pulls).max(where=real, initial=0))
 
 
 class Ordinal(Likelihood):

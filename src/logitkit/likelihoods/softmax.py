@@ -46,13 +46,14 @@ class SoftmaxTerms:
         self._errors, self._own, self._mine, self._weights = scores, own, mine * share, weights
         self.residual = weighted(scores[1:], weights)
 
-    def _probabilities(self) -> Floats:
+    def stiffness(self) -> Floats:
+        """The probabilities: the curvature is a variance under them."""
         probabilities = self._errors.copy()
         probabilities.ravel()[self._own] = self._mine
         return probabilities
 
     def curvature(self) -> RowCurvature:
-        probabilities = self._probabilities()
+        probabilities = self.stiffness()
         rest = 1.0 - probabilities
         rest.ravel()[self._own] = -self._errors.ravel()[self._own]
         roots = None if self._weights is None else np.sqrt(self._weights)
@@ -63,8 +64,8 @@ class SoftmaxTerms:
 
     def drift(self, eta: Floats, cuts: Floats) -> float:
         change = with_first_class(eta)
-        fall = (self._probabilities() * change).sum(0) - change
-        return float(fall.max(where=self._errors > 0, initial=0))
+        change -= (self.stiffness() * change).sum(0)
+        return float(abs(change).max(where=self._errors > 0, initial=0))
 
 
 class Softmax(Likelihood):

@@ -87,7 +87,7 @@ class _Preconditioner:
 class ConjugateGradients:
     """Solves each Newton system through products with the exact Hessian, never forming it."""
 
-    exact = True
+    exact = every_step = True
     slack = 1.0
 
     def __init__(self, objective: Objective, accuracy: float, products: int) -> None:

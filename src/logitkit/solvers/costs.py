@@ -14,7 +14,7 @@ _CALL = 12_000.0  # Python's share of one pass or one Hessian
 _STRIDES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024, 4096)
 
 
-class Shape(NamedTuple):
+class Extent(NamedTuple):
     """The size of a problem."""
 
     rows: int
@@ -61,12 +61,12 @@ class Plan(NamedTuple):
 
 
 @lru_cache(256)
-def plan(shape: Shape, accuracy: float) -> Plan:
-    """The cheapest way to fit a problem of this shape."""
-    if shape.parameters > MOST_HESSIAN_PARAMETERS:
+def plan(extent: Extent, accuracy: float) -> Plan:
+    """The cheapest way to fit a problem of this extent."""
+    if extent.parameters > MOST_HESSIAN_PARAMETERS:
         return Plan(1, False, 10**9)
-    if shape.hessian_cost(1, single=False) < 8 * _CALL:
+    if extent.hessian_cost(1, single=False) < 8 * _CALL:
         return Plan(1, True, 0)
-    strides = [1] + [s for s in _STRIDES if shape.rows / s >= max(8 * shape.parameters, 500)]
-    stride = min(strides, key=lambda s: shape.solve_cost(s, accuracy))
-    return Plan(stride, False, int(shape.solve_cost(stride, accuracy) / shape.pass_cost()))
+    strides = [1] + [s for s in _STRIDES if extent.rows / s >= max(8 * extent.parameters, 500)]
+    stride = min(strides, key=lambda s: extent.solve_cost(s, accuracy))
+    return Plan(stride, False, int(extent.solve_cost(stride, accuracy) / extent.pass_cost()))

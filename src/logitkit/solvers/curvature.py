@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.solvers.costs import Plan, Shape
+from logitkit.solvers.costs import Plan
 from logitkit.solvers.linalg import Cholesky
 from logitkit.solvers.objective import Objective, Point, Rows
 from logitkit.solvers.sampling import in_single_precision, sample
@@ -40,6 +40,8 @@ class Curvature(Protocol):
 
     exact: bool
     """Whether steps are Newton's own for the point last given to `refresh`."""
+    every_step: bool
+    """Whether it is cheap enough to be measured anew after each step."""
     slack: float
     """How much more than decrement / 2 a verdict's gap will be, at the least."""
 
@@ -60,10 +62,10 @@ class Hessians:
     """Factored Hessians, moving from a float32 sample to all rows in float64 as needed."""
 
     def __init__(
-        self, objective: Objective, shape: Shape, plan: Plan, counts: Integers, checked: bool
+        self, objective: Objective, plan: Plan, counts: Integers | None, checked: bool
     ) -> None:
-        self._objective, self._shape, self._counts = objective, shape, counts
-        self._always, self._checked = plan.newton, checked
+        self._objective, self._counts = objective, counts
+        self.every_step, self._checked = plan.newton, checked
         self._single = not plan.newton
         self._measured: Point | None = None
         self._draw(plan.stride)
@@ -73,7 +75,7 @@ class Hessians:
         if stride > 1:
             self.sample = sample(self._objective, stride, self._counts)
             # A copy is quicker to read again, but must stay small beside the data.
-            if self._single and (stride >= 4 or self.sample.n_rows * self._shape.columns < 2**22):
+            if self._single and (stride >= 4 or self.sample.n_rows * self.sample.shape[1] < 2**22):
                 self.sample = in_single_precision(self.sample)
         self.exact = stride == 1 and not self._single
         self.slack = float(stride)
@@ -88,7 +90,7 @@ class Hessians:
             precision = np.float32 if self._single else np.float64
             self._factor = Cholesky(self.sample.hessian(self._on_sample(point), precision))
             # Small Newton fits are checked at the start and the end alone, to save time.
-            if self._always and self._factor.ok and not first:
+            if self.every_step and self._factor.ok and not first:
                 self._sound = None
                 return
             conditioning = self._factor.conditioning()
@@ -102,13 +104,13 @@ class Hessians:
                 self._single = True
                 self._draw(1)
         self._sound = self._trust(conditioning)
-        if not self._sound:
+        if conditioning <= _SINGULAR_LIMIT:
             self._factor = self._factor.damped()
 
     def _trust(self, conditioning: float) -> bool:
         if conditioning <= _DOUBLE_LIMIT and not self._checked:
             raise IllConditionedError
-        return conditioning > _SINGULAR_LIMIT
+        return conditioning > _DOUBLE_LIMIT
 
     def _on_sample(self, point: Point) -> Point:
         return point if self._stride == 1 else point._replace(terms=None)
@@ -118,12 +120,12 @@ class Hessians:
         return step if self._stride == 1 else step / self._stride
 
     def worth_refreshing(self, contraction: float, remaining: float) -> bool:
-        if self._always or contraction >= 1:
+        if not 0 < contraction < 1:
             return True
-        shape, needed = self._shape, log(max(remaining, 1.0))
+        shape, needed = self._objective.extent, log(max(remaining, 1.0))
         # Far from the optimum a new Hessian goes stale as quickly as the last one did.
         hoped = max(shape.contraction(self._stride), 0.3 * contraction**1.5)
-        saved = needed / -log(max(contraction, 1e-300)) - needed / -log(hoped)
+        saved = needed / -log(contraction) - needed / -log(hoped)
         return saved * shape.pass_cost() > shape.hessian_cost(self._stride, self._single)
 
     def verdict(self, point: Point) -> Verdict:
@@ -142,7 +144,7 @@ class Hessians:
             drift = terms.drift(block.matrix.dot(coef), cuts)
             if point is measured:
                 return drift, 1.0
-            falls = objective.terms_at(block, then).curvature()[0] / terms.curvature()[0]
+            falls = objective.terms_at(block, then).stiffness() / terms.stiffness()
             return drift, float(np.fmax.reduce(falls, None, initial=1.0))
 
         drift, fall = objective.fold(extremes, lambda a, b: (max(a[0], b[0]), max(a[1], b[1])))

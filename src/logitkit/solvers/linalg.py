@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
-from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
+from scipy.linalg.lapack import dpocon, dpotrf, dpotrs, dtrtri
 
 from logitkit.arrays import Floats
 from logitkit.threads import interruptible
@@ -41,6 +41,13 @@ class Cholesky:
         """inverse(matrix) @ vector."""
         solution: Floats = dpotrs(self._lower, vector, 1)[0]
         return solution
+
+    def inverse_root(self) -> Floats:
+        """R with R'R = inverse(matrix)."""
+        if len(self._lower) > 2 * _LONG_ORDER:
+            return interruptible(lambda: np.linalg.inv(self._lower))
+        root: Floats = dtrtri(self._lower, 1)[0]
+        return root
 
     def conditioning(self) -> float:
         """About the least eigenvalue, once the diagonal is scaled to 1. Zero if singular."""

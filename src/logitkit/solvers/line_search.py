@@ -1,7 +1,7 @@
 """Choosing how far to go along a descent direction."""
 
 from collections.abc import Callable
-from math import isfinite
+from math import isfinite, sqrt
 from typing import NamedTuple
 
 from logitkit.arrays import Floats
@@ -48,15 +48,17 @@ def line_search(
         slow = high.length - low.length > 0.5 * width
         width = high.length - low.length
         length = _between(low, high, slow)
-    return best
+    return best if best is not None and best.value < start.value else None
 
 
 def _between(low: _Trial, high: _Trial, slow: bool) -> float:
     """The next trial inside a bracket of the minimum."""
     width = high.length - low.length
     if slow or not isfinite(high.value + high.slope) or high.slope <= 0:
-        # An overflowing loss says nothing of the distance, so back off by orders of magnitude.
-        return low.length + width * (0.5 if low.length else 0.1)
+        # An overflowing loss says nothing of the distance, so search the exponent first.
+        if not low.length:
+            return high.length * max(min(0.1, high.length), 1e-30)
+        return sqrt(low.length) * sqrt(high.length)
     rise, turn = high.value - low.value, high.slope - low.slope
     tangents_meet = (high.slope * width - rise) / (turn * width)
     # On a parabola the tangents meet halfway. Elsewhere they find the kink that a far row makes.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import Enum
+from math import inf
 from typing import NamedTuple
 
 from logitkit.arrays import Floats
@@ -11,6 +12,7 @@ from logitkit.solvers.objective import Objective, Point
 
 _MEMORY = 20
 _SETTLED = 1e-9  # a decrement below this share of the value no longer moves the fit
+_LEAP = 10.0
 
 
 class Stop(Enum):
@@ -30,94 +32,99 @@ class Run(NamedTuple):
     stop: Stop
 
 
-class _Secants:
-    """What recent steps have shown about the curvature (L-BFGS)."""
+Examiner = Callable[[Point, float], Stop | None]
+"""Judges a point where the value has settled but steps stay long. It is also given the
+decrement, or infinity while that is still shrinking quickly."""
 
-    def __init__(self, curvature: Curvature) -> None:
-        self._curvature = curvature
-        self.pairs: list[tuple[Floats, Floats, float]] = []
 
-    def learn(self, before: Point, after: Point) -> None:
-        move, turn = after.theta - before.theta, after.gradient - before.gradient
+class Newton:
+    """Iterates until the value is provably within a relative `accuracy` of the minimum.
+
+    Without an examiner the run is a rough one, for a starting point, and needs no proof.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        curvature: Curvature,
+        accuracy: float,
+        examine: Examiner | None = None,
+    ) -> None:
+        self._objective, self._curvature = objective, curvature
+        self._accuracy, self._examine = accuracy, examine
+        self._secants: list[tuple[Floats, Floats, float]] = []
+
+    def run(self, point: Point, max_iter: int, values: list[float]) -> Run:
+        """Each step's value is appended to `values`, which may hold earlier steps."""
+        curvature, evaluate, first_value = self._curvature, self._objective.evaluate, point.value
+        step, decrement = self._remeasure(point)
+        previous, leapt = inf, False
+        while True:
+            fresh = self._measured is point
+            exact = fresh and curvature.exact
+            allowed = self._accuracy * point.value
+            if self._examine is None and decrement <= 2 * allowed:
+                return Run(point.theta + step, point, Stop.CONVERGED)
+            # Under complete separation the value itself vanishes, and no share of it is small.
+            settled = decrement <= _SETTLED * point.value or point.value <= _SETTLED * first_value
+            stuck = settled and decrement > 0.25 * previous
+            drifting = False
+            if self._examine and (decrement * curvature.slack <= 2 * allowed or stuck or (exact and settled)):
+                gap, local = curvature.verdict(point)
+                if local and (gap <= allowed or (exact and stuck and gap <= _SETTLED * point.value)):
+                    # Only Newton's own step is sure to be a gain on rows that no pass will check.
+                    return Run(point.theta + step if exact else point.theta, point, Stop.CONVERGED)
+                if not exact and (stuck or not local or gap > 30 * allowed):
+                    step, decrement = self._remeasure(point, better=fresh)
+                    continue
+                drifting = exact and settled and not local
+                if drifting and (stop := self._examine(point, decrement if stuck or decrement <= allowed else inf)):
+                    return Run(point.theta, point, stop)
+            if len(values) >= max_iter:
+                return Run(point.theta, point, Stop.OUT_OF_STEPS)
+
+            # A far row fades by one unit of log-odds a step, too quietly for a line search to see.
+            leapt = drifting and not leapt and decrement < 1e-18 * point.value
+            if leapt:
+                step, decrement = _LEAP * step, _LEAP * decrement
+            after = line_search(evaluate, point, step, decrement, bold=fresh)
+            if after is None and exact:
+                flat = drifting and decrement <= _SETTLED * point.value
+                return Run(point.theta, point, Stop.CONVERGED if flat else Stop.STALLED)
+            if after is None:
+                step, decrement = self._remeasure(point, better=fresh)
+                continue
+            values.append(after.value)
+            previous, (step, decrement) = decrement, self._next_step(point, after, decrement)
+            point = after
+
+    def _next_step(self, before: Point, point: Point, previous: float) -> tuple[Floats, float]:
+        curvature = self._curvature
+        if curvature.every_step:
+            return self._remeasure(point)
+        move, turn = point.theta - before.theta, point.gradient - before.gradient
         if (bend := float(move.dot(turn))) > 0:
-            self.pairs = [*self.pairs[1 - _MEMORY :], (move, turn, bend)]
+            self._secants = [*self._secants[1 - _MEMORY :], (move, turn, bend)]
+        step, decrement = self._step(point)
+        remaining = decrement * curvature.slack / (2 * self._accuracy * point.value + 1e-300)
+        if not curvature.worth_refreshing(decrement / (previous + 1e-300), remaining):
+            return step, decrement
+        # If the fit has hardly moved since the last Hessian, its sample is at fault.
+        unmoved = self._measured.value - point.value < 2e-4 * point.value
+        return self._remeasure(point, better=unmoved and curvature.slack > 1)
 
-    def step(self, point: Point) -> tuple[Floats, float]:
-        """The step and its Newton decrement: twice the gain that it promises, whatever the units."""
+    def _remeasure(self, point: Point, better: bool = False) -> tuple[Floats, float]:
+        self._measured, self._secants = point, []
+        self._curvature.refresh(point, better)
+        return self._step(point)
+
+    def _step(self, point: Point) -> tuple[Floats, float]:
+        """The L-BFGS step, and its decrement: twice the gain it promises, whatever the units."""
         step, shares = -point.gradient, []
-        for move, turn, bend in reversed(self.pairs):
+        for move, turn, bend in reversed(self._secants):
             shares.append(move.dot(step) / bend)
             step -= shares[-1] * turn
         step = self._curvature.solve(step)
-        for move, turn, bend in self.pairs:
+        for move, turn, bend in self._secants:
             step += (shares.pop() - turn.dot(step) / bend) * move
         return step, -float(step.dot(point.gradient))
-
-
-def minimise(
-    objective: Objective,
-    point: Point,
-    curvature: Curvature,
-    accuracy: float,
-    max_iter: int,
-    values: list[float],
-    diverges: Callable[[Point], bool] | None = None,
-    rough: bool = False,
-) -> Run:
-    """Iterate until the value is within a relative `accuracy` of the minimum.
-
-    Each step's value is appended to `values`. `diverges` proves that no minimum exists. A `rough`
-    run, for a starting point, trusts the decrement without proof.
-    """
-    secants, first_value = _Secants(curvature), point.value
-    curvature.refresh(point)
-    step, decrement = secants.step(point)
-    measured, last_decrement = point, float("inf")
-
-    def refresh(better: bool) -> tuple[Floats, float]:
-        nonlocal measured
-        measured, secants.pairs = point, []
-        curvature.refresh(point, better)
-        return secants.step(point)
-
-    while True:
-        allowed, exact = accuracy * point.value, curvature.exact and measured is point
-        if rough and decrement <= 2 * allowed:
-            return Run(point.theta + step, point, Stop.CONVERGED)
-        settled = decrement <= _SETTLED * point.value
-        if settled and decrement > 0.25 * last_decrement:
-            allowed = max(allowed, decrement * curvature.slack * exact)  # rounding sets the floor
-        vanishing = diverges is not None and point.value <= _SETTLED * first_value
-        if decrement * curvature.slack <= 2 * allowed or (exact and settled) or vanishing:
-            gap, local = curvature.verdict(point)
-            if local and gap <= allowed:
-                # A step that only a rough Hessian vouches for must follow one that went well.
-                safe = exact or decrement < 0.1 * last_decrement
-                return Run(point.theta + step if safe else point.theta, point, Stop.CONVERGED)
-            if not exact and not (local and gap <= 30 * allowed):
-                step, decrement = refresh(better=measured is point and (settled or not local))
-                if curvature.exact or decrement * curvature.slack <= 2 * allowed:
-                    continue
-            elif not local and (settled or vanishing) and diverges and diverges(point):
-                return Run(point.theta, point, Stop.SEPARATED)
-        if len(values) >= max_iter:
-            return Run(point.theta, point, Stop.OUT_OF_STEPS)
-
-        after = line_search(objective.evaluate, point, step, decrement, bold=measured is point)
-        if after is None:
-            if exact:
-                return Run(point.theta, point, Stop.STALLED)
-            step, decrement = refresh(better=measured is point)
-            continue
-        before, point, last_decrement = point, after, decrement
-        values.append(point.value)
-        if curvature.exact and curvature.worth_refreshing(1e-300, 1.0):
-            step, decrement = refresh(better=False)
-            continue
-        secants.learn(before, point)
-        step, decrement = secants.step(point)
-        remaining = decrement * curvature.slack / (2 * accuracy * point.value + 1e-300)
-        if curvature.worth_refreshing(decrement / (last_decrement + 1e-300), remaining):
-            # If the fit has hardly moved since the last Hessian, that sample is at fault.
-            unmoved = measured.value - point.value < 2e-4 * point.value
-            step, decrement = refresh(better=unmoved and curvature.slack > 1)

@@ -11,6 +11,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers, Precision
 from logitkit.likelihoods import Likelihood, RowCurvature, Terms
 from logitkit.matrices import Matrix, block_size, over_blocks
+from logitkit.solvers.costs import Extent
 
 T = TypeVar("T")
 
@@ -70,6 +71,7 @@ class Objective:
         self.shape = likelihood.outputs, rows.matrix.n_columns
         self.n_coef = likelihood.outputs * rows.matrix.n_columns
         self.size = self.n_coef + likelihood.n_cuts
+        self.extent = Extent(self.n_rows, self.shape[1], self.shape[0], self.size)
         self.block_rows = block_size(self.shape[1] + 2 * likelihood.n_classes)
         self._target = likelihood.encode(rows.labels) if self.n_rows <= self.block_rows else None
 

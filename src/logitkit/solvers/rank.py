@@ -7,10 +7,12 @@ from scipy.linalg import qr_delete, solve_triangular
 
 from logitkit.arrays import Floats, Integers
 from logitkit.matrices import Basis, Matrix, block_size, over_blocks
+from logitkit.solvers.balance import Balance
 from logitkit.solvers.linalg import run_cubic
 
-_REDUNDANT = 1e-10  # a column is redundant if the earlier ones leave this share of it
+_REDUNDANT = 1e-10  # a column is redundant if the earlier ones leave less than this share of it
 _DISTINCT = 1e-4  # and never if they leave this much, however coarsely it is stored
+_MOST_INFLATION = 300.0  # of a standard error by the other columns, before they are mixed
 
 
 class Rank(NamedTuple):
@@ -22,83 +24,44 @@ class Rank(NamedTuple):
     """Makes the kept columns orthogonal, where Cholesky would lose the answer without it."""
 
 
-def typical_sizes(matrix: Matrix) -> Floats:
-    """The median size of each column's nonzero values: far values and rare columns leave it be."""
-    size = block_size(matrix.n_columns)
-
-    def medians(rows: slice) -> list[Floats]:
-        sizes = np.sort(abs(matrix.block(rows).dense(np.float64)), axis=1)
-        zeros = (sizes == 0).sum(1)
-        middle = np.minimum((zeros + sizes.shape[1] - 1) // 2, sizes.shape[1] - 1)
-        return [
-            sizes[
-                np.arange(len(sizes)),
-                np.maximum(middle, np.minimum(zeros, middle + 1)).clip(max=sizes.shape[1] - 1),
-            ]
-        ]
-
-    parts = np.array(over_blocks(medians, matrix.n_rows, size, list.__add__))
-    least = parts.min(0, where=parts > 0, initial=np.inf)
-    return np.where(np.isfinite(least), least, 1.0)
-
-
-def balanced(block: Matrix, sizes: Floats) -> Floats:
-    """(columns, rows) in typical sizes, with far rows shrunk so that they drown no others."""
-    values = block.dense(np.float64) / sizes[:, None]
-    values /= np.maximum(abs(values).max(0, initial=0), 1.0)
-    return values
-
-
-def _triangle(rows: Floats) -> Floats:
-    return run_cubic(lambda: np.linalg.qr(rows, mode="r"), min(rows.shape))
+def _triangle(*parts: Floats) -> Floats:
+    """R of the parts stacked on each other."""
+    return run_cubic(lambda: np.linalg.qr(np.vstack(parts), mode="r"), min(parts[0].shape))
 
 
 def check_rank(matrix: Matrix, basis: Basis, ridge: Floats | None, rounding: float) -> Rank:
     """Of redundant columns the later one goes. `ridge` is per unit of the rows' mean weight."""
-    columns, sizes = matrix.n_columns, typical_sizes(matrix)
-
-    def merge(upper: Floats, lower: Floats) -> Floats:
-        return _triangle(np.vstack([upper, lower]))
-
+    columns, balance = matrix.n_columns, Balance(matrix)
     triangle = over_blocks(
-        lambda rows: _triangle(balanced(matrix.block(rows), sizes).T),
+        lambda rows: _triangle(balance.apply(matrix.block(rows))[0].T),
         matrix.n_rows,
-        max(block_size(columns), 4 * columns),
-        merge,
+        max(block_size(4 * columns), 4 * columns),
+        _triangle,
     )
     norms = np.linalg.norm(triangle, axis=0)
-    # Rounding happened before centring, so it scales with the uncentred values.
-    levels = np.concatenate([np.zeros(int(basis.intercept)), abs(basis.centre) / basis.scale])
-    noise = rounding * (norms + levels / sizes * norms[0])
-    constant = norms <= 4 * np.finfo(float).eps * levels / sizes * norms[0]
+    # Values were rounded before they were centred, so the errors scale with the centres too.
+    centres = np.concatenate([np.zeros(int(basis.intercept)), abs(basis.centre) / basis.scale])
+    centres *= norms[0] / balance.sizes
+    noise, constant = rounding * (norms + centres), norms <= 4 * np.finfo(float).eps * centres
     penalised = np.zeros(columns, bool) if ridge is None else ridge > 0
     if ridge is not None:
-        triangle = merge(triangle, np.diag(np.sqrt(ridge) / sizes))
+        triangle = _triangle(triangle, np.diag(np.sqrt(ridge) / balance.sizes))
 
-    kept, position = list(range(columns)), 0
-    while position < min(len(kept), len(triangle)):
-        column, left = kept[position], abs(triangle[position, position])
+    kept, done = list(range(columns)), 0
+    while done < min(len(kept), len(triangle)):
+        column, left = kept[done], abs(triangle[done, done])
         redundant = constant[column] or left <= _REDUNDANT * norms[column]
-        if not redundant and position and left <= _DISTINCT * norms[column]:
-            mix = solve_triangular(triangle[:position, :position], triangle[:position, position])
-            redundant = left <= noise[column] + abs(mix) @ noise[kept[:position]]
+        if not redundant and done and left <= _DISTINCT * norms[column]:
+            mix = solve_triangular(triangle[:done, :done], triangle[:done, done])
+            redundant = left <= noise[column] + abs(mix) @ noise[kept[:done]]
         if redundant and not penalised[column]:
-            del kept[position]
-            triangle = qr_delete(
-                np.eye(len(triangle), order="F"),
-                triangle,
-                position,
-                which="col",
-                check_finite=False,
-            )[1]
+            del kept[done]
+            triangle = qr_delete(np.eye(len(triangle)), triangle, done, which="col")[1]
         else:
-            position += 1
-    square = triangle[:position, :position]
-    chosen = np.array(kept[:position], dtype=np.intp)
-    inverse = run_cubic(lambda: np.linalg.inv(square), position)
-    if (
-        np.linalg.norm(inverse * np.linalg.norm(square, axis=0)[:, None], axis=0).max(initial=0)
-        < 300
-    ):
+            done += 1
+    square, chosen = triangle[:done, :done], np.array(kept[:done], np.intp)
+    inverse = run_cubic(lambda: np.linalg.inv(square), done)
+    inflation = np.linalg.norm(inverse, axis=1) * np.linalg.norm(square, axis=0)
+    if inflation.max(initial=0) < _MOST_INFLATION:
         return Rank(chosen, None)
-    return Rank(chosen, inverse.T / sizes[chosen])
+    return Rank(chosen, inverse.T / balance.sizes[chosen])

@@ -13,13 +13,15 @@ def _one_per_window(count: int, stride: int, generator: np.random.Generator) -> 
     return starts + generator.integers(stride, size=len(starts))
 
 
-def sample(objective: Objective, stride: int, counts: Integers) -> Objective:
+def sample(objective: Objective, stride: int, counts: Integers | None) -> Objective:
     """About 1 / stride of an objective. No row weighs more than it does in the whole.
 
     `counts` are the rows per class. Rare classes are drawn more densely, at less weight.
     """
     generator = np.random.default_rng(0)
     labels = objective.rows.labels
+    if counts is None:
+        counts = np.bincount(labels)
     chosen = _one_per_window(objective.n_rows, stride, generator)
     enough = max(len(chosen) // (8 * len(counts)), 20)
     strides = np.clip(counts // enough, 1, stride)

@@ -1,23 +1,27 @@
-"""Proving that no finite maximum exists, by finding a direction that worsens no row's fit.
+"""Deciding whether a finite maximum exists: it does not if some direction worsens no row's fit.
 
 Newton's method runs off along such a direction. Rows that it leaves poorly fitted overlap, so the
-direction must be the part of theta that leaves their margins alone. Each candidate is tested on
-every row, so a report of separation is never a guess.
+direction lies in the space that leaves their margins alone. Usually theta's own part in that space
+will do; if not, a linear program searches it (Konis 2007). Either is tested on every row.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, Integers
 from logitkit.matrices import block_size
+from logitkit.solvers.balance import Balance
 from logitkit.solvers.linalg import run_cubic
 from logitkit.solvers.objective import Objective, Rows
-from logitkit.solvers.rank import balanced, typical_sizes
+from logitkit.threads import interruptible
 
-_FLAT = 1e-12  # an eigenvalue this far below the largest is zero
-_TIED = 1e-9  # a margin this far below the direction's size is zero
-_MOST_ROUNDS = 30
+_OVERLAP = 1.0  # once Newton's method has settled, a margin below this is not running off
+_FLAT = 1e-14  # an eigenvalue this far below the largest is zero
+_TIED = 3e-8  # a margin that moves less than this, for a direction of size 1, stays put
+_GROWING = 1e-6
+_SMALL = 10**7  # entries of a linear program over all directions
 
 
 class Separation(NamedTuple):
@@ -28,75 +32,108 @@ class Separation(NamedTuple):
     """How many margins grow along it."""
     freedom: int
     """How many directions the overlapping rows leave open."""
-    sizes: Floats
-    """The working columns' typical sizes."""
 
 
-def find_separation(objective: Objective, theta: Floats) -> Separation | None:
-    """The proof, if `theta` has run far enough along a separating direction."""
-    likelihood, sizes = objective.likelihood, typical_sizes(objective.rows.matrix)
-    outputs, n_coef = likelihood.outputs, objective.n_coef
-    forms = [likelihood.margins(label) for label in range(likelihood.n_classes)]
-    units = objective.join(np.tile(sizes, (outputs, 1)), np.ones(likelihood.n_cuts))
-    rows_per_block = max(block_size(2 * objective.shape[1] + outputs), objective.size)
+class _Margins:
+    """Every row's margins as linear functions of theta, in balanced coordinates."""
 
-    def margins(block: Rows, vector: Floats) -> list[Floats]:
-        """Per class, (margins, rows)."""
-        coef, cuts = objective.split(vector)
-        eta = block.matrix.dot(coef)
-        return [
-            form[:, :outputs] @ eta[:, block.labels == label] + (form[:, outputs:] @ cuts)[:, None]
-            for label, form in enumerate(forms)
+    def __init__(self, objective: Objective, balance: Balance, theta: Floats) -> None:
+        likelihood = objective.likelihood
+        self._objective, self._balance = objective, balance
+        self._forms = [likelihood.margins(label) for label in range(likelihood.n_classes)]
+        self._places: list[Integers] = [
+            *np.arange(objective.n_coef).reshape(objective.shape),
+            *np.arange(objective.n_coef, objective.size)[:, None],
         ]
+        sizes = np.tile(balance.sizes, (likelihood.outputs, 1))
+        self.units = objective.join(sizes, np.ones(likelihood.n_cuts))
+        self.theta = theta * self.units
 
-    def overlap_gram(block: Rows) -> Floats:
-        values = block.matrix.dense(np.float64) / sizes[:, None]
-        shrink = 1 / np.maximum(abs(values).max(0, initial=0), 1.0)
-        values = balanced(block.matrix, sizes)
-        gram = np.zeros((objective.size, objective.size))
-        for label, fitted in enumerate(margins(block, theta)):
-            own = np.flatnonzero(block.labels == label)
-            for form, margin in zip(forms[label], fitted, strict=True):
-                rows, used = own[margin <= limit], np.flatnonzero(form)
-                parts = [
-                    form[k] * (values[:, rows] if k < outputs else shrink[None, rows]) for k in used
-                ]
-                places = np.concatenate([places_of[k] for k in used])
-                stacked = np.concatenate(parts)
-                gram[np.ix_(places, places)] += stacked.dot(stacked.T)
-        return gram
+    def _groups(self, block: Rows) -> Iterator[tuple[Integers, Floats, Floats]]:
+        """Per class and margin: the places in theta, the (places, rows) factors, the shrinkage."""
+        values, shrink = self._balance.apply(block.matrix)
+        outputs = self._objective.shape[0]
+        for label, forms in enumerate(self._forms):
+            own = block.labels == label
+            columns, ones = values[:, own], shrink[None, own]
+            for form in forms:
+                used = np.flatnonzero(form)
+                factors = [form[slot] * (columns if slot < outputs else ones) for slot in used]
+                places = np.concatenate([self._places[slot] for slot in used])
+                yield places, np.concatenate(factors), ones[0]
 
-    def check(block: Rows) -> tuple[int, float]:
-        """How many margins grow, and the least fitted margin among those that shrink."""
-        reach = np.maximum(
-            abs(block.matrix.dense(np.float64) / sizes[:, None]).max(0, initial=0), 1.0
+    def open_directions(self) -> Floats:
+        """An orthonormal basis, as columns, of the directions that move no overlapping margin."""
+        objective = self._objective
+
+        def overlap(block: Rows) -> Floats:
+            gram = np.zeros((objective.size, objective.size))
+            for places, factors, shrink in self._groups(block):
+                poor = factors[:, self.theta[places] @ factors < _OVERLAP * shrink]
+                gram[np.ix_(places, places)] += poor.dot(poor.T)
+            return gram
+
+        gram = objective.fold(overlap, np.add, max(block_size(3 * objective.shape[1]), objective.size))
+        spreads, axes = run_cubic(lambda: np.linalg.eigh(gram), len(gram))
+        return axes[:, spreads <= _FLAT * np.sqrt(len(gram)) * max(spreads[-1], 1.0)]
+
+    def moves(self, directions: Floats) -> Floats:
+        """(margins, directions), leaving out the margins that none of them moves."""
+
+        def moved(block: Rows) -> list[Floats]:
+            groups = (factors.T @ directions[places] for places, factors, _ in self._groups(block))
+            return [group[abs(group).max(1) > _TIED] for group in groups]
+
+        return np.concatenate(self._objective.fold(moved, list.__add__))
+
+
+def find_separation(
+    objective: Objective, balance: Balance, theta: Floats, settled: bool = True
+) -> Separation | None:
+    """Decide at the last `theta`. Unless Newton's method has `settled`, any row may be running off."""
+    margins = _Margins(objective, balance, theta)
+    small = objective.n_rows * objective.likelihood.n_classes * objective.size < _SMALL
+    free = np.eye(objective.size) if small and not settled else margins.open_directions()
+    if not free.size:
+        return None
+    direction = free @ (free.T @ margins.theta)
+    direction /= abs(direction).max() or 1.0
+    moves = margins.moves(direction[:, None])
+    if not len(moves) or moves.min() < 0:
+        constraints = margins.moves(free)
+        mix = _widest_direction(constraints)
+        direction, moves = free @ mix, constraints @ mix
+    growing = int((moves > _GROWING).sum())
+    return Separation(direction / margins.units, growing, free.shape[1]) if growing else None
+
+
+def _widest_direction(constraints: Floats) -> Floats:
+    """A mix of columns that makes no row negative and as many as possible positive."""
+    from scipy.optimize import linprog
+
+    rows = constraints / abs(constraints).max(1, keepdims=True)
+    width = rows.shape[1]
+    mix, active = np.zeros(width), np.zeros(len(rows), bool)
+    active[:: len(rows) // (20 * width) + 1] = True
+    tolerances = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
+    while (level := rows @ mix <= _GROWING).any():
+        # Few constraints bind, so the program starts small and takes on those that it breaks.
+        result = interruptible(
+            lambda: linprog(
+                -rows[level].sum(0),
+                -rows[active],
+                np.zeros(active.sum()),
+                bounds=(-1, 1),
+                options=tolerances,
+            )
         )
-        growing, worst = 0, np.inf
-        for label, (fitted, moved) in enumerate(
-            zip(margins(block, theta), margins(block, direction), strict=True)
-        ):
-            moved /= reach[block.labels == label] * _TIED
-            growing += int((moved > 100).sum())
-            worst = min(worst, fitted.min(where=moved < -1, initial=np.inf))
-        return growing, worst
-
-    places_of = [
-        *np.arange(n_coef).reshape(objective.shape),
-        *np.arange(n_coef, objective.size)[:, None],
-    ]
-    limit = 0.0
-    for _ in range(_MOST_ROUNDS):
-        gram = objective.fold(overlap_gram, np.add, rows_per_block)
-        spreads, axes = run_cubic(lambda: np.linalg.eigh(gram), len(gram))  # noqa: B023
-        free = axes[:, spreads <= _FLAT * max(spreads[-1], 1.0)]
-        scaled = free @ (free.T @ (theta * units))
-        if not scaled.any():
-            return None
-        direction = scaled / abs(scaled).max() / units
-        growing, worst = objective.fold(check, lambda a, b: (a[0] + b[0], min(a[1], b[1])))
-        if worst == np.inf:
-            return Separation(direction, growing, free.shape[1], sizes) if growing else None
-        if worst <= limit:
-            return None
-        limit = max(worst, 1.2 * limit)
-    return None
+        if result.x is None:
+            break
+        moves = rows @ result.x
+        if len(broken := np.flatnonzero(~active & (moves < -_TIED))):
+            active[broken[np.argsort(moves[broken])[: 20 * width]]] = True
+        elif (moves[level] > 10 * _GROWING).any():
+            mix += result.x
+        else:
+            break
+    return mix

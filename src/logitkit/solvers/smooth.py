@@ -5,30 +5,31 @@ from math import isfinite
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError
+from logitkit.solvers.balance import Balance
 from logitkit.solvers.conjugate import ConjugateGradients, TooSlowError
-from logitkit.solvers.costs import MOST_HESSIAN_PARAMETERS, Plan, Shape, plan
+from logitkit.solvers.costs import MOST_HESSIAN_PARAMETERS, plan
 from logitkit.solvers.curvature import Hessians, IllConditionedError
-from logitkit.solvers.newton import Run, Stop, minimise
-from logitkit.solvers.objective import Objective, Point
+from logitkit.solvers.newton import Newton, Run, Stop
+from logitkit.solvers.objective import Point
 from logitkit.solvers.problem import Coefficients, Problem, Solution, Workspace
 from logitkit.solvers.rank import check_rank
 from logitkit.solvers.separation import Separation, find_separation
+from logitkit.solvers.warm_up import rough_optimum
 from logitkit.threads import serial_blas
 
 ESTIMATOR_ACCURACY = 1e-7
 FULL_ACCURACY = 1e-18
 
 _FEW_PRODUCTS = 40  # conjugate gradients seldom finish in fewer
-_PRIOR = 0.04  # a working column spans about 1, over which log-odds seldom move more than 5
+_FLAT = 1e-10  # a decrement that stays below this share of the value has nothing left to gain
 _MOST_NAMED = 6
 
 
 def solve(
     problem: Problem,
     accuracy: float = FULL_ACCURACY,
-    max_iter: int = 200,
+    max_iter: int = 300,
     start: Coefficients | None = None,
     resume: Solution | None = None,
 ) -> Solution:
@@ -44,12 +45,8 @@ def solve(
         return search.solution()
 
 
-def _shape(objective: Objective) -> Shape:
-    return Shape(objective.n_rows, objective.shape[1], objective.shape[0], objective.size)
-
-
 class _Search:
-    """One fit. The columns are examined by QR only if the Hessian gives cause."""
+    """One fit. Rank and separation are examined only if the Hessian gives cause."""
 
     def __init__(
         self, problem: Problem, accuracy: float, max_iter: int, resume: Solution | None = None
@@ -67,57 +64,54 @@ class _Search:
             self._iterate(start)
             # A column that is constant but for rounding gets a slope that cancels the intercept.
             shifts = abs(self._coefficients.slopes).dot(abs(self._space.basis.centre))
-            if self._checked or not shifts.max() > 1e11:
+            if self._checked or not max(shifts) > 1e11:
                 return
         except IllConditionedError:
             pass
-        space, weight = self._space, self._problem.totals().sum() / self._space.objective.n_rows
-        ridge = None if space.objective.ridge is None else space.objective.ridge / weight
-        rank = check_rank(
-            space.objective.rows.matrix, space.basis, ridge, self._problem.source.rounding
-        )
+        space, objective = self._space, self._space.objective
+        weight = self._problem.totals().sum() / objective.n_rows
+        ridge = None if objective.ridge is None else objective.ridge / weight
+        rank = check_rank(objective.rows.matrix, space.basis, ridge, self._problem.source.rounding)
         self._space, self._checked = space.narrowed(*rank), True
         self._iterate(start)
 
     def _iterate(self, start: Coefficients | None) -> None:
-        space, objective = self._space, self._space.objective
-        shape, ridge = _shape(objective), self._problem.ridge
-        chosen = plan(shape, max(self._accuracy, 1e-12))
-        iterative = chosen.products > _FEW_PRODUCTS and ridge is not None and bool(ridge.all())
-        iterative &= space.mixing is None
-        if not iterative and shape.parameters > MOST_HESSIAN_PARAMETERS:
+        self._balance: Balance | None = None
+        self._values: list[float] = []
+        self._run = self._minimise(start)
+        objective, (theta, _, stop) = self._space.objective, self._run
+        # Running off can ruin the arithmetic before the value settles.
+        failed = stop is Stop.STALLED or (stop is Stop.OUT_OF_STEPS and len(self._values) >= 20)
+        if failed and objective.ridge is None:
+            balance = self._balance or Balance(objective.rows.matrix)
+            self.separation = find_separation(objective, balance, theta, settled=False)
+            if self.separation is not None:
+                self._run = self._run._replace(stop=Stop.SEPARATED)
+        self._coefficients = self._space.to_original(theta)
+
+    def _minimise(self, start: Coefficients | None) -> Run:
+        objective, ridge, accuracy = self._space.objective, self._problem.ridge, self._accuracy
+        if not objective.size:
+            point = self._first_point(None, None)
+            return Run(point.theta, point, Stop.CONVERGED)
+        chosen, reached = plan(objective.extent, max(accuracy, 1e-12)), None
+        strictly_convex = ridge is not None and self._space.mixing is None
+        if chosen.products > _FEW_PRODUCTS and strictly_convex and np.all(ridge):
+            products = ConjugateGradients(objective, accuracy, chosen.products)
+            try:
+                newton = Newton(objective, products, accuracy, self._examine)
+                return newton.run(self._first_point(start, None), self._max_iter, self._values)
+            except TooSlowError as slow:
+                reached = slow.point
+        elif objective.size > MOST_HESSIAN_PARAMETERS:
             raise DataError(
                 f"An unpenalised fit takes at most {MOST_HESSIAN_PARAMETERS:,} coefficients, and "
-                f"this one has {shape.parameters:,}. Use fewer columns or classes, or a penalty."
+                f"this one has {objective.size:,}. Use fewer columns or classes, or a penalty."
             )
-        hessians = None if iterative else self._hessians(shape, chosen)
-        point = self._first_point(start, hessians)
-        self._values: list[float] = []
-        self._first_value = point.value
-        if not objective.size:
-            self._run = Run(point.theta, point, Stop.CONVERGED)
-        elif hessians is None:
-            try:
-                products = ConjugateGradients(objective, self._accuracy, chosen.products)
-                self._run = minimise(
-                    objective, point, products, self._accuracy, self._max_iter, self._values
-                )
-            except TooSlowError as slow:
-                point, hessians = slow.point, self._hessians(shape, chosen)
-        if hessians is not None and objective.size:
-            self._run = minimise(
-                objective,
-                point,
-                hessians,
-                self._accuracy,
-                self._max_iter,
-                self._values,
-                self._diverges if ridge is None else None,
-            )
-        self._coefficients = space.to_original(self._run.theta)
-
-    def _hessians(self, shape: Shape, chosen: Plan) -> Hessians:
-        return Hessians(self._space.objective, shape, chosen, self._problem.counts, self._checked)
+        hessians = Hessians(objective, chosen, self._problem.counts, self._checked)
+        newton = Newton(objective, hessians, accuracy, self._examine)
+        point = reached or self._first_point(start, hessians)
+        return newton.run(point, self._max_iter, self._values)
 
     def _first_point(self, start: Coefficients | None, hessians: Hessians | None) -> Point:
         space, objective = self._space, self._space.objective
@@ -125,7 +119,7 @@ class _Search:
         if start is not None:
             theta = space.to_working(start)
         elif hessians is not None and hessians.sample is not objective:
-            theta = _rough_optimum(hessians.sample, null)
+            theta = rough_optimum(hessians.sample, null)
         point = objective.evaluate(theta)
         if theta is not null and not point.value < self._problem.entropy():
             # A warm start or a sample can be worse than knowing nothing.
@@ -134,34 +128,45 @@ class _Search:
         if not isfinite(point.value + point.gradient.dot(point.gradient)):
             self._problem.source.check_finite()
             raise DataError("Some values are so large that their squares overflow. Rescale them.")
+        self._first_value = point.value
         return point
 
-    def _diverges(self, point: Point) -> bool:
-        self.separation = find_separation(self._space.objective, point.theta)
-        return self.separation is not None
+    def _examine(self, point: Point, decrement: float) -> Stop | None:
+        """Long steps that gain nothing mean separation, a flat valley, or a far row fading out.
+
+        The last hides gain still to come, but keeps the decrement above 1 / (its distance).
+        """
+        objective, first = self._space.objective, self._balance is None
+        self._balance = self._balance or Balance(objective.rows.matrix)
+        flat = decrement * max(1.0, self._balance.reach / 1000) <= _FLAT * point.value
+        if objective.ridge is None and (first or flat):
+            self.separation = find_separation(objective, self._balance, point.theta)
+            if self.separation is not None:
+                return Stop.SEPARATED
+        return Stop.CONVERGED if flat else None
 
     def solution(self) -> Solution:
-        space, run = self._space, self._run
+        space, (theta, point, stop) = self._space, self._run
         aliased = []
         if space.kept is not None:
-            aliased = np.setdiff1d(np.arange(self._problem.source.n_columns), space.kept).tolist()
+            aliased = np.delete(np.arange(self._problem.source.n_columns), space.kept).tolist()
         return Solution(
             self._coefficients,
-            run.stop,
-            run.point.value + 0.5 * float(run.point.gradient.dot(run.theta - run.point.theta)),
+            stop,
+            point.value + 0.5 * float(point.gradient.dot(theta - point.theta)),
             [self._first_value, *self._values],
             aliased,
-            self._separating_columns() if run.stop is Stop.SEPARATED else [],
+            self._separating_columns() if stop is Stop.SEPARATED else [],
             space,
-            run.theta,
-            (run.point.theta, run.point.loss),
+            theta,
+            (point.theta, point.loss),
         )
 
     def _separating_columns(self) -> list[int]:
         """The fewest columns, strongest first, that separate as many rows as all of them do."""
-        found, space = self.separation, self._space
+        found = self.separation
         assert found is not None
-        slopes = space.to_original(found.direction).slopes
+        slopes = self._space.to_original(found.direction).slopes
         strength = abs(slopes).max(0) * self._problem.source.moments(None)[1]
         order = np.argsort(-strength, kind="stable")[: (strength > 1e-6 * strength.max()).sum()]
         # Complete separation leaves every slope free to grow, though few columns cause it.
@@ -171,29 +176,3 @@ class _Search:
             if fewer.separation is not None and fewer.separation.margins >= found.margins:
                 return sorted(order[:count].tolist())
         return sorted(order.tolist())
-
-
-def _rough_optimum(sample: Objective, null: Floats) -> Floats:
-    """A sample's optimum, under a weak prior that keeps it finite whatever the sample lacks."""
-    rows = sample.rows
-    prior = np.full(
-        sample.shape[1], _PRIOR * (1.0 if rows.weights is None else rows.weights.mean())
-    )
-    prior[0] *= 1e-3
-    if sample.ridge is not None:
-        prior = sample.ridge + (prior if sample.ridge.ndim == 1 else np.diag(prior))
-    return _descend_samples(Objective(rows, sample.likelihood, prior), null)
-
-
-def _descend_samples(objective: Objective, theta: Floats) -> Floats:
-    # Sampling has already put the optimum about one unit of loss per two parameters off.
-    shape = _shape(objective)
-    accuracy = 0.5 * shape.parameters / shape.rows
-    counts: Integers = np.bincount(objective.rows.labels, minlength=objective.likelihood.n_classes)
-    hessians = Hessians(objective, shape, plan(shape, accuracy), counts, checked=True)
-    if hessians.sample is not objective:
-        theta = _descend_samples(hessians.sample, theta)
-    point = objective.evaluate(theta)
-    if not isfinite(point.value + point.gradient.sum()):
-        return theta
-    return minimise(objective, point, hessians, accuracy, 10, [], rough=True).theta

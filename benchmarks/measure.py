@@ -1,0 +1,47 @@
+"""Clocks and memory gauges."""
+
+import ctypes
+import re
+import time
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+
+def seconds(task: Callable[[], object], budget: float = 1.5) -> float:
+    """The median of at least three runs, and of as many more as the budget allows."""
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < budget:
+        start = time.perf_counter()
+        task()
+        times.append(time.perf_counter() - start)
+    return median(times)
+
+
+def _kilobytes(field: str) -> int:
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def peak_bytes(task: Callable[[], object]) -> int:
+    """How far a task raises memory: the resident size on Linux, NumPy's arrays elsewhere."""
+    reset = Path("/proc/self/clear_refs")
+    if not reset.exists():
+        tracemalloc.start()
+        task()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that earlier runs freed would be reused unseen
+    reset.write_text("5")
+    before = _kilobytes("VmRSS")
+    task()
+    return 1024 * max(_kilobytes("VmHWM") - before, 0)
+
+
+def duration(value: float) -> str:
+    """Three digits and a unit."""
+    for unit, size in ("s", 1), ("ms", 1e-3):
+        if value >= size:
+            return f"{value / size:.3g} {unit}"
+    return f"{value * 1e6:.3g} us"

@@ -1,0 +1,120 @@
+"""Race logitkit against its peers: python benchmarks/race.py [WORKLOAD[:ROWS[:COLUMNS]] ...]
+
+All must come within a relative 1e-7 of the best objective found. A peer runs at the loosest
+tolerance that gets it there; logitkit runs with its defaults. ROWS and COLUMNS scale the shape.
+"""
+
+import argparse
+import multiprocessing
+import pickle
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from contestants import logitkit, peers
+from measure import duration, peak_bytes, seconds
+from workloads import RECIPES, make
+
+ACCURACY = 1e-7
+TOLERANCES = [10 ** (-half / 2) for half in range(4, 25)]
+
+
+class Result(NamedTuple):
+    time: float
+    objective: float
+    memory: int
+    tolerance: float
+
+
+def _compete(contestant, path: Path, goal: float, pipe) -> None:
+    """Runs in a process of its own, and reports before each fit so that it can be timed out."""
+    warnings.simplefilter("ignore")
+    work = pickle.loads(path.read_bytes())
+    fit = contestant(work)
+    for tolerance in TOLERANCES:
+        pipe.send("fitting")
+        start = time.perf_counter()
+        objective = work.objective(*fit(tolerance))
+        if objective <= goal:
+            pipe.send("timing")
+            taken = time.perf_counter() - start
+            median = seconds(lambda: fit(tolerance)) if taken < 5 else taken  # noqa: B023
+            pipe.send(Result(median, objective, peak_bytes(lambda: fit(tolerance)), tolerance))  # noqa: B023
+            return
+    pipe.send("never reached the accuracy")
+
+
+def _run(contestant, path: Path, goal: float, patience: float | None) -> Result | str:
+    context = multiprocessing.get_context("spawn")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_compete, args=(contestant, path, goal, sender))
+    process.start()
+    sender.close()
+    try:
+        message = receiver.recv()
+        while message in ("fitting", "timing"):
+            if message == "fitting" and not receiver.poll(patience):
+                return f"stopped after {duration(patience)}"
+            message = receiver.recv()
+    except EOFError:
+        message = "failed"
+    finally:
+        process.kill()
+        process.join()
+    return message
+
+
+def race(name: str, rows: float, columns: float, seed: int) -> str:
+    """Print each contestant's result, and return the workload's line of the summary."""
+    work = make(name, rows, columns, seed)
+    shape = f"{work.X.shape[0]:,} x {work.X.shape[1]:,}"
+    print(f"\n{name}, {shape}", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "workload")
+        path.write_bytes(pickle.dumps(work))
+        results = {"logitkit": _run(logitkit, path, float("inf"), None)}
+        ours = results["logitkit"]
+        for peer, contestant in peers(work).items():
+            times = [r.time for r in list(results.values())[1:] if isinstance(r, Result)]
+            # A peer that is far behind the best so far cannot become the fastest.
+            patience = 1.5 * min(times) + 1 if times else 2000 * ours.time + 10
+            results[peer] = _run(contestant, path, ours.objective * (1 + ACCURACY), patience)
+    finished = {who: result for who, result in results.items() if isinstance(result, Result)}
+    best = min(result.objective for result in finished.values())
+    for who, result in results.items():
+        if isinstance(result, Result):
+            setting = "defaults" if who == "logitkit" else f"tol {result.tolerance:.0e}"
+            result = (
+                f"{duration(result.time):>9}  gap {result.objective / best - 1:7.1e}  "
+                f"{result.memory / 1e6:7.1f} MB  {result.time / ours.time:6.1f}x  {setting}"
+            )
+        print(f"  {who:30}{result}", flush=True)
+    del finished["logitkit"]
+    if ours.objective > best * (1 + ACCURACY) or not finished:
+        return f"| {name} | {shape} | {'logitkit missed the accuracy' if finished else 'no peer'} |"
+    peer, fastest = min(finished.items(), key=lambda item: item[1].time)
+    cells = [name, shape, peer, duration(fastest.time), duration(ours.time)]
+    cells += [f"{fastest.time / ours.time:.1f}x", f"{RECIPES[name].target:g}x"]
+    cells += [f"{fastest.memory / 1e6:.0f} MB", f"{ours.memory / 1e6:.0f} MB"]
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(RECIPES), help=", ".join(RECIPES))
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    lines = []
+    for workload in arguments.workloads:
+        name, rows, columns, *_ = [*workload.split(":"), 1, 1]
+        if name not in RECIPES:
+            parser.error(f"there is no workload {name!r}")
+        lines.append(race(name, float(rows), float(columns), arguments.seed))
+    print("\n| Workload | Shape | Fastest peer | Its time | logitkit | Ratio | Target ", end="")
+    print("| Its memory | logitkit's |", "|---" * 9 + "|", *lines, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""Rescaling columns and rows so that a tolerance means the same for all of them."""
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.matrices import Matrix, block_size, over_blocks
+
+
+def _nonzero_medians(sizes: Floats) -> Floats:
+    """Along each row of non-negative values; zero for a row of zeros."""
+    sizes = np.sort(sizes, axis=1)
+    middle = ((sizes == 0).sum(1) + sizes.shape[1] - 1) // 2
+    return sizes[np.arange(len(sizes)), middle]
+
+
+class Balance:
+    """Columns in their typical sizes, and far rows shrunk so that they drown no others."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        def extent(rows: slice) -> list[tuple[Floats, Floats]]:
+            sizes = abs(matrix.block(rows).dense(np.float64))
+            return [(_nonzero_medians(sizes), sizes.max(1))]
+
+        parts = over_blocks(extent, matrix.n_rows, block_size(matrix.n_columns), list.__add__)
+        medians, largest = np.transpose(parts, (1, 2, 0))
+        typical = _nonzero_medians(medians)
+        self.sizes: Floats = np.where(typical > 0, typical, 1.0)
+        self.reach = float((largest.max(1) / self.sizes).max(initial=1.0))
+        """The farthest value, in typical sizes."""
+
+    def apply(self, block: Matrix) -> tuple[Floats, Floats]:
+        """The balanced (columns, rows), and the factor by which each row was shrunk."""
+        values = block.dense(np.float64) / self.sizes[:, None]
+        shrink = 1 / abs(values).max(0, initial=1.0)
+        values *= shrink
+        return values, shrink

@@ -1,0 +1,58 @@
+"""Slow, plain implementations that share no code with logitkit."""
+
+import numpy as np
+from scipy import special, stats
+from scipy.optimize import linprog
+
+LATENT = {"logit": stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l}
+
+
+def log_probabilities(family, link, eta, thresholds=None):
+    """(rows, classes). For a multinomial model `eta` has one column per class."""
+    if family == "multinomial":
+        return special.log_softmax(eta, axis=1)
+    latent = LATENT[link]
+    with np.errstate(all="ignore"):
+        if family == "binary":
+            return np.column_stack([latent.logsf(eta), latent.logcdf(eta)])
+        edges = np.r_[-np.inf, thresholds, np.inf] - eta[:, None]
+        low, high = edges[:, :-1], edges[:, 1:]
+        from_below = latent.logcdf(high) + np.log(-np.expm1(latent.logcdf(low) - latent.logcdf(high)))
+        from_above = latent.logsf(low) + np.log(-np.expm1(latent.logsf(high) - latent.logsf(low)))
+        return np.where(low > 0, from_above, from_below)
+
+
+def separated(family, X, y):
+    """Whether some direction improves a margin and worsens none: Konis's linear program."""
+    X = X - np.median(X, axis=0)
+    X = X / np.array([np.median(abs(x[x != 0])) if x.any() else 1 for x in X.T])
+    classes, ones = y.max() + 1, np.eye(y.max() + 1)
+    rows = []
+    for x, label in zip(X, y, strict=True):
+        if family == "multinomial":
+            rows += [np.kron(ones[label] - ones[k], np.r_[1, x]) for k in range(classes) if k != label]
+            continue
+        if label < classes - 1:
+            rows.append(np.r_[ones[label], -x])
+        if label > 0:
+            rows.append(np.r_[-ones[label - 1], x])
+    A = np.array(rows)
+    A /= abs(A).max(1, keepdims=True)
+    result = linprog(-A.sum(0), A_ub=-A, b_ub=np.zeros(len(A)), bounds=(-1, 1))
+    return -result.fun > 1e-5
+
+
+def binary_newton(X, y, weights=None, ridge=0.0, steps=60):
+    """Plain Newton for a well-behaved logit. Returns coefficients and errors, intercept first."""
+    weights = np.ones(len(y)) if weights is None else weights
+    A = np.column_stack([np.ones(len(y)), X])
+    penalty = np.diag(np.r_[0, np.full(X.shape[1], ridge)])
+    theta = np.zeros(A.shape[1])
+    for _ in range(steps):
+        p = special.expit(A @ theta)
+        hessian = (A.T * (weights * p * (1 - p))) @ A + penalty
+        step = np.linalg.solve(hessian, A.T @ (weights * (y - p)) - penalty @ theta)
+        theta += step
+        if step @ hessian @ step < 1e-18:
+            break
+    return theta, np.sqrt(np.linalg.inv(hessian).diagonal())
