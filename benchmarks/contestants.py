@@ -88,7 +88,7 @@ def peers(work: Workload) -> dict[str, Callable[[Workload], Fit]]:
     found = {"scikit-learn newton-cholesky": partial(_scikit_learn, "sklearn", "newton-cholesky")}
     if work.family == "binary":
         found["glum irls-ls"] = partial(_glum, "irls-ls")
-        if work.C == np.inf:
+        if np.inf == work.C:
             found["statsmodels newton"] = _statsmodels_logit
     if find_spec("sklearnex"):
         found["scikit-learn-intelex lbfgs"] = partial(_scikit_learn, "sklearnex", "lbfgs")

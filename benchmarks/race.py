@@ -18,7 +18,7 @@ from measure import duration, peak_bytes, seconds
 from workloads import RECIPES, make
 
 ACCURACY = 1e-7
-TOLERANCES = [10 ** (-half / 2) for half in range(4, 25)]
+TOLERANCES = [10 ** (-half / 2) for half in range(-4, 25)]
 
 
 class Result(NamedTuple):

@@ -20,7 +20,9 @@ def outcome(rng, family, link, Z, strength=1.0, classes=4):
     if family == "multinomial":
         scores = Z @ rng.normal(size=(p, classes)) * strength / np.sqrt(p)
         return (scores + rng.gumbel(size=scores.shape)).argmax(1)
-    latent = Z @ rng.normal(size=p) * strength / np.sqrt(p) + LATENT[link].rvs(size=n, random_state=rng)
+    latent = Z @ rng.normal(size=p) * strength / np.sqrt(p) + LATENT[link].rvs(
+        size=n, random_state=rng
+    )
     shares = np.sort(rng.uniform(0.05, 0.95, 1 if family == "binary" else classes - 1))
     return np.digitize(latent, np.quantile(latent, shares))
 

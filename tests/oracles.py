@@ -17,7 +17,9 @@ def log_probabilities(family, link, eta, thresholds=None):
             return np.column_stack([latent.logsf(eta), latent.logcdf(eta)])
         edges = np.r_[-np.inf, thresholds, np.inf] - eta[:, None]
         low, high = edges[:, :-1], edges[:, 1:]
-        from_below = latent.logcdf(high) + np.log(-np.expm1(latent.logcdf(low) - latent.logcdf(high)))
+        from_below = latent.logcdf(high) + np.log(
+            -np.expm1(latent.logcdf(low) - latent.logcdf(high))
+        )
         from_above = latent.logsf(low) + np.log(-np.expm1(latent.logsf(high) - latent.logsf(low)))
         return np.where(low > 0, from_above, from_below)
 
@@ -30,7 +32,9 @@ def separated(family, X, y):
     rows = []
     for x, label in zip(X, y, strict=True):
         if family == "multinomial":
-            rows += [np.kron(ones[label] - ones[k], np.r_[1, x]) for k in range(classes) if k != label]
+            rows += [
+                np.kron(ones[label] - ones[k], np.r_[1, x]) for k in range(classes) if k != label
+            ]
             continue
         if label < classes - 1:
             rows.append(np.r_[ones[label], -x])

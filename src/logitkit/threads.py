@@ -4,11 +4,11 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache, reduce
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -59,46 +59,71 @@ def _pool() -> ThreadPoolExecutor:
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas(per_thread: bool) -> ThreadpoolController:
+    """The BLAS libraries whose thread limit holds for the calling thread, or the other ones."""
     import scipy.linalg  # noqa: F401  # SciPy brings a second BLAS, which must be loaded to be seen
 
-    return ThreadpoolController().select(user_api="blas")
+    found = ThreadpoolController().select(user_api="blas")
+    paths = [
+        library["filepath"]
+        for library in found.info()
+        if per_thread
+        == (library["internal_api"] == "mkl" or library["threading_layer"] == "openmp")
+    ]
+    return found.select(filepath=paths)
 
 
-class _SerialBlas:
-    """Holds BLAS to one thread while any caller is inside: its pool would compete with ours."""
+def _serial_here() -> AbstractContextManager[object]:
+    return _blas(True).limit(limits=1) if len(_blas(True)) else nullcontext()
+
+
+class _SharedLimit:
+    """The process-wide limit, held while any caller is inside.
+
+    threadpoolctl lets only the thread that set a limit lift it, and the first caller in need
+    not be the last one out. So one keeper thread does both.
+    """
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._callers = 0
-        self._limit: Any = None
+        self._lock, self._callers, self._holding = threading.Lock(), 0, False
+        self._keeper, self.held = ThreadPoolExecutor(1, "logitkit-blas"), ExitStack()
 
-    def __enter__(self) -> None:
+    def _update(self) -> None:
+        if not self._callers:
+            self.held.close()
+            self._holding = False
+        elif not self._holding:
+            self.held.enter_context(_blas(False).limit(limits=1))
+            self._holding = True
+
+    def count(self, change: int) -> None:
         with self._lock:
-            if not self._callers:
-                self._limit = _blas().limit(limits=1)
-            self._callers += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if not self._callers:
-                self._limit.restore_original_limits()
-
-    def forget_callers(self) -> None:
-        self._lock = threading.Lock()
-        if self._callers:
-            self._callers = 0
-            self._limit.restore_original_limits()
+            self._callers += change
+            if self._holding != bool(self._callers):
+                self._keeper.submit(self._update).result()
 
 
-serial_blas = _SerialBlas()
+_shared_limit = _SharedLimit()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread: its pool would compete with ours, and its sums would vary."""
+    limit = _shared_limit
+    try:
+        limit.count(1)
+        with _serial_here():
+            yield
+    finally:
+        limit.count(-1)
 
 
 def _after_fork() -> None:
     """A forked child has none of its parent's threads."""
+    global _shared_limit
     _pool.cache_clear()
-    serial_blas.forget_callers()
+    _shared_limit.held.close()
+    _shared_limit = _SharedLimit()
 
 
 if hasattr(os, "register_at_fork"):
@@ -136,7 +161,11 @@ def fold(task: Callable[[int], T], count: int, combine: Callable[[T, T], T]) -> 
             stopped = True
             raise
 
-    futures = [_pool().submit(copy_context().run, work) for _ in range(helpers)]
+    def help_out() -> None:
+        with _serial_here():
+            work()
+
+    futures = [_pool().submit(copy_context().run, help_out) for _ in range(helpers)]
     work()  # the caller works too, and sees Ctrl-C between two blocks
     for future in futures:
         if not future.cancel():

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from logitkit import __version__
 from logitkit.errors import LogitkitError, OptionError
 from logitkit.printable import plain
 
@@ -17,7 +16,9 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_mar
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"logitkit {__version__}")
+        from importlib.metadata import version
+
+        print(f"logitkit {version('logitkit')}")
         raise typer.Exit
 
 

@@ -21,7 +21,7 @@ from logitkit.errors import (
     require_choice,
 )
 from logitkit.estimators.features import Features, as_array, learn_features, read_features
-from logitkit.estimators.record import Context, Record, failure_message, separation_message
+from logitkit.estimators.record import Context, Record, trouble
 from logitkit.estimators.targets import (
     Labels,
     as_vector,
@@ -30,7 +30,7 @@ from logitkit.estimators.targets import (
     read_weights,
     require_aligned,
 )
-from logitkit.inference import Penalty, Predictor
+from logitkit.inference import Digest, Penalty, Predictor
 from logitkit.likelihoods import Likelihood
 from logitkit.matrices import Source
 from logitkit.report import Summary
@@ -87,7 +87,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _penalty(self) -> Penalty | None:
         require_number("C", self.C, 1e-300, inf, "a positive number, or np.inf for no penalty")
-        return None if self.C == inf else Penalty(self.C)
+        return None if inf == self.C else Penalty(self.C)
 
     def _order_classes(self, labels: Labels, y: Any) -> Labels:
         return labels
@@ -186,7 +186,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _remember(self, solution: Solution, features: Features, classes: NDArray[Any]) -> None:
         self.classes_, self._features = classes, features
         self._store(solution.coefficients)
-        self.n_features_in_ = features.count
+        self.n_features_in_ = features.width
         if features.names is not None:
             self.feature_names_in_ = np.array(features.names, object)
         else:
@@ -205,11 +205,9 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "Their coefficients are set to 0."
             )
             warnings.warn(message, RedundancyWarning, stacklevel=3)
-        if solution.separated:
-            message = separation_message(solution, features.coef_names())
-            warnings.warn(message, SeparationWarning, stacklevel=3)
-        elif not solution.converged:
-            warnings.warn(failure_message(solution), ConvergenceWarning, stacklevel=3)
+        if not solution.converged:
+            kind = SeparationWarning if solution.separated else ConvergenceWarning
+            warnings.warn(trouble(Digest.of(solution), features.coef_names()), kind, stacklevel=3)
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "coef_"):
@@ -244,7 +242,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's most probable class."""
         source = self._source(X)
-        return self.classes_[self._predictor().probabilities(source).argmax(1)]  # type: ignore[no-any-return]
+        return self.classes_.take(self._predictor().probabilities(source).argmax(1))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that `predict` gets right."""

@@ -16,11 +16,14 @@ from logitkit.tables.expressions import Variable
 from logitkit.tables.frames import as_table, is_frame, is_pandas
 from logitkit.tables.observations import complete_rows
 
+# Estimators are fitted in loops, which repay loading Numba. A small fit never waits for it.
+_COMPILED_CELLS = 4_000_000
+
 
 class Features(NamedTuple):
     """What an estimator remembers of its training X."""
 
-    count: int
+    width: int
     names: list[str] | None = None
     design: Design | None = None
     """How a table with text or categories is encoded."""
@@ -29,7 +32,7 @@ class Features(NamedTuple):
         """One name per column of `coef_`."""
         if self.design is not None:
             return self.design.names()
-        return self.names or [f"x{column}" for column in range(self.count)]
+        return self.names or [f"x{column}" for column in range(self.width)]
 
 
 def as_array(X: Any) -> Floats:
@@ -52,12 +55,9 @@ def as_array(X: Any) -> Floats:
 
 
 def _names(frame: Any) -> list[str] | None:
-    names = list(getattr(frame, "column_names", None) if _is_arrow(frame) else frame.columns)  # type: ignore[arg-type]
+    arrow = type(frame).__module__.startswith("pyarrow")
+    names = list(frame.column_names if arrow else frame.columns)
     return names if all(isinstance(name, str) for name in names) else None
-
-
-def _is_arrow(frame: Any) -> bool:
-    return type(frame).__module__.startswith("pyarrow")
 
 
 def _all_numeric(frame: Any) -> Floats | None:
@@ -89,7 +89,7 @@ def learn_features(
             return _learn_table(X, names, present, intercept, every_level)
         X = array
     rows = None if present is None else np.flatnonzero(present)
-    return Features(X.shape[1], names), Dense(X, names, rows)
+    return Features(X.shape[1], names), Dense(X, names, rows, compiled=X.size >= _COMPILED_CELLS)
 
 
 def _learn_table(

@@ -34,7 +34,7 @@ class Labels(NamedTuple):
 
 
 def require_aligned(X: Any, other: Any, name: str) -> None:
-    """Rows pair up by position. The same index in another order shows that they were not meant to."""
+    """Rows pair up by position, which one index in two orders shows was not intended."""
     if is_pandas(X) and (is_pandas(other, "Series") or is_pandas(other)):
         index = other.index
         if not X.index.equals(index) and len(X) == len(index) and X.index.isin(index).all():
@@ -50,17 +50,21 @@ def as_vector(y: Any, n_rows: int) -> NDArray[Any]:
         if y is None:
             raise DataError("This estimator requires y to be passed, but the target y is None.")
         try:
-            y = np.asarray(y) if is_pandas(y, "Series") else column_or_1d(y, warn=True)
+            y = (
+                np.asarray(y)
+                if is_pandas(y, "Series") or is_pandas(y, "Categorical")
+                else column_or_1d(y, warn=True)
+            )
         except ValueError as error:
             raise DataError(str(error)) from None
     _require_length(y, n_rows, "y")
-    return y  # type: ignore[no-any-return]
+    return np.asarray(y)
 
 
 def _require_length(values: NDArray[Any], n_rows: int, name: str) -> None:
     if len(values) != n_rows:
         raise DataError(
-            f"X has {n_rows:,} rows but {name} has {len(values):,}: inconsistent numbers of samples."
+            f"Inconsistent lengths: X has {n_rows:,} rows but {name} has {len(values):,}."
         )
 
 
@@ -83,8 +87,8 @@ def read_labels(y: NDArray[Any]) -> Labels:
                 )
     if kind == "O":
         return _object_labels(y)
-    classes, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
-    return Labels(codes, classes, counts)
+    classes, places, counts = np.unique(y, return_inverse=True, return_counts=True)
+    return Labels(places, classes, counts)
 
 
 def _small_labels(codes: Integers, low: int, high: int, dtype: np.dtype[Any]) -> Labels:
@@ -139,7 +143,7 @@ def class_weights(setting: Any, labels: Labels, weights: Floats | None) -> Float
     if isinstance(setting, str) and setting == "balanced":
         totals = np.bincount(labels.codes, weights)
         share = totals.sum() / np.count_nonzero(totals)
-        return np.divide(share, totals, out=np.zeros(len(totals)), where=totals > 0)
+        return np.array([share / total if total else 0.0 for total in totals])
     if not isinstance(setting, dict):
         raise OptionError(f"class_weight must be a dict, 'balanced' or None, not {setting!r}.")
     classes = labels.classes.tolist()

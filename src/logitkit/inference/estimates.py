@@ -1,6 +1,5 @@
 """Coefficients as they are reported, with Wald errors, tests and intervals."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import erfc, sqrt
 from statistics import NormalDist
@@ -10,13 +9,9 @@ from scipy.linalg import block_diag
 
 from logitkit.arrays import Floats
 from logitkit.errors import OptionError
-from logitkit.likelihoods import Likelihood
-from logitkit.likelihoods.softmax import per_class
-from logitkit.solvers import Coefficients, Solution
+from logitkit.solvers import Solution
 from logitkit.solvers.linalg import Cholesky
 from logitkit.threads import serial_blas
-
-INTERCEPT = "Intercept"
 
 
 @dataclass(frozen=True)
@@ -57,36 +52,12 @@ class Estimates:
         return self.values - reach, self.values + reach
 
 
-def point_estimates(
-    coefficients: Coefficients,
-    likelihood: Likelihood,
-    names: Sequence[str],
-    aliased: Sequence[int],
-    intercept: bool,
-    every_class: bool = False,
-) -> Estimates:
-    """Name the coefficients. With `every_class`, a softmax gets one vector per class."""
-    intercepts, slopes, _ = coefficients
-    kept = np.delete(np.arange(len(names)), list(aliased))
-    terms, coef = tuple(names[column] for column in kept), slopes[:, kept]
-    if likelihood.family == "ordinal":
-        return Estimates(terms, coef, coefficients.thresholds())
-    if intercept:
-        terms, coef = (INTERCEPT, *terms), np.column_stack([intercepts, coef])
-    if every_class and likelihood.family == "multinomial":
-        coef = per_class(coef)
-    return Estimates(terms, coef, np.empty(0))
-
-
-def estimate(solution: Solution, names: Sequence[str]) -> Estimates:
-    """Estimates and their covariance, from one exact information matrix at the optimum."""
+def estimate(solution: Solution, estimates: Estimates) -> Estimates:
+    """Add the covariance, from one exact information matrix at the optimum."""
     space = solution.workspace
     problem, objective = space.problem, space.objective
     likelihood = problem.likelihood
-    estimates = point_estimates(
-        solution.coefficients, likelihood, names, solution.aliased, problem.intercept
-    )
-    with np.errstate(all="ignore"), serial_blas:
+    with np.errstate(all="ignore"), serial_blas():
         information = objective.information(solution.theta)
         factor = Cholesky(information)
         # Along a valley that is flat to working precision, damping leaves the errors vast.

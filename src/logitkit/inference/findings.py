@@ -1,5 +1,6 @@
 """Everything that is known about a finished fit. Summaries are views of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import expm1, log
 from typing import Any, NamedTuple
@@ -7,7 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitkit.inference.estimates import Estimates
-from logitkit.solvers import Problem, solve
+from logitkit.likelihoods import Likelihood
+from logitkit.likelihoods.base import NO_CUTS
+from logitkit.likelihoods.softmax import per_class
+from logitkit.solvers import Coefficients, Problem, Solution, Stop, solve
 
 
 class Penalty(NamedTuple):
@@ -81,8 +85,68 @@ class Findings:
         }
 
 
-def null_loglik(problem: Problem) -> float:
-    """The log-likelihood without predictors. The intercept and the offset stay, as in R."""
+class Digest(NamedTuple):
+    """The numbers of a solution, without its rows."""
+
+    likelihood: Likelihood
+    intercept: bool
+    coefficients: Coefficients
+    stop: Stop
+    steps: int
+    aliased: list[int]
+    separating: list[int]
+    n: float
+    loss: float
+    null_loss: float
+
+    @classmethod
+    def of(cls, solution: Solution) -> "Digest":
+        problem = solution.workspace.problem
+        return cls(
+            problem.likelihood,
+            problem.intercept,
+            solution.coefficients,
+            solution.stop,
+            len(solution.values) - 1,
+            solution.aliased,
+            solution.separating,
+            float(problem.totals().sum()),
+            solution.loss(),
+            _null_loss(problem),
+        )
+
+    def findings(
+        self, names: Sequence[str], outcome: str, classes: Sequence[Any], penalty: Penalty | None
+    ) -> Findings:
+        """Name everything. Under a penalty a softmax gets one vector per class."""
+        intercepts, slopes, _ = self.coefficients
+        kept = np.delete(np.arange(len(names)), self.aliased).tolist()
+        terms, coef, thresholds = [names[column] for column in kept], slopes[:, kept], NO_CUTS
+        if self.likelihood.family == "ordinal":
+            thresholds = self.coefficients.thresholds()
+        elif self.intercept:
+            terms, coef = ["Intercept", *terms], np.column_stack([intercepts, coef])
+        if penalty is not None and self.likelihood.family == "multinomial":
+            coef = per_class(coef)
+        return Findings(
+            outcome=outcome,
+            classes=tuple(classes),
+            family=self.likelihood.family,
+            link=self.likelihood.link_name,
+            estimates=Estimates(tuple(terms), coef, thresholds),
+            n=self.n,
+            loglik=-self.loss,
+            null_loglik=-self.null_loss,
+            penalty=penalty,
+            intercept=self.intercept,
+            aliased=tuple(names[column] for column in self.aliased),
+            separating=tuple(names[column] for column in self.separating),
+            separated=bool(self.separating),
+        )
+
+
+def _null_loss(problem: Problem) -> float:
+    """The loss without predictors. The intercept and the offset stay, as in R."""
     if problem.intercept and problem.offset is None:
-        return -problem.entropy()
-    return -solve(problem.select(np.empty(0, np.intp))._replace(ridge=None)).value
+        return problem.entropy()
+    return solve(problem.select(np.empty(0, np.intp))._replace(ridge=None)).value

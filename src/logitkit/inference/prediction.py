@@ -63,6 +63,6 @@ class Predictor(NamedTuple):
             if source.n_rows <= size:
                 score(slice(None))
             else:
-                with serial_blas:
+                with serial_blas():
                     over_blocks(score, source.n_rows, size, lambda *_: None)
         return out

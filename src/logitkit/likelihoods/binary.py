@@ -21,7 +21,7 @@ class BinaryTerms:
             loss, pull, bend = np.where(sign > 0, link.above(z), link.below(z))
         self._pull, self._bend, self._sign, self._weights = pull, bend, sign, weights
         self.loss = total(loss, weights)
-        self.residual = weighted(np.multiply(pull, sign, z), weights)[None]
+        self.residual = weighted(pull * sign, weights)[None]
 
     def curvature(self) -> RowCurvature:
         return RowCurvature(weighted(self._bend, self._weights)[None])
@@ -44,7 +44,7 @@ class Binary(Likelihood):
         self.link_name = link
 
     def encode(self, labels: Integers) -> Floats:
-        return (1 - 2 * labels).astype(np.float64)
+        return np.asarray(1 - 2 * labels, np.float64)
 
     def terms(
         self, eta: Floats, cuts: Floats, target: Floats, weights: Floats | None
@@ -65,10 +65,11 @@ class Binary(Likelihood):
     def probabilities(self, eta: Floats, cuts: Floats) -> Floats:
         if self.link_name != LOGIT.name:
             return super().probabilities(eta, cuts)
-        odds_against = np.concatenate([eta, -eta])
+        odds_against: Floats = np.concatenate([eta, -eta])
         np.exp(odds_against, odds_against)
         odds_against += 1.0
-        return np.reciprocal(odds_against, odds_against)
+        np.reciprocal(odds_against, odds_against)
+        return odds_against
 
     def null_parameters(self, totals: Floats) -> tuple[Floats, Floats]:
         return np.array([LINKS[self.link_name].quantile(totals[1], totals[0])]), NO_CUTS

@@ -16,7 +16,8 @@ def with_first_class(values: Floats) -> Floats:
 def per_class(differences: Floats) -> Floats:
     """One row per class, summing to zero, from the differences to the first class."""
     rows = with_first_class(differences)
-    return rows - rows.mean(0)  # type: ignore[no-any-return]
+    rows -= rows.mean(0)
+    return rows
 
 
 def _below_top(eta: Floats) -> Floats:
@@ -110,4 +111,4 @@ class Softmax(Likelihood):
 
     def margins(self, label: int) -> Floats:
         classes = with_first_class(np.eye(self.outputs))
-        return np.delete(classes[label] - classes, label, axis=0)
+        return classes[label, None] - classes[np.arange(self.n_classes) != label]

@@ -1,6 +1,16 @@
 """Design matrices behind one set of products, and the way their rows are cut into blocks."""
 
-from logitkit.matrices.base import Basis, Matrix, Source, block_size, over_blocks
+from logitkit.matrices.base import Basis, Fused, Matrix, Source, block_size, over_blocks
 from logitkit.matrices.dense import Dense, Mixed, Stored
 
-__all__ = ["Basis", "Dense", "Matrix", "Mixed", "Source", "Stored", "block_size", "over_blocks"]
+__all__ = [
+    "Basis",
+    "Dense",
+    "Fused",
+    "Matrix",
+    "Mixed",
+    "Source",
+    "Stored",
+    "block_size",
+    "over_blocks",
+]

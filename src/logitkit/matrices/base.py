@@ -5,7 +5,7 @@ centred, scaled, and led by a column of ones if the model has an intercept.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -39,8 +39,21 @@ class Matrix(Protocol):
     def sandwich(self, weights: Floats, precision: Precision) -> Floats:
         """X'WX for weights that are not negative."""
 
+    def squares(self, weights: Floats) -> Floats:
+        """The diagonal of X'WX."""
+
     def dense(self, precision: Precision) -> Floats:
         """The values as (columns, rows); not to be written to."""
+
+
+@runtime_checkable
+class Fused(Protocol):
+    """A matrix with a compiled loop for the most common pass of all."""
+
+    def logit_pass(
+        self, rows: slice, coef: Floats, eta: Floats, signs: Floats, weights: Floats
+    ) -> Floats:
+        """Add X @ coef to `eta`, and return X' times the binary logit's residuals."""
 
 
 class Basis(NamedTuple):

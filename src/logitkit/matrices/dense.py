@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import add
 
 import numpy as np
 
@@ -23,6 +24,8 @@ class Dense:
     columns: Integers | None = None
     stored_as: np.dtype[np.generic] | None = None
     """The coarsest type that the values have passed through, if not their own."""
+    compiled: bool = False
+    """Whether passes are worth the half second that loading the compiled loops takes."""
 
     def __post_init__(self) -> None:
         self.n_rows: int = len(self.values if self.rows is None else self.rows)
@@ -70,9 +73,7 @@ class Dense:
             return np.array([mass @ values, mass @ (values * values)])
 
         mass = self.n_rows if weights is None else weights.sum()
-        first, second = (
-            over_blocks(sums, self.n_rows, block_size(self.n_columns + 1), np.add) / mass
-        )
+        first, second = over_blocks(sums, self.n_rows, block_size(self.n_columns + 1), add) / mass
         return centre + first * scale, np.sqrt(np.maximum(second - first * first, 0)) * scale
 
     def ranges(self) -> Floats:
@@ -81,7 +82,8 @@ class Dense:
             return np.array([values.max(0), -values.min(0)])
 
         size = block_size(self.n_columns + 1)
-        return over_blocks(extremes, self.n_rows, size, np.maximum).sum(0)  # type: ignore[no-any-return]
+        highest, minus_lowest = over_blocks(extremes, self.n_rows, size, lambda a, b: np.fmax(a, b))
+        return np.asarray(highest + minus_lowest)
 
     def dot(self, rows: slice, slopes: Floats) -> Floats:
         return _product(slopes, _for_blas(self.read(rows)).T)
@@ -89,7 +91,7 @@ class Dense:
     def in_basis(self, basis: Basis) -> Matrix:
         if self.n_rows * self.n_columns * 8 <= BLOCK_BYTES:
             return Stored(_standardise(self.read(slice(None)), basis, np.float64))
-        return _InPlace(self, basis)
+        return (_Compiled if self.compiled else _InPlace)(self, basis)
 
     def check_finite(self) -> None:
         size = block_size(self.n_columns + 1)
@@ -157,8 +159,11 @@ class Stored:
         return _product(values.astype(np.float32), self._values.T).astype(np.float64)
 
     def sandwich(self, weights: Floats, precision: Precision) -> Floats:
-        half = self.dense(precision) * np.sqrt(weights).astype(precision, copy=False)
-        return half.dot(half.T).astype(np.float64, copy=False)
+        half = np.multiply(self._values, np.sqrt(weights, dtype=precision), dtype=precision)
+        return np.asarray(half.dot(half.T), np.float64)
+
+    def squares(self, weights: Floats) -> Floats:
+        return _product(weights[None], np.square(self._values, dtype=np.float64).T)[0, :]
 
     def dense(self, precision: Precision) -> Floats:
         return self._values.astype(precision, copy=False)
@@ -173,7 +178,7 @@ def _for_blas(values: Floats) -> Floats:
 def _product(left: Floats, right: Floats) -> Floats:
     """left @ right without holding the GIL, as `@` does when its result is small."""
     if right.flags.forc:
-        return left.dot(right)  # it would copy a strided array
+        return np.asarray(left.dot(right))  # it would copy a strided array
     small = len(left) == 1 and right.shape[1] <= 500
     return np.einsum("ij,jk->ik", left, right) if small else left @ right
 
@@ -192,6 +197,9 @@ class _Derived:
 
     def sandwich(self, weights: Floats, precision: Precision) -> Floats:
         return Stored(self.dense(precision)).sandwich(weights, precision)
+
+    def squares(self, weights: Floats) -> Floats:
+        return Stored(self.dense(np.float64)).squares(weights)
 
 
 class _InPlace(_Derived):
@@ -213,6 +221,40 @@ class _InPlace(_Derived):
 
     def dense(self, precision: Precision) -> Floats:
         return _standardise(self._source.read(slice(None)), self._basis, precision)
+
+
+class _Compiled(_InPlace):
+    """The same, with compiled loops."""
+
+    def logit_pass(
+        self, rows: slice, coef: Floats, eta: Floats, signs: Floats, weights: Floats
+    ) -> Floats:
+        from logitkit.matrices import dense_kernels
+
+        source, (centre, scale, intercept) = self._source, self._basis
+        if intercept:
+            eta += coef[0]
+        vectors = centre, coef[int(intercept) :] / scale, eta, signs, weights
+        whole = source.values.T
+        if source.rows is source.columns is None and whole.flags.c_contiguous and _is_float(whole):
+            sums = dense_kernels.by_columns(_read_only(whole), rows.start, *vectors)
+        else:
+            values = source.read(rows)
+            values = np.ascontiguousarray(values, None if _is_float(values) else np.float64)
+            sums = dense_kernels.by_rows(_read_only(values), *vectors)
+        sums[1:] /= scale
+        return sums[int(not intercept) :]
+
+
+def _is_float(values: Floats) -> bool:
+    return values.dtype in (np.float32, np.float64)
+
+
+def _read_only(values: Floats) -> Floats:
+    """Numba would otherwise compile once for writable arrays and again for the others."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 class _RawBlock(_Derived):

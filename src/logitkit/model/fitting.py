@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import inf, isfinite
 from numbers import Real
 from typing import Any
@@ -16,8 +17,7 @@ from logitkit.errors import (
     listing,
     require_choice,
 )
-from logitkit.inference import Findings, Penalty, Predictor, estimate, point_estimates
-from logitkit.inference.findings import null_loglik
+from logitkit.inference import Digest, Penalty, Predictor, estimate
 from logitkit.likelihoods import LINKS
 from logitkit.model.model import Model
 from logitkit.model.training import Roles, Training, prepare
@@ -115,50 +115,34 @@ def _fit_training(
 ) -> Model:
     problem, names = training.problem, training.design.names()
     solution = _solve(problem, penalty)
-    aliased, separating, messages = solution.aliased, (), []
-    if separated := solution.separated:
-        separating = tuple(names[column] for column in solution.separating)
+    digest, messages, cure = Digest.of(solution), [], "fit without a penalty"
+    if solution.separated:
         cause = (
-            f"Separation: {listing(separating, 20)} can predict {training.outcome} perfectly for "
-            "some or all rows, so no finite maximum-likelihood estimate exists."
+            f"Separation: {listing((names[column] for column in digest.separating), 20)} can "
+            f"predict {training.outcome} perfectly for some or all rows, so no finite "
+            "maximum-likelihood estimate exists."
         )
         if method == "ml":
             raise SeparationError(f"{cause} Use method='auto', add a penalty, or drop the columns.")
         messages.append(f"{cause} A light ridge (C=100, standardised columns) was fitted instead.")
-        penalty, kept = _SEPARATION_PENALTY, np.delete(np.arange(len(names)), aliased)
-        solution = _solve(problem.select(kept), penalty)
-        slopes = np.zeros((problem.likelihood.outputs, len(names)))
-        slopes[:, kept] = solution.coefficients.slopes
-        solution = solution._replace(coefficients=solution.coefficients._replace(slopes=slopes))
+        penalty, cure = _SEPARATION_PENALTY, "drop or merge the separating columns"
+        kept = np.delete(np.arange(len(names)), digest.aliased)
+        ridge = _solve(problem.select(kept), penalty)
+        coefficients = ridge.coefficients.spread(kept, len(names))
+        digest = digest._replace(coefficients=coefficients, loss=ridge.loss())
 
-    if penalty is None:
-        estimates, no_errors = estimate(solution, names), None
-    else:
-        estimates = point_estimates(
-            solution.coefficients, problem.likelihood, names, aliased, problem.intercept, True
-        )
-        cure = "drop or merge the separating columns" if separated else "fit without a penalty"
-        no_errors = f"Ordinary errors and tests do not hold under a penalty. To get them, {cure}."
-    findings = Findings(
-        outcome=training.outcome,
-        classes=training.classes,
-        family=problem.likelihood.family,
-        link=problem.likelihood.link_name,
-        estimates=estimates,
-        n=float(problem.totals().sum()),
-        loglik=-solution.loss(),
-        null_loglik=null_loglik(problem),
-        penalty=penalty,
-        intercept=problem.intercept,
-        aliased=tuple(names[column] for column in aliased),
-        separating=separating,
-        separated=separated,
+    findings = replace(
+        digest.findings(names, training.outcome, training.classes, penalty),
         references=training.design.references(),
-        no_errors=no_errors,
         warnings=tuple(messages),
         notes=tuple(training.notes),
     )
-    predictor = Predictor(problem.likelihood, solution.coefficients)
+    if penalty is None:
+        findings = replace(findings, estimates=estimate(solution, findings.estimates))
+    else:
+        no_errors = f"Ordinary errors and tests do not hold under a penalty. To get them, {cure}."
+        findings = replace(findings, no_errors=no_errors)
+    predictor = Predictor(problem.likelihood, digest.coefficients)
     return Model(
         findings, training.design, predictor, offset, training.n_dropped, training.left_out
     )

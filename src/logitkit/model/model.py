@@ -144,7 +144,7 @@ class Model:
         labels = np.fromiter(self.classes, object)
         if numeric and not unscored.any():
             labels = np.array(self.classes)
-        predicted = labels[probabilities.argmax(1)]
+        predicted: NDArray[Any] = labels[probabilities.argmax(1)]
         if unscored.any():
             predicted[unscored] = None
         return predicted

@@ -10,7 +10,7 @@ def _nonzero_medians(sizes: Floats) -> Floats:
     """Along each row of non-negative values; zero for a row of zeros."""
     sizes = np.sort(sizes, axis=1)
     middle = ((sizes == 0).sum(1) + sizes.shape[1] - 1) // 2
-    return sizes[np.arange(len(sizes)), middle]
+    return np.take_along_axis(sizes, middle[:, None], axis=1)[:, 0]
 
 
 class Balance:

@@ -1,14 +1,16 @@
 """Newton steps by conjugate gradients, for ridge fits whose Hessian would cost too much."""
 
 from math import inf
+from operator import add
 
 import numpy as np
+from scipy.linalg import eigh
 
 from logitkit.arrays import Floats
 from logitkit.likelihoods import RowCurvature
 from logitkit.matrices import over_blocks
 from logitkit.solvers.curvature import Verdict
-from logitkit.solvers.objective import Objective, Point, Rows
+from logitkit.solvers.objective import Objective, Point
 
 _MOST_PRODUCTS_PER_STEP = 5000
 
@@ -23,56 +25,53 @@ class TooSlowError(Exception):
 class _Preconditioner:
     """Treats the Hessian as (curvature between classes) x (curvature between columns)."""
 
-    def __init__(self, objective: Objective, point: Point) -> None:
-        assert objective.ridge is not None
-        self._objective = objective
+    def __init__(self, objective: Objective, ridge: Floats) -> None:
+        self._objective, self._ridge = objective, ridge
         outputs, columns = objective.shape
         # The columns' correlations are used where they cost no more than a few passes.
-        full = columns <= 100 * outputs
+        self._correlated = columns <= 100 * outputs
+        self._weight = 0.0
 
-        def sums(block: Rows) -> Floats:
-            weights = objective.terms_at(block, point).curvature().diagonal.sum(0)
-            if full:
-                return block.matrix.sandwich(weights, np.float64)
-            values = block.matrix.dense(np.float64)
-            return np.einsum("ij,ij,j->i", values, values, weights)  # type: ignore[no-any-return]
+    def _measure_columns(self, parts: dict[int, RowCurvature]) -> None:
+        objective = self._objective
 
-        gram, ridge = objective.fold(sums, np.add), objective.ridge
-        self._first = objective.fold(
-            lambda block: float(objective.terms_at(block, point).curvature().diagonal.sum()), np.add
-        )
-        self._columns, self._data, self._ridge = None, gram, ridge
-        if full:
-            from scipy.linalg import eigh
+        def sums(rows: slice) -> Floats:
+            matrix, weights = objective.rows.matrix.block(rows), parts[rows.start].diagonal.sum(0)
+            if self._correlated:
+                return matrix.sandwich(weights, np.float64)
+            return matrix.squares(weights)
 
-            whole = gram + np.diag(ridge + 1e-10 * gram.diagonal())
-            shares, self._columns = eigh(np.diag(ridge), whole, check_finite=False)
-            self._ridge = shares.clip(0, 1)
-            self._data = 1 - self._ridge
-        self._squares = gram.diagonal() if full else gram
+        gram = over_blocks(sums, objective.n_rows, objective.block_rows, add)
+        self._squares = gram.diagonal() if self._correlated else gram
+        self._columns, self._from_data, self._from_ridge = None, gram, self._ridge
+        if self._correlated:
+            whole = gram + np.diag(self._ridge + 1e-10 * self._squares)
+            shares, self._columns = eigh(np.diag(self._ridge), whole, check_finite=False)
+            self._from_ridge = shares.clip(0, 1)
+            self._from_data = 1 - self._from_ridge
 
-    def update(self, parts: list[RowCurvature]) -> None:
-        """Follow the classes' curvature, which is cheap to measure."""
-        own = sum(part.diagonal.sum(1) for part in parts)
-        between = -sum(p.coupling @ p.coupling.T for p in parts if p.coupling is not None)
-        classes = between + np.zeros((len(own), len(own)))  # type: ignore[arg-type]
-        np.fill_diagonal(classes, own)
-        classes /= self._first
-        coupling = self._objective.likelihood.ridge_coupling
-        from scipy.linalg import eigh
-
-        sizes, self._classes = eigh(classes, coupling, check_finite=False)
-        self._scale = np.maximum(sizes, 1e-300)[:, None] * self._data + self._ridge
-        corners = [part.corner.diagonal() for part in parts if part.corner is not None]
-        self._cuts = np.sum(corners, axis=0) if corners else np.empty(0)
-        ridge = self._objective.ridge
-        assert ridge is not None
-        # The ridge is a sure lower bound on the curvature. The shares of the diagonal stand in
+    def update(self, parts: dict[int, RowCurvature]) -> None:
+        """Follow the rows' curvature, given by each block's first row."""
+        objective = self._objective
+        likelihood, outputs = objective.likelihood, objective.shape[0]
+        classes, self._cuts = np.zeros((outputs, outputs)), np.zeros(likelihood.n_cuts)
+        for start in sorted(parts):
+            diagonal, coupling, _, corner = parts[start]
+            share = np.zeros_like(classes) if coupling is None else -coupling @ coupling.T
+            np.fill_diagonal(share, diagonal.sum(1))
+            classes += share
+            self._cuts += 0 if corner is None else corner.diagonal()
+        if not self._weight or not self._correlated:
+            self._weight = classes.trace()
+            self._measure_columns(parts)
+        classes /= self._weight
+        sizes, self._classes = eigh(classes, likelihood.ridge_coupling, check_finite=False)
+        self._scale = np.maximum(sizes, 1e-300)[:, None] * self._from_data + self._from_ridge
+        # The ridge is a sure lower bound on the curvature. A share of the diagonal stands in
         # where it is negligible, or absent as for the intercept.
-        least = np.where(ridge > 0, 1e-6, 1e-2) * classes.diagonal()[:, None] * self._squares
-        self.floor = self._objective.join(
-            least + ridge / len(own) ** (len(own) > 1), 1e-3 * self._cuts
-        )
+        least = np.where(self._ridge > 0, 1e-6, 1e-2) * classes.diagonal()[:, None] * self._squares
+        sure = self._ridge if outputs == 1 else self._ridge / likelihood.n_classes
+        self.floor = objective.join(least + sure, 1e-3 * self._cuts)
 
     def solve(self, vector: Floats) -> Floats:
         coef, cuts = self._objective.split(vector)
@@ -92,7 +91,8 @@ class ConjugateGradients:
 
     def __init__(self, objective: Objective, accuracy: float, products: int) -> None:
         self._objective, self._accuracy, self._products = objective, accuracy, products
-        self._preconditioner: _Preconditioner | None = None
+        assert objective.ridge is not None
+        self._preconditioner = _Preconditioner(objective, objective.ridge)
 
     def refresh(self, point: Point, better: bool = False) -> None:
         objective, self._point = self._objective, point
@@ -103,8 +103,7 @@ class ConjugateGradients:
             self._parts[rows.start] = objective.terms(block, point.theta).curvature()
 
         over_blocks(measure, objective.n_rows, objective.block_rows, lambda *_: None)
-        self._preconditioner = self._preconditioner or _Preconditioner(objective, point)
-        self._preconditioner.update([self._parts[start] for start in sorted(self._parts)])
+        self._preconditioner.update(self._parts)
 
     def _product(self, vector: Floats) -> Floats:
         self._products -= 1
@@ -118,12 +117,11 @@ class ConjugateGradients:
             change, cut_change = self._parts[rows.start].apply(matrix.dot(coef), cuts)
             return objective.join(matrix.transpose_dot(change), cut_change)
 
-        total = over_blocks(product, objective.n_rows, objective.block_rows, np.add)
-        return total + objective.ridge_pull(vector)  # type: ignore[no-any-return]
+        total = over_blocks(product, objective.n_rows, objective.block_rows, add)
+        return total + objective.ridge_pull(vector)
 
     def solve(self, gradient: Floats) -> Floats:
         preconditioner, value = self._preconditioner, self._point.value
-        assert preconditioner is not None
         allowed = self._accuracy * value
         step, residual = np.zeros_like(gradient), gradient.copy()
         direction = preconditioner.solve(residual)

@@ -4,14 +4,38 @@ Costs are nanoseconds on one core. Only their ratios matter, and a poor choice c
 """
 
 from functools import lru_cache
-from math import log
+from math import ceil, log
 from typing import NamedTuple
 
 # Past this many parameters a Hessian (1.2 GB) and its working copies outgrow a laptop.
 MOST_HESSIAN_PARAMETERS = 12_000
 
 _CALL = 12_000.0  # Python's share of one pass or one Hessian
-_STRIDES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024, 4096)
+_STRIDES = (
+    2,
+    3,
+    4,
+    6,
+    8,
+    10,
+    12,
+    14,
+    16,
+    20,
+    24,
+    32,
+    40,
+    48,
+    64,
+    96,
+    128,
+    192,
+    256,
+    384,
+    512,
+    1024,
+    4096,
+)
 
 
 class Extent(NamedTuple):
@@ -21,6 +45,11 @@ class Extent(NamedTuple):
     columns: int
     outputs: int
     parameters: int
+
+    @property
+    def width(self) -> float:
+        """The parameters that a sample has to cover. A row informs several classes at once."""
+        return float(self.parameters / self.outputs**0.4)
 
     def pass_cost(self) -> float:
         """One evaluation of the loss and the gradient."""
@@ -35,18 +64,20 @@ class Extent(NamedTuple):
 
     def contraction(self, stride: int) -> float:
         """What one step leaves of the gap to the optimum, with a fresh Hessian of that sample."""
-        return min(0.7, 1.5 * self.parameters * (stride - 1) / self.rows + 1e-3)
+        return min(0.7, 2 * self.width * (stride - 1) / self.rows + 3e-4)
 
     def solve_cost(self, stride: int, accuracy: float) -> float:
         """A whole fit."""
-        allowed = accuracy * 0.5 * self.rows / stride
+        allowed = accuracy * 0.15 * self.rows / stride
         if stride == 1:
             return 3 * self.hessian_cost(1) + 7 * self.pass_cost()
         # The sample's own optimum starts the fit, about this far from the true one.
         gap = self.parameters * (stride - 1) / 2
-        passes = 1.5 + log(max(gap / allowed, 1.0)) / -log(self.contraction(stride))
-        warm_up = 6 * self.pass_cost() / stride + 20 * _CALL
-        return warm_up + 2.5 * self.hessian_cost(stride) + passes * self.pass_cost()
+        steps = log(max(gap / allowed, 1.0)) / -log(self.contraction(stride))
+        passes = 1 + ceil(steps) + 0.1 * steps
+        warm_up = 10 * self.pass_cost() / stride + 20 * _CALL
+        hessians = 1.3 if steps < 3 else 2.3
+        return warm_up + hessians * self.hessian_cost(stride) + passes * self.pass_cost()
 
 
 class Plan(NamedTuple):
@@ -67,6 +98,8 @@ def plan(extent: Extent, accuracy: float) -> Plan:
         return Plan(1, False, 10**9)
     if extent.hessian_cost(1, single=False) < 8 * _CALL:
         return Plan(1, True, 0)
-    strides = [1] + [s for s in _STRIDES if extent.rows / s >= max(8 * extent.parameters, 500)]
+    strides = [1] + [
+        s for s in _STRIDES if extent.rows / s >= max(8 * extent.width, 3 * extent.parameters, 500)
+    ]
     stride = min(strides, key=lambda s: extent.solve_cost(s, accuracy))
     return Plan(stride, False, int(extent.solve_cost(stride, accuracy) / extent.pass_cost()))

@@ -29,7 +29,7 @@ def descend(
     # and with it the checks for redundancy and separation. It does not steer any step.
     best = solve(problem)
     target = best.value
-    with np.errstate(all="ignore"), serial_blas:
+    with np.errstate(all="ignore"), serial_blas():
         kept = best.workspace.kept
         used = problem if kept is None else problem.select(kept)
         space = Workspace(problem, _basis(used, standardise=learning_rate is None), kept)

@@ -54,10 +54,17 @@ class Newton:
         self._accuracy, self._examine = accuracy, examine
         self._secants: list[tuple[Floats, Floats, float]] = []
 
-    def run(self, point: Point, max_iter: int, values: list[float]) -> Run:
-        """Each step's value is appended to `values`, which may hold earlier steps."""
+    def run(self, point: Point, max_iter: int, values: list[float], stretch: bool = False) -> Run:
+        """Each step's value is appended to `values`, which may hold earlier steps.
+
+        From a binary null model the first step is a least-squares fit. `stretch` lengthens it by
+        about 1 / (1 - R^2), to the discriminant's, which saves an iteration.
+        """
         curvature, evaluate, first_value = self._curvature, self._objective.evaluate, point.value
         step, decrement = self._remeasure(point)
+        if stretch and decrement > 0.02 * point.value:
+            factor = 1 / (1 - 0.6 * min(decrement / point.value, 1.0))
+            step, decrement = factor * step, factor * decrement
         previous, leapt = inf, False
         while True:
             fresh = self._measured is point
@@ -69,16 +76,24 @@ class Newton:
             settled = decrement <= _SETTLED * point.value or point.value <= _SETTLED * first_value
             stuck = settled and decrement > 0.25 * previous
             drifting = False
-            if self._examine and (decrement * curvature.slack <= 2 * allowed or stuck or (exact and settled)):
+            if self._examine and (
+                decrement * curvature.slack <= 2 * allowed or stuck or (exact and settled)
+            ):
                 gap, local = curvature.verdict(point)
-                if local and (gap <= allowed or (exact and stuck and gap <= _SETTLED * point.value)):
+                if local and (
+                    gap <= allowed or (exact and stuck and gap <= _SETTLED * point.value)
+                ):
                     # Only Newton's own step is sure to be a gain on rows that no pass will check.
                     return Run(point.theta + step if exact else point.theta, point, Stop.CONVERGED)
                 if not exact and (stuck or not local or gap > 30 * allowed):
                     step, decrement = self._remeasure(point, better=fresh)
                     continue
                 drifting = exact and settled and not local
-                if drifting and (stop := self._examine(point, decrement if stuck or decrement <= allowed else inf)):
+                if drifting and (
+                    stop := self._examine(
+                        point, decrement if stuck or decrement <= allowed else inf
+                    )
+                ):
                     return Run(point.theta, point, stop)
             if len(values) >= max_iter:
                 return Run(point.theta, point, Stop.OUT_OF_STEPS)

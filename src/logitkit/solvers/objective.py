@@ -4,13 +4,14 @@
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Precision
 from logitkit.likelihoods import Likelihood, RowCurvature, Terms
-from logitkit.matrices import Matrix, block_size, over_blocks
+from logitkit.matrices import Fused, Matrix, block_size, over_blocks
 from logitkit.solvers.costs import Extent
 
 T = TypeVar("T")
@@ -97,10 +98,8 @@ class Objective:
 
     def terms(self, block: Rows, theta: Floats) -> Terms:
         """The likelihood on one block."""
-        coef, cuts = self.split(theta)
-        return self.likelihood.terms(
-            block.predictor(coef), cuts, self._encoded(block), block.weights
-        )
+        eta = block.predictor(theta[: self.n_coef].reshape(self.shape))
+        return self.likelihood.terms(eta, theta[self.n_coef :], self._encoded(block), block.weights)
 
     def terms_at(self, block: Rows, point: Point) -> Terms:
         """As `terms`, reusing what the point has kept."""
@@ -111,7 +110,10 @@ class Objective:
     def evaluate(self, theta: Floats) -> Point:
         """The value and the gradient, in one pass over the rows."""
         terms = None
-        if self._target is None:
+        if self._target is None and self._fused:
+            task = partial(self._fused_sums, theta)
+            loss, gradient = over_blocks(task, self.n_rows, self._fused_rows, _add_sums)
+        elif self._target is None:
             loss, gradient = self.fold(
                 lambda block: self._sums(block, self.terms(block, theta)), _add_sums
             )
@@ -126,6 +128,25 @@ class Objective:
     def _sums(self, block: Rows, terms: Terms) -> tuple[float, Floats]:
         return terms.loss, self.join(block.matrix.transpose_dot(terms.residual), terms.cut_gradient)
 
+    @cached_property
+    def _fused(self) -> bool:
+        logit = self.likelihood.family == "binary" and self.likelihood.link_name == "logit"
+        return logit and isinstance(self.rows.matrix, Fused)
+
+    @property
+    def _fused_rows(self) -> int:
+        """Nothing is read twice, so these blocks need not fit a cache."""
+        return min(3 * self.block_rows, self.n_rows // 8 + 1)
+
+    def _fused_sums(self, theta: Floats, rows: slice) -> tuple[float, Floats]:
+        matrix, labels, weights, offset = self.rows
+        signs = self.likelihood.encode(labels[rows])
+        eta = np.zeros(len(signs)) if offset is None else offset[rows].copy()
+        own = None if weights is None else weights[rows]
+        mass = np.ones(len(signs)) if own is None else np.array(own)
+        gradient = cast(Fused, matrix).logit_pass(rows, theta, eta, signs, mass)
+        return self.likelihood.terms(eta[None], theta[:0], signs, own).loss, gradient
+
     def ridge_pull(self, theta: Floats) -> Floats:
         """The penalty's gradient, which is linear in theta."""
         assert self.ridge is not None
@@ -137,9 +158,12 @@ class Objective:
 
     def hessian(self, point: Point, precision: Precision) -> Floats:
         """The matrix of second derivatives; only the products are in the given precision."""
-        hessian = self._second_moments(
-            lambda block: self.terms_at(block, point).curvature(), precision
-        )
+        if point.terms is not None and self.size < 100:
+            hessian = _assemble(self.rows.matrix, point.terms.curvature(), precision)
+        else:
+            hessian = self._second_moments(
+                lambda block: self.terms_at(block, point).curvature(), precision
+            )
         if self.ridge is None:
             return hessian
         coupling, columns = self.likelihood.ridge_coupling, self.shape[1]
@@ -184,7 +208,7 @@ def _assemble(matrix: Matrix, curvature: RowCurvature, precision: Precision) -> 
         stacked = np.empty((len(coupling), *values.shape), precision)
         np.multiply(coupling.astype(precision)[:, None], np.ascontiguousarray(values), stacked)
         flat = stacked.reshape(-1, matrix.n_rows)
-        hessian = np.negative(flat.dot(flat.T), dtype=np.float64)
+        hessian: Floats = np.negative(flat.dot(flat.T), dtype=np.float64)
         # The diagonal blocks are formed directly: p - p * p cancels when p is near 1.
         np.multiply(diagonal.astype(precision)[:, None], values, stacked)
         own = flat.dot(values.T)

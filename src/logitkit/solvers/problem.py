@@ -52,7 +52,13 @@ class Coefficients(NamedTuple):
 
     def thresholds(self) -> Floats:
         """An ordinal model's cut points, which absorb the intercept."""
-        return np.concatenate([[0.0], self.cuts]) - self.intercepts
+        return np.concatenate([-self.intercepts, self.cuts - self.intercepts])
+
+    def spread(self, columns: Integers, n_columns: int) -> "Coefficients":
+        """Place the slopes at these columns of a wider matrix, with zeros elsewhere."""
+        slopes = np.zeros((len(self.slopes), n_columns))
+        slopes[:, columns] = self.slopes
+        return self._replace(slopes=slopes)
 
 
 @dataclass
@@ -92,11 +98,8 @@ class Workspace:
         coef, cuts = self.objective.split(theta)
         if self.mixing is not None:
             coef = coef @ self.mixing
-        intercepts, slopes = self.basis.to_original(coef)
-        if self.kept is not None:
-            slopes, used = np.zeros((len(coef), self.problem.source.n_columns)), slopes
-            slopes[:, self.kept] = used
-        return Coefficients(intercepts, slopes, cuts)
+        used = Coefficients(*self.basis.to_original(coef), cuts)
+        return used if self.kept is None else used.spread(self.kept, self.problem.source.n_columns)
 
     def to_working(self, coefficients: Coefficients) -> Floats:
         """The inverse of `to_original`."""

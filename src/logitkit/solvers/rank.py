@@ -26,7 +26,9 @@ class Rank(NamedTuple):
 
 def _triangle(*parts: Floats) -> Floats:
     """R of the parts stacked on each other."""
-    return run_cubic(lambda: np.linalg.qr(np.vstack(parts), mode="r"), min(parts[0].shape))
+    return run_cubic(
+        lambda: np.asarray(np.linalg.qr(np.vstack(parts), mode="r")), min(parts[0].shape)
+    )
 
 
 def check_rank(matrix: Matrix, basis: Basis, ridge: Floats | None, rounding: float) -> Rank:

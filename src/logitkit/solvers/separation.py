@@ -6,6 +6,7 @@ will do; if not, a linear program searches it (Konis 2007). Either is tested on 
 """
 
 from collections.abc import Iterator
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ class _Margins:
                 gram[np.ix_(places, places)] += poor.dot(poor.T)
             return gram
 
-        gram = objective.fold(overlap, np.add, max(block_size(3 * objective.shape[1]), objective.size))
+        gram = objective.fold(overlap, add, max(block_size(3 * objective.shape[1]), objective.size))
         spreads, axes = run_cubic(lambda: np.linalg.eigh(gram), len(gram))
         return axes[:, spreads <= _FLAT * np.sqrt(len(gram)) * max(spreads[-1], 1.0)]
 
@@ -90,7 +91,7 @@ class _Margins:
 def find_separation(
     objective: Objective, balance: Balance, theta: Floats, settled: bool = True
 ) -> Separation | None:
-    """Decide at the last `theta`. Unless Newton's method has `settled`, any row may be running off."""
+    """Decide at the last `theta`. Unless it has `settled`, any row may be running off."""
     margins = _Margins(objective, balance, theta)
     small = objective.n_rows * objective.likelihood.n_classes * objective.size < _SMALL
     free = np.eye(objective.size) if small and not settled else margins.open_directions()

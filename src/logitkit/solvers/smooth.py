@@ -38,8 +38,8 @@ def solve(
     `resume` is an earlier solution of this very problem, whose choice of columns is kept.
     """
     source = problem.source
-    threaded = source.n_rows * (source.n_columns + 1) * problem.likelihood.outputs > 8000
-    with np.errstate(all="ignore"), serial_blas if threaded else nullcontext():
+    threaded = source.n_rows * ((source.n_columns + 1) * problem.likelihood.outputs) ** 2 > 1e6
+    with np.errstate(all="ignore"), serial_blas() if threaded else nullcontext():
         search = _Search(problem, accuracy, max_iter, resume)
         search.run(start if resume is None else resume.coefficients)
         return search.solution()
@@ -63,8 +63,8 @@ class _Search:
         try:
             self._iterate(start)
             # A column that is constant but for rounding gets a slope that cancels the intercept.
-            shifts = abs(self._coefficients.slopes).dot(abs(self._space.basis.centre))
-            if self._checked or not max(shifts) > 1e11:
+            slopes, centre = self._coefficients.slopes, self._space.basis.centre
+            if self._checked or not np.count_nonzero(abs(slopes * centre) > 1e11):
                 return
         except IllConditionedError:
             pass
@@ -109,9 +109,14 @@ class _Search:
                 f"this one has {objective.size:,}. Use fewer columns or classes, or a penalty."
             )
         hessians = Hessians(objective, chosen, self._problem.counts, self._checked)
-        newton = Newton(objective, hessians, accuracy, self._examine)
+        # Where steps are this cheap, two more digits cost half of one.
+        newton = Newton(
+            objective, hessians, accuracy / 100 if chosen.newton else accuracy, self._examine
+        )
         point = reached or self._first_point(start, hessians)
-        return newton.run(point, self._max_iter, self._values)
+        from_nothing = start is None and hessians.sample is objective and reached is None
+        stretch = from_nothing and objective.likelihood.n_classes == 2
+        return newton.run(point, self._max_iter, self._values, stretch)
 
     def _first_point(self, start: Coefficients | None, hessians: Hessians | None) -> Point:
         space, objective = self._space, self._space.objective

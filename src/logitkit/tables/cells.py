@@ -36,11 +36,10 @@ def _bare(cells: pl.Series) -> pl.Series:
 def decimal_mark_in(cells: pl.Series) -> str | None:
     """The decimal mark that most cells prove, if any do: 1,234 proves neither."""
     cells = _bare(cells.drop_nulls())
-    grouped = {mark: cells.str.contains(pattern) for mark, pattern in _GROUPED.items()}
-    point, comma = (
-        int(((cells.str.contains(_FRACTION[mark]) | grouped[mark]) & ~grouped[other]).sum())
-        for mark, other in (".,", ",.")
+    as_point, as_comma = (
+        cells.str.contains(f"{_FRACTION[mark]}|{_GROUPED[mark]}") for mark in ".,"
     )
+    point, comma = int((as_point & ~as_comma).sum()), int((as_comma & ~as_point).sum())
     return None if point == comma else "." if point > comma else ","
 
 

@@ -56,7 +56,7 @@ Column: TypeAlias = Floats | Factor
 
 def missing_in(column: Column) -> Mask:
     """Which rows have no value."""
-    return column.codes < 0 if isinstance(column, Factor) else column != column  # noqa: PLR0124
+    return column.codes < 0 if isinstance(column, Factor) else column != column
 
 
 def factorise(column: Column) -> Factor:

@@ -136,7 +136,7 @@ class Design:
             stride *= self._width(part)
         rows = None if cell is None else np.flatnonzero(present)
         for choice in product(*numeric):
-            shift, entries = sum(offset for offset, _ in choice), np.float64(1)
+            shift, entries = sum(offset for offset, _ in choice), np.ones(1)
             for _, numbers in choice:
                 entries = entries * (numbers if rows is None else numbers[rows])
             if rows is None:

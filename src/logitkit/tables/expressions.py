@@ -99,7 +99,8 @@ class Variable:
             raise FormulaError(f"{self.name} in the formula uses no column.")
         try:
             with np.errstate(all="ignore"):
-                return _Evaluator(columns, learned).value(self.tree)
+                value: Value = _Evaluator(columns, learned).value(self.tree)
+                return value
         except LogitkitError:
             raise
         except (TypeError, ValueError, ArithmeticError, IndexError) as error:
@@ -258,7 +259,7 @@ def _basis(
         raise FormulaError(f"{name}() makes at most {_MOST_BASIS_COLUMNS} columns.")
     if name == "bs":
         named = {"extrapolation": "extend", **named}  # as in R: new rows may lie outside the knots
-    made = TRANSFORMS[name](numbers, *given, _state=state, **named)  # type: ignore[operator]
+    made = TRANSFORMS[name](numbers, *given, _state=state, **named)
     if isinstance(made, dict):
         return Columns(tuple(map(str, made)), [np.asarray(column) for column in made.values()])
     matrix = np.asarray(made)

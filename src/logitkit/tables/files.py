@@ -4,6 +4,7 @@ import csv
 import io
 from collections import Counter
 from datetime import date, time, timedelta
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -140,16 +141,16 @@ def _sheet_cells(content: bytes, name: str, sheet: str | None) -> pl.DataFrame:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        names = book.sheet_names
+        names, read = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
         if sheet is None:
-            names = [each for each in names if book.get_sheet_by_name(each).height] or names[:1]
+            names = [each for each in names if read(each).height] or names[:1]
             if len(names) > 1:
                 raise DataError(
                     f"{name} has data on sheets {listing(names)}. Pick one with --sheet."
                 )
         elif not (names := [each for each in names if each.casefold() == sheet.casefold()]):
             raise DataError(f"{name} has no sheet {sheet!r}. {suggestion(sheet, book.sheet_names)}")
-        rows = book.get_sheet_by_name(names[0]).to_python(skip_empty_area=False)
+        rows = read(names[0]).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise DataError(f"Cannot read {name} as a workbook: {error}.") from None
     return pl.DataFrame(

@@ -30,8 +30,8 @@ class Target(NamedTuple):
 def parse(formula: str | Target, others: Callable[[Sequence[str]], list[str]]) -> Formula:
     """`others` gives the columns that a dot stands for, from the outcome's columns."""
     if isinstance(formula, Target):
-        terms = tuple((Variable.column(name),) for name in others([formula.name]))
-        return Formula(Variable.column(formula.name), terms)
+        singles = tuple((Variable.column(name),) for name in others([formula.name]))
+        return Formula(Variable.column(formula.name), singles)
     if not isinstance(formula, str):
         raise FormulaError(
             f"The formula must be text, such as 'y ~ x', not {type(formula).__name__}."

@@ -66,10 +66,7 @@ class FrameTable(Table):
 
     def _read(self, place: int, as_labels: bool) -> Column | Unusable:
         frame = self._frame
-        if is_pandas(frame):
-            series = frame[frame.columns[place]]
-        else:
-            series = frame.to_series(place)
+        series = frame[frame.columns[place]]
         column, text = read_series(series)
         if not isinstance(column, Factor) or not text:
             return column

@@ -66,4 +66,4 @@ def rows_with_weight(
         )
     if not (weights != 0).any():
         raise DataError(f"Every weight in {name} is zero. At least one must be non-zero.")
-    return weights != 0  # type: ignore[no-any-return]
+    return weights.astype(bool)

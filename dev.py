@@ -1,0 +1,57 @@
+"""Set up an environment in .venv, then run a task in it. Needs only Python 3.11 or later.
+
+python dev.py demo          fit a model to generated data and show it
+python dev.py test [ARGS]   run the tests
+python dev.py lint          run ruff, mypy and import-linter
+python dev.py bench [ARGS]  race the peers
+"""
+
+import os
+import subprocess
+import sys
+import tomllib
+import venv
+from hashlib import sha256
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+TOOLS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+
+# Each task's dependency group and commands. Extra arguments go to the last command.
+TASKS = {
+    "demo": (None, [["python", "examples/demo.py"]]),
+    "test": ("test", [["pytest"]]),
+    "lint": (
+        "lint",
+        [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    ),
+    "bench": ("bench", [["python", "benchmarks/race.py"]]),
+}
+
+
+def run(tool: str, *arguments: str) -> None:
+    if status := subprocess.call([TOOLS / tool, *arguments], cwd=ROOT):
+        sys.exit(status)
+
+
+def install(group: str | None) -> None:
+    settings = (ROOT / "pyproject.toml").read_bytes()
+    stamp = ENVIRONMENT / f"installed-{group}-{sha256(settings).hexdigest()[:12]}"
+    if stamp.exists():
+        return
+    print(f"Installing into {ENVIRONMENT} ...", file=sys.stderr)
+    if not any(ENVIRONMENT.glob("installed-*")):
+        venv.create(ENVIRONMENT, with_pip=True)
+    extra = tomllib.loads(settings.decode())["dependency-groups"].get(group, [])
+    run("python", "-m", "pip", "install", "--quiet", "--editable", ".", *extra)
+    stamp.touch()
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
+        sys.exit(__doc__)
+    group, commands = TASKS[sys.argv[1]]
+    install(group)
+    for command in commands:
+        run(*command, *(sys.argv[2:] if command is commands[-1] else []))

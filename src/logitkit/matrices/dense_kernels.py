@@ -1,0 +1,78 @@
+"""The binary logit's gradient in one read of a dense array, at the speed of memory.
+
+Both kernels add (x - centre) @ slopes to `eta`, and return the sum of the residuals followed by
+their products with x - centre. `signs` are as in the binary likelihood.
+"""
+
+from math import exp
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.matrices.compiler import kernel
+
+_TILE = 1024  # rows whose values stay in cache between the two products
+
+
+@kernel
+def _residual(eta: float, sign: float, weight: float) -> float:
+    return weight * sign / (1.0 + exp(-sign * eta))
+
+
+@kernel
+def by_rows(
+    values: Floats, centre: Floats, slopes: Floats, eta: Floats, signs: Floats, weights: Floats
+) -> Floats:
+    """`values` is (rows, columns). Two rows go at once, to overlap their waits for memory."""
+    n_rows, n_columns = values.shape
+    sums, total = np.zeros(n_columns), 0.0
+    half = (n_rows + 1) // 2
+    for first in range(half):
+        second = min(first + half, n_rows - 1)
+        x, z = values[first], values[second]
+        a, b = eta[first], eta[second]
+        for j in range(n_columns):
+            a += (x[j] - centre[j]) * slopes[j]
+            b += (z[j] - centre[j]) * slopes[j]
+        eta[first] = a
+        r, s = _residual(a, signs[first], weights[first]), 0.0
+        if first + half < n_rows:
+            eta[second] = b
+            s = _residual(b, signs[second], weights[second])
+        total += r + s
+        for j in range(n_columns):
+            sums[j] += r * (x[j] - centre[j]) + s * (z[j] - centre[j])
+    return np.concatenate((np.full(1, total), sums))
+
+
+@kernel
+def by_columns(
+    values: Floats,
+    first_row: int,
+    centre: Floats,
+    slopes: Floats,
+    eta: Floats,
+    signs: Floats,
+    weights: Floats,
+) -> Floats:
+    """`values` is (columns, all rows), of which `eta` covers those from `first_row` on."""
+    n_columns = len(values)
+    sums, residuals = np.zeros(n_columns + 1), np.empty(_TILE)
+    for start in range(0, len(eta), _TILE):
+        tile = eta[start : start + _TILE]
+        low, high = first_row + start, first_row + start + len(tile)
+        for j in range(0, n_columns, 2):
+            k = min(j + 1, n_columns - 1)
+            x, c, a = values[j, low:high], centre[j], slopes[j]
+            z, d, b = values[k, low:high], centre[k], slopes[k] if k > j else 0.0
+            for i in range(len(tile)):
+                tile[i] += (x[i] - c) * a + (z[i] - d) * b
+        for i in range(len(tile)):
+            residuals[i] = _residual(tile[i], signs[start + i], weights[start + i])
+            sums[0] += residuals[i]
+        for j in range(n_columns):
+            x, c, total = values[j, low:high], centre[j], 0.0
+            for i in range(len(tile)):
+                total += (x[i] - c) * residuals[i]
+            sums[j + 1] += total
+    return sums

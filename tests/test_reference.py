@@ -1,0 +1,103 @@
+"""R's answers on public data."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import confusion_matrix
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import MinMaxScaler
+
+import logitkit as lk
+from logitkit import LogisticRegression
+
+CASES = """bacteria_robust bank_binary birthwt_interactions birthwt_main birthwt_offset
+    housing_ordinal_weights hsb2_multinomial seed_admission seed_exams telco_aliased
+    titanic_missing ucb_weights ucla_cloglog ucla_logit ucla_probit wine_ordinal""".split()  # noqa: SIM905
+KEYWORDS = {"target_levels": "levels", "frequency_weights": "weights"} | {
+    name: name for name in ("positive", "offset", "categorical", "link", "missing")
+}
+STATISTICS = """n coef se z p_value wald_ci loglik null_loglik aic bic thresholds thresholds_se
+    mcfadden_r2 cox_snell_r2 nagelkerke_r2 mean_log_loss""".split()  # noqa: SIM905
+
+
+def load(shared, name):
+    case = json.loads((shared / "reference" / f"{name}.json").read_text())
+    return case, shared / "data" / case["data"]
+
+
+def with_pandas(path, options):
+    if path.suffix == ".xlsx":
+        return pd.read_excel(path, options["sheet"], engine="openpyxl")
+    return pd.read_csv(path, sep=options.get("separator", ","))
+
+
+def assert_same(found, expected):
+    if isinstance(expected, dict):
+        assert set(found) == set(expected)
+        for key in expected:
+            assert_same(found[key], expected[key])
+    else:
+        assert_allclose(found, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("reader", ["file", "pandas"])
+def test_fit_matches_r(shared, name, reader):
+    case, path = load(shared, name)
+    options, expected = case["options"], case["expected"]
+    keywords = {KEYWORDS[key]: value for key, value in options.items() if key in KEYWORDS}
+    frame = with_pandas(path, options)
+    data = {"data": frame} if reader == "pandas" else {"data": path, "sheet": options.get("sheet")}
+    model = lk.fit(case["formula"], **data, family=case["kind"], **keywords)
+    found = model.summary().to_dict()
+    for statistic in set(STATISTICS) & set(expected):
+        assert_same(found[statistic], expected[statistic])
+    assert_same(model.coef.to_dict(), expected["coef"])
+    assert_same(model.se.to_dict(), expected["se"])
+    assert model.aliased == expected.get("aliased", [])
+    assert model.n_dropped == expected.get("n_dropped", 0)
+    if "null_deviance" in expected:
+        assert_same(-2 * model.null_loglik, expected["null_deviance"])
+    first, probabilities = expected["first_rows"], model.predict_proba(frame[:5])
+    if case["kind"] == "binary":
+        assert_same(probabilities[:, 1], first["probability"])
+    else:
+        assert_same(probabilities, first["probabilities"])
+
+
+@pytest.mark.parametrize("name", ["endometrial_firth", "sex2_firth"])
+def test_separating_columns_are_those_that_r_finds_infinite(shared, name):
+    case, path = load(shared, name)
+    with pytest.warns(lk.SeparationWarning):
+        model = lk.fit(case["formula"], path)
+    assert model.separating_columns == list(case["expected"]["infinite_mle"])
+
+
+def test_the_admission_tutorial_needs_only_a_new_import(shared):
+    case, path = load(shared, "seed_admission_tutorial")
+    data = with_pandas(path, case["options"])
+    X, X_test, y, y_test = train_test_split(
+        data[["Exam1", "Exam 2"]], data["Admitted"], test_size=0.25, random_state=0
+    )
+    model = LogisticRegression().fit(X, y)
+    assert_same([*model.intercept_, *model.coef_[0]], list(case["expected"]["coef"].values()))
+    assert confusion_matrix(y_test, model.predict(X_test)).tolist() == [[13, 0], [2, 8]]
+    assert round(100 * model.score(X_test, y_test), 2) == 91.30
+
+
+def test_the_fish_tutorial_needs_only_a_new_import(shared):
+    case, path = load(shared, "seed_fish_tutorial")
+    data = with_pandas(path, case["options"])
+    scaled = MinMaxScaler().fit_transform(data.iloc[:, 1:])
+    X, X_test, y, y_test = train_test_split(scaled, data["Species"], test_size=0.2, random_state=42)
+    model = LogisticRegression().fit(X, y)
+    expected = case["expected"]
+    coef = [list(expected["coef"][species].values()) for species in model.classes_]
+    assert_allclose(np.column_stack([model.intercept_, model.coef_]), coef, atol=1e-6)
+    assert model.score(X_test, y_test) == 0.8125
+    assert_allclose(
+        model.predict_proba(X_test)[:5], expected["test"]["first_probabilities"], atol=1e-6
+    )
