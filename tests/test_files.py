@@ -46,10 +46,11 @@ SAVED = {
     "padded title": lambda d: "Trial,,,\n,,,\n" + text(d),
     "empty rows": lambda d: text(d).replace("\n", "\n\n,,,\n", 5) + ",,,\n\n",
     "empty columns": lambda d: "".join(f",{line},\n" for line in text(d).splitlines()),
+    "trailing separators": lambda d: text(d).replace("\n", ",\n").replace(",\n", "\n", 1),
     "row numbers": lambda d: text(d, index=True),
     "padding": lambda d: text(d).replace(",", " , "),
     "header case": lambda d: text(d.rename(columns=str.upper)),
-    "label case": lambda d: text(d).replace("yes", "YES", 3).replace("Low", "low", 2),
+    "label case": lambda d: text(d).replace("yes", "YES", 3).replace("Low", "low.", 2),
 }
 
 
@@ -112,6 +113,7 @@ def test_another_encoding_must_be_named(data, tmp_path):
         ("a.csv", b"y,x\n", "no rows"),
         ("a.csv", b"y,x\n0,1\n1,2\n1,2,3\n0,2\n", "row 4 has 3 cells"),
         ("a.csv", b'y,x\n0,1\n1,"2\n0,2\n', "quotes"),
+        ("a.csv", b"y,x,z\na,b,c,d\ne,f,g,h\n", "fewer names"),
         ("a.csv", b"y,x,x\n0,1,2\n1,2,3\n", "Two columns"),
         ("a.csv", b"0,1.5,2\n1,2.5,3\n0,2.5,1\n", "header"),
         ("a.csv", b"y,x\n0,2020-01-02\n1,2020-01-03\n", "dates"),

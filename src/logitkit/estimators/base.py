@@ -242,7 +242,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's most probable class."""
         source = self._source(X)
-        return self.classes_.take(self._predictor().probabilities(source).argmax(1))
+        return np.asarray(self.classes_)[self._predictor().classes(source)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that `predict` gets right."""

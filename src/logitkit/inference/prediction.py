@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError
 from logitkit.likelihoods import Likelihood
 from logitkit.matrices import Source, block_size, over_blocks
@@ -27,6 +27,12 @@ class Predictor(NamedTuple):
     def probabilities(self, source: Source, offset: Floats | None = None) -> Floats:
         """Each class's probability."""
         return self._score(source, offset, self.likelihood.probabilities, self.likelihood.n_classes)
+
+    def classes(self, source: Source) -> Integers:
+        """The number of each row's most probable class."""
+        if self.likelihood.family == "binary" and self.likelihood.link_name != "cloglog":
+            return (self.linear(source)[:, 0] > 0).astype(np.intp)
+        return np.asarray(self.probabilities(source).argmax(1))
 
     def log_probabilities(self, source: Source, offset: Floats | None = None) -> Floats:
         """Their logarithms, which stay finite where the probabilities underflow."""

@@ -111,4 +111,4 @@ class Softmax(Likelihood):
 
     def margins(self, label: int) -> Floats:
         classes = with_first_class(np.eye(self.outputs))
-        return classes[label, None] - classes[np.arange(self.n_classes) != label]
+        return np.asarray(classes[label] - np.delete(classes, label, axis=0))

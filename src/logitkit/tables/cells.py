@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -103,12 +104,13 @@ def factor_of(cells: pl.Series) -> Factor:
 
 
 def tidy_labels(factor: Factor) -> tuple[Column, list[str]]:
-    """Merge the spellings of typed labels. Also returns the labels that had several cases."""
+    """Merge the spellings of typed labels. Also returns the labels that had several."""
     spellings: defaultdict[str, dict[str, int]] = defaultdict(dict)
     keys = []
     for level, count in zip(factor.levels, factor.counts().tolist(), strict=True):
-        label = " ".join(level.split())
-        key = label.casefold() if len(label) > 2 or label.casefold() in _SHORT_WORDS else label
+        label = " ".join(normalize("NFC", level).split())
+        key = normalize("NFKC", label).casefold().removesuffix(".")
+        key = key if len(key) > 2 or key in _SHORT_WORDS else label
         keys.append(None if label in _MISSING else key)
         if label not in _MISSING:
             spellings[key][label] = spellings[key].get(label, 0) + count

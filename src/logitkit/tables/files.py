@@ -51,7 +51,7 @@ class FileTable(Table):
             return numbers
         factor, merged = tidy_labels(factor_of(cells))
         if merged:
-            self.notes[name] = f"In {name!r}, other letter cases were read as {listing(merged)}."
+            self.notes[name] = f"In {name!r}, other spellings were read as {listing(merged)}."
         return factor
 
 
@@ -116,11 +116,13 @@ def _layout(head: list[str], separator: str) -> tuple[tuple[float, int], str, in
     widths = Counter(width for width, _, filled in rows if filled)
     width, uses = max(widths.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
     # Rows may leave off trailing empty cells, so the header can be wider than most of them.
-    first = next((i for i, row in enumerate(rows) if row[2] and row[0] >= width), 0)
+    # It is one short if they end in a separator, or if R has put row names before them.
+    least = width - 1 if width > 3 else width
+    first = next((i for i, row in enumerate(rows) if row[2] and row[0] >= least), 0)
     above = rows[first - 1][1] if first else 0
     # A header that splits like its rows outranks the decimal commas that only the rows have.
     score = (width > 1) * (uses / max(widths.total(), 1)), separator != ","
-    return score, separator, rows[first][0], first, above
+    return score, separator, max(rows[first][0], width), first, above
 
 
 def _fault_in(text: str, head: list[str]) -> str:
@@ -188,6 +190,10 @@ def _trim(cells: pl.DataFrame, name: str) -> tuple[pl.DataFrame, Integers]:
         header.str.contains(r"^\s*-?\d+[.,]\d+\s*$").any() or header.is_duplicated().any()
     ):
         raise DataError(f"{name} starts with numbers, not column names. Add a header row.")
+    if not (header[-1] or "").strip() and (header[0] or "").strip():
+        raise DataError(
+            f"The header of {name} has fewer names than its rows have cells. Name every column."
+        )
     # Row numbers written by pandas or R have no name.
     named = [
         column.scatter(0, f"Unnamed {place + 1}") if not (column[0] or "").strip() else column
