@@ -10,6 +10,8 @@ from importlib import import_module
 from importlib.util import find_spec
 
 import numpy as np
+import outside
+from scipy import sparse
 from workloads import Workload
 
 Fit = Callable[[float], tuple[np.ndarray, np.ndarray]]
@@ -19,11 +21,20 @@ _ENDLESS = 100_000
 def logitkit(work: Workload) -> Fit:
     import logitkit as lk
 
+    Cs = None if work.task == "fit" else work.path(100)
+
     def fit(_tolerance):
+        if work.task == "path":
+            path = lk.LogisticRegression(l1_ratio=work.l1_ratio).path(work.X, work.y, Cs)
+            return path.coefs[-1], path.intercepts[-1]
+        if work.task == "cv":
+            # A fold has four fifths of the rows, so this C is the peers' penalty per row.
+            model = lk.LogisticRegressionCV(Cs=1.25 * Cs, l1_ratios=[work.l1_ratio])
+            return model.fit(work.X, work.y).coef_, model.intercept_
         if work.family == "ordinal":
             model = lk.OrdinalRegression(C=work.C).fit(work.X, work.y)
             return model.coef_, model.thresholds_
-        model = lk.LogisticRegression(C=work.C).fit(work.X, work.y)
+        model = lk.LogisticRegression(C=work.C, l1_ratio=work.l1_ratio).fit(work.X, work.y)
         return model.coef_, model.intercept_
 
     return fit
@@ -31,10 +42,12 @@ def logitkit(work: Workload) -> Fit:
 
 def _scikit_learn(package: str, solver: str, work: Workload) -> Fit:
     estimator = import_module(f"{package}.linear_model").LogisticRegression
+    # LIBLINEAR penalises the intercept, which a large column for it makes negligible.
+    settings = {"l1_ratio": work.l1_ratio, "intercept_scaling": 100} | {"max_iter": _ENDLESS}
+    X = work.numeric()
 
     def fit(tolerance):
-        model = estimator(C=work.C, solver=solver, tol=tolerance, max_iter=_ENDLESS)
-        model.fit(work.X, work.y)
+        model = estimator(C=work.C, solver=solver, tol=tolerance, **settings).fit(X, work.y)
         return model.coef_, model.intercept_
 
     return fit
@@ -52,6 +65,20 @@ def _glum(solver: str, work: Workload) -> Fit:
         model.set_params(max_iter=_ENDLESS).fit(work.X, work.y)
         return model.coef_, model.intercept_
 
+    return fit
+
+
+def _skglm(work: Workload) -> Fit:
+    from skglm import SparseLogisticRegression
+
+    X = work.X.tocsc() if sparse.issparse(work.X) else np.asfortranarray(work.X)
+
+    def fit(tolerance):
+        model = SparseLogisticRegression(1 / (work.C * len(work.y)), tol=tolerance, max_iter=1000)
+        model.fit(X, work.y)
+        return model.coef_, model.intercept_
+
+    fit(1e-2)  # compiles it
     return fit
 
 
@@ -85,13 +112,39 @@ def peers(work: Workload) -> dict[str, Callable[[Workload], Fit]]:
     """The peers that can fit a workload, those likely to be quick first."""
     if work.family == "ordinal":
         return {f"statsmodels {m}": partial(_statsmodels_ordered, m) for m in ("lbfgs", "bfgs")}
-    found = {"scikit-learn newton-cholesky": partial(_scikit_learn, "sklearn", "newton-cholesky")}
-    if work.family == "binary":
-        found["glum irls-ls"] = partial(_glum, "irls-ls")
-        if np.inf == work.C:
+    binary, dense = work.family == "binary", isinstance(work.X, np.ndarray)
+    found = {}
+
+    def scikit_learn(*solvers):
+        found.update({f"scikit-learn {s}": partial(_scikit_learn, "sklearn", s) for s in solvers})
+
+    if work.l1_ratio:
+        if work.task == "fit" and binary:
+            scikit_learn("liblinear")
+            found["skglm"] = _skglm
+    elif dense:
+        scikit_learn("newton-cholesky")
+        if binary:
+            found["glum irls-ls"] = partial(_glum, "irls-ls")
+        if binary and work.C == np.inf:
             found["statsmodels newton"] = _statsmodels_logit
-    if find_spec("sklearnex"):
-        found["scikit-learn-intelex lbfgs"] = partial(_scikit_learn, "sklearnex", "lbfgs")
-    for solver in "lbfgs", "newton-cg":
-        found[f"scikit-learn {solver}"] = partial(_scikit_learn, "sklearn", solver)
+        if find_spec("sklearnex"):
+            found["scikit-learn-intelex lbfgs"] = partial(_scikit_learn, "sklearnex", "lbfgs")
+        scikit_learn("lbfgs", "newton-cg")
+        return found
+    else:
+        if work.numeric().shape[1] < 5000:
+            found["glum irls-ls"] = partial(_glum, "irls-ls")
+            scikit_learn("newton-cholesky")
+        scikit_learn("newton-cg", "lbfgs", *["liblinear"] * binary)
+    # These are often quicker along a short path than straight to its end.
+    for steps in (1, 10) if work.task == "fit" else (100,):
+        route = ", short path" * (steps == 10)
+        if outside.RSCRIPT:
+            found[f"glmnet{route}"] = partial(outside.glmnet, steps)
+        # adelie's multinomial lasso groups the classes, which is another model.
+        for threads in ("all", "1") if outside.ADELIE_PYTHON and binary else ():
+            found[f"adelie, {threads} thread(s){route}"] = partial(outside.adelie, threads, steps)
+    if work.l1_ratio and work.task == "fit":
+        scikit_learn("saga")
     return found

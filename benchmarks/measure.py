@@ -19,13 +19,13 @@ def seconds(task: Callable[[], object], budget: float = 1.5) -> float:
     return median(times)
 
 
-def _kilobytes(field: str) -> int:
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+def _kilobytes(status: Path, field: str) -> int:
+    return int(re.search(rf"{field}:\s*(\d+)", status.read_text())[1])
 
 
-def peak_bytes(task: Callable[[], object]) -> int:
+def peak_bytes(task: Callable[[], object], process: int | str = "self") -> int:
     """How far a task raises memory: the resident size on Linux, NumPy's arrays elsewhere."""
-    reset = Path("/proc/self/clear_refs")
+    reset, status = (Path(f"/proc/{process}/{name}") for name in ("clear_refs", "status"))
     if not reset.exists():
         tracemalloc.start()
         task()
@@ -34,9 +34,9 @@ def peak_bytes(task: Callable[[], object]) -> int:
         return peak
     ctypes.CDLL(None).malloc_trim(0)  # or memory that earlier runs freed would be reused unseen
     reset.write_text("5")
-    before = _kilobytes("VmRSS")
+    before = _kilobytes(status, "VmRSS")
     task()
-    return 1024 * max(_kilobytes("VmHWM") - before, 0)
+    return 1024 * max(_kilobytes(status, "VmHWM") - before, 0)
 
 
 def duration(value: float) -> str:

@@ -1,15 +1,21 @@
 """Race logitkit against its peers: python benchmarks/race.py [WORKLOAD[:ROWS[:COLUMNS]] ...]
 
 All must come within a relative 1e-7 of the best objective found. A peer runs at the loosest
-tolerance that gets it there; logitkit runs with its defaults. ROWS and COLUMNS scale the shape.
+tolerance that gets it there; logitkit runs with its defaults. For a path or a cross-validation,
+so do the peers. ROWS and COLUMNS scale the shape.
 """
 
 import argparse
 import multiprocessing
+import os
 import pickle
+import signal
 import tempfile
 import time
 import warnings
+from contextlib import suppress
+from functools import partial
+from math import inf, nan
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,15 +39,18 @@ def _compete(contestant, path: Path, goal: float, pipe) -> None:
     warnings.simplefilter("ignore")
     work = pickle.loads(path.read_bytes())
     fit = contestant(work)
+    helper = fit.process.pid if hasattr(fit, "process") else None
+    pipe.send(helper)
     for tolerance in TOLERANCES:
+        once = partial(fit, tolerance)
         pipe.send("fitting")
         start = time.perf_counter()
-        objective = work.objective(*fit(tolerance))
+        answer = once()
+        taken, objective = time.perf_counter() - start, work.objective(*answer)
         if objective <= goal:
             pipe.send("timing")
-            taken = time.perf_counter() - start
-            median = seconds(lambda: fit(tolerance)) if taken < 5 else taken  # noqa: B023
-            pipe.send(Result(median, objective, peak_bytes(lambda: fit(tolerance)), tolerance))  # noqa: B023
+            median = seconds(once) if taken < 5 or goal == inf else taken
+            pipe.send(Result(median, objective, peak_bytes(once, helper or "self"), tolerance))
             return
     pipe.send("never reached the accuracy")
 
@@ -49,11 +58,11 @@ def _compete(contestant, path: Path, goal: float, pipe) -> None:
 def _run(contestant, path: Path, goal: float, patience: float | None) -> Result | str:
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_compete, args=(contestant, path, goal, sender))
+    process, helper = context.Process(target=_compete, args=(contestant, path, goal, sender)), None
     process.start()
     sender.close()
     try:
-        message = receiver.recv()
+        helper, message = receiver.recv(), receiver.recv()
         while message in ("fitting", "timing"):
             if message == "fitting" and not receiver.poll(patience):
                 return f"stopped after {duration(patience)}"
@@ -61,6 +70,9 @@ def _run(contestant, path: Path, goal: float, patience: float | None) -> Result 
     except EOFError:
         message = "failed"
     finally:
+        if helper:
+            with suppress(ProcessLookupError):
+                os.kill(helper, signal.SIGTERM)
         process.kill()
         process.join()
     return message
@@ -69,30 +81,37 @@ def _run(contestant, path: Path, goal: float, patience: float | None) -> Result 
 def race(name: str, rows: float, columns: float, seed: int) -> str:
     """Print each contestant's result, and return the workload's line of the summary."""
     work = make(name, rows, columns, seed)
-    shape = f"{work.X.shape[0]:,} x {work.X.shape[1]:,}"
+    shape = f"{work.X.shape[0]:,} x {work.numeric().shape[1]:,}"
     print(f"\n{name}, {shape}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "workload")
+        work.folder, path = Path(folder), Path(folder, "workload")
         path.write_bytes(pickle.dumps(work))
-        results = {"logitkit": _run(logitkit, path, float("inf"), None)}
+        results = {"logitkit": _run(logitkit, path, inf, None)}
         ours = results["logitkit"]
         for peer, contestant in peers(work).items():
             times = [r.time for r in list(results.values())[1:] if isinstance(r, Result)]
             # A peer that is far behind the best so far cannot become the fastest.
-            patience = 1.5 * min(times) + 1 if times else 2000 * ours.time + 10
-            results[peer] = _run(contestant, path, ours.objective * (1 + ACCURACY), patience)
+            patience = 1.5 * min(times) + 1 if times else 120
+            goal = ours.objective * (1 + ACCURACY) if work.task == "fit" else inf
+            results[peer] = _run(contestant, path, goal, patience)
     finished = {who: result for who, result in results.items() if isinstance(result, Result)}
     best = min(result.objective for result in finished.values())
     for who, result in results.items():
         if isinstance(result, Result):
-            setting = "defaults" if who == "logitkit" else f"tol {result.tolerance:.0e}"
+            setting = (
+                f"tol {result.tolerance:.0e}"
+                if who != "logitkit" and work.task == "fit"
+                else "defaults"
+            )
+            # Cross-validation ends at a penalty of its own choosing, so it has no gap to show.
+            gap = nan if work.task == "cv" else result.objective / best - 1
             result = (
-                f"{duration(result.time):>9}  gap {result.objective / best - 1:7.1e}  "
+                f"{duration(result.time):>9}  gap {gap:7.1e}  "
                 f"{result.memory / 1e6:7.1f} MB  {result.time / ours.time:6.1f}x  {setting}"
             )
-        print(f"  {who:30}{result}", flush=True)
+        print(f"  {who:34}{result}", flush=True)
     del finished["logitkit"]
-    if ours.objective > best * (1 + ACCURACY) or not finished:
+    if (ours.objective > best * (1 + ACCURACY) and work.task != "cv") or not finished:
         return f"| {name} | {shape} | {'logitkit missed the accuracy' if finished else 'no peer'} |"
     peer, fastest = min(finished.items(), key=lambda item: item[1].time)
     cells = [name, shape, peer, duration(fastest.time), duration(ours.time)]

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from scipy.signal import lfilter
 from scipy.special import expit, log_softmax
+from sklearn.feature_extraction.text import TfidfTransformer
 
 
 @dataclass
@@ -15,11 +19,37 @@ class Workload:
     X: Any
     y: np.ndarray
     C: float = np.inf
+    l1_ratio: float = 0.0
+    task: str = "fit"
+    """Or "path" or "cv", which run over 100 penalties and end at C."""
+    folder: Path | None = None
+    """Scratch space."""
+
+    def numeric(self) -> Any:
+        """X as numbers: a table's factors become sparse dummies, after its other columns."""
+        if not isinstance(self.X, pd.DataFrame):
+            return self.X
+        parts = [sparse.csr_matrix(self.X.select_dtypes("number").to_numpy())]
+        for _, column in self.X.select_dtypes("category").items():
+            parts.append(
+                sparse.identity(len(column.cat.categories), format="csr")[column.cat.codes]
+            )
+        return sparse.hstack(parts, format="csr")
+
+    def strongest_C(self) -> float:
+        """Where a lasso's first slope leaves zero."""
+        indicators = np.eye(self.y.max() + 1)[self.y]
+        return 1 / abs(self.numeric().T @ (indicators - indicators.mean(0))).max()
+
+    def path(self, steps: int) -> np.ndarray:
+        """Values of C that rise to the workload's own."""
+        first = self.strongest_C() if self.l1_ratio else self.C / 100
+        return np.geomspace(self.C, first, steps)[::-1]
 
     def objective(self, slopes: np.ndarray, intercepts: np.ndarray) -> float:
         """The summed loss plus the penalty. An ordinal model's intercepts are its thresholds."""
         slopes = np.atleast_2d(slopes).astype(float)
-        eta = self.X @ slopes.T
+        eta = self.numeric() @ slopes.T
         if self.family == "binary":
             loss = np.logaddexp(0, (1 - 2 * self.y) * (eta[:, 0] + intercepts)).sum()
         elif self.family == "multinomial":
@@ -28,7 +58,8 @@ class Workload:
             edges = np.r_[-np.inf, intercepts, np.inf]
             upper, lower = (expit(edges[self.y + step] - eta[:, 0]) for step in (1, 0))
             loss = -np.log(upper - lower).sum()
-        return float(loss + (slopes**2).sum() / (2 * self.C))
+        penalty = self.l1_ratio * abs(slopes).sum() + (1 - self.l1_ratio) * (slopes**2).sum() / 2
+        return float(loss + penalty / self.C)
 
 
 def _columns(rng, rows: int, columns: int, correlation: float) -> np.ndarray:
@@ -72,6 +103,64 @@ def _ordinal(rng, rows, columns):
     return Workload("ordinal", values, np.searchsorted([-2, -0.5, 0.7, 2.2], latent))
 
 
+def _zipf(rng, count: int, size: int, shift: float) -> np.ndarray:
+    odds = 1 / (np.arange(count) + shift)
+    return rng.choice(count, size, p=odds / odds.sum())
+
+
+def _text(classes: int, C: float, l1_ratio: float):
+    """tf-idf of 60 Zipf-distributed words a row. One word in twenty matters to a class."""
+
+    def make(rng, rows, columns):
+        words = _zipf(rng, columns, 60 * rows, 10.0)
+        counts = sparse.csr_matrix(
+            (np.ones(len(words)), words, 60 * np.arange(rows + 1)), (rows, columns)
+        )
+        counts.sum_duplicates()
+        X = TfidfTransformer().fit_transform(counts)
+        scores = X @ (
+            rng.standard_normal((columns, classes)) * (rng.random((columns, classes)) < 0.05)
+        )
+        if classes == 2:
+            return Workload("binary", X, _events(rng, scores[:, 0], 4.0, 0.0), C, l1_ratio)
+        scores = 3 * (scores - scores.mean(0)) / scores.std(0)
+        return Workload(
+            "multinomial", X, (scores + rng.gumbel(size=scores.shape)).argmax(1), C, l1_ratio
+        )
+
+    return make
+
+
+def _genes(task: str):
+    def make(rng, rows, columns):
+        values = _columns(rng, rows, columns, 0.6)
+        score = values[:, rng.choice(columns, 30, replace=False)] @ rng.standard_normal(30)
+        work = Workload("binary", values, _events(rng, score, 3.0, 0.0), 0.1, 1.0, task)
+        if task != "fit":
+            work.C = 100 * work.strongest_C()  # the usual end of a path on wide data
+        return work
+
+    return make
+
+
+def _factors(shares: tuple[float, ...]):
+    """Five numeric columns, and factors that have these shares of all the levels."""
+
+    def make(rng, rows, columns):
+        values = _columns(rng, rows, 5, 0.5)
+        table = pd.DataFrame(_in_raw_units(rng, values)).add_prefix("x")
+        score = values @ rng.standard_normal(5)
+        for index, share in enumerate(shares):
+            levels = max(2, round(share * columns))
+            codes = _zipf(rng, levels, rows, 3.0)
+            names = [f"level {level:06}" for level in range(levels)]
+            table[f"g{index}"] = pd.Categorical.from_codes(codes, names).remove_unused_categories()
+            score += rng.normal(0, 0.7, levels)[codes]
+        return Workload("binary", table, _events(rng, score), 1.0)
+
+    return make
+
+
 @dataclass
 class Recipe:
     make: Callable[..., Workload]
@@ -89,6 +178,15 @@ RECIPES = {
     "wide": Recipe(_binary(0.9, False, 1.0), 50_000, 800, 6),
     "multinomial": Recipe(_multinomial, 100_000, 60, 40),
     "ordinal": Recipe(_ordinal, 100_000, 20, 150),
+    "text-l2": Recipe(_text(2, 10.0, 0.0), 200_000, 100_000, 6),
+    "text-l1": Recipe(_text(2, 1.0, 1.0), 200_000, 100_000, 4),
+    "topics-l2": Recipe(_text(20, 10.0, 0.0), 40_000, 30_000, 3),
+    "topics-l1": Recipe(_text(20, 1.0, 1.0), 40_000, 30_000, 3),
+    "genes-l1": Recipe(_genes("fit"), 1000, 20_000, 4),
+    "genes-path": Recipe(_genes("path"), 1000, 20_000, 3),
+    "genes-cv": Recipe(_genes("cv"), 1000, 20_000, 4),
+    "categorical": Recipe(_factors((0.003, 0.005, 0.012, 0.03, 0.05, 0.2, 0.7)), 500_000, 1000, 6),
+    "many-levels": Recipe(_factors((0.0001, 0.0005, 1.0)), 1_000_000, 100_000, 3),
 }
 
 

@@ -1,5 +1,8 @@
 """Slow, plain implementations that share no code with logitkit."""
 
+from itertools import product
+from operator import itemgetter
+
 import numpy as np
 from scipy import special, stats
 from scipy.optimize import linprog
@@ -60,3 +63,23 @@ def binary_newton(X, y, weights=None, ridge=0.0, steps=60):
         if step @ hessian @ step < 1e-18:
             break
     return theta, np.sqrt(np.linalg.inv(hessian).diagonal())
+
+
+def binary_elastic_net(X, y, weights, lasso, ridge):
+    """For a few columns: try every pattern of signs, and keep the best that is consistent."""
+    weights = np.ones(len(y)) if weights is None else weights
+    A, best = np.column_stack([np.ones(len(y)), X]), (np.inf, None)
+    lasso, ridge = np.r_[0, lasso], np.r_[0, ridge]
+    for signs in product([-1, 0, 1], repeat=X.shape[1]):
+        signs, theta = np.r_[1, signs], np.zeros(A.shape[1])
+        used = np.flatnonzero(signs)
+        for _ in range(60):
+            p = special.expit(A @ theta)
+            slope = A.T @ (weights * (p - y)) + lasso * signs + ridge * theta
+            hessian = (A.T * (weights * p * (1 - p))) @ A + np.diag(ridge + 1e-9)
+            theta[used] -= np.linalg.solve(hessian[np.ix_(used, used)], slope[used]).clip(-1, 1)
+        loss = weights @ np.logaddexp(0, (1 - 2 * y) * (A @ theta))
+        best = min(
+            best, (loss + lasso @ abs(theta) + ridge @ theta**2 / 2, theta), key=itemgetter(0)
+        )
+    return best[1]

@@ -40,7 +40,13 @@ def xy():
     "ignore::logitkit.SeparationWarning", "ignore::logitkit.RedundancyWarning"
 )
 @parametrize_with_checks(
-    [lk.LogisticRegression(), plain(), lk.OrdinalRegression()],
+    [
+        lk.LogisticRegression(),
+        plain(),
+        lk.OrdinalRegression(),
+        lk.LogisticRegression(l1_ratio=0.5),
+        lk.LogisticRegressionCV(Cs=3, cv=3),
+    ],
     expected_failed_checks=lambda estimator: (
         {"check_classifiers_classes": "text labels are never sorted"}
         if isinstance(estimator, lk.OrdinalRegression)

@@ -1,8 +1,30 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
-from logitkit.matrices import Dense, Mixed, Stored
+from logitkit.matrices import Dense, Mixed, Sparse, Stored
+from logitkit.matrices.compressed import Compressed
+
+
+def compiled(X):
+    source = Sparse.of(sparse.csr_array(X), centring=True)
+    source.compressed.compiled = True
+    return source
+
+
+def coded(X):
+    """Two columns stay dense, and each of the others is a factor times a number."""
+    codes = [np.where(X[:, j] != 0, j, -1) for j in range(2, X.shape[1])]
+    compressed = Compressed.of_codes(codes, list(X.T[2:]), X.shape[1])
+    return Sparse(compressed, Dense(X[:, :2]), np.arange(2))
+
+
+def repeated(X):
+    """Each entry is stored as two halves, out of order."""
+    half = sparse.csr_array(np.hstack([X, X]) / 2)
+    return Sparse.of(sparse.csr_array((half.data, half.indices % X.shape[1], half.indptr), X.shape))
+
 
 STORAGES = {
     "rows": lambda X: Dense(X),
@@ -11,6 +33,9 @@ STORAGES = {
     "float32 columns": lambda X: Dense(np.asfortranarray(X, np.float32)),
     "integers": lambda X: Dense(X.astype(np.int32)),
     "strided": lambda X: Dense(np.repeat(X, 2, axis=1)[:, ::2]),
+    "csr": lambda X: Sparse.of(sparse.csr_matrix(X), centring=True),
+    "csc float32": lambda X: Sparse.of(sparse.csc_array(X.astype(np.float32)), centring=True),
+    "compiled csr": compiled,
     "chosen rows": lambda X: Dense(np.repeat(X, 2, axis=0)).take(np.arange(0, 2 * len(X), 2)),
     "chosen columns": lambda X: Dense(np.hstack([X, X])).select(np.arange(X.shape[1])),
 }
@@ -31,6 +56,7 @@ def test_products_equal_those_of_the_plain_array(storage, shape, intercept, shif
     views = [
         (matrix, Z),
         (matrix.take(chosen), Z[chosen]),
+        (matrix.columns(np.array([0, 2])), Z[:, [0, 2]]),
         (Mixed(matrix, mixing), Z @ mixing.T),
         (Stored.copy_of(matrix, np.float64), Z),
     ]
@@ -45,15 +71,33 @@ def test_products_equal_those_of_the_plain_array(storage, shape, intercept, shif
         gram = (plain.T * weights) @ plain
         assert_allclose(block.sandwich(weights, np.float64), gram, atol=1e-13 * gram.max())
         assert_allclose(block.sandwich(weights, np.float32), gram, atol=1e-4 * gram.max())
-        assert_allclose(block.squares(weights), gram.diagonal())
+        assert_allclose(block.squares(weights[None])[0], gram.diagonal())
         assert_allclose(block.dense(np.float64), plain.T, atol=1e-13)
 
 
-@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize("storage", ["rows", "columns", "float32", "chosen rows", "compiled csr"])
+@pytest.mark.parametrize("logit", [True, False])
+def test_a_round_trip_equals_its_two_products(storage, logit):
+    rng = np.random.default_rng(2)
+    X = rng.integers(-9, 10, (70_001, 7)) + np.array([0.0, 0, 1e6, 0, 0, 0, 0])
+    source = STORAGES[storage](X)
+    source.compiled = True
+    matrix, rows = source.in_basis(source.robust_basis(True)), slice(10, 2511)
+    coef, (offset, weights) = rng.normal(size=8) / 5, rng.random((2, 2501))
+    signs = rng.choice([-1.0, 1.0], 2501) if logit else None
+    expected = matrix.block(rows).dot(coef[None]) + offset
+    residual = weights * (signs / (1 + np.exp(-signs * expected)) if logit else expected)
+    sums = matrix.round_trip(rows, coef, offset, signs, weights)
+    assert_allclose(offset, expected[0], atol=1e-12)
+    assert_allclose(sums, matrix.block(rows).transpose_dot(residual)[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("storage", [*STORAGES.values(), coded, repeated])
 def test_column_statistics(storage):
     rng = np.random.default_rng(1)
     X, weights = rng.integers(0, 9, (300, 4)) * [1.0, 0, 1, 1] + [0, 0, 2e6, -3], rng.random(300)
-    source = STORAGES[storage](X)
+    X[:, 2] -= 2e6 * (storage in (coded, repeated))
+    source = storage(X)
     mean, deviation = source.moments(weights)
     assert_allclose(mean, np.average(X, 0, weights))
     assert_allclose(deviation, np.sqrt(np.average((X - mean) ** 2, 0, weights)), atol=1e-12)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from logitkit.errors import (
     ConvergenceError,
     DataError,
+    FoldWarning,
     FormulaError,
     LogitkitError,
     MissingDataWarning,
@@ -18,7 +19,7 @@ from logitkit.errors import (
 if TYPE_CHECKING:
     from sklearn.exceptions import ConvergenceWarning
 
-    from logitkit.estimators import LogisticRegression, OrdinalRegression
+    from logitkit.estimators import LogisticRegression, LogisticRegressionCV, OrdinalRegression
     from logitkit.model import Model, fit
     from logitkit.report import Summary
     from logitkit.threads import get_threads, set_threads
@@ -29,6 +30,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "ConvergenceWarning": "sklearn.exceptions",
     "LogisticRegression": "logitkit.estimators",
+    "LogisticRegressionCV": "logitkit.estimators",
     "OrdinalRegression": "logitkit.estimators",
     "Model": "logitkit.model",
     "fit": "logitkit.model",
@@ -41,8 +43,10 @@ __all__ = [
     "ConvergenceError",
     "ConvergenceWarning",
     "DataError",
+    "FoldWarning",
     "FormulaError",
     "LogisticRegression",
+    "LogisticRegressionCV",
     "LogitkitError",
     "MissingDataWarning",
     "Model",

@@ -10,3 +10,10 @@ Floats: TypeAlias = NDArray[Any]
 Integers: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
 Precision: TypeAlias = type[np.float32] | type[np.float64]
+
+
+def read_only(values: NDArray[Any]) -> NDArray[Any]:
+    """A view. Numba would otherwise compile once for writable arrays and again for the others."""
+    view = values.view()
+    view.flags.writeable = False
+    return view

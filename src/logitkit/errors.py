@@ -40,6 +40,10 @@ class MissingDataWarning(UserWarning):
     """Rows with missing values could not be scored."""
 
 
+class FoldWarning(UserWarning):
+    """Part of a cross-validation could not be carried out in full."""
+
+
 def listing(items: Iterable[object], most: int = 10) -> str:
     """Quote items for a message, cutting a long list short."""
     quoted = [repr(item) for item in items]

@@ -3,13 +3,16 @@
 import json
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
 from logitkit.errors import LogitkitError, OptionError
 from logitkit.printable import plain
+
+T = TypeVar("T")
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -47,8 +50,19 @@ def fit(
     link: Annotated[str, _text("NAME", "logit, probit or cloglog.")] = "logit",
     weights: Annotated[str | None, _text("COLUMN", "How many times each row counts.")] = None,
     offset: Annotated[str | None, _text("COLUMN", "Added to the linear predictor.")] = None,
-    penalty: Annotated[float, _text("LAMBDA", "The penalty's strength, as in glmnet.")] = 0.0,
+    cluster: Annotated[str | None, _text("COLUMN", "Groups that folds keep together.")] = None,
+    penalty: Annotated[
+        str, _text("LAMBDA", "Its strength as in glmnet, or cv to choose it.")
+    ] = "0",
     C: Annotated[float | None, _text("NUMBER", "Or as in scikit-learn.", "--C", "-C")] = None,
+    l1_ratio: Annotated[str, _text("SHARE", "The lasso's share; with cv, a list: 0,0.5,1.")] = "0",
+    penalty_factor: Annotated[
+        list[str] | None, _text("TERM=FACTOR", "0 leaves a term free.")
+    ] = None,
+    bounds: Annotated[list[str] | None, _text("TERM=LOW:HIGH", "Either may be left empty.")] = None,
+    rule: Annotated[str, _text("NAME", "With cv: best, or 1se for a simpler model.")] = "best",
+    folds: Annotated[int, _text("COUNT", "With cv: how many folds.")] = 5,
+    seed: Annotated[int, _text("NUMBER", "With cv: the seed that deals the folds.")] = 0,
     scale: Annotated[str, _text("NAME", "For the penalty: standard, minmax or none.")] = "auto",
     method: Annotated[str, _text("NAME", "auto, or ml to refuse separated data.")] = "auto",
     categorical: Annotated[
@@ -68,11 +82,10 @@ def fit(
       logitkit fit churn.csv --target Churn
       logitkit fit study.xlsx --sheet Data --formula "low ~ age + race * smoke"
       logitkit fit survey.csv --target Rating --family ordinal --levels Low,Medium,High
+      logitkit fit mail.csv --formula "label ~ text(message)" --penalty cv
     """
     if (target is None) == (formula is None):
         raise OptionError("Give either --target COLUMN or --formula FORMULA.")
-    if any("=" not in pair for pair in reference or ()):
-        raise OptionError("--reference takes COLUMN=LEVEL, such as race=white.")
     from logitkit.model import fit as fit_model
     from logitkit.tables.formula import Target
 
@@ -85,12 +98,19 @@ def fit(
         link=link,
         weights=weights,
         offset=offset,
-        penalty=penalty,
+        cluster=cluster,
+        penalty=penalty if penalty == "cv" else _number(penalty, "--penalty"),
+        l1_ratio=[_number(share, "--l1-ratio") for share in l1_ratio.split(",")],
+        penalty_factor=_pairs(penalty_factor, "--penalty-factor", "TERM=FACTOR", _number),
+        bounds=_pairs(bounds, "--bounds", "TERM=LOW:HIGH", _limits),
+        rule=rule,
+        folds=folds,
+        seed=seed,
         C=C,
         scale=None if scale.lower() == "none" else scale,
         method=method,
         categorical=_items(categorical),
-        reference=dict(pair.split("=", 1) for pair in reference or ()),
+        reference=_pairs(reference, "--reference", "COLUMN=LEVEL", lambda level, _: level),
         missing=missing,
         sheet=sheet,
         encoding=encoding,
@@ -108,6 +128,29 @@ def _items(values: list[str] | None) -> list[str]:
     if values is not None and len(values) == 1:
         return [item.strip() for item in values[0].split(",")]
     return values or []
+
+
+def _number(text: str, flag: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise OptionError(f"{flag} expects a number, not {text!r}.") from None
+
+
+def _limits(text: str, flag: str) -> tuple[float | None, float | None]:
+    if text.count(":") != 1:
+        raise OptionError(f"{flag} expects LOW:HIGH, such as 0: or -1:1, not {text!r}.")
+    low, high = (_number(end, flag) if end.strip() else None for end in text.split(":"))
+    return low, high
+
+
+def _pairs(
+    values: list[str] | None, flag: str, form: str, read: Callable[[str, str], T]
+) -> dict[str, T] | None:
+    if any("=" not in pair for pair in values or ()):
+        raise OptionError(f"{flag} takes {form}.")
+    pairs = (pair.partition("=") for pair in values or ())
+    return {name: read(value, flag) for name, _, value in pairs} or None
 
 
 def _tell(kind: str, message: object) -> None:

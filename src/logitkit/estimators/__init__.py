@@ -2,5 +2,6 @@
 
 from logitkit.estimators.logistic import LogisticRegression
 from logitkit.estimators.ordinal import OrdinalRegression
+from logitkit.estimators.tuned import LogisticRegressionCV
 
-__all__ = ["LogisticRegression", "OrdinalRegression"]
+__all__ = ["LogisticRegression", "LogisticRegressionCV", "OrdinalRegression"]

@@ -1,17 +1,17 @@
 """What the estimators share: one way to fit, predict and summarise."""
 
-import os
 import warnings
+from contextlib import AbstractContextManager, nullcontext
 from math import inf
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, Mask
 from logitkit.errors import (
     DataError,
     OptionError,
@@ -30,14 +30,21 @@ from logitkit.estimators.targets import (
     read_weights,
     require_aligned,
 )
-from logitkit.inference import Digest, Penalty, Predictor
+from logitkit.inference import Digest
 from logitkit.likelihoods import Likelihood
 from logitkit.matrices import Source
+from logitkit.progress import Progress
 from logitkit.report import Summary
 from logitkit.solvers import (
     ESTIMATOR_ACCURACY,
     FULL_ACCURACY,
+    SCALES,
     Coefficients,
+    Emphasis,
+    Penalised,
+    Penaliser,
+    Penalty,
+    Predictor,
     Problem,
     Solution,
     descend,
@@ -46,7 +53,8 @@ from logitkit.solvers import (
 from logitkit.tables.frames import is_frame
 from logitkit.tables.observations import rows_with_weight
 from logitkit.tables.outcome import require_classes
-from logitkit.threads import get_threads, using_threads
+from logitkit.tables.settings import read_bounds, read_factors
+from logitkit.threads import get_threads, serial_blas, using_threads
 
 _DESCENT = "gradient-descent"
 _SOLVERS = ("auto", _DESCENT, "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
@@ -58,19 +66,59 @@ def require_number(name: str, value: Any, low: float, high: float, what: str) ->
         raise OptionError(f"{name} must be {what}, not {value!r}.")
 
 
+def read_Cs(Cs: Any) -> int | Floats:
+    """How many values an automatic grid has, or the values themselves."""
+    if isinstance(Cs, Integral) and int(Cs) > 0:
+        return int(Cs)
+    values = np.ravel(Cs)
+    if np.ndim(Cs) != 1 or values.dtype.kind not in "fiu" or not len(values):
+        raise OptionError(f"Cs must be a count or a list of numbers, not {Cs!r}.")
+    if not (np.isfinite(values) & (values > 0)).all():
+        raise OptionError("Every value in Cs must be positive and finite.")
+    return values.astype(np.float64)
+
+
+class Training(NamedTuple):
+    """The arguments of `fit`, read."""
+
+    problem: Problem
+    features: Features
+    classes: NDArray[Any]
+    emphasis: Emphasis
+    present: Mask | None
+    weighted: bool
+    outcome: str
+
+
+class Path(NamedTuple):
+    """Fits along a run of penalties. Each of `coefs` is shaped like `coef_`."""
+
+    Cs: Floats
+    coefs: Floats
+    intercepts: Floats
+    """For an ordinal model, the thresholds."""
+
+
 class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Subclasses say which likelihood they use and how they show its coefficients."""
 
-    C: float
+    scale: str | None
+    penalty_factor: Any
+    bounds: Any
     tol: float
     max_iter: int
     solver: str
-    learning_rate: float | str
+    learning_rate: float | str = "auto"
     class_weight: Any
-    warm_start: bool
+    warm_start = False
     n_jobs: int | None
     coef_: Floats
     classes_: NDArray[Any]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _likelihood(self, n_classes: int) -> Likelihood:
         raise NotImplementedError
@@ -79,45 +127,34 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Read from the public attributes, which users may have set."""
         raise NotImplementedError
 
+    def _shown(self, coefficients: Coefficients, n_classes: int) -> tuple[Floats, Floats]:
+        """`coef_`, and the intercepts or thresholds."""
+        raise NotImplementedError
+
     def _store(self, coefficients: Coefficients) -> None:
         raise NotImplementedError
 
     def _has_intercept(self) -> bool:
         return True
 
-    def _penalty(self) -> Penalty | None:
-        require_number("C", self.C, 1e-300, inf, "a positive number, or np.inf for no penalty")
-        return None if inf == self.C else Penalty(self.C)
-
     def _order_classes(self, labels: Labels, y: Any) -> Labels:
         return labels
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array or a table. Sample weights are counts; a weight of 0 removes its row."""
-        penalty = self._penalty()
-        self._check_solver()
-        problem, features, classes = self._read(X, y, sample_weight, penalty)
-        if self.n_jobs is None:
-            solution = self._solve(problem, classes)
-        else:
-            with using_threads(self._threads(self.n_jobs)):
-                solution = self._solve(problem, classes)
-        self._remember(solution, features, classes)
-        outcome = getattr(y, "name", None)
-        context = Context(
-            features,
-            classes,
-            penalty,
-            sample_weight is not None,
-            self.class_weight is not None,
-            outcome if isinstance(outcome, str) and outcome else "y",
-        )
-        self._record = Record(solution, context)
-        self._warn(solution, features)
-        return self
+    def _threads(self) -> AbstractContextManager[None]:
+        jobs = self.n_jobs
+        if jobs is None:
+            return nullcontext()
+        if not isinstance(jobs, Integral) or not jobs:
+            raise OptionError(f"n_jobs must be None or a whole number other than 0, not {jobs!r}.")
+        return using_threads(jobs if jobs > 0 else max(get_threads() + 1 + jobs, 1))
 
-    def _check_solver(self) -> None:
+    def _accuracy(self) -> float:
+        # tol is scikit-learn's bound on a gradient, and the objective's gap goes as its square.
+        return max(min(ESTIMATOR_ACCURACY, 10 * self.tol * self.tol), FULL_ACCURACY)
+
+    def _check_options(self) -> None:
         require_choice("solver", self.solver, _SOLVERS)
+        require_choice("scale", self.scale, SCALES)
         require_number("tol", self.tol, 0, inf, "a number from 0 up")
         if not (type(self.max_iter) is int or isinstance(self.max_iter, Integral)):
             raise OptionError(f"max_iter must be a whole number, not {self.max_iter!r}.")
@@ -125,21 +162,8 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.learning_rate != "auto":
             require_number("learning_rate", self.learning_rate, 1e-300, 1e300, "positive or 'auto'")
 
-    @staticmethod
-    def _threads(n_jobs: int) -> int:
-        if not isinstance(n_jobs, Integral) or not n_jobs:
-            raise OptionError(
-                f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}."
-            )
-        return (
-            min(n_jobs, 4 * (os.cpu_count() or 1))
-            if n_jobs > 0
-            else max(get_threads() + 1 + n_jobs, 1)
-        )
-
-    def _read(
-        self, X: Any, y: Any, sample_weight: Any, penalty: Penalty | None
-    ) -> tuple[Problem, Features, NDArray[Any]]:
+    def _read(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> Training:
+        self._check_options()
         if type(X) is not np.ndarray and is_frame(X):
             require_aligned(X, y, "y")
             require_aligned(X, sample_weight, "sample_weight")
@@ -147,8 +171,8 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise DataError("X has no rows.")
         else:
             X = as_array(X)
-        labels = read_labels(as_vector(y, len(X)))
-        weights = None if sample_weight is None else read_weights(sample_weight, len(X))
+        labels = read_labels(as_vector(y, X.shape[0]))
+        weights = None if sample_weight is None else read_weights(sample_weight, X.shape[0])
         present = None if weights is None else rows_with_weight(weights, "sample_weight")
         if self.class_weight is not None:
             per_row = class_weights(self.class_weight, labels, weights)[labels.codes]
@@ -158,30 +182,54 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             labels, weights = labels.take(present), weights[present]
         require_classes(labels.classes.tolist(), "y")
         labels, intercept = self._order_classes(labels, y), self._has_intercept()
-        features, source = learn_features(X, present, intercept, every_level=penalty is not None)
+        features, source = learn_features(X, present, intercept, every_level=penalised)
         problem = Problem(
             source,
             labels.codes,
             labels.counts,
             self._likelihood(len(labels.classes)),
             weights,
-            None,
-            intercept,
-            None if penalty is None else np.full(source.n_columns, 1 / penalty.C),
+            intercept=intercept,
+            bounds=read_bounds(self.bounds, source.n_columns, features.find),
         )
-        return problem, features, labels.classes
+        emphasis = Emphasis(read_factors(self.penalty_factor, source.n_columns, features.find))
+        name = getattr(y, "name", None)
+        outcome = name if isinstance(name, str) and name else "y"
+        weighted = sample_weight is not None
+        return Training(problem, features, labels.classes, emphasis, present, weighted, outcome)
+
+    def _fit(self, training: Training, penalty: Penalty | None, tuned: str | None = None) -> None:
+        problem, features, classes = training[:3]
+        if penalty is not None:
+            penaliser = Penaliser(problem, penalty.scale, training.emphasis)
+            problem = penaliser.at(penalty.C, penalty.l1_ratio)
+        solution = self._solve(problem, classes)
+        self._remember(solution, features, classes)
+        context = Context(
+            features,
+            classes,
+            penalty,
+            training.weighted,
+            self.class_weight is not None,
+            training.outcome,
+            problem.bounds is not None,
+            tuned,
+        )
+        self._record = Record(solution, context)
+        _warn(solution, features)
 
     def _solve(self, problem: Problem, classes: NDArray[Any]) -> Solution:
         start = None
         if self.warm_start and hasattr(self, "coef_") and np.array_equal(classes, self.classes_):
             start = self._coefficients()
             start = start if start.slopes.shape[1] == problem.source.n_columns else None
-        # tol is scikit-learn's bound on a gradient, and the objective's gap goes as its square.
-        accuracy = max(min(ESTIMATOR_ACCURACY, 10 * self.tol * self.tol), FULL_ACCURACY)
         if self.solver != _DESCENT:
-            return solve(problem, accuracy, self.max_iter, start)
+            return solve(problem, self._accuracy(), self.max_iter, start)
+        if problem.lasso is not None or problem.bounds is not None:
+            raise OptionError("Gradient descent cannot fit a lasso or bounds. Use solver='auto'.")
         rate = None if isinstance(self.learning_rate, str) else self.learning_rate
-        return descend(problem, rate, accuracy, self.max_iter, start)
+        start = start and start.against_first_class(problem.likelihood)
+        return descend(problem, rate, self._accuracy(), self.max_iter, start)
 
     def _remember(self, solution: Solution, features: Features, classes: NDArray[Any]) -> None:
         self.classes_, self._features = classes, features
@@ -197,17 +245,6 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.converged_, self.separated_ = solution.converged, solution.separated
         names = features.coef_names() if solution.aliased else []
         self.aliased_ = [names[column] for column in solution.aliased]
-
-    def _warn(self, solution: Solution, features: Features) -> None:
-        if solution.aliased:
-            message = (
-                f"Redundant columns, fixed by the ones before them: {listing(self.aliased_, 20)}. "
-                "Their coefficients are set to 0."
-            )
-            warnings.warn(message, RedundancyWarning, stacklevel=3)
-        if not solution.converged:
-            kind = SeparationWarning if solution.separated else ConvergenceWarning
-            warnings.warn(trouble(Digest.of(solution), features.coef_names()), kind, stacklevel=3)
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "coef_"):
@@ -227,7 +264,8 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return read_features(X, features, type(self).__name__)
 
     def _predictor(self) -> Predictor:
-        return Predictor(self._likelihood(len(self.classes_)), self._coefficients())
+        likelihood = self._likelihood(len(self.classes_))
+        return Predictor(likelihood, self._coefficients().against_first_class(likelihood))
 
     def predict_proba(self, X: Any) -> Floats:
         """Rows by `classes_`."""
@@ -253,3 +291,62 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Estimates and measures of fit. With `C=np.inf`, also errors, tests and intervals."""
         self._require_fitted()
         return Summary(self._record.findings())
+
+
+class FixedPenalty(Estimator):
+    """An estimator whose penalty is given."""
+
+    C: float
+    l1_ratio: float | None
+
+    def _penalty(self) -> Penalty | None:
+        require_number("C", self.C, 1e-300, inf, "a positive number, or np.inf for no penalty")
+        return None if inf == self.C else Penalty(self.C, self._l1_ratio(), self.scale)
+
+    def _l1_ratio(self) -> float:
+        ratio = 0.0 if self.l1_ratio is None else self.l1_ratio
+        require_number("l1_ratio", ratio, 0, 1, "between 0 and 1")
+        return ratio
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to an array, a sparse matrix or a table. Weights are counts; 0 removes a row."""
+        penalty = self._penalty()
+        with self._threads():
+            self._fit(self._read(X, y, sample_weight, penalty is not None), penalty)
+        return self
+
+    def path(self, X: Any, y: Any, Cs: Any = 100, sample_weight: Any = None) -> Path:
+        """Fit at each of `Cs`, in the order given, each from the fit before.
+
+        A number asks for that many values, from the strongest penalty that matters to a weak one.
+        The estimator itself is left as it is.
+        """
+        ratio, wanted = self._l1_ratio(), read_Cs(Cs)
+        with (
+            self._threads(),
+            np.errstate(all="ignore"),
+            serial_blas(),
+            Progress("Path") as progress,
+        ):
+            training = self._read(X, y, sample_weight, penalised=True)
+            penaliser = Penaliser(training.problem, self.scale, training.emphasis)
+            grid = penaliser.grid([ratio], wanted) if isinstance(wanted, int) else wanted
+            solver, fits, progress.total = Penalised(self._accuracy(), self.max_iter), {}, len(grid)
+            for place in np.argsort(grid):
+                solution = solver.solve(penaliser.at(grid[place], ratio))
+                _warn(solution, training.features)
+                fits[place] = self._shown(solution.coefficients, len(training.classes))
+                progress.advance()
+        coefs, intercepts = zip(*(fits[place] for place in range(len(grid))), strict=True)
+        return Path(grid, np.array(coefs), np.array(intercepts))
+
+
+def _warn(solution: Solution, features: Features) -> None:
+    if solution.aliased:
+        names = features.coef_names()
+        aliased = listing((names[column] for column in solution.aliased), 20)
+        message = f"Redundant columns, fixed by earlier ones: {aliased}. Their coefficients are 0."
+        warnings.warn(message, RedundancyWarning, stacklevel=4)
+    if not solution.converged:
+        kind = SeparationWarning if solution.separated else ConvergenceWarning
+        warnings.warn(trouble(Digest.of(solution), features.coef_names()), kind, stacklevel=4)

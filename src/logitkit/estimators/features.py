@@ -7,11 +7,11 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from logitkit.arrays import Floats, Mask
+from logitkit.arrays import Floats, Integers, Mask
 from logitkit.errors import DataError, listing
-from logitkit.matrices import Dense, Source
+from logitkit.matrices import Dense, Source, Sparse
 from logitkit.tables.columns import Factor
-from logitkit.tables.design import Design, learn_design
+from logitkit.tables.design import Design, find_name, learn_design
 from logitkit.tables.expressions import Variable
 from logitkit.tables.frames import as_table, is_frame, is_pandas
 from logitkit.tables.observations import complete_rows
@@ -34,13 +34,19 @@ class Features(NamedTuple):
             return self.design.names()
         return self.names or [f"x{column}" for column in range(self.width)]
 
+    def find(self, name: str) -> Integers:
+        """The columns of `coef_` that a name stands for."""
+        return find_name(name, self.coef_names()) if self.design is None else self.design.find(name)
 
-def as_array(X: Any) -> Floats:
-    """A two-dimensional real array, copied only if X is not one already."""
+
+def as_array(X: Any) -> Any:
+    """A two-dimensional real array or sparse matrix, copied only if X is not one already."""
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size:
         return X
     if issparse(X):
-        raise TypeError("Sparse input is not supported. Pass a dense array: X.toarray().")
+        if X.ndim != 2 or X.dtype.kind == "c" or not min(X.shape):
+            raise DataError(f"X must be real and 2D, with rows and columns, not {X!r}.")
+        return X
     if np.ma.is_masked(X):
         X = X.astype(np.float64).filled(np.nan)
     if (shape := getattr(X, "shape", None)) and not shape[0]:
@@ -66,12 +72,12 @@ def _all_numeric(frame: Any) -> Floats | None:
         kinds = set(frame.dtypes.tolist())
         if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds):
             return None
-        return as_array(frame.to_numpy(np.result_type(*kinds) if kinds else None))
+        return np.asarray(as_array(frame.to_numpy(np.result_type(*kinds) if kinds else None)))
     import polars as pl
 
     frame = pl.DataFrame(frame)
     if all(kind.is_float() or kind.is_integer() for kind in frame.dtypes):
-        return as_array(frame.to_numpy())
+        return np.asarray(as_array(frame.to_numpy()))
     return None
 
 
@@ -79,8 +85,11 @@ def learn_features(
     X: Any, present: Mask | None, intercept: bool, every_level: bool
 ) -> tuple[Features, Source]:
     """Read the training rows that are `present`. X is a frame, or has passed `as_array`."""
-    names = None
+    names, rows = None, None if present is None else np.flatnonzero(present)
     if not isinstance(X, np.ndarray):
+        if issparse(X):
+            source = Sparse.of(X, centring=intercept)
+            return Features(X.shape[1]), source if rows is None else source.take(rows)
         names = _names(X)
         if names is not None and len(set(names)) < len(names):
             repeated = {name for name in names if names.count(name) > 1}
@@ -88,7 +97,6 @@ def learn_features(
         if (array := _all_numeric(X)) is None:
             return _learn_table(X, names, present, intercept, every_level)
         X = array
-    rows = None if present is None else np.flatnonzero(present)
     return Features(X.shape[1], names), Dense(X, names, rows, compiled=X.size >= _COMPILED_CELLS)
 
 
@@ -140,4 +148,4 @@ def read_features(X: Any, features: Features, owner: str) -> Source:
         warnings.warn(
             f"X {has} feature names, but {owner} was fitted {had} feature names", stacklevel=4
         )
-    return Dense(X, names)
+    return Dense(X, names) if isinstance(X, np.ndarray) else Sparse.of(X)

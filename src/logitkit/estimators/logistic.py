@@ -6,21 +6,56 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import OptionError, require_choice
-from logitkit.estimators.base import Estimator, require_number
-from logitkit.inference import Penalty, Predictor
+from logitkit.estimators.base import Estimator, FixedPenalty
 from logitkit.likelihoods import Binary, Likelihood, Softmax
 from logitkit.likelihoods.base import NO_CUTS
-from logitkit.likelihoods.softmax import per_class
-from logitkit.solvers import Coefficients
+from logitkit.solvers import Coefficients, Penalty, Predictor
 
 
-class LogisticRegression(Estimator):
+class LogisticModel(Estimator):
+    """Binary or multinomial, with scikit-learn's attributes."""
+
+    fit_intercept: bool
+
+    def _has_intercept(self) -> bool:
+        require_choice("fit_intercept", self.fit_intercept, (True, False))
+        return bool(self.fit_intercept)
+
+    def _likelihood(self, n_classes: int) -> Likelihood:
+        return Binary() if n_classes == 2 else Softmax(n_classes)
+
+    def _shown(self, coefficients: Coefficients, n_classes: int) -> tuple[Floats, Floats]:
+        if n_classes > 2:
+            coefficients = coefficients.for_every_class(Softmax(n_classes))
+        return coefficients.slopes.copy(), coefficients.intercepts.copy()
+
+    def _store(self, coefficients: Coefficients) -> None:
+        self.coef_, self.intercept_ = self._shown(coefficients, len(self.classes_))
+
+    def _coefficients(self) -> Coefficients:
+        slopes = np.asarray(self.coef_, np.float64)
+        return Coefficients(np.atleast_1d(self.intercept_), slopes, NO_CUTS)
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of the second class, or with more classes, one score for each."""
+        source = self._source(X)
+        scores = Predictor(self._likelihood(len(self.classes_)), self._coefficients()).linear(
+            source
+        )
+        return scores[:, 0] if len(self.coef_) == 1 else scores
+
+
+class LogisticRegression(FixedPenalty, LogisticModel):
     """Binary and multinomial logistic regression, with scikit-learn's parameters and objective.
 
     Args:
-        penalty: The older spelling: "l2", or None for no penalty.
+        penalty: The older spelling: "l2", "l1", "elasticnet", or None for no penalty.
         C: The inverse of the penalty's strength; `np.inf` for no penalty.
         l1_ratio: The lasso's share of the penalty.
+        scale: Penalise the columns as if "standard" or "minmax" scaled. `coef_` stays raw.
+        penalty_factor: Multipliers of the penalty, per column or by name; 0 leaves a column free.
+        bounds: (lower, upper) limits on the slopes, each a number, None or one value per column;
+            or a dict of such pairs by name.
         tol: Values under the default tighten the stopping rule; none loosens it.
         fit_intercept: Whether to fit an intercept. It is never penalised.
         class_weight: A dict of weights by class, or "balanced".
@@ -46,6 +81,9 @@ class LogisticRegression(Estimator):
         *,
         C: float = 1.0,
         l1_ratio: float | None = 0.0,
+        scale: str | None = None,
+        penalty_factor: Any = None,
+        bounds: Any = None,
         dual: bool = False,
         tol: float = 1e-4,
         fit_intercept: bool = True,
@@ -62,6 +100,9 @@ class LogisticRegression(Estimator):
         self.penalty = penalty
         self.C = C
         self.l1_ratio = l1_ratio
+        self.scale = scale
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
         self.dual = dual
         self.tol = tol
         self.fit_intercept = fit_intercept
@@ -76,37 +117,13 @@ class LogisticRegression(Estimator):
         self.n_jobs = n_jobs
 
     def _penalty(self) -> Penalty | None:
+        return None if self.penalty is None else super()._penalty()
+
+    def _l1_ratio(self) -> float:
         require_choice("penalty", self.penalty, ("deprecated", "l2", "l1", "elasticnet", None))
-        require_number("l1_ratio", self.l1_ratio or 0, 0, 1, "between 0 and 1")
-        penalty = super()._penalty()
-        if penalty is None or self.penalty is None:
-            return None
-        if self.penalty == "l1" or (self.penalty != "l2" and self.l1_ratio):
-            raise OptionError("Only the ridge penalty is available. Set l1_ratio=0.")
-        return penalty
-
-    def _has_intercept(self) -> bool:
-        require_choice("fit_intercept", self.fit_intercept, (True, False))
-        return bool(self.fit_intercept)
-
-    def _likelihood(self, n_classes: int) -> Likelihood:
-        return Binary() if n_classes == 2 else Softmax(n_classes)
-
-    def _store(self, coefficients: Coefficients) -> None:
-        intercepts, slopes, _ = coefficients
-        if len(slopes) > 1:
-            intercepts, slopes = per_class(intercepts[:, None])[:, 0], per_class(slopes)
-        self.intercept_, self.coef_ = intercepts.copy(), slopes.copy()
-
-    def _coefficients(self) -> Coefficients:
-        intercepts, slopes = np.atleast_1d(self.intercept_), np.asarray(self.coef_, np.float64)
-        if len(slopes) > 1:
-            intercepts, slopes = intercepts[1:] - intercepts[0], slopes[1:] - slopes[0]
-        return Coefficients(intercepts, slopes, NO_CUTS)
-
-    def decision_function(self, X: Any) -> Floats:
-        """The log-odds of the second class, or with more classes, one score for each."""
-        source = self._source(X)
-        own = Coefficients(np.atleast_1d(self.intercept_), self.coef_, NO_CUTS)
-        scores = Predictor(self._likelihood(len(self.classes_)), own).linear(source)
-        return scores[:, 0] if len(self.coef_) == 1 else scores
+        ratio = super()._l1_ratio()
+        if self.penalty in ("l1", "l2"):
+            if ratio not in (0, self.penalty == "l1"):
+                raise OptionError(f"penalty={self.penalty!r} contradicts l1_ratio={ratio}.")
+            return float(self.penalty == "l1")
+        return ratio

@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from logitkit.arrays import Floats
 from logitkit.errors import require_choice
-from logitkit.estimators.base import Estimator
+from logitkit.estimators.base import FixedPenalty
 from logitkit.estimators.targets import Labels, declared_order
 from logitkit.likelihoods import LINKS, Likelihood, Ordinal
 from logitkit.solvers import Coefficients
 from logitkit.tables.outcome import declared_places, require_order
 
 
-class OrdinalRegression(Estimator):
+class OrdinalRegression(FixedPenalty):
     """The cumulative link model: `P(y <= j) = F(thresholds_[j] - x'coef_)`.
 
     Args:
-        C: The inverse of the ridge's strength. The default is no penalty.
+        C: The inverse of the penalty's strength. The default is no penalty.
         link: "logit" (proportional odds), "probit" or "cloglog".
         levels: The classes from lowest to highest. Text labels need this, or an ordered
             categorical; numbers are taken in rising order.
-        tol, class_weight, solver, learning_rate, max_iter, warm_start, n_jobs: As in
-            `LogisticRegression`.
+        Others: As in `LogisticRegression`.
 
     Attributes:
         coef_: One slope per column. A positive one favours higher classes.
@@ -35,8 +35,12 @@ class OrdinalRegression(Estimator):
         self,
         *,
         C: float = inf,
+        l1_ratio: float = 0.0,
         link: str = "logit",
         levels: Sequence[Any] | None = None,
+        scale: str | None = None,
+        penalty_factor: Any = None,
+        bounds: Any = None,
         tol: float = 1e-4,
         class_weight: Any = None,
         solver: str = "auto",
@@ -46,8 +50,12 @@ class OrdinalRegression(Estimator):
         n_jobs: int | None = None,
     ) -> None:
         self.C = C
+        self.l1_ratio = l1_ratio
         self.link = link
         self.levels = levels
+        self.scale = scale
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
         self.tol = tol
         self.class_weight = class_weight
         self.solver = solver
@@ -72,8 +80,11 @@ class OrdinalRegression(Estimator):
             return labels
         return labels.reordered(declared_places(labels.classes.tolist(), levels, "y"))
 
+    def _shown(self, coefficients: Coefficients, n_classes: int) -> tuple[Floats, Floats]:
+        return coefficients.slopes[0].copy(), coefficients.thresholds()
+
     def _store(self, coefficients: Coefficients) -> None:
-        self.coef_, self.thresholds_ = coefficients.slopes[0].copy(), coefficients.thresholds()
+        self.coef_, self.thresholds_ = self._shown(coefficients, len(self.classes_))
 
     def _coefficients(self) -> Coefficients:
         first, rest = self.thresholds_[:1], self.thresholds_[1:]

@@ -8,8 +8,9 @@ import numpy as np
 
 from logitkit.errors import DataError, listing
 from logitkit.estimators.features import Features
-from logitkit.inference import Digest, Findings, Penalty, estimate
-from logitkit.solvers import Solution, Stop, solve
+from logitkit.inference import Digest, Findings, estimate, require_covariance
+from logitkit.inference.findings import NO_ERRORS_IN_BOUNDS
+from logitkit.solvers import Penalty, Solution, Stop, solve
 
 
 class Context(NamedTuple):
@@ -21,6 +22,9 @@ class Context(NamedTuple):
     weighted: bool
     class_weighted: bool
     outcome: str
+    bounded: bool
+    tuned: str | None
+    """How the penalty was chosen."""
 
 
 def trouble(digest: Digest, names: list[str]) -> str:
@@ -29,8 +33,8 @@ def trouble(digest: Digest, names: list[str]) -> str:
         return (
             f"Separation: {listing((names[column] for column in digest.separating), 20)} can "
             "predict y perfectly for some or all rows, so no finite maximum-likelihood estimate "
-            "exists. The model predicts, but the size of its coefficients means nothing. A finite "
-            "C gives finite coefficients."
+            "exists. The model predicts, but the size of its coefficients means nothing. A "
+            "penalty on those columns gives finite coefficients."
         )
     return (
         f"The fit did not converge: {digest.stop.value} after {digest.steps} steps. "
@@ -44,6 +48,7 @@ class Record:
     def __init__(self, solution: Solution, context: Context) -> None:
         self._context = context
         due = solution.converged and context.penalty is None and not context.class_weighted
+        due = due and not context.bounded
         self._state: Solution | Digest | Findings = solution if due else Digest.of(solution)
 
     def findings(self) -> Findings:
@@ -70,10 +75,13 @@ def _describe(digest: Digest, context: Context) -> Findings:
         no_errors = "Errors and tests need a finite optimum."
     elif context.penalty is not None:
         no_errors = "Ordinary errors and tests do not hold under a penalty. Set C=np.inf for them."
+    elif context.bounded:
+        no_errors = NO_ERRORS_IN_BOUNDS
     elif context.class_weighted:
         no_errors = "Errors and tests do not hold with class weights. Set class_weight=None."
     notes = ["Weights: sample_weight, taken as counts"] * context.weighted
     notes += ["Classes are reweighted, so probabilities are too."] * context.class_weighted
+    notes += [context.tuned] if context.tuned else []
     return replace(
         digest.findings(names, context.outcome, context.classes.tolist(), context.penalty),
         references=features.design.references() if features.design else {},
@@ -84,6 +92,9 @@ def _describe(digest: Digest, context: Context) -> Findings:
 
 
 def _finish(solution: Solution, context: Context) -> Findings:
+    require_covariance(
+        solution.workspace.problem, "Read coef_, or fit with a finite C for a summary."
+    )
     theta, loss = solution.checkpoint
     with np.errstate(all="ignore"):
         unchanged = isclose(solution.workspace.objective.evaluate(theta).loss, loss, rel_tol=1e-12)

@@ -1,7 +1,6 @@
-"""What a fit means: estimates with their errors, measures of fit, and predictions."""
+"""What a fit means: estimates with their errors, and measures of fit."""
 
-from logitkit.inference.estimates import Estimates, estimate
-from logitkit.inference.findings import Digest, Findings, Penalty
-from logitkit.inference.prediction import Predictor
+from logitkit.inference.estimates import Estimates, estimate, require_covariance
+from logitkit.inference.findings import Digest, Findings
 
-__all__ = ["Digest", "Estimates", "Findings", "Penalty", "Predictor", "estimate"]
+__all__ = ["Digest", "Estimates", "Findings", "estimate", "require_covariance"]

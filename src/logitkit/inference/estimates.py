@@ -8,8 +8,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from logitkit.arrays import Floats
-from logitkit.errors import OptionError
-from logitkit.solvers import Solution
+from logitkit.errors import DataError, OptionError
+from logitkit.solvers import Problem, Solution
+from logitkit.solvers.costs import MOST_HESSIAN_PARAMETERS
 from logitkit.solvers.linalg import Cholesky
 from logitkit.threads import serial_blas
 
@@ -50,6 +51,18 @@ class Estimates:
             raise OptionError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
         reach = NormalDist().inv_cdf(0.5 + level / 2) * self.errors
         return self.values - reach, self.values + reach
+
+
+def require_covariance(problem: Problem, cure: str) -> None:
+    """Refuse at once a fit whose standard errors would need too large a matrix."""
+    likelihood = problem.likelihood
+    size = (problem.source.n_columns + problem.intercept) * likelihood.outputs + likelihood.n_cuts
+    if size > MOST_HESSIAN_PARAMETERS:
+        raise DataError(
+            f"Standard errors for {size:,} coefficients need a dense {size:,} x {size:,} Hessian "
+            f"of {8e-9 * size * size:,.1f} GB; the limit is {MOST_HESSIAN_PARAMETERS:,} "
+            f"coefficients. {cure}"
+        )
 
 
 def estimate(solution: Solution, estimates: Estimates) -> Estimates:

@@ -10,16 +10,9 @@ import numpy as np
 from logitkit.inference.estimates import Estimates
 from logitkit.likelihoods import Likelihood
 from logitkit.likelihoods.base import NO_CUTS
-from logitkit.likelihoods.softmax import per_class
-from logitkit.solvers import Coefficients, Problem, Solution, Stop, solve
+from logitkit.solvers import Coefficients, Penalty, Problem, Solution, Stop, solve
 
-
-class Penalty(NamedTuple):
-    """A penalty in scikit-learn's terms."""
-
-    C: float
-    scale: str | None = None
-    """How columns were scaled for it."""
+NO_ERRORS_IN_BOUNDS = "Ordinary errors and tests do not hold with bounds. Fit without to get them."
 
 
 @dataclass(frozen=True)
@@ -41,6 +34,8 @@ class Findings:
     separating: tuple[str, ...] = ()
     separated: bool = False
     references: dict[str, Any] = field(default_factory=dict)
+    texts: tuple[str, ...] = ()
+    """The variables whose columns are words."""
     no_errors: str | None = None
     """Why there are no standard errors, and how to get them."""
     warnings: tuple[str, ...] = ()
@@ -61,6 +56,13 @@ class Findings:
     def threshold_names(self) -> list[str]:
         pairs = zip(self.classes, self.classes[1:], strict=False)
         return [f"{low}|{high}" for low, high in pairs] if self.family == "ordinal" else []
+
+    @property
+    def selected(self) -> list[str]:
+        """The terms, other than the intercept, that have a coefficient that is not zero."""
+        first = int(self.intercept and self.family != "ordinal")
+        used = np.flatnonzero(self.estimates.coef[:, first:].any(0)) + first
+        return [self.estimates.terms[place] for place in used]
 
     @property
     def n_parameters(self) -> float:
@@ -119,15 +121,16 @@ class Digest(NamedTuple):
         self, names: Sequence[str], outcome: str, classes: Sequence[Any], penalty: Penalty | None
     ) -> Findings:
         """Name everything. Under a penalty a softmax gets one vector per class."""
-        intercepts, slopes, _ = self.coefficients
+        coefficients = self.coefficients
+        if penalty is not None:
+            coefficients = coefficients.for_every_class(self.likelihood)
+        intercepts, slopes, _ = coefficients
         kept = np.delete(np.arange(len(names)), self.aliased).tolist()
         terms, coef, thresholds = [names[column] for column in kept], slopes[:, kept], NO_CUTS
         if self.likelihood.family == "ordinal":
             thresholds = self.coefficients.thresholds()
         elif self.intercept:
             terms, coef = ["Intercept", *terms], np.column_stack([intercepts, coef])
-        if penalty is not None and self.likelihood.family == "multinomial":
-            coef = per_class(coef)
         return Findings(
             outcome=outcome,
             classes=tuple(classes),
@@ -149,4 +152,4 @@ def _null_loss(problem: Problem) -> float:
     """The loss without predictors. The intercept and the offset stay, as in R."""
     if problem.intercept and problem.offset is None:
         return problem.entropy()
-    return solve(problem.select(np.empty(0, np.intp))._replace(ridge=None)).value
+    return solve(problem.unpenalised().select(np.empty(0, np.intp))).value

@@ -94,6 +94,10 @@ class Likelihood(ABC):
     def margins(self, label: int) -> Floats:
         """Linear forms in (eta, cuts), one per row. The label is certain when all are infinite."""
 
+    def with_every_class(self) -> "Likelihood":
+        """The same model with an output for each class, where that differs: a lasso needs it."""
+        return self
+
     def probabilities(self, eta: Floats, cuts: Floats) -> Floats:
         """Shape (classes, rows)."""
         return np.exp(self.log_probabilities(eta, cuts))

@@ -1,4 +1,4 @@
-"""Unordered classes: eta[k - 1] = log P(class k) / P(class 0)."""
+"""Unordered classes: eta[k - 1] = log P(class k) / P(class 0), or a score for every class."""
 
 from functools import cached_property
 
@@ -20,8 +20,9 @@ def per_class(differences: Floats) -> Floats:
     return rows
 
 
-def _below_top(eta: Floats) -> Floats:
-    scores = with_first_class(eta)
+def _below_top(eta: Floats, first: int) -> Floats:
+    """Every class's score less the highest. `first` is the first class that has an output."""
+    scores = with_first_class(eta) if first else eta.copy()
     scores -= scores.max(0)
     return scores
 
@@ -31,8 +32,8 @@ class SoftmaxTerms:
 
     cut_gradient = NO_CUTS
 
-    def __init__(self, eta: Floats, own: Integers, weights: Floats | None) -> None:
-        scores = _below_top(eta)
+    def __init__(self, eta: Floats, first: int, own: Integers, weights: Floats | None) -> None:
+        scores, self._first = _below_top(eta, first), first
         flat = scores.ravel()
         shortfall = flat[own]
         np.exp(scores, scores)
@@ -45,7 +46,7 @@ class SoftmaxTerms:
         share = 1.0 / (rivals + mine)
         scores *= share
         self._errors, self._own, self._mine, self._weights = scores, own, mine * share, weights
-        self.residual = weighted(scores[1:], weights)
+        self.residual = weighted(scores[first:], weights)
 
     def stiffness(self) -> Floats:
         """The probabilities: the curvature is a variance under them."""
@@ -59,12 +60,12 @@ class SoftmaxTerms:
         rest.ravel()[self._own] = -self._errors.ravel()[self._own]
         roots = None if self._weights is None else np.sqrt(self._weights)
         return RowCurvature(
-            weighted(probabilities[1:] * rest[1:], self._weights),
-            weighted(probabilities[1:], roots),
+            weighted(probabilities[self._first :] * rest[self._first :], self._weights),
+            weighted(probabilities[self._first :], roots),
         )
 
     def drift(self, eta: Floats, cuts: Floats) -> float:
-        change = with_first_class(eta)
+        change = with_first_class(eta) if self._first else eta.copy()
         change -= (self.stiffness() * change).sum(0)
         return float(abs(change).max(where=self._errors > 0, initial=0))
 
@@ -75,15 +76,18 @@ class Softmax(Likelihood):
     family = "multinomial"
     link_name = "logit"
 
-    def __init__(self, n_classes: int) -> None:
-        self.n_classes = n_classes
-        self.outputs = n_classes - 1
+    def __init__(self, n_classes: int, every_class: bool = False) -> None:
+        self.n_classes, self._first = int(n_classes), int(not every_class)
+        self.outputs = self.n_classes - self._first
+
+    def with_every_class(self) -> "Softmax":
+        return Softmax(self.n_classes, every_class=True)
 
     @cached_property
-    def ridge_coupling(self) -> Floats:  # type: ignore[override]
+    def ridge_coupling(self) -> Floats | None:  # type: ignore[override]
         # A ridge on one vector per class is least where the vectors sum to zero. Written in the
         # differences from the first class, that least value is this quadratic form.
-        return np.eye(self.outputs) - 1 / self.n_classes
+        return np.eye(self.outputs) - 1 / self.n_classes if self._first else None
 
     def encode(self, labels: Integers) -> Integers:
         return labels.astype(np.intp) * len(labels) + np.arange(len(labels))
@@ -91,24 +95,24 @@ class Softmax(Likelihood):
     def terms(
         self, eta: Floats, cuts: Floats, target: Integers, weights: Floats | None
     ) -> SoftmaxTerms:
-        return SoftmaxTerms(eta, target, weights)
+        return SoftmaxTerms(eta, self._first, target, weights)
 
     def log_probabilities(self, eta: Floats, cuts: Floats) -> Floats:
-        scores = _below_top(eta)
+        scores = _below_top(eta, self._first)
         top = scores == 0
         rivals = np.exp(scores).sum(0, where=~top) + (top.sum(0) - 1)
         scores -= np.log1p(rivals)
         return scores
 
     def probabilities(self, eta: Floats, cuts: Floats) -> Floats:
-        scores = _below_top(eta)
+        scores = _below_top(eta, self._first)
         np.exp(scores, scores)
         scores /= scores.sum(0)
         return scores
 
     def null_parameters(self, totals: Floats) -> tuple[Floats, Floats]:
-        return np.log(totals[1:] / totals[0]), NO_CUTS
+        return np.log(totals[self._first :] / totals[0]), NO_CUTS
 
     def margins(self, label: int) -> Floats:
-        classes = with_first_class(np.eye(self.outputs))
+        classes = np.eye(self.n_classes)[:, self._first :]
         return np.asarray(classes[label] - np.delete(classes, label, axis=0))

@@ -2,6 +2,7 @@
 
 from logitkit.matrices.base import Basis, Fused, Matrix, Source, block_size, over_blocks
 from logitkit.matrices.dense import Dense, Mixed, Stored
+from logitkit.matrices.sparse import Sparse
 
 __all__ = [
     "Basis",
@@ -10,6 +11,7 @@ __all__ = [
     "Matrix",
     "Mixed",
     "Source",
+    "Sparse",
     "Stored",
     "block_size",
     "over_blocks",

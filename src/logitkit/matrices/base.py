@@ -4,12 +4,13 @@ A `Source` is the caller's columns. A `Matrix` is those columns in the solver's 
 centred, scaled, and led by a column of ones if the model has an intercept.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, SupportsInt, TypeVar, runtime_checkable
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Precision
+from logitkit.errors import DataError
 from logitkit.threads import fold
 
 T = TypeVar("T")
@@ -23,6 +24,17 @@ class Matrix(Protocol):
 
     n_rows: int
     n_columns: int
+    sparse: bool
+
+    @property
+    def entries(self) -> float:
+        """Stored values per row."""
+
+    def block_rows(self, extra: int) -> int:
+        """How many rows make a block, if work on a row touches `extra` values besides its own."""
+
+    def columns(self, chosen: Integers) -> "Matrix | None":
+        """A copy of chosen columns, given in rising order; None if it would be too large."""
 
     def block(self, rows: slice) -> "Matrix":
         """Consecutive rows, ready for repeated products."""
@@ -40,7 +52,10 @@ class Matrix(Protocol):
         """X'WX for weights that are not negative."""
 
     def squares(self, weights: Floats) -> Floats:
-        """The diagonal of X'WX."""
+        """The diagonal of X'WX for each row of `weights`: (outputs, rows) to (outputs, columns)."""
+
+    def by_column(self) -> Any:
+        """A copy as a SciPy CSC array of float64."""
 
     def dense(self, precision: Precision) -> Floats:
         """The values as (columns, rows); not to be written to."""
@@ -48,12 +63,16 @@ class Matrix(Protocol):
 
 @runtime_checkable
 class Fused(Protocol):
-    """A matrix with a compiled loop for the most common pass of all."""
+    """A matrix with a compiled loop for the most common passes."""
 
-    def logit_pass(
-        self, rows: slice, coef: Floats, eta: Floats, signs: Floats, weights: Floats
+    def round_trip(
+        self, rows: slice, coef: Floats, eta: Floats, signs: Floats | None, weights: Floats
     ) -> Floats:
-        """Add X @ coef to `eta`, and return X' times the binary logit's residuals."""
+        """Add X @ coef to `eta`, and return X' times the weighted residuals.
+
+        These are the binary logit's for the given `signs`, and without them `eta` itself, which
+        makes a product with the Hessian.
+        """
 
 
 class Basis(NamedTuple):
@@ -82,6 +101,8 @@ class Source(Protocol):
 
     n_rows: int
     n_columns: int
+    entries: float
+    """Stored values per row."""
 
     @property
     def rounding(self) -> float:
@@ -89,6 +110,12 @@ class Source(Protocol):
 
     def select(self, columns: Integers) -> "Source":
         """Chosen columns."""
+
+    def take(self, rows: Integers) -> "Source":
+        """Chosen rows."""
+
+    def gathered(self) -> "Source":
+        """The same, with chosen rows copied together because they will be read often."""
 
     def robust_basis(self, intercept: bool) -> Basis:
         """A cheap centre and scale that a few far values cannot spoil."""
@@ -107,6 +134,17 @@ class Source(Protocol):
 
     def check_finite(self) -> None:
         """Raise an error that names the first NaN or infinity, if there is one."""
+
+
+def not_finite(
+    value: float, row: SupportsInt, column: SupportsInt, names: Sequence[object] | None
+) -> DataError:
+    """The error for a NaN or an infinity."""
+    name = int(column) if names is None else names[int(column)]
+    return DataError(
+        f"X contains {'NaN' if np.isnan(value) else 'infinity'} at row {int(row)}, column {name!r} "
+        "(rows count from 0). Drop or impute such values first."
+    )
 
 
 def block_size(values_per_row: int) -> int:

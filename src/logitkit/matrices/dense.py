@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import add
+from typing import Any
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers, Precision
-from logitkit.errors import DataError
-from logitkit.matrices.base import BLOCK_BYTES, Basis, Matrix, block_size, over_blocks
+from logitkit.arrays import Floats, Integers, Precision, read_only
+from logitkit.matrices.base import BLOCK_BYTES, Basis, Matrix, block_size, not_finite, over_blocks
 
 # Centring after a product loses the digits of centre / scale; past this ratio it comes first.
 _LATE_CENTRING_LIMIT = 300.0
@@ -30,6 +30,7 @@ class Dense:
     def __post_init__(self) -> None:
         self.n_rows: int = len(self.values if self.rows is None else self.rows)
         self.n_columns: int = self.values.shape[1] if self.columns is None else len(self.columns)
+        self.entries: float = self.n_columns
 
     @property
     def rounding(self) -> float:
@@ -42,10 +43,15 @@ class Dense:
     def take(self, rows: Integers) -> "Dense":
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
 
+    def gathered(self) -> "Dense":
+        return replace(self, values=self.read(slice(None)), rows=None, columns=None, names=None)
+
     def read(self, rows: slice) -> Floats:
         """Some rows as (rows, columns), in the caller's type."""
         if self.rows is None:
             values = self.values[rows]
+            if self.columns is not None and values.flags.c_contiguous:
+                return values.take(self.columns, axis=1)
         elif self.values.flags.c_contiguous:
             values = self.values.take(self.rows[rows], axis=0)
         elif self.values.flags.f_contiguous:
@@ -99,14 +105,10 @@ class Dense:
             values = self.read(slice(start, start + size))
             if not (finite := np.isfinite(values)).all():
                 row, column = np.argwhere(~finite)[0]
-                found = "NaN" if np.isnan(values[row, column]) else "infinity"
+                value = values[row, column]
                 row = start + row if self.rows is None else self.rows[start + row]
                 column = column if self.columns is None else self.columns[column]
-                name = int(column) if self.names is None else self.names[column]
-                raise DataError(
-                    f"X contains {found} at row {row}, column {name!r} (rows count from 0). "
-                    "Drop or impute such values first."
-                )
+                raise not_finite(value, row, column, self.names)
 
 
 def _standardise(values: Floats, basis: Basis, precision: Precision) -> Floats:
@@ -123,7 +125,29 @@ def _standardise(values: Floats, basis: Basis, precision: Precision) -> Floats:
     return out
 
 
-class Stored:
+class _Full:
+    """What all matrices without zeros to skip have in common."""
+
+    sparse = False
+    n_columns: int
+
+    @property
+    def entries(self) -> float:
+        return self.n_columns
+
+    def block_rows(self, extra: int) -> int:
+        return block_size(self.n_columns + extra)
+
+    def dense(self, precision: Precision) -> Floats:
+        raise NotImplementedError
+
+    def by_column(self) -> Any:
+        from scipy.sparse import csr_array
+
+        return csr_array(self.dense(np.float64)).T
+
+
+class Stored(_Full):
     """Working columns held as a (columns, rows) array of float64 or float32."""
 
     def __init__(self, values: Floats) -> None:
@@ -148,6 +172,9 @@ class Stored:
     def take(self, rows: Integers) -> "Stored":
         return Stored(self._values[:, rows])
 
+    def columns(self, chosen: Integers) -> "Stored":
+        return Stored(self._values[chosen])
+
     def dot(self, coef: Floats) -> Floats:
         if self._values.itemsize == 8:
             return _product(coef, self._values)
@@ -163,7 +190,7 @@ class Stored:
         return np.asarray(half.dot(half.T), np.float64)
 
     def squares(self, weights: Floats) -> Floats:
-        return _product(weights[None], np.square(self._values, dtype=np.float64).T)[0, :]
+        return _product(weights, np.square(self._values, dtype=np.float64).T)
 
     def dense(self, precision: Precision) -> Floats:
         return self._values.astype(precision, copy=False)
@@ -183,11 +210,11 @@ def _product(left: Floats, right: Floats) -> Floats:
     return np.einsum("ij,jk->ik", left, right) if small else left @ right
 
 
-class _Derived:
+class _Derived(_Full):
     """Working columns that are computed anew whenever they are needed."""
 
-    def dense(self, precision: Precision) -> Floats:
-        raise NotImplementedError
+    def columns(self, chosen: Integers) -> Matrix:
+        return Stored(self.dense(np.float64)[chosen])
 
     def dot(self, coef: Floats) -> Floats:
         return Stored(self.dense(np.float64)).dot(coef)
@@ -219,6 +246,15 @@ class _InPlace(_Derived):
     def take(self, rows: Integers) -> Matrix:
         return _InPlace(self._source.take(rows), self._basis)
 
+    def columns(self, chosen: Integers) -> Matrix | None:
+        if len(chosen) > 0.4 * self.n_columns:
+            return None
+        centre, scale, intercept = self._basis
+        intercept = intercept and chosen[0] == 0
+        own = chosen[int(intercept) :] - self._basis.intercept
+        part = _InPlace(self._source.select(own), Basis(centre[own], scale[own], bool(intercept)))
+        return Stored.copy_of(part, np.float64)
+
     def dense(self, precision: Precision) -> Floats:
         return _standardise(self._source.read(slice(None)), self._basis, precision)
 
@@ -226,8 +262,8 @@ class _InPlace(_Derived):
 class _Compiled(_InPlace):
     """The same, with compiled loops."""
 
-    def logit_pass(
-        self, rows: slice, coef: Floats, eta: Floats, signs: Floats, weights: Floats
+    def round_trip(
+        self, rows: slice, coef: Floats, eta: Floats, signs: Floats | None, weights: Floats
     ) -> Floats:
         from logitkit.matrices import dense_kernels
 
@@ -237,24 +273,17 @@ class _Compiled(_InPlace):
         vectors = centre, coef[int(intercept) :] / scale, eta, signs, weights
         whole = source.values.T
         if source.rows is source.columns is None and whole.flags.c_contiguous and _is_float(whole):
-            sums = dense_kernels.by_columns(_read_only(whole), rows.start, *vectors)
+            sums = dense_kernels.by_columns(read_only(whole), rows.start, *vectors)
         else:
             values = source.read(rows)
             values = np.ascontiguousarray(values, None if _is_float(values) else np.float64)
-            sums = dense_kernels.by_rows(_read_only(values), *vectors)
+            sums = dense_kernels.by_rows(read_only(values), *vectors)
         sums[1:] /= scale
         return sums[int(not intercept) :]
 
 
 def _is_float(values: Floats) -> bool:
     return values.dtype in (np.float32, np.float64)
-
-
-def _read_only(values: Floats) -> Floats:
-    """Numba would otherwise compile once for writable arrays and again for the others."""
-    view = values.view()
-    view.flags.writeable = False
-    return view
 
 
 class _RawBlock(_Derived):

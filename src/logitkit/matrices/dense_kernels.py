@@ -1,7 +1,7 @@
-"""The binary logit's gradient in one read of a dense array, at the speed of memory.
+"""Both products of a pass in one read of a dense array, at the speed of memory.
 
 Both kernels add (x - centre) @ slopes to `eta`, and return the sum of the residuals followed by
-their products with x - centre. `signs` are as in the binary likelihood.
+their products with x - centre. `Fused.round_trip` says what the residuals are.
 """
 
 from math import exp
@@ -15,13 +15,19 @@ _TILE = 1024  # rows whose values stay in cache between the two products
 
 
 @kernel
-def _residual(eta: float, sign: float, weight: float) -> float:
+def residual(eta: float, sign: float, weight: float) -> float:
+    """The binary logit's."""
     return weight * sign / (1.0 + exp(-sign * eta))
 
 
 @kernel
 def by_rows(
-    values: Floats, centre: Floats, slopes: Floats, eta: Floats, signs: Floats, weights: Floats
+    values: Floats,
+    centre: Floats,
+    slopes: Floats,
+    eta: Floats,
+    signs: Floats | None,
+    weights: Floats,
 ) -> Floats:
     """`values` is (rows, columns). Two rows go at once, to overlap their waits for memory."""
     n_rows, n_columns = values.shape
@@ -35,10 +41,17 @@ def by_rows(
             a += (x[j] - centre[j]) * slopes[j]
             b += (z[j] - centre[j]) * slopes[j]
         eta[first] = a
-        r, s = _residual(a, signs[first], weights[first]), 0.0
+        r, s = (
+            a * weights[first] if signs is None else residual(a, signs[first], weights[first]),
+            0.0,
+        )
         if first + half < n_rows:
             eta[second] = b
-            s = _residual(b, signs[second], weights[second])
+            s = (
+                b * weights[second]
+                if signs is None
+                else residual(b, signs[second], weights[second])
+            )
         total += r + s
         for j in range(n_columns):
             sums[j] += r * (x[j] - centre[j]) + s * (z[j] - centre[j])
@@ -52,7 +65,7 @@ def by_columns(
     centre: Floats,
     slopes: Floats,
     eta: Floats,
-    signs: Floats,
+    signs: Floats | None,
     weights: Floats,
 ) -> Floats:
     """`values` is (columns, all rows), of which `eta` covers those from `first_row` on."""
@@ -68,7 +81,10 @@ def by_columns(
             for i in range(len(tile)):
                 tile[i] += (x[i] - c) * a + (z[i] - d) * b
         for i in range(len(tile)):
-            residuals[i] = _residual(tile[i], signs[start + i], weights[start + i])
+            weight = weights[start + i]
+            residuals[i] = (
+                tile[i] * weight if signs is None else residual(tile[i], signs[start + i], weight)
+            )
             sums[0] += residuals[i]
         for j in range(n_columns):
             x, c, total = values[j, low:high], centre[j], 0.0

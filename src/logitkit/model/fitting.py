@@ -3,8 +3,6 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from math import inf, isfinite
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,15 +15,27 @@ from logitkit.errors import (
     listing,
     require_choice,
 )
-from logitkit.inference import Digest, Penalty, Predictor, estimate
+from logitkit.inference import Digest, estimate, require_covariance
+from logitkit.inference.findings import NO_ERRORS_IN_BOUNDS
 from logitkit.likelihoods import LINKS
 from logitkit.model.model import Model
+from logitkit.model.penalties import PenaltyRequest
 from logitkit.model.training import Roles, Training, prepare
-from logitkit.solvers import FULL_ACCURACY, Problem, Solution, solve
+from logitkit.solvers import (
+    FULL_ACCURACY,
+    Emphasis,
+    Penaliser,
+    Penalty,
+    Predictor,
+    Problem,
+    Solution,
+    solve,
+)
 from logitkit.tables.formula import Target
 from logitkit.tables.frames import as_table
+from logitkit.tables.settings import read_bounds
 
-_SEPARATION_PENALTY = Penalty(100.0, "standard")
+_SEPARATION_PENALTY = Penalty(100.0, scale="standard")
 _FULL_ACCURACY_ROWS = 100_000
 
 
@@ -39,9 +49,16 @@ def fit(
     link: str = "logit",
     weights: str | None = None,
     offset: str | None = None,
-    penalty: float = 0.0,
+    cluster: str | None = None,
+    penalty: float | str = 0.0,
     C: float | None = None,
+    l1_ratio: float | Sequence[float] = 0.0,
     scale: str | None = "auto",
+    penalty_factor: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    rule: str = "best",
+    folds: int = 5,
+    seed: int = 0,
     method: str = "auto",
     categorical: Sequence[str] | str = (),
     reference: Mapping[str, Any] | None = None,
@@ -61,10 +78,16 @@ def fit(
         link: "logit", "probit" or "cloglog".
         weights: A column that counts how many observations each row stands for.
         offset: A column that is added to the linear predictor.
-        penalty: glmnet's lambda.
+        cluster: A column whose groups cross-validation keeps together.
+        penalty: glmnet's lambda, or "cv" to choose it by cross-validated log loss.
         C: scikit-learn's spelling of the penalty: lambda = 1 / (n * C).
+        l1_ratio: The lasso's share of the penalty. With "cv", also a list to choose from.
         scale: How columns are scaled for the penalty: "standard", "minmax" or None. "auto" is
             "standard" with `penalty` and None with `C`. Coefficients stay in the data's units.
+        penalty_factor: Multipliers of the penalty by term; 0 leaves a term free.
+        bounds: (lower, upper) limits on coefficients by term; None is no limit.
+        rule: With "cv": "best", or "1se" for the strongest penalty within an error of the best.
+        folds, seed: With "cv": how many stratified folds, and the seed that deals them.
         method: "auto" gives separated data a finite answer; "ml" raises instead.
         categorical: Numeric columns to treat as factors.
         reference: Reference levels, such as `{"race": "white"}`.
@@ -77,44 +100,42 @@ def fit(
     require_choice("link", link, tuple(LINKS))
     require_choice("method", method, ("auto", "ml"))
     require_choice("missing", missing, ("drop", "error"))
-    require_choice("scale", scale, ("auto", "standard", "minmax", None))
-    _check_penalty(penalty, C, method)
-    for keyword, name in ("weights", weights), ("offset", offset):
+    request = PenaltyRequest(penalty, C, l1_ratio, scale, penalty_factor, rule, folds, seed)
+    if method == "ml" and request.wanted:
+        raise OptionError("method='ml' means no penalty. Leave out one or the other.")
+    for keyword, name in ("weights", weights), ("offset", offset), ("cluster", cluster):
         if name is not None and not isinstance(name, str):
             raise OptionError(f"{keyword} takes a column's name. Add the values to the table.")
+    if cluster is not None and not request.tuned:
+        raise OptionError("cluster groups the folds of penalty='cv', and has no other use.")
     names = [categorical] if isinstance(categorical, str) else list(categorical or ())
-    roles = Roles(family, link, levels, positive, weights, offset, names, reference or {}, missing)
-    table = as_table(data, sheet=sheet, encoding=encoding, decimal=decimal)
-    training = prepare(formula, table, roles)
-
-    chosen = None
-    if C is not None and isfinite(C):
-        chosen = Penalty(C, None if scale == "auto" else scale)
-    elif penalty:
-        total = float(training.problem.totals().sum())
-        chosen = Penalty(1 / (penalty * total), "standard" if scale == "auto" else scale)
-    model = _fit_training(training, chosen, method, offset)
+    roles = Roles(
+        family, link, levels, positive, weights, offset, cluster, names, reference or {}, missing
+    )
+    training = prepare(
+        formula, as_table(data, sheet=sheet, encoding=encoding, decimal=decimal), roles
+    )
+    limits = read_bounds(bounds, training.problem.source.n_columns, training.design.find)
+    training = training._replace(problem=training.problem._replace(bounds=limits))
+    model = _fit_training(training, request, method, offset)
     for message in model.summary().findings.warnings:
         warnings.warn(message, SeparationWarning, stacklevel=2)
     return model
 
 
-def _check_penalty(penalty: object, C: object, method: str) -> None:
-    if not isinstance(penalty, Real) or not 0 <= float(penalty) < inf:
-        raise OptionError(f"penalty must be a number from 0 up, not {penalty!r}.")
-    if C is not None and (not isinstance(C, Real) or not float(C) > 0):
-        raise OptionError(f"C must be a positive number, not {C!r}.")
-    if penalty and C is not None:
-        raise OptionError("penalty and C are two spellings of one setting. Give only one.")
-    if method == "ml" and (penalty or C not in (None, inf)):
-        raise OptionError("method='ml' means no penalty. Leave out one or the other.")
-
-
 def _fit_training(
-    training: Training, penalty: Penalty | None, method: str, offset: str | None
+    training: Training, request: PenaltyRequest, method: str, offset: str | None
 ) -> Model:
-    problem, names = training.problem, training.design.names()
-    solution = _solve(problem, penalty)
+    problem, design = training.problem, training.design
+    if not request.wanted and design.texts():
+        raise OptionError(f"{design.texts()[0]} needs a penalty, such as penalty='cv'.")
+    if not request.wanted and problem.bounds is None:
+        require_covariance(
+            problem, "Add a penalty, such as penalty='cv', or use fewer columns or levels."
+        )
+    emphasis, names = request.emphasis(training), design.names()
+    penalty, tuning = request.resolve(training, emphasis)
+    solution = _solve(problem, penalty, emphasis)
     digest, messages, cure = Digest.of(solution), [], "fit without a penalty"
     if solution.separated:
         cause = (
@@ -122,41 +143,41 @@ def _fit_training(
             f"predict {training.outcome} perfectly for some or all rows, so no finite "
             "maximum-likelihood estimate exists."
         )
+        if penalty is not None:
+            raise SeparationError(f"{cause} Give those columns a penalty_factor above 0.")
         if method == "ml":
             raise SeparationError(f"{cause} Use method='auto', add a penalty, or drop the columns.")
         messages.append(f"{cause} A light ridge (C=100, standardised columns) was fitted instead.")
         penalty, cure = _SEPARATION_PENALTY, "drop or merge the separating columns"
         kept = np.delete(np.arange(len(names)), digest.aliased)
-        ridge = _solve(problem.select(kept), penalty)
+        ridge = _solve(problem.select(kept), penalty, Emphasis())
         coefficients = ridge.coefficients.spread(kept, len(names))
         digest = digest._replace(coefficients=coefficients, loss=ridge.loss())
 
     findings = replace(
         digest.findings(names, training.outcome, training.classes, penalty),
-        references=training.design.references(),
+        references=design.references(),
+        texts=design.texts(),
         warnings=tuple(messages),
-        notes=tuple(training.notes),
+        notes=(*training.notes, *([tuning.account(request.rule)] if tuning else [])),
     )
-    if penalty is None:
+    if penalty is None and problem.bounds is None:
         findings = replace(findings, estimates=estimate(solution, findings.estimates))
+    elif penalty is None:
+        findings = replace(findings, no_errors=NO_ERRORS_IN_BOUNDS)
     else:
         no_errors = f"Ordinary errors and tests do not hold under a penalty. To get them, {cure}."
         findings = replace(findings, no_errors=no_errors)
-    predictor = Predictor(problem.likelihood, digest.coefficients)
-    return Model(
-        findings, training.design, predictor, offset, training.n_dropped, training.left_out
+    predictor = Predictor(
+        problem.likelihood, digest.coefficients.against_first_class(problem.likelihood)
     )
+    return Model(findings, design, predictor, offset, training.n_dropped, training.left_out, tuning)
 
 
-def _solve(problem: Problem, penalty: Penalty | None) -> Solution:
+def _solve(problem: Problem, penalty: Penalty | None, emphasis: Emphasis) -> Solution:
     source = problem.source
     if penalty is not None:
-        units = np.ones(source.n_columns)
-        if penalty.scale == "standard":
-            units = source.moments(problem.weights)[1]
-        elif penalty.scale == "minmax":
-            units = source.ranges()
-        problem = problem._replace(ridge=np.where(units > 0, units, 1.0) ** 2 / penalty.C)
+        problem = Penaliser(problem, penalty.scale, emphasis).at(penalty.C, penalty.l1_ratio)
     # A gap of 5e-7 in the log-likelihood is 0.001 standard errors.
     large = source.n_rows > _FULL_ACCURACY_ROWS
     solution = solve(problem, min(5e-7 / problem.entropy(), 1e-10) if large else FULL_ACCURACY)

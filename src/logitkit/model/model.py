@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 
 from logitkit.arrays import Floats
 from logitkit.errors import MissingDataWarning, OptionError, listing
-from logitkit.inference import Findings, Predictor
+from logitkit.evaluation import Tuning
+from logitkit.inference import Findings
 from logitkit.matrices import Source
 from logitkit.report import Summary
+from logitkit.solvers import Predictor
 from logitkit.tables.columns import Column
 from logitkit.tables.design import Design, require_finite
 from logitkit.tables.frames import as_table
@@ -30,6 +33,7 @@ class Model:
         classes: The outcome's levels, in the order of `predict_proba`. A binary event is last.
         family, link: The kind of model.
         method: "ml" or "penalized".
+        penalty, C, l1_ratio: The penalty that was used, as lambda and as C.
         loglik, null_loglik, aic, bic: Measures of fit. AIC and BIC are NaN under a penalty.
         separated, separating_columns: Whether no finite maximum exists, and the columns at fault.
         aliased: Redundant columns, which are not in `coef`.
@@ -44,9 +48,13 @@ class Model:
         offset: str | None,
         n_dropped: int,
         left_out: dict[str, str],
+        tuning: Tuning | None,
     ) -> None:
         self._findings, self._design, self._predictor = findings, design, predictor
-        self._offset = offset
+        self._offset, self._tuning = offset, tuning
+        penalty = findings.penalty
+        self.C, self.l1_ratio = (inf, 0.0) if penalty is None else penalty[:2]
+        self.penalty = 1 / (self.C * findings.n)
         self.n = int(findings.n) if findings.n == round(findings.n) else findings.n
         self.n_dropped, self.left_out = n_dropped, left_out
         self.classes = list(findings.classes)
@@ -103,6 +111,22 @@ class Model:
     def thresholds_se(self) -> "pd.Series[float] | None":
         """Their standard errors."""
         return self._by_threshold(self._findings.estimates.errors, "se")
+
+    @property
+    def selected(self) -> list[str]:
+        """The terms that the penalty has not set to zero."""
+        return self._findings.selected
+
+    @property
+    def tuning(self) -> "pd.DataFrame | None":
+        """After `penalty="cv"`, each penalty that was tried, with its held-out log loss."""
+        import pandas as pd
+
+        if (tuning := self._tuning) is None:
+            return None
+        Cs, ratios = (grid.ravel() for grid in np.meshgrid(tuning.Cs, tuning.l1_ratios))
+        losses = {"log_loss": tuning.mean.ravel(), "se": tuning.error.ravel()}
+        return pd.DataFrame({"l1_ratio": ratios, "penalty": 1 / (Cs * self.n), "C": Cs, **losses})
 
     def _frame(self, columns: dict[str, Floats]) -> "pd.DataFrame":
         import pandas as pd

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, FormulaError, OptionError
 from logitkit.likelihoods import likelihood_for
 from logitkit.solvers import Problem
@@ -17,6 +17,7 @@ from logitkit.tables.formula import Formula, Target, parse
 from logitkit.tables.observations import Observations, complete_rows, rows_with_weight
 from logitkit.tables.outcome import read_outcome
 from logitkit.tables.screening import far_row, reason_to_leave_out
+from logitkit.tables.text import Words
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Roles:
     positive: Any
     weights: str | None
     offset: str | None
+    cluster: str | None
     categorical: Sequence[str]
     reference: Mapping[str, Any]
     missing: str
@@ -42,9 +44,9 @@ class Training(NamedTuple):
     outcome: str
     classes: tuple[Any, ...]
     n_dropped: int
-    missing: dict[str, int]
     left_out: dict[str, str]
     notes: list[str]
+    clusters: Integers | None
 
 
 def prepare(formula: str | Target, table: Table, roles: Roles) -> Training:
@@ -52,10 +54,15 @@ def prepare(formula: str | Target, table: Table, roles: Roles) -> Training:
     if not table.n_rows:
         raise DataError("The data has no rows.")
     categorical = {table.resolve(name) for name in roles.categorical}
-    special = {name: table.numbers(name) for name in (roles.weights, roles.offset) if name}
+    special: dict[str, Column] = {
+        name: table.numbers(name) for name in (roles.weights, roles.offset) if name
+    }
+    if roles.cluster:
+        special[roles.cluster] = table.column(roles.cluster, as_labels=True)
     present = None
     if roles.weights:
-        present = rows_with_weight(special[roles.weights], f"Column {roles.weights!r}", table.place)
+        weights = table.numbers(roles.weights)
+        present = rows_with_weight(weights, f"Column {roles.weights!r}", table.place)
     left_out: dict[str, str] = {}
 
     def others(outcome: Sequence[str]) -> list[str]:
@@ -82,7 +89,7 @@ def prepare(formula: str | Target, table: Table, roles: Roles) -> Training:
 
     name = parsed.outcome.name
     value = parsed.outcome.evaluate(rows.columns, {})
-    if isinstance(value, Columns):
+    if isinstance(value, Columns | Words):
         raise FormulaError(f"The outcome must be one column, but {name} makes several.")
     if not isinstance(value, Factor):
         require_finite(value, name, rows.place)
@@ -111,8 +118,9 @@ def prepare(formula: str | Target, table: Table, roles: Roles) -> Training:
     used = {table.resolve(name) for name in columns}
     left_out = {name: reason for name, reason in left_out.items() if name not in used}
     notes = _notes(rows, roles, design, left_out)
+    clusters = factorise(rows.columns[roles.cluster]).codes if roles.cluster else None
     return Training(
-        problem, design, name, outcome.levels, rows.n_dropped, rows.missing, left_out, notes
+        problem, design, name, outcome.levels, rows.n_dropped, left_out, notes, clusters
     )
 
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _SCALES = {None: "unscaled", "standard": "standardised", "minmax": "min-max scaled"}
 _THRESHOLDS = "Thresholds"
+_MOST_ROWS = 200  # printed per class in a penalised fit
+_MOST_WORDS = 10  # in each direction
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,8 +76,10 @@ class Summary:
     def _preamble(self) -> list[str]:
         found, method = self.findings, "maximum likelihood, no penalty"
         if (penalty := found.penalty) is not None:
+            kinds = {0.0: "ridge", 1.0: "lasso"}
+            kind = kinds.get(penalty.l1_ratio, f"elastic net (l1_ratio={penalty.l1_ratio:g})")
             method = (
-                f"penalized, ridge with C={penalty.C:g} (lambda={1 / (penalty.C * found.n):.4g}) "
+                f"penalized, {kind} with C={penalty.C:g} (lambda={1 / (penalty.C * found.n):.4g}) "
                 f"on {_SCALES[penalty.scale]} columns"
             )
         intercept = "" if found.intercept else ", no intercept"
@@ -84,6 +88,9 @@ class Summary:
         if found.references:
             levels = ", ".join(f"{name} = {level}" for name, level in found.references.items())
             lines.append(f"Reference levels: {levels}")
+        if penalty is not None and penalty.l1_ratio:
+            terms = len(found.estimates.terms) - (found.intercept and found.family != "ordinal")
+            lines.append(f"Selected: {len(found.selected):,} of {terms:,} columns; the rest are 0")
         if found.aliased:
             lines.append(f"Dropped as redundant: {listing(found.aliased, 50)}")
         return [*lines, *found.notes]
@@ -104,14 +111,43 @@ class Summary:
         sections, start = [], 0
         for heading, names, wanted in groups:
             keys = [key for key in wanted if key in columns]
-            rows = [
-                [plain(name), *(_cell(key, columns[key][start + place]) for key in keys)]
-                for place, name in enumerate(names)
-            ]
+            estimates = columns["estimate"][start : start + len(names)]
+            for title, places in self._worth_showing(heading, names, estimates):
+                rows = [
+                    [
+                        plain(names[place]),
+                        *(_cell(key, columns[key][start + place]) for key in keys),
+                    ]
+                    for place in places
+                ]
+                if rows:
+                    sections.append([[plain(title), *(wanted[key] for key in keys)], *rows])
             start += len(names)
-            if rows:
-                sections.append([[plain(heading), *(wanted[key] for key in keys)], *rows])
         return sections
+
+    def _worth_showing(
+        self, heading: str, names: tuple[str, ...], estimates: Floats
+    ) -> list[tuple[str, list[int]]]:
+        """Under a penalty: the largest of what is not zero, and the words that matter most."""
+        found = self.findings
+        if found.penalty is None or heading == _THRESHOLDS:
+            return [(heading, list(range(len(names))))]
+        prefixes = tuple(f"{name}[" for name in found.texts)
+        words = np.array([name.startswith(prefixes) for name in names], bool)
+        places = np.flatnonzero(~words & ((estimates != 0) | (not found.penalty.l1_ratio)))
+        title = heading
+        if len(places) > _MOST_ROWS:
+            title = f"{heading} (largest {_MOST_ROWS} of {len(places):,})"
+            places = np.sort(places[np.argsort(-abs(estimates[places]))[:_MOST_ROWS]])
+        shown = [(title, places.tolist())]
+        towards = [f"for {heading}", f"against {heading}"]
+        if found.family != "multinomial":
+            towards = [f"for {found.classes[-1]}", f"for {found.classes[0]}"]
+        for sign, direction in zip((1, -1), towards, strict=True):
+            own = np.flatnonzero(words & (sign * estimates > 0))
+            strongest = own[np.argsort(-abs(estimates[own]))[:_MOST_WORDS]]
+            shown.append((f"Words {direction}", strongest.tolist()))
+        return shown
 
     def _closing(self) -> list[str]:
         found, r2 = self.findings, self.findings.pseudo_r2
@@ -183,7 +219,8 @@ class Summary:
             "family": found.family,
             "link": found.link,
             "method": found.method,
-            "penalty": found.penalty and found.penalty._asdict(),
+            "penalty": found.penalty
+            and found.penalty._asdict() | {"lambda": 1 / (found.penalty.C * found.n)},
             "classes": list(found.classes),
             "n": int(found.n) if found.n == round(found.n) else found.n,
             "coef": by_term(columns["estimate"]),
@@ -201,6 +238,7 @@ class Summary:
             "aic": found.aic if isfinite(found.aic) else None,
             "bic": found.bic if isfinite(found.bic) else None,
             **{f"{name}_r2": value for name, value in found.pseudo_r2.items()},
+            "selected": found.selected if found.penalty and found.penalty.l1_ratio else None,
             "separated": found.separated,
             "separating_columns": list(found.separating),
             "aliased": list(found.aliased),

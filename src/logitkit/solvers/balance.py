@@ -17,16 +17,12 @@ class Balance:
     """Columns in their typical sizes, and far rows shrunk so that they drown no others."""
 
     def __init__(self, matrix: Matrix) -> None:
-        def extent(rows: slice) -> list[tuple[Floats, Floats]]:
-            sizes = abs(matrix.block(rows).dense(np.float64))
-            return [(_nonzero_medians(sizes), sizes.max(1))]
+        def medians(rows: slice) -> list[Floats]:
+            return [_nonzero_medians(abs(matrix.block(rows).dense(np.float64)))]
 
-        parts = over_blocks(extent, matrix.n_rows, block_size(matrix.n_columns), list.__add__)
-        medians, largest = np.transpose(parts, (1, 2, 0))
-        typical = _nonzero_medians(medians)
+        parts = over_blocks(medians, matrix.n_rows, block_size(matrix.n_columns), list.__add__)
+        typical = _nonzero_medians(np.transpose(parts))
         self.sizes: Floats = np.where(typical > 0, typical, 1.0)
-        self.reach = float((largest.max(1) / self.sizes).max(initial=1.0))
-        """The farthest value, in typical sizes."""
 
     def apply(self, block: Matrix) -> tuple[Floats, Floats]:
         """The balanced (columns, rows), and the factor by which each row was shrunk."""

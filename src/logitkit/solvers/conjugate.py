@@ -1,4 +1,4 @@
-"""Newton steps by conjugate gradients, for ridge fits whose Hessian would cost too much."""
+"""Newton steps by conjugate gradients, for fits whose Hessian would cost too much."""
 
 from math import inf
 from operator import add
@@ -11,6 +11,7 @@ from logitkit.likelihoods import RowCurvature
 from logitkit.matrices import over_blocks
 from logitkit.solvers.curvature import Verdict
 from logitkit.solvers.objective import Objective, Point
+from logitkit.solvers.products import HessianProducts
 
 _MOST_PRODUCTS_PER_STEP = 5000
 
@@ -29,17 +30,17 @@ class _Preconditioner:
         self._objective, self._ridge = objective, ridge
         outputs, columns = objective.shape
         # The columns' correlations are used where they cost no more than a few passes.
-        self._correlated = columns <= 100 * outputs
+        self._correlated = columns <= 100 * outputs and not objective.rows.matrix.sparse
         self._weight = 0.0
 
     def _measure_columns(self, parts: dict[int, RowCurvature]) -> None:
         objective = self._objective
 
         def sums(rows: slice) -> Floats:
-            matrix, weights = objective.rows.matrix.block(rows), parts[rows.start].diagonal.sum(0)
+            matrix, weights = objective.block(rows).matrix, parts[rows.start].diagonal.sum(0)
             if self._correlated:
                 return matrix.sandwich(weights, np.float64)
-            return matrix.squares(weights)
+            return matrix.squares(weights[None])[0, :]
 
         gram = over_blocks(sums, objective.n_rows, objective.block_rows, add)
         self._squares = gram.diagonal() if self._correlated else gram
@@ -67,14 +68,18 @@ class _Preconditioner:
         classes /= self._weight
         sizes, self._classes = eigh(classes, likelihood.ridge_coupling, check_finite=False)
         self._scale = np.maximum(sizes, 1e-300)[:, None] * self._from_data + self._from_ridge
+        self._scale[self._scale == 0] = np.inf  # an empty column without a penalty stays at 0
         # The ridge is a sure lower bound on the curvature. A share of the diagonal stands in
         # where it is negligible, or absent as for the intercept.
-        least = np.where(self._ridge > 0, 1e-6, 1e-2) * classes.diagonal()[:, None] * self._squares
+        diagonal = classes.diagonal()[:, None] * self._squares
         sure = self._ridge if outputs == 1 else self._ridge / likelihood.n_classes
-        self.floor = objective.join(least + sure, 1e-3 * self._cuts)
+        floor = np.where(sure > 0, sure, np.minimum(1e-2 * diagonal, sure.sum())) + 1e-6 * diagonal
+        self.floor = objective.join(floor + 1e-300, 1e-3 * self._cuts)
 
     def solve(self, vector: Floats) -> Floats:
         coef, cuts = self._objective.split(vector)
+        if len(coef) == 1 and self._columns is None:
+            return self._objective.join(coef / self._scale, cuts / self._cuts)
         coef = self._classes.T @ coef
         if self._columns is None:
             coef /= self._scale
@@ -91,34 +96,18 @@ class ConjugateGradients:
 
     def __init__(self, objective: Objective, accuracy: float, products: int) -> None:
         self._objective, self._accuracy, self._products = objective, accuracy, products
-        assert objective.ridge is not None
-        self._preconditioner = _Preconditioner(objective, objective.ridge)
+        ridge = np.zeros(objective.shape[1]) if objective.ridge is None else objective.ridge
+        self._preconditioner = _Preconditioner(objective, ridge)
 
     def refresh(self, point: Point, better: bool = False) -> None:
-        objective, self._point = self._objective, point
-        self._parts: dict[int, RowCurvature] = {}
-
-        def measure(rows: slice) -> None:
-            block = objective.rows.pick(rows)
-            self._parts[rows.start] = objective.terms(block, point.theta).curvature()
-
-        over_blocks(measure, objective.n_rows, objective.block_rows, lambda *_: None)
-        self._preconditioner.update(self._parts)
+        self._point, self._hessian = point, HessianProducts(self._objective, point)
+        self._preconditioner.update(self._hessian.parts)
 
     def _product(self, vector: Floats) -> Floats:
         self._products -= 1
         if self._products < 0:
             raise TooSlowError(self._point)
-        objective = self._objective
-        coef, cuts = objective.split(vector)
-
-        def product(rows: slice) -> Floats:
-            matrix = objective.rows.matrix.block(rows)
-            change, cut_change = self._parts[rows.start].apply(matrix.dot(coef), cuts)
-            return objective.join(matrix.transpose_dot(change), cut_change)
-
-        total = over_blocks(product, objective.n_rows, objective.block_rows, add)
-        return total + objective.ridge_pull(vector)
+        return self._hessian(vector)
 
     def solve(self, gradient: Floats) -> Floats:
         preconditioner, value = self._preconditioner, self._point.value
@@ -148,9 +137,5 @@ class ConjugateGradients:
         return True
 
     def verdict(self, point: Point) -> Verdict:
-        objective = self._objective
-        coef, cuts = objective.split(-self._step)
-        drift = objective.fold(
-            lambda block: objective.terms_at(block, point).drift(block.matrix.dot(coef), cuts), max
-        )
+        drift = self._objective.drift(point, self._step)
         return Verdict(self._gap if point is self._point else inf, drift < 0.5)

@@ -45,22 +45,44 @@ class Extent(NamedTuple):
     columns: int
     outputs: int
     parameters: int
+    entries: int | None = None
+    """Stored values per row, if the matrix is sparse."""
 
     @property
     def width(self) -> float:
-        """The parameters that a sample has to cover. A row informs several classes at once."""
-        return float(self.parameters / self.outputs**0.4)
+        """The parameters that a sample has to cover.
+
+        A row informs several classes at once, but most sparse columns are rare.
+        """
+        return float(self.parameters / self.outputs**0.4 * (1 if self.entries is None else 10))
+
+    def _reading(self) -> float:
+        if self.entries is None:
+            return self.rows * self.columns * (0.4 + 0.1 * self.outputs)
+        return self.rows * self.entries * (0.8 + 0.3 * self.outputs) + 4 * self.parameters
 
     def pass_cost(self) -> float:
         """One evaluation of the loss and the gradient."""
-        per_row = self.columns * (0.4 + 0.1 * self.outputs) + 8 * self.outputs
-        return _CALL + self.rows * (per_row + 15 * (self.parameters > self.columns * self.outputs))
+        ordinal = self.parameters > self.columns * self.outputs
+        return _CALL + self._reading() + self.rows * (8 * self.outputs + 15 * ordinal)
+
+    def product_cost(self) -> float:
+        """One step of conjugate gradients."""
+        return 2 * _CALL + 0.7 * self._reading() + 3 * self.rows * self.outputs
 
     def hessian_cost(self, stride: int, single: bool = True) -> float:
         """Forming and factoring the Hessian of every stride-th row."""
         size = self.parameters
-        per_row = (0.01 * size * size + 0.8 * size) * (1 if single else 2) + 10 * self.outputs
+        if self.entries is None:
+            per_row = (0.01 * size * size + 0.8 * size) * (1 if single else 2) + 10 * self.outputs
+        else:
+            per_row = (0.6 * self.entries**2 + 10) * self.outputs * (self.outputs + 1) / 2
         return _CALL + self.rows / stride * per_row + size**3 / 60 + 4 * size * size
+
+    def descent_cost(self) -> float:
+        """One lasso step with a Hessian: a few sweeps in Python, and as many factorisations."""
+        size, stride = self.parameters, plan(self, 1e-7).stride
+        return self.hessian_cost(stride, single=False) + 3 * (1500 * size + size**3 / 100)
 
     def contraction(self, stride: int) -> float:
         """What one step leaves of the gap to the optimum, with a fresh Hessian of that sample."""
@@ -102,4 +124,4 @@ def plan(extent: Extent, accuracy: float) -> Plan:
         s for s in _STRIDES if extent.rows / s >= max(8 * extent.width, 3 * extent.parameters, 500)
     ]
     stride = min(strides, key=lambda s: extent.solve_cost(s, accuracy))
-    return Plan(stride, False, int(extent.solve_cost(stride, accuracy) / extent.pass_cost()))
+    return Plan(stride, False, int(extent.solve_cost(stride, accuracy) / extent.product_cost()))

@@ -66,7 +66,7 @@ class Hessians:
     ) -> None:
         self._objective, self._counts = objective, counts
         self.every_step, self._checked = plan.newton, checked
-        self._single = not plan.newton
+        self._single = not plan.newton and not objective.rows.matrix.sparse
         self._measured: Point | None = None
         self._draw(plan.stride)
 
@@ -101,7 +101,7 @@ class Hessians:
                 self._single = False
                 self._draw(self._stride)
             else:
-                self._single = True
+                self._single = not self.sample.rows.matrix.sparse
                 self._draw(1)
         self._sound = self._trust(conditioning)
         if conditioning <= _SINGULAR_LIMIT:

@@ -7,10 +7,10 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.errors import ConvergenceError
 from logitkit.matrices import Basis
+from logitkit.solvers.driver import solve
 from logitkit.solvers.line_search import line_search
 from logitkit.solvers.newton import Stop
 from logitkit.solvers.problem import Coefficients, Problem, Solution, Workspace
-from logitkit.solvers.smooth import solve
 from logitkit.threads import serial_blas
 
 

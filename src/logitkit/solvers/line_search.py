@@ -1,7 +1,7 @@
 """Choosing how far to go along a descent direction."""
 
 from collections.abc import Callable
-from math import isfinite, sqrt
+from math import inf, isfinite, sqrt
 from typing import NamedTuple
 
 from logitkit.arrays import Floats
@@ -18,7 +18,12 @@ class _Trial(NamedTuple):
 
 
 def line_search(
-    evaluate: Callable[[Floats], Point], start: Point, step: Floats, decrement: float, bold: bool
+    evaluate: Callable[[Floats], Point],
+    start: Point,
+    step: Floats,
+    decrement: float,
+    bold: bool,
+    longest: float = inf,
 ) -> Point | None:
     """A better point along `step`, whose slope at the start is -decrement; None if there is none.
 
@@ -27,13 +32,15 @@ def line_search(
     """
     noise = _NOISE * abs(start.value)
     low, high = _Trial(0.0, start.value, -decrement), None
-    best, length, width = None, 1.0, float("inf")
+    best, length, width = None, 1.0, inf
     for _ in range(_MOST_TRIALS):
         point = evaluate(start.theta + (step if length == 1.0 else length * step))
         trial = _Trial(length, point.value, float(point.gradient.dot(step)))
         if decrement <= noise and trial.value <= start.value + 1e3 * noise:
             return point  # too small a step to judge
         falls = trial.value <= start.value - 1e-4 * length * decrement + noise
+        if falls and length >= longest and trial.slope <= 0.9 * decrement:
+            return point
         if falls and trial.slope < -(0.35 if bold and length == 1.0 else 0.9) * decrement:
             best, low = point, trial
         elif falls and trial.slope <= 0.9 * decrement:

@@ -5,6 +5,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from itertools import combinations
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -72,8 +73,10 @@ class Objective:
         self.shape = likelihood.outputs, rows.matrix.n_columns
         self.n_coef = likelihood.outputs * rows.matrix.n_columns
         self.size = self.n_coef + likelihood.n_cuts
-        self.extent = Extent(self.n_rows, self.shape[1], self.shape[0], self.size)
-        self.block_rows = block_size(self.shape[1] + 2 * likelihood.n_classes)
+        matrix = rows.matrix
+        entries = round(matrix.entries) if matrix.sparse else None
+        self.extent = Extent(self.n_rows, self.shape[1], self.shape[0], self.size, entries)
+        self.block_rows = matrix.block_rows(2 * likelihood.n_classes)
         self._target = likelihood.encode(rows.labels) if self.n_rows <= self.block_rows else None
 
     def split(self, theta: Floats) -> tuple[Floats, Floats]:
@@ -93,6 +96,10 @@ class Objective:
             return task(self.rows)
         return over_blocks(lambda rows: task(self.rows.pick(rows)), self.n_rows, size, combine)
 
+    def block(self, rows: slice) -> Rows:
+        """One of the blocks that `fold` would make."""
+        return self.rows if self._target is not None else self.rows.pick(rows)
+
     def _encoded(self, block: Rows) -> Any:
         return self._target if block is self.rows else self.likelihood.encode(block.labels)
 
@@ -110,7 +117,7 @@ class Objective:
     def evaluate(self, theta: Floats) -> Point:
         """The value and the gradient, in one pass over the rows."""
         terms = None
-        if self._target is None and self._fused:
+        if self._target is None and self.fused and self._logit:
             task = partial(self._fused_sums, theta)
             loss, gradient = over_blocks(task, self.n_rows, self._fused_rows, _add_sums)
         elif self._target is None:
@@ -129,14 +136,18 @@ class Objective:
         return terms.loss, self.join(block.matrix.transpose_dot(terms.residual), terms.cut_gradient)
 
     @cached_property
-    def _fused(self) -> bool:
-        logit = self.likelihood.family == "binary" and self.likelihood.link_name == "logit"
-        return logit and isinstance(self.rows.matrix, Fused)
+    def fused(self) -> bool:
+        """Whether the matrix has compiled loops."""
+        return isinstance(self.rows.matrix, Fused)
+
+    @property
+    def _logit(self) -> bool:
+        return self.likelihood.family == "binary" and self.likelihood.link_name == "logit"
 
     @property
     def _fused_rows(self) -> int:
         """Nothing is read twice, so these blocks need not fit a cache."""
-        return min(3 * self.block_rows, self.n_rows // 8 + 1)
+        return max(self.block_rows, min(3 * self.block_rows, self.n_rows // 8 + 1))
 
     def _fused_sums(self, theta: Floats, rows: slice) -> tuple[float, Floats]:
         matrix, labels, weights, offset = self.rows
@@ -144,8 +155,15 @@ class Objective:
         eta = np.zeros(len(signs)) if offset is None else offset[rows].copy()
         own = None if weights is None else weights[rows]
         mass = np.ones(len(signs)) if own is None else np.array(own)
-        gradient = cast(Fused, matrix).logit_pass(rows, theta, eta, signs, mass)
+        gradient = cast(Fused, matrix).round_trip(rows, theta, eta, signs, mass)
         return self.likelihood.terms(eta[None], theta[:0], signs, own).loss, gradient
+
+    def drift(self, point: Point, step: Floats) -> float:
+        """The likelihood's `drift` under a step, over all rows."""
+        coef, cuts = self.split(step)
+        return self.fold(
+            lambda block: self.terms_at(block, point).drift(block.matrix.dot(coef), cuts), max
+        )
 
     def ridge_pull(self, theta: Floats) -> Floats:
         """The penalty's gradient, which is linear in theta."""
@@ -166,12 +184,12 @@ class Objective:
             )
         if self.ridge is None:
             return hessian
-        coupling, columns = self.likelihood.ridge_coupling, self.shape[1]
+        coupling = self.likelihood.ridge_coupling
         if self.ridge.ndim == 2:
             coupling = np.eye(1) if coupling is None else coupling
             hessian[: self.n_coef, : self.n_coef] += np.kron(coupling, self.ridge)
         elif coupling is None:
-            np.einsum("ii->i", hessian)[:columns] += self.ridge
+            np.einsum("ii->i", hessian)[: self.n_coef].reshape(self.shape)[...] += self.ridge
         else:
             blocks = hessian.reshape(self.shape + self.shape)
             np.einsum("kili->kli", blocks)[...] += coupling[:, :, None] * self.ridge
@@ -195,6 +213,10 @@ class Objective:
         rows = max(
             block_size(size + 2 * self.likelihood.n_classes), min(2 * size, 10**10 // size**2)
         )
+        if self.rows.matrix.sparse:
+            rows = max(
+                self.block_rows, int(12 * (self.shape[1] / (self.rows.matrix.entries + 1)) ** 2)
+            )
         return self.fold(
             lambda block: _assemble(block.matrix, curvature(block), precision), _add_into, rows
         )
@@ -203,6 +225,13 @@ class Objective:
 def _assemble(matrix: Matrix, curvature: RowCurvature, precision: Precision) -> Floats:
     """One block's share of the Hessian."""
     diagonal, coupling, border, corner = curvature
+    if coupling is not None and matrix.sparse:
+        outputs = range(len(coupling))
+        pairs = {
+            (k, m): -matrix.sandwich(coupling[k] * coupling[m], precision)
+            for k, m in combinations(outputs, 2)
+        } | {(k, k): matrix.sandwich(diagonal[k], precision) for k in outputs}
+        return np.block([[pairs[min(k, m), max(k, m)] for m in outputs] for k in outputs])
     if coupling is not None:
         values, columns = matrix.dense(precision), matrix.n_columns
         stacked = np.empty((len(coupling), *values.shape), precision)

@@ -1,19 +1,25 @@
 """What is asked of a solver, and what it gives back, in the data's own units."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
+from logitkit.arrays import Floats, Integers, Mask
+from logitkit.errors import DataError
 from logitkit.likelihoods import Likelihood
+from logitkit.likelihoods.softmax import per_class
 from logitkit.matrices import Basis, Mixed, Source
 from logitkit.solvers.newton import Stop
 from logitkit.solvers.objective import Objective, Rows
 
 
 class Problem(NamedTuple):
-    """Minimise sum(weights * loss) + sum(ridge * slopes**2) / 2. Every class has rows."""
+    """Minimise sum(weights * loss) + sum(ridge * slopes**2) / 2 + sum(lasso * |slopes|).
+
+    Every class has rows.
+    """
 
     source: Source
     labels: Integers
@@ -25,7 +31,10 @@ class Problem(NamedTuple):
     offset: Floats | None = None
     intercept: bool = True
     ridge: Floats | None = None
-    """One value per column."""
+    """One value per column, as is `lasso`."""
+    lasso: Floats | None = None
+    bounds: Floats | None = None
+    """(2, columns): the least and the greatest slopes."""
 
     def totals(self) -> Floats:
         """Weight per class."""
@@ -38,8 +47,31 @@ class Problem(NamedTuple):
 
     def select(self, columns: Integers) -> "Problem":
         """The same problem on fewer columns."""
-        ridge = None if self.ridge is None else self.ridge[columns]
-        return self._replace(source=self.source.select(columns), ridge=ridge)
+        ridge, lasso, bounds = (
+            None if part is None else part[..., columns]
+            for part in (self.ridge, self.lasso, self.bounds)
+        )
+        source = self.source.select(columns)
+        return self._replace(source=source, ridge=ridge, lasso=lasso, bounds=bounds)
+
+    def unpenalised(self) -> "Problem":
+        """Without the penalty and the bounds."""
+        return self._replace(ridge=None, lasso=None, bounds=None)
+
+    def free_columns(self) -> Mask:
+        """The columns that have neither a penalty nor a bound."""
+        free = np.ones(self.source.n_columns, bool)
+        for penalty in self.ridge, self.lasso:
+            if penalty is not None:
+                free &= penalty == 0
+        if self.bounds is not None:
+            free &= np.isinf(self.bounds).all(0)
+        return free
+
+    def overflow(self) -> DataError:
+        """The error for a loss that is not finite: a NaN's or an infinity's, if there is one."""
+        self.source.check_finite()
+        return DataError("Some values are so large that their squares overflow. Rescale them.")
 
 
 class Coefficients(NamedTuple):
@@ -53,6 +85,20 @@ class Coefficients(NamedTuple):
     def thresholds(self) -> Floats:
         """An ordinal model's cut points, which absorb the intercept."""
         return np.concatenate([-self.intercepts, self.cuts - self.intercepts])
+
+    def against_first_class(self, likelihood: Likelihood) -> "Coefficients":
+        """Turn one vector per class into the differences that the likelihood takes."""
+        intercepts, slopes, cuts = self
+        if len(slopes) == likelihood.outputs:
+            return self
+        return Coefficients(intercepts[1:] - intercepts[0], slopes[1:] - slopes[0], cuts)
+
+    def for_every_class(self, likelihood: Likelihood) -> "Coefficients":
+        """Turn a softmax's differences into one vector per class, summing to zero."""
+        intercepts, slopes, cuts = self
+        if likelihood.family != "multinomial" or len(slopes) == likelihood.n_classes:
+            return self
+        return Coefficients(per_class(intercepts[:, None])[:, 0], per_class(slopes), cuts)
 
     def spread(self, columns: Integers, n_columns: int) -> "Coefficients":
         """Place the slopes at these columns of a wider matrix, with zeros elsewhere."""
@@ -73,16 +119,27 @@ class Workspace:
 
     def __post_init__(self) -> None:
         problem = self.problem if self.kept is None else self.problem.select(self.kept)
-        matrix, ridge = problem.source.in_basis(self.basis), problem.ridge
-        if ridge is not None:
-            ridge = ridge / self.basis.scale / self.basis.scale
-            if problem.intercept:
-                ridge = np.concatenate([[0.0], ridge])
+        matrix, ridge = problem.source.in_basis(self.basis), self.working_ridge(problem.ridge)
         if self.mixing is not None:
             matrix = Mixed(matrix, self.mixing)
             ridge = None if ridge is None else self.mixing * ridge @ self.mixing.T
         rows = Rows(matrix, problem.labels, problem.weights, problem.offset)
         self.objective = Objective(rows, problem.likelihood, ridge)
+
+    def working_ridge(self, ridge: Floats | None) -> Floats | None:
+        """A ridge on the data's slopes, as one on the working columns."""
+        if ridge is None:
+            return None
+        scaled = ridge / self.basis.scale / self.basis.scale
+        return np.concatenate([[0.0], scaled]) if self.basis.intercept else scaled
+
+    def with_penalty(self, problem: Problem) -> "Workspace":
+        """The same working columns, for a problem that differs only in its penalty."""
+        other = copy(self)
+        other.problem = problem
+        other.objective = copy(self.objective)
+        other.objective.ridge = self.working_ridge(problem.ridge)
+        return other
 
     def narrowed(self, kept: Integers, mixing: Floats | None) -> "Workspace":
         """Keep only these working columns, and mix them."""
@@ -146,10 +203,12 @@ class Solution(NamedTuple):
 
     def loss(self) -> float:
         """The value without the penalty."""
-        objective = self.workspace.objective
-        if objective.ridge is None:
-            return self.value
-        return self.value - 0.5 * float(objective.ridge_pull(self.theta).dot(self.theta))
+        space, loss = self.workspace, self.value
+        if space.objective.ridge is not None:
+            loss -= 0.5 * float(space.objective.ridge_pull(self.theta).dot(self.theta))
+        if space.problem.lasso is not None:
+            loss -= float(abs(space.to_original(self.theta).slopes).sum(0).dot(space.problem.lasso))
+        return loss
 
     @property
     def converged(self) -> bool:

@@ -85,7 +85,9 @@ class _Margins:
             groups = (factors.T @ directions[places] for places, factors, _ in self._groups(block))
             return [group[abs(group).max(1) > _TIED] for group in groups]
 
-        return np.concatenate(self._objective.fold(moved, list.__add__))
+        return np.concatenate(
+            self._objective.fold(moved, list.__add__, block_size(3 * self._objective.shape[1]))
+        )
 
 
 def find_separation(

@@ -1,11 +1,11 @@
 """Unpenalised and ridge fits, from the choice of coordinates to the named cause of a failure."""
 
-from contextlib import nullcontext
+from functools import cached_property
 from math import isfinite
 
 import numpy as np
 
-from logitkit.errors import DataError
+from logitkit.arrays import Floats
 from logitkit.solvers.balance import Balance
 from logitkit.solvers.conjugate import ConjugateGradients, TooSlowError
 from logitkit.solvers.costs import MOST_HESSIAN_PARAMETERS, plan
@@ -16,33 +16,23 @@ from logitkit.solvers.problem import Coefficients, Problem, Solution, Workspace
 from logitkit.solvers.rank import check_rank
 from logitkit.solvers.separation import Separation, find_separation
 from logitkit.solvers.warm_up import rough_optimum
-from logitkit.threads import serial_blas
-
-ESTIMATOR_ACCURACY = 1e-7
-FULL_ACCURACY = 1e-18
 
 _FEW_PRODUCTS = 40  # conjugate gradients seldom finish in fewer
 _FLAT = 1e-10  # a decrement that stays below this share of the value has nothing left to gain
 _MOST_NAMED = 6
 
 
-def solve(
+def solve_smooth(
     problem: Problem,
-    accuracy: float = FULL_ACCURACY,
-    max_iter: int = 300,
+    accuracy: float,
+    max_iter: int,
     start: Coefficients | None = None,
     resume: Solution | None = None,
 ) -> Solution:
-    """Minimise to within a relative `accuracy`, or find out why that cannot be done.
-
-    `resume` is an earlier solution of this very problem, whose choice of columns is kept.
-    """
-    source = problem.source
-    threaded = source.n_rows * ((source.n_columns + 1) * problem.likelihood.outputs) ** 2 > 1e6
-    with np.errstate(all="ignore"), serial_blas() if threaded else nullcontext():
-        search = _Search(problem, accuracy, max_iter, resume)
-        search.run(start if resume is None else resume.coefficients)
-        return search.solution()
+    """Fit a problem that has no lasso and no bounds."""
+    search = _Search(problem, accuracy, max_iter, resume)
+    search.run(start if resume is None else resume.coefficients)
+    return search.solution()
 
 
 class _Search:
@@ -57,6 +47,8 @@ class _Search:
             self._space = Workspace(problem, problem.source.robust_basis(problem.intercept))
         else:
             self._space = resume.workspace
+        # QR would make the rows dense. Under a ridge it can only refine, so it is done without.
+        self._checked |= problem.ridge is not None and self._space.objective.rows.matrix.sparse
         self.separation: Separation | None = None
 
     def run(self, start: Coefficients | None) -> None:
@@ -76,17 +68,14 @@ class _Search:
         self._iterate(start)
 
     def _iterate(self, start: Coefficients | None) -> None:
-        self._balance: Balance | None = None
+        self._examined = False
         self._values: list[float] = []
         self._run = self._minimise(start)
-        objective, (theta, _, stop) = self._space.objective, self._run
+        theta, _, stop = self._run
         # Running off can ruin the arithmetic before the value settles.
         failed = stop is Stop.STALLED or (stop is Stop.OUT_OF_STEPS and len(self._values) >= 20)
-        if failed and objective.ridge is None:
-            balance = self._balance or Balance(objective.rows.matrix)
-            self.separation = find_separation(objective, balance, theta, settled=False)
-            if self.separation is not None:
-                self._run = self._run._replace(stop=Stop.SEPARATED)
+        if failed and self._problem.ridge is None and self._separated(theta, settled=False):
+            self._run = self._run._replace(stop=Stop.SEPARATED)
         self._coefficients = self._space.to_original(theta)
 
     def _minimise(self, start: Coefficients | None) -> Run:
@@ -95,19 +84,17 @@ class _Search:
             point = self._first_point(None, None)
             return Run(point.theta, point, Stop.CONVERGED)
         chosen, reached = plan(objective.extent, max(accuracy, 1e-12)), None
-        strictly_convex = ridge is not None and self._space.mixing is None
-        if chosen.products > _FEW_PRODUCTS and strictly_convex and np.all(ridge):
+        # Without a penalty only a Hessian shows redundancy, so one is formed if it can be.
+        cheaper = (
+            chosen.products > _FEW_PRODUCTS and ridge is not None and self._space.mixing is None
+        )
+        if cheaper or objective.size > MOST_HESSIAN_PARAMETERS:
             products = ConjugateGradients(objective, accuracy, chosen.products)
             try:
                 newton = Newton(objective, products, accuracy, self._examine)
                 return newton.run(self._first_point(start, None), self._max_iter, self._values)
             except TooSlowError as slow:
                 reached = slow.point
-        elif objective.size > MOST_HESSIAN_PARAMETERS:
-            raise DataError(
-                f"An unpenalised fit takes at most {MOST_HESSIAN_PARAMETERS:,} coefficients, and "
-                f"this one has {objective.size:,}. Use fewer columns or classes, or a penalty."
-            )
         hessians = Hessians(objective, chosen, self._problem.counts, self._checked)
         # Where steps are this cheap, two more digits cost half of one.
         newton = Newton(
@@ -131,8 +118,7 @@ class _Search:
             plain = objective.evaluate(null)
             point = point if point.value < plain.value else plain
         if not isfinite(point.value + point.gradient.dot(point.gradient)):
-            self._problem.source.check_finite()
-            raise DataError("Some values are so large that their squares overflow. Rescale them.")
+            raise self._problem.overflow()
         self._first_value = point.value
         return point
 
@@ -141,14 +127,29 @@ class _Search:
 
         The last hides gain still to come, but keeps the decrement above 1 / (its distance).
         """
-        objective, first = self._space.objective, self._balance is None
-        self._balance = self._balance or Balance(objective.rows.matrix)
-        flat = decrement * max(1.0, self._balance.reach / 1000) <= _FLAT * point.value
-        if objective.ridge is None and (first or flat):
-            self.separation = find_separation(objective, self._balance, point.theta)
-            if self.separation is not None:
-                return Stop.SEPARATED
+        first, self._examined = not self._examined, True
+        flat = decrement * max(1.0, self._reach / 1000) <= _FLAT * point.value
+        if self._problem.ridge is None and (first or flat) and self._separated(point.theta, True):
+            return Stop.SEPARATED
         return Stop.CONVERGED if flat else None
+
+    @cached_property
+    def _reach(self) -> float:
+        """The farthest value, in the sizes of the others."""
+        source = self._problem.source
+        spans = source.ranges() / source.robust_basis(self._problem.intercept).scale
+        return float(spans.max() / min(np.median(spans[spans > 0]), 1.0)) if spans.any() else 1.0
+
+    def _separated(self, theta: Floats, settled: bool) -> bool:
+        objective = self._space.objective
+        if objective.size <= MOST_HESSIAN_PARAMETERS:
+            self.separation = find_separation(
+                objective, Balance(objective.rows.matrix), theta, settled
+            )
+        elif settled and self._reach < 1e6:
+            # Too wide for a proof. With no far row to blame, the long steps are the evidence.
+            self.separation = Separation(theta, 0, 0)
+        return self.separation is not None
 
     def solution(self) -> Solution:
         space, (theta, point, stop) = self._space, self._run
@@ -171,12 +172,15 @@ class _Search:
         """The fewest columns, strongest first, that separate as many rows as all of them do."""
         found = self.separation
         assert found is not None
-        slopes = self._space.to_original(found.direction).slopes
-        strength = abs(slopes).max(0) * self._problem.source.moments(None)[1]
+        strength = abs(self._space.to_original(found.direction).slopes).max(0)
+        if not found.margins:  # unproved: name the columns that have run furthest
+            strength *= self._problem.source.ranges()
+            return sorted(np.flatnonzero(strength >= 0.5 * strength.max()).tolist())
+        strength *= self._problem.source.moments(None)[1]
         order = np.argsort(-strength, kind="stable")[: (strength > 1e-6 * strength.max()).sum()]
         # Complete separation leaves every slope free to grow, though few columns cause it.
         for count in range(1, min(len(order), _MOST_NAMED + 1) if found.freedom > 1 else 0):
-            fewer = _Search(self._problem.select(order[:count]), ESTIMATOR_ACCURACY, self._max_iter)
+            fewer = _Search(self._problem.select(order[:count]), 1e-7, self._max_iter)
             fewer.run(None)
             if fewer.separation is not None and fewer.separation.margins >= found.margins:
                 return sorted(order[:count].tolist())

@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitkit.arrays import Floats
-from logitkit.errors import DataError, FormulaError, listing, suggestion
-from logitkit.matrices import Dense
+from logitkit.arrays import Floats, Integers
+from logitkit.errors import DataError, FormulaError, OptionError, listing, suggestion
+from logitkit.matrices import Source
+from logitkit.tables.assembly import Piece, assemble, numeric_columns
 from logitkit.tables.columns import Column, Factor, Table, factorise, find_level, find_levels
 from logitkit.tables.expressions import Columns, Learned, Value, Variable
 from logitkit.tables.formula import Term
+from logitkit.tables.text import Words
 
-_MOST_CELLS = 2 * 10**9  # 16 GB
+_MOST_COLUMNS = 10**7
 
 
 class Coding(NamedTuple):
@@ -25,6 +27,7 @@ class Coding(NamedTuple):
     """A factor's levels, the reference first."""
     fields: tuple[str, ...] | None = None
     """The suffixes of a function that makes several columns."""
+    text: bool = False
 
 
 class Part(NamedTuple):
@@ -49,14 +52,14 @@ class Design:
     """The columns that are read, each as "numbers" or "labels"."""
 
     def _part_names(self, part: Part) -> list[str]:
-        name, (levels, fields) = part.variable.name, self.codings[part.variable]
+        name, (levels, fields, _) = part.variable.name, self.codings[part.variable]
         if levels is not None and part.reduced:
             return [f"{name}[T.{level}]" for level in levels[1:]]
         suffixes = fields if levels is None else levels
         return [name] if suffixes is None else [f"{name}[{suffix}]" for suffix in suffixes]
 
     def _width(self, part: Part) -> int:
-        levels, fields = self.codings[part.variable]
+        levels, fields, _ = self.codings[part.variable]
         return len(fields or [None]) if levels is None else len(levels) - part.reduced
 
     def names(self) -> list[str]:
@@ -66,6 +69,20 @@ class Design:
             for block in self.blocks
             for pieces in product(*map(self._part_names, reversed(block)))
         ]
+
+    def _widths(self) -> list[int]:
+        return [prod(map(self._width, block)) for block in self.blocks]
+
+    def find(self, name: str) -> Integers:
+        """The columns of a term, such as `race`, or the one with a name such as `race[T.white]`."""
+        own = np.array([_block_name(block) == name for block in self.blocks], bool)
+        if own.any():
+            return np.flatnonzero(own.repeat(self._widths()))
+        return find_name(name, self.names(), map(_block_name, self.blocks))
+
+    def texts(self) -> tuple[str, ...]:
+        """The variables whose columns are words."""
+        return tuple(variable.name for variable, coding in self.codings.items() if coding.text)
 
     def references(self) -> dict[str, Any]:
         """The level that each factor's coefficients are compared with."""
@@ -85,70 +102,49 @@ class Design:
 
     def encode(
         self, columns: Mapping[str, Column], n_rows: int, place: Callable[[int], str]
-    ) -> Dense:
+    ) -> Source:
         """The matrix for new rows, none of them with a missing value."""
         values = {}
-        for variable, (levels, _) in self.codings.items():
+        for variable, (levels, *_) in self.codings.items():
             value = variable.evaluate(columns, self.learned)
-            if levels is not None and not isinstance(value, Columns):
+            if levels is not None and not isinstance(value, Columns | Words):
                 value = _with_levels(factorise(value), levels, variable.name, place)
             values[variable] = value
         return self._assemble(values, n_rows, place)
 
     def _assemble(
         self, values: Mapping[Variable, Value], n_rows: int, place: Callable[[int], str]
-    ) -> Dense:
-        widths = [prod(map(self._width, block)) for block in self.blocks]
-        if sum(widths) * max(n_rows, 1000) > _MOST_CELLS:
-            widest = self.blocks[int(np.argmax(widths))]
+    ) -> Source:
+        widths = self._widths()
+        if sum(widths) > _MOST_COLUMNS:
+            widest = _block_name(self.blocks[int(np.argmax(widths))])
             raise DataError(
-                f"The design would have {n_rows:,} rows by {sum(widths):,} columns, over the limit "
-                f"of {_MOST_CELLS:,} cells. {':'.join(part.variable.name for part in widest)} "
-                f"alone makes {max(widths):,} columns."
+                f"The design would have {sum(widths):,} columns, over the limit of "
+                f"{_MOST_COLUMNS:,}. {widest} alone makes {max(widths):,}."
             )
         single = False
         for variable, value in values.items():
-            for numbers in _numeric_columns(value):
+            for numbers in numeric_columns(value):
                 require_finite(numbers, variable.name, place)
                 single |= numbers.dtype == np.float32
-        matrix = np.zeros((sum(widths), n_rows))
-        starts = np.cumsum([0, *widths])
-        for block, start, stop in zip(self.blocks, starts, starts[1:], strict=False):
-            self._fill(matrix[start:stop], block, values)
-        return Dense(matrix.T, self.names(), stored_as=np.dtype(np.float32) if single else None)
-
-    def _fill(self, out: Floats, block: Block, values: Mapping[Variable, Value]) -> None:
-        """In each row the factors pick one cell, which gets each product of the numeric parts."""
-        cell: Any = None
-        present: Any = True
-        numeric: list[list[tuple[int, Floats]]] = []
-        stride = 1
-        for part in block:
-            value = values[part.variable]
-            if isinstance(value, Factor):
-                codes = value.codes.astype(np.intp) - part.reduced
-                cell, present = (
-                    (0 if cell is None else cell) + stride * codes,
-                    present & (codes >= 0),
-                )
-            else:
-                numeric.append([(stride * i, x) for i, x in enumerate(_numeric_columns(value))])
-            stride *= self._width(part)
-        rows = None if cell is None else np.flatnonzero(present)
-        for choice in product(*numeric):
-            shift, entries = sum(offset for offset, _ in choice), np.ones(1)
-            for _, numbers in choice:
-                entries = entries * (numbers if rows is None else numbers[rows])
-            if rows is None:
-                out[shift] = entries
-            else:
-                out[cell[rows] + shift, rows] = entries
+        pieces = [
+            [Piece(values[part.variable], self._width(part), part.reduced) for part in block]
+            for block in self.blocks
+        ]
+        return assemble(pieces, n_rows, single)
 
 
-def _numeric_columns(value: Value) -> list[Floats]:
-    return (
-        [] if isinstance(value, Factor) else value.values if isinstance(value, Columns) else [value]
-    )
+def _block_name(block: Block) -> str:
+    return ":".join(part.variable.name for part in block)
+
+
+def find_name(name: str, names: list[str], others: Iterable[str] = ()) -> Integers:
+    """The place of a coefficient that a setting names."""
+    if name not in names:
+        raise OptionError(
+            f"The model has no term {name!r}. {suggestion(name, [*others, *names[:999]])}"
+        )
+    return np.array([names.index(name)])
 
 
 def require_finite(numbers: Floats, name: str, place: Callable[[int], str]) -> None:
@@ -181,7 +177,7 @@ def learn_design(
     intercept: bool = True,
     every_level: bool = False,
     reference: Mapping[str, Any] | None = None,
-) -> tuple[Design, Dense]:
+) -> tuple[Design, Source]:
     """Learn the coding of the training rows, and encode them."""
     learned: Learned = {}
     values: dict[Variable, Value] = {}
@@ -199,12 +195,18 @@ def learn_design(
                     )
             codings[variable] = Coding(levels=value.levels)
         else:
-            codings[variable] = Coding(fields=value.fields if isinstance(value, Columns) else None)
+            fields = value.fields if isinstance(value, Columns | Words) else None
+            codings[variable] = Coding(fields=fields, text=isinstance(value, Words))
         values[variable] = value
     factors = [variable for variable, coding in codings.items() if coding.levels is not None]
     for name in unused:
         hint = suggestion(name, [factor.name for factor in factors]) if factors else ""
         raise FormulaError(f"reference names {name!r}, which is not a factor of the model. {hint}")
+    for term in terms:
+        if len(term) > 1 and any(codings[variable].text for variable in term):
+            raise FormulaError(
+                f"text() cannot be part of an interaction: {':'.join(v.name for v in term)}."
+            )
     if every_level:
         blocks: Iterable[Block] = (tuple(map(Part, term)) for term in terms)
     else:

@@ -14,6 +14,7 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.errors import FormulaError, LogitkitError, listing
 from logitkit.tables.columns import Column, Factor, factorise, find_level
+from logitkit.tables.text import Words, tf_idf
 
 QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'""")
 
@@ -24,7 +25,7 @@ _ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
 _BASES = ("bs", "cc", "cr", "poly")
 _CATEGORICAL = ("C", "factor")
 _TREATMENT = ("Treatment", "contr.treatment")
-FUNCTIONS = sorted([*_ELEMENTWISE, *_BASES, *_CATEGORICAL, "I", "Q", "center", "scale"])
+FUNCTIONS = sorted([*_ELEMENTWISE, *_BASES, *_CATEGORICAL, "I", "Q", "center", "scale", "text"])
 
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: np.add,
@@ -56,7 +57,7 @@ class Columns(NamedTuple):
     values: list[Floats]
 
 
-Value = Column | Columns
+Value = Column | Columns | Words
 Learned = dict[str, dict[str, Any]]
 """Constants learned from the training rows, by the text of the call that needs them."""
 
@@ -69,7 +70,7 @@ class Variable:
     columns: tuple[str, ...] = field(compare=False)
     tree: ast.expr | None = field(default=None, compare=False)
     labels: bool = field(default=False, compare=False)
-    """Whether it is C(column), so that the column is read as labels whatever it looks like."""
+    """Whether it is C(column) or text(column), which read the column as labels."""
 
     @classmethod
     def column(cls, name: str) -> "Variable":
@@ -87,7 +88,7 @@ class Variable:
             tree = ast.parse(QUOTED.sub(unquote, code), mode="eval").body
         except (SyntaxError, ValueError):
             raise FormulaError(f"Cannot read {code!r} in the formula.") from None
-        labels = isinstance(tree, ast.Call) and _function(tree) in _CATEGORICAL
+        labels = isinstance(tree, ast.Call) and _function(tree) in (*_CATEGORICAL, "text")
         labels = labels and isinstance(tree, ast.Call) and _column(tree.args[0]) is not None
         return cls(code, tuple(dict.fromkeys(_columns_in(tree))), tree, labels)
 
@@ -204,8 +205,14 @@ class _Evaluator:
         name, argument = _function(call), self.value(call.args[0])
         given, named = _options(call)
         state = self._learned.setdefault(ast.unparse(call), {})
-        if name in _CATEGORICAL and not isinstance(argument, Columns):
+        if name in _CATEGORICAL and not isinstance(argument, Columns | Words):
             return _categories(factorise(argument), state, ast.unparse(call), *given, **named)
+        if name == "text" and isinstance(argument, Factor) and not given and not named:
+            return tf_idf(argument, state, ast.unparse(call.args[0]))
+        if name == "text":
+            raise FormulaError(
+                f"text() takes one column of text and no options: {ast.unparse(call)}."
+            )
         if name == "I" and not given and not named:
             return argument
         numbers = _numbers(argument, call.args[0])
@@ -222,7 +229,7 @@ class _Evaluator:
 
 
 def _numbers(value: Any, node: ast.expr) -> Floats:
-    if isinstance(value, Factor | Columns | str | bytes):
+    if isinstance(value, Factor | Columns | Words | str | bytes):
         raise FormulaError(f"{ast.unparse(node)} is not one column of numbers.")
     return np.asarray(value, np.float64)  # whole numbers would overflow silently
 

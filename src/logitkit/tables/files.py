@@ -101,12 +101,13 @@ def _text_cells(text: str, name: str) -> tuple[pl.DataFrame, int, str]:
         separator, width, skipped, lines = max(
             (_layout(head, separator) for separator in _SEPARATORS), key=lambda layout: layout[0]
         )[1:]
-        body = text.split("\n", lines)[-1].encode()
+        # polars takes the width from the first line, so an empty row of full width goes first.
+        body = f'""{separator * (width - 1)}\n'.encode() + text.split("\n", lines)[-1].encode()
         schema = {str(place): pl.String for place in range(width)}
         cells = pl.read_csv(body, has_header=False, separator=separator, schema=schema)
     except (csv.Error, pl.exceptions.PolarsError):
         raise DataError(f"Cannot read {name}: {_fault_in(text, head)}.") from None
-    return cells, skipped, separator
+    return cells[1:], skipped, separator
 
 
 def _layout(head: list[str], separator: str) -> tuple[tuple[float, int], str, int, int, int]:

@@ -29,7 +29,12 @@ def reason_to_leave_out(name: str, column: Column | Unusable) -> str | None:
         return None
     if isinstance(column, Factor):
         distinct = np.count_nonzero(column.counts())
-        return "identifier or free text" if distinct > 0.5 * len(values) else None
+        if distinct <= 0.5 * len(values):
+            return None
+        words = np.mean([len(str(level).split()) for level in column.levels[:200]])
+        return (
+            f"free text; to use it, add text({name}) and a penalty" if words > 5 else "identifier"
+        )
     # Sorted measurements also count up, so a number is an identifier only if its name agrees.
     if _IDENTIFIER_NAME.search(name) and (values == np.round(values)).all():
         return "identifier" if len(np.unique(values)) > 0.5 * len(values) else None

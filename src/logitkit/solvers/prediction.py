@@ -10,7 +10,7 @@ from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError
 from logitkit.likelihoods import Likelihood
 from logitkit.matrices import Source, block_size, over_blocks
-from logitkit.solvers import Coefficients
+from logitkit.solvers.problem import Coefficients
 from logitkit.threads import serial_blas
 
 
@@ -48,6 +48,8 @@ class Predictor(NamedTuple):
     ) -> Floats:
         intercepts, slopes, cuts = self.coefficients
         out = np.empty((source.n_rows, width))
+        if source.entries < source.n_columns:  # sparse products read it by column in every block
+            slopes = np.asfortranarray(slopes)
 
         def score(rows: slice) -> None:
             eta = source.dot(rows, slopes)
@@ -64,7 +66,7 @@ class Predictor(NamedTuple):
             else:
                 out[rows] = scores.T
 
-        size = block_size(source.n_columns + 2 * width)
+        size = block_size(round(source.entries) + 2 * width)
         with np.errstate(all="ignore"):
             if source.n_rows <= size:
                 score(slice(None))

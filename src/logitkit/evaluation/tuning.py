@@ -1,0 +1,228 @@
+"""Choosing a penalty by cross-validation, along warm-started paths."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.errors import DataError, FoldWarning, listing
+from logitkit.evaluation.folds import Fold
+from logitkit.likelihoods import likelihood_for
+from logitkit.progress import Progress
+from logitkit.solvers import (
+    ESTIMATOR_ACCURACY,
+    Coefficients,
+    Emphasis,
+    Penalised,
+    Penaliser,
+    Predictor,
+    Problem,
+)
+from logitkit.threads import fold, get_threads, serial_blas, using_threads
+
+RULES = ("best", "1se")
+
+_MOST_GROWTH = 8  # decades at each edge
+_LEVEL = 1e-4  # a loss that falls by less than this share at an edge has levelled off
+_FEW_ROWS = 20_000  # up to here one fit cannot keep threads busy, so folds run side by side
+
+Scorer = Callable[[Predictor, Integers, Integers], float]
+"""A loss, from a fold's model, the classes that the fold has seen, and the held-out rows."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Held-out losses over a grid of penalties."""
+
+    Cs: Floats
+    """Rising, so the strongest penalty is first."""
+    l1_ratios: tuple[float, ...]
+    losses: Floats
+    """(folds, l1_ratios, Cs)."""
+    shares: Floats
+    """Each fold's share of the held-out weight."""
+
+    @property
+    def mean(self) -> Floats:
+        return np.tensordot(self.shares, self.losses, 1)
+
+    @property
+    def error(self) -> Floats:
+        """The standard error of the mean."""
+        spread = np.tensordot(self.shares, (self.losses - self.mean) ** 2, 1)
+        return np.asarray(np.sqrt(spread / max(len(self.shares) - 1, 1)))
+
+    def place(self, rule: str) -> tuple[int, int]:
+        """The best (l1_ratio, C), or for "1se" the strongest penalty within an error of it."""
+        mean = np.nan_to_num(self.mean, nan=np.inf)
+        ratio, best = divmod(int(mean.argmin()), len(self.Cs))
+        slack = self.error[ratio, best] if rule == "1se" else 0.0
+        return ratio, int((mean[ratio] <= mean[ratio, best] + slack).argmax())
+
+    def choice(self, rule: str) -> tuple[float, float]:
+        """The chosen C and l1_ratio."""
+        ratio, place = self.place(rule)
+        return float(self.Cs[place]), self.l1_ratios[ratio]
+
+    def account(self, rule: str, measure: str = "log loss") -> str:
+        """The choice in a sentence."""
+        chosen = self.place(rule)
+        return (
+            f"Penalty chosen by {len(self.shares)}-fold cross-validation (rule: {rule}; best "
+            f"C={self.choice('best')[0]:.4g}, one-standard-error C={self.choice('1se')[0]:.4g}). "
+            f"Held-out {measure}: {self.mean[chosen]:.4f} (standard error {self.error[chosen]:.4f})"
+        )
+
+
+class _Split(NamedTuple):
+    """A fold, less the held-out rows of classes that its training rows lack."""
+
+    train: Integers
+    test: Integers
+    seen: Integers
+
+
+@dataclass
+class Tuner:
+    """Cross-validates one problem. Each fold learns its own scaling."""
+
+    problem: Problem
+    classes: Sequence[Any]
+    folds: Sequence[Fold]
+    l1_ratios: list[float]
+    scale: str | None
+    emphasis: Emphasis
+    same_lambda: bool
+    """Whether folds share the penalty per row, as in glmnet, or C, as in scikit-learn."""
+    max_iter: int = 300
+    scorer: Scorer | None = None
+    """The mean log loss, if None."""
+
+    def run(self, Cs: int | Floats) -> Tuning:
+        """A number of values makes an automatic grid, which grows while its best is at an edge."""
+        self._splits = self._split()
+        self._ends: dict[tuple[int, float], Coefficients] = {}
+        self._stopped, self._unfinished = False, 0
+        mass = np.array([self._weights(split.test).sum() for split in self._splits])
+        ratios, shares = tuple(self.l1_ratios), mass / mass.sum()
+        with (
+            Progress("Cross-validating") as self._progress,
+            np.errstate(all="ignore"),
+            serial_blas(),
+        ):
+            if isinstance(Cs, int):
+                grid = Penaliser(self.problem, self.scale, self.emphasis).grid(self.l1_ratios, Cs)
+                tuning = self._grown(Tuning(grid, ratios, self._losses(grid), shares))
+            else:
+                grid = np.unique(Cs)
+                tuning = Tuning(grid, ratios, self._losses(grid), shares)
+        if self._unfinished:
+            message = f"{self._unfinished} fit(s) in the folds did not converge. Raise max_iter."
+            warnings.warn(message, FoldWarning, stacklevel=3)
+        return tuning
+
+    def _grown(self, tuning: Tuning) -> Tuning:
+        if len(tuning.Cs) < 2:
+            return tuning
+        step = tuning.Cs[1] / tuning.Cs[0]
+        decade = step ** np.arange(1, np.ceil(np.log(10) / np.log(step)) + 1)
+        for _ in range(_MOST_GROWTH):
+            ratio, best = tuning.place("best")
+            Cs, curve = tuning.Cs, tuning.mean[ratio]
+            if 0 < best < len(Cs) - 1:
+                break
+            inward = min(len(decade), len(Cs) - 1) * (-1 if best else 1)
+            if curve[best + inward] - curve[best] <= _LEVEL * abs(curve[best]):
+                break
+            new = Cs[-1] * decade if best else Cs[0] / decade[::-1]
+            parts = (tuning.losses, self._losses(new, onward=best > 0))[:: 1 if best else -1]
+            grid = np.sort(np.concatenate([Cs, new]))
+            tuning = Tuning(grid, tuning.l1_ratios, np.concatenate(parts, axis=2), tuning.shares)
+        return tuning
+
+    def _weights(self, rows: Integers) -> Floats:
+        return np.ones(len(rows)) if self.problem.weights is None else self.problem.weights[rows]
+
+    def _split(self) -> list[_Split]:
+        labels, splits, unseen = self.problem.labels, [], set()
+        for train, test in self.folds:
+            known = np.bincount(labels[train], minlength=len(self.classes)) > 0
+            lacking = [self.classes[label] for label in np.flatnonzero(~known).tolist()]
+            if known.sum() < 2:
+                raise DataError(
+                    f"Too few rows of {listing(lacking)} to cross-validate: one fold would be "
+                    "trained on a single class."
+                )
+            unseen.update(lacking)
+            if len(scored := test[known[labels[test]]]):
+                splits.append(_Split(train, scored, np.flatnonzero(known)))
+        if not splits:
+            raise DataError("No fold holds out a row of a class that it was trained on.")
+        if unseen:
+            warnings.warn(
+                f"Some folds have no training rows of {listing(sorted(unseen, key=str))}, so their "
+                "held-out rows of that class were not scored.",
+                FoldWarning,
+                stacklevel=4,
+            )
+        return splits
+
+    def _losses(self, Cs: Floats, onward: bool = True) -> Floats:
+        jobs = list(product(range(len(self._splits)), self.l1_ratios))
+        self._progress.total += len(jobs) * len(Cs)
+        side_by_side, threads = self.problem.source.n_rows <= _FEW_ROWS, get_threads()
+
+        def run(job: int) -> list[list[float]]:
+            with using_threads(1 if side_by_side else threads):
+                return [self._path(*jobs[job], Cs, onward)]
+
+        try:
+            with using_threads(threads if side_by_side else 1):
+                curves = fold(run, len(jobs), list.__add__)
+        except BaseException:
+            self._stopped = True
+            raise
+        return np.reshape(curves, (len(self._splits), len(self.l1_ratios), len(Cs)))
+
+    def _rows(self, rows: Integers, seen: Integers) -> Problem:
+        """The problem on some rows, with the classes that a fold has seen numbered anew."""
+        problem, whole = self.problem, self.problem.likelihood
+        labels = np.searchsorted(seen, problem.labels[rows])
+        return problem._replace(
+            source=problem.source.take(rows).gathered(),
+            labels=labels,
+            counts=np.bincount(labels, minlength=len(seen)),
+            likelihood=likelihood_for(whole.family, len(seen), whole.link_name),
+            weights=None if problem.weights is None else problem.weights[rows],
+            offset=None if problem.offset is None else problem.offset[rows],
+        )
+
+    def _path(self, index: int, l1_ratio: float, Cs: Floats, onward: bool) -> list[float]:
+        train, test, seen = self._splits[index]
+        problem, held_out = self._rows(train, seen), self._rows(test, seen)
+        penaliser = Penaliser(problem, self.scale, self.emphasis)
+        start = self._ends.get((index, l1_ratio)) if onward else None
+        solver = Penalised(ESTIMATOR_ACCURACY, self.max_iter, start)
+        stretch = self.problem.totals().sum() / problem.totals().sum() if self.same_lambda else 1.0
+        losses = []
+        for C in Cs:
+            if self._stopped:  # another fold has failed, or Ctrl-C was pressed
+                break
+            solution = solver.solve(penaliser.at(C * stretch, l1_ratio))
+            self._unfinished += not (solution.converged or solution.separated)
+            coefficients = solution.coefficients.against_first_class(problem.likelihood)
+            predictor = Predictor(problem.likelihood, coefficients)
+            if self.scorer is None:
+                logs = predictor.log_probabilities(held_out.source, held_out.offset)
+                own = logs[np.arange(len(test)), held_out.labels]
+                losses.append(-float(np.average(own, weights=held_out.weights)))
+            else:
+                losses.append(self.scorer(predictor, seen, test))
+            if onward:
+                self._ends[index, l1_ratio] = solution.coefficients
+            self._progress.advance()
+        return losses

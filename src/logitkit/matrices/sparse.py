@@ -1,0 +1,247 @@
+"""Sparse columns and factor codes, side by side with dense columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers, Precision
+from logitkit.matrices.base import Basis, Matrix, block_size, not_finite
+from logitkit.matrices.compressed import Compressed
+from logitkit.matrices.dense import Dense, Stored
+
+_PROBE_ROWS = 25
+_FAR_FROM_ZERO = 30.0  # in spreads; such a column loses digits unless it is centred
+
+
+def _places_among(columns: Integers, n_columns: int) -> Integers:
+    """Each column's position in `columns`, or -1."""
+    places = np.full(n_columns, -1, np.intp)
+    places[columns] = np.arange(len(columns))
+    return places
+
+
+@dataclass
+class Sparse:
+    """Compressed rows, with dense columns standing at `places`, where the former are empty.
+
+    Only the dense columns are centred and scaled: a sparse column's typical value is zero.
+    """
+
+    compressed: Compressed
+    dense: Dense
+    places: Integers
+    names: Sequence[object] | None = None
+    rows: Integers | None = None
+    """The caller's row numbers, for messages."""
+
+    def __post_init__(self) -> None:
+        self.n_rows, self.n_columns = self.compressed.n_rows, self.compressed.n_columns
+        self.entries: float = self.compressed.size / max(self.n_rows, 1) + len(self.places)
+
+    @classmethod
+    def of(cls, matrix: Any, centring: bool = False) -> "Sparse":
+        """A SciPy matrix. With `centring`, full columns such as years are set apart as dense."""
+        compressed = Compressed.of(matrix)
+        places = _needing_centres(compressed) if centring else np.empty(0, np.intp)
+        if not len(places):
+            return cls(compressed, Dense(np.empty((compressed.n_rows, 0))), places)
+        dense = Dense(compressed.scipy()[:, places].toarray())
+        others = np.arange(compressed.n_columns)
+        others[places] = -1
+        return cls(compressed.moved(others, compressed.n_columns), dense, places)
+
+    @property
+    def rounding(self) -> float:
+        data = self.compressed.data
+        single = data is not None and data.dtype == np.float32
+        return max(self.dense.rounding, float(np.finfo(np.float32).eps) * single)
+
+    def select(self, columns: Integers) -> "Sparse":
+        moves = _places_among(columns, self.n_columns)
+        own = np.flatnonzero(moves[self.places] >= 0)
+        return Sparse(
+            self.compressed.moved(moves, len(columns)),
+            self.dense.select(own),
+            moves[self.places[own]],
+            None if self.names is None else [self.names[column] for column in columns],
+            self.rows,
+        )
+
+    def take(self, rows: Integers) -> "Sparse":
+        original = rows if self.rows is None else self.rows[rows]
+        compressed, dense = self.compressed.take(rows), self.dense.take(rows)
+        return replace(self, compressed=compressed, dense=dense, rows=original)
+
+    def gathered(self) -> "Sparse":
+        return replace(self, dense=self.dense.gathered())
+
+    def robust_basis(self, intercept: bool) -> Basis:
+        basis = Basis(np.zeros(self.n_columns), np.ones(self.n_columns), intercept)
+        if len(self.places):
+            basis.centre[self.places], basis.scale[self.places], _ = self.dense.robust_basis(
+                intercept
+            )
+        return basis
+
+    def _canonical(self) -> Any:
+        matrix = self.compressed.scipy()
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return matrix
+
+    def moments(self, weights: Floats | None) -> tuple[Floats, Floats]:
+        shares = np.ones(self.n_rows) if weights is None else weights
+        plain = self.compressed
+        plain = plain if plain.data is None else Compressed.of(self._canonical())
+        sums = np.zeros((2, self.n_columns, 1))
+        for power in 1, 2:
+            plain.add_transpose_dot(shares[None] / shares.sum(), sums[power - 1], power)
+        mean, square = sums[:, :, 0]
+        variance = square - mean * mean
+        deviation = np.sqrt(np.where(variance > 1e-12 * square, variance, 0))
+        if len(self.places):
+            mean[self.places], deviation[self.places] = self.dense.moments(weights)
+        return mean, deviation
+
+    def ranges(self) -> Floats:
+        matrix = self._canonical()
+        ranges = (matrix.max(0) - matrix.min(0)).toarray().ravel().astype(np.float64)
+        if len(self.places):
+            ranges[self.places] = self.dense.ranges()
+        return np.asarray(ranges)
+
+    def dot(self, rows: slice, slopes: Floats) -> Floats:
+        eta = self.compressed.block(rows).dot(slopes)
+        if len(self.places):
+            eta += self.dense.dot(rows, slopes[:, self.places])
+        return eta
+
+    def in_basis(self, basis: Basis) -> Matrix:
+        centre, scale, intercept = basis
+        own = self.dense.in_basis(Basis(centre[self.places], scale[self.places], intercept))
+        dense = np.ascontiguousarray(own.dense(np.float64))
+        places = np.concatenate([np.zeros(int(intercept), np.intp), self.places + intercept])
+        kind = _CompiledSideBySide if self.compressed.compiled else _SideBySide
+        return kind(self.compressed, dense, places, int(intercept))
+
+    def check_finite(self) -> None:
+        starts, data = self.compressed.starts, self.compressed.data
+        if data is not None and not (finite := np.isfinite(data[: starts[-1]])).all():
+            entry = int(finite.argmin())
+            row, column = starts.searchsorted(entry, "right") - 1, self.compressed.indices[entry]
+            raise not_finite(
+                data[entry], row if self.rows is None else self.rows[row], column, self.names
+            )
+        names = [int(p) if self.names is None else self.names[p] for p in self.places]
+        dense = self.dense
+        values = dense.values if dense.columns is None else dense.values[:, dense.columns]
+        Dense(values, names, dense.rows).check_finite()
+
+
+def _needing_centres(compressed: Compressed) -> Integers:
+    probe = compressed.scipy()[:: max(1, compressed.n_rows // _PROBE_ROWS) | 1]
+    columns, counts = np.unique(probe.indices, return_counts=True)
+    full = columns[counts > probe.shape[0] / 2]
+    if not len(full):
+        return np.empty(0, np.intp)
+    centre, scale, _ = Dense(probe[:, full].toarray()).robust_basis(intercept=True)
+    return np.array(full[abs(centre) > _FAR_FROM_ZERO * scale])
+
+
+class _SideBySide:
+    """Working columns. `dense` is (columns, rows), and the compressed ones start at `shift`."""
+
+    sparse = True
+
+    def __init__(self, compressed: Compressed, dense: Floats, places: Integers, shift: int) -> None:
+        self._compressed, self._dense, self._places, self._shift = compressed, dense, places, shift
+        self.n_rows, self.n_columns = compressed.n_rows, shift + compressed.n_columns
+        self.entries: float = compressed.size / max(self.n_rows, 1) + len(places)
+
+    def block_rows(self, extra: int) -> int:
+        # Each block makes a sum per column, which must not outweigh reading the block.
+        return max(
+            block_size(round(self.entries) // 4 + extra),
+            int(24 * self.n_columns / max(self.entries, 1)),
+        )
+
+    def block(self, rows: slice) -> Matrix:
+        return type(self)(
+            self._compressed.block(rows), self._dense[:, rows], self._places, self._shift
+        )
+
+    def take(self, rows: Integers) -> Matrix:
+        dense = self._dense.take(rows, axis=1)
+        return type(self)(self._compressed.take(rows), dense, self._places, self._shift)
+
+    def columns(self, chosen: Integers) -> Matrix | None:
+        moves = _places_among(chosen, self.n_columns)
+        size = self._compressed.entries_in(moves[self._shift :] >= 0)
+        if size > self._compressed.spare * self._compressed.size:
+            return None
+        own = moves[self._places] >= 0
+        compressed = self._compressed.moved(moves[self._shift :], len(chosen), size)
+        return type(self)(compressed, self._dense[own], moves[self._places[own]], 0)
+
+    def dot(self, coef: Floats) -> Floats:
+        eta: Floats = self._compressed.dot(coef[:, self._shift :])
+        eta += Stored(self._dense).dot(coef[:, self._places])
+        return eta
+
+    def transpose_dot(self, values: Floats) -> Floats:
+        out = np.zeros((self.n_columns, len(values)))
+        self._compressed.add_transpose_dot(values, out[self._shift :])
+        out[self._places] = Stored(self._dense).transpose_dot(values).T
+        return out.T
+
+    def squares(self, weights: Floats) -> Floats:
+        out = np.zeros((self.n_columns, len(weights)))
+        self._compressed.add_transpose_dot(weights, out[self._shift :], power=2)
+        out[self._places] = Stored(self._dense).squares(weights).T
+        return out.T
+
+    def sandwich(self, weights: Floats, precision: Precision) -> Floats:
+        out = np.zeros((self.n_columns, self.n_columns))
+        self._compressed.add_sandwich(weights, out[self._shift :, self._shift :])
+        if len(self._places):
+            edge = self.transpose_dot(self._dense * weights)
+            out[self._places], out[:, self._places] = edge, edge.T
+        return out
+
+    def by_column(self) -> Any:
+        from scipy.sparse import csc_array
+
+        own = self._compressed.scipy().tocsc()
+        own.sum_duplicates()
+        counts = np.concatenate([np.zeros(self._shift, np.int64), np.diff(own.indptr)])
+        before = np.repeat(counts.cumsum()[self._places], self.n_rows)
+        counts[self._places] = self.n_rows
+        rows = np.insert(own.indices, before, np.tile(np.arange(self.n_rows), len(self._places)))
+        data = np.insert(own.data.astype(np.float64, copy=False), before, self._dense.ravel())
+        starts = np.concatenate([[0], counts.cumsum()]).astype(
+            rows.dtype if len(rows) < 2**31 else np.int64
+        )
+        return csc_array((data, rows, starts), (self.n_rows, self.n_columns))
+
+    def dense(self, precision: Precision) -> Floats:
+        out = np.empty((self.n_columns, self.n_rows), precision)
+        out[self._shift :] = self._compressed.scipy(transposed=True).toarray(order="C")
+        out[self._places] = self._dense
+        return out
+
+
+class _CompiledSideBySide(_SideBySide):
+    """The same, with compiled loops."""
+
+    def round_trip(
+        self, rows: slice, coef: Floats, eta: Floats, signs: Floats | None, weights: Floats
+    ) -> Floats:
+        kernels, layout = self._compressed.block(rows).kernels()
+        dense, out = np.ascontiguousarray(self._dense[:, rows]), np.empty(self.n_columns)
+        out[self._shift :], out[self._places] = kernels.round_trip(
+            *layout, dense, coef[self._shift :], coef[self._places], eta, signs, weights
+        )
+        return out

@@ -1,0 +1,105 @@
+"""The way in: each problem goes to the solver that suits its penalty."""
+
+from contextlib import nullcontext
+
+import numpy as np
+
+from logitkit.solvers.newton import Stop
+from logitkit.solvers.problem import Coefficients, Problem, Solution
+from logitkit.solvers.smooth import solve_smooth
+from logitkit.solvers.working_set import WorkingSet
+from logitkit.threads import serial_blas
+
+ESTIMATOR_ACCURACY = 1e-7
+FULL_ACCURACY = 1e-18
+
+_MANY_STEPS = 12  # more than a finite optimum usually takes
+
+
+def _is_threaded(problem: Problem) -> bool:
+    source = problem.source
+    return source.n_rows * ((source.entries + 1) * problem.likelihood.outputs) ** 2 > 1e6
+
+
+def solve(
+    problem: Problem,
+    accuracy: float = FULL_ACCURACY,
+    max_iter: int = 300,
+    start: Coefficients | None = None,
+    resume: Solution | None = None,
+) -> Solution:
+    """Minimise to within a relative `accuracy`, or find out why that cannot be done.
+
+    `resume` is an earlier solution of this very problem, whose choice of columns is kept.
+    """
+    with np.errstate(all="ignore"), serial_blas() if _is_threaded(problem) else nullcontext():
+        if problem.ridge is problem.lasso is problem.bounds is None or resume is not None:
+            return solve_smooth(problem, accuracy, max_iter, start, resume)
+        return Penalised(accuracy, max_iter, start).solve(problem)
+
+
+class Penalised:
+    """Fits one set of rows under penalties that differ in strength, each from the fit before."""
+
+    def __init__(self, accuracy: float, max_iter: int, start: Coefficients | None = None) -> None:
+        self._accuracy, self._max_iter, self._start = accuracy, max_iter, start
+        self._working_set: WorkingSet | None = None
+        self._free: Solution | None = None
+
+    def solve(self, problem: Problem) -> Solution:
+        """Callers hold BLAS to one thread and silence floating-point warnings."""
+        free = np.flatnonzero(problem.free_columns())
+        if not len(free):
+            return self._solve(problem)
+        # The penalty rules out redundancy and separation, except among the columns it spares.
+        if self._free is None:
+            self._free = solve(problem.unpenalised().select(free), ESTIMATOR_ACCURACY)
+        aliased, separating = (
+            free[part].tolist() for part in (self._free.aliased, self._free.separating)
+        )
+        if aliased:
+            kept = np.delete(np.arange(problem.source.n_columns), aliased)
+            solution = self._solve(problem.select(kept))
+            coefficients = solution.coefficients.spread(kept, problem.source.n_columns)
+            solution = solution._replace(coefficients=coefficients, aliased=aliased)
+        else:
+            solution = self._solve(problem)
+        return (
+            solution._replace(stop=Stop.SEPARATED, separating=separating)
+            if separating
+            else solution
+        )
+
+    def _solve(self, problem: Problem) -> Solution:
+        start = self._start
+        if start is not None and start.slopes.shape[1] != problem.source.n_columns:
+            start = None
+        if problem.lasso is None and problem.bounds is None:
+            start = start and start.against_first_class(problem.likelihood)
+            solution = solve_smooth(problem, self._accuracy, self._max_iter, start)
+            self._start = solution.coefficients
+            return solution
+        given, problem = problem, problem._replace(likelihood=problem.likelihood.with_every_class())
+        if self._working_set is None:
+            self._working_set = WorkingSet(
+                problem, start and start.for_every_class(problem.likelihood)
+            )
+        solution = self._working_set.solve(problem, self._accuracy, self._max_iter)
+        intercepts, slopes, _ = solution.coefficients
+        if problem.likelihood.family == "multinomial":
+            free = problem.free_columns()
+            intercepts -= intercepts.mean()
+            slopes[:, free] -= slopes[:, free].mean(0)
+        if problem.bounds is None:
+            return solution
+        # A column with no penalty can also run off on the side that has no bound.
+        lower, upper = problem.bounds
+        off_bounds = ((lower < slopes) & (slopes < upper)).any(0) & np.isinf(upper - lower)
+        loose = np.flatnonzero(problem._replace(bounds=None).free_columns() & off_bounds)
+        if len(loose) and len(solution.values) > _MANY_STEPS:
+            check = solve(given.unpenalised().select(loose), ESTIMATOR_ACCURACY)
+            if check.separated:
+                return solution._replace(
+                    stop=Stop.SEPARATED, separating=loose[check.separating].tolist()
+                )
+        return solution

@@ -1,0 +1,64 @@
+"""Products with the Hessian, for problems where forming it would cost too much."""
+
+from operator import add
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.likelihoods import RowCurvature
+from logitkit.matrices import Fused, over_blocks
+from logitkit.solvers.objective import Objective, Point
+
+
+class HessianProducts:
+    """The Hessian at one point, kept as each row's curvature."""
+
+    def __init__(self, objective: Objective, point: Point) -> None:
+        self._objective = objective
+        self._fused = objective.fused and objective.size == objective.shape[1]
+        self.parts: dict[int, RowCurvature] = {}
+        """By each block's first row."""
+
+        def measure(rows: slice) -> None:
+            self.parts[rows.start] = objective.terms_at(objective.block(rows), point).curvature()
+
+        over_blocks(measure, objective.n_rows, objective.block_rows, lambda *_: None)
+
+    def diagonal(self) -> Floats:
+        """The Hessian's diagonal."""
+        objective = self._objective
+
+        def squares(rows: slice) -> Floats:
+            diagonal, _, _, corner = self.parts[rows.start]
+            cuts = np.empty(0) if corner is None else corner.diagonal()
+            return objective.join(objective.block(rows).matrix.squares(diagonal), cuts)
+
+        diagonal: Floats = over_blocks(squares, objective.n_rows, objective.block_rows, add)
+        if objective.ridge is not None:
+            objective.split(diagonal)[0][...] += objective.ridge
+        return diagonal
+
+    def __call__(self, vector: Floats) -> Floats:
+        objective, matrix = self._objective, self._objective.rows.matrix
+        coef, cuts = objective.split(vector)
+        coef = np.asfortranarray(coef) if matrix.sparse else coef  # once, not in every block
+
+        def product(rows: slice) -> tuple[Floats, Floats]:
+            part = self.parts[rows.start]
+            if self._fused:
+                assert isinstance(matrix, Fused)
+                weights = part.diagonal[0]
+                return matrix.round_trip(rows, vector, np.zeros(len(weights)), None, weights), cuts
+            block = objective.block(rows).matrix
+            change, cut_change = part.apply(block.dot(coef), cuts)
+            return block.transpose_dot(change), cut_change
+
+        total = objective.join(*over_blocks(product, objective.n_rows, objective.block_rows, _add))
+        if objective.ridge is not None:
+            total += objective.ridge_pull(vector)
+        return total
+
+
+def _add(left: tuple[Floats, Floats], right: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    np.add(left[0], right[0], left[0])
+    return left[0], left[1] + right[1]

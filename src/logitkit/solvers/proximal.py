@@ -1,0 +1,143 @@
+"""Proximal Newton: lasso, elastic-net and bounded fits on a fixed set of columns."""
+
+from dataclasses import dataclass
+from math import ceil, inf
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.solvers.costs import plan
+from logitkit.solvers.line_search import line_search
+from logitkit.solvers.newton import Run, Stop
+from logitkit.solvers.objective import Objective, Point
+from logitkit.solvers.products import HessianProducts
+from logitkit.solvers.quadratic import Corners, Product, Quadratic
+from logitkit.solvers.sampling import sample
+from logitkit.solvers.sweeps import Sweeps
+
+_LARGEST_HESSIAN = 4000
+_FEW_PRODUCTS = 25  # the least that a step by conjugate gradients is likely to take
+_MANY_PRODUCTS = 60  # more than this in one step, and they need the help of sweeps
+_QUICK_HESSIAN = 2e7  # nanoseconds; far less than loading the compiled sweeps takes
+_SETTLED = 1e-10
+
+
+@dataclass
+class Experience:
+    """What earlier steps on the same data have shown, kept from one set of columns to the next."""
+
+    products: int = 0
+    """The most that any step has needed."""
+    hidden: float = 10.0
+
+
+class ProximalNewton:
+    """Each step's inner problem is solved by the cheapest method that has not proved too slow."""
+
+    def __init__(self, objective: Objective, corners: Corners, experience: Experience) -> None:
+        self._objective, self._corners, self._experience = objective, corners, experience
+        self._sweeps: Sweeps | None = None
+        extent = objective.extent
+        self._hessian_products = 3000.0
+        if objective.size <= _LARGEST_HESSIAN:
+            self._hessian_products = extent.descent_cost() / extent.product_cost()
+            if extent.descent_cost() < _QUICK_HESSIAN or not objective.rows.matrix.sparse:
+                self._hessian_products = min(self._hessian_products, _MANY_PRODUCTS)
+        self._stride = plan(extent, 1e-7).stride if self._by_hessian() else 1
+        self._sample = sample(objective, self._stride, None) if self._stride > 1 else objective
+
+    def _by_hessian(self) -> bool:
+        needed = max(self._experience.products, _FEW_PRODUCTS)
+        return self._objective.size <= _LARGEST_HESSIAN and needed >= self._hessian_products
+
+    def run(self, point: Point, accuracy: float, max_iter: int, values: list[float]) -> Run:
+        """`point` is the smooth part at the start. The values recorded include the L1 term."""
+        lasso, previous, drifts = self._corners.lasso, inf, 0
+        while True:
+            value = point.value + float(lasso.dot(abs(point.theta)))
+            allowed = accuracy * value / self._stride
+            target, gain, left = self._target(point, value, allowed)
+            step = target - point.theta
+            settled = gain + left <= _SETTLED * value and gain > 0.25 * previous
+            if gain + left <= allowed or settled:
+                if self._drift(point, step) < 0.5:
+                    if self._stride > 1:  # only the exact Hessian's step is sure to be a gain
+                        return Run(point.theta, point, Stop.CONVERGED)
+                    return Run(target, point, Stop.CONVERGED)
+                # Steps stay long while a far row fades out, and for ever along a flat valley.
+                drifts += settled
+                if drifts > 40:
+                    return Run(point.theta, point, Stop.CONVERGED)
+            if len(values) >= max_iter:
+                return Run(point.theta, point, Stop.OUT_OF_STEPS)
+            after = self._search(point, value, target)
+            whole = after is not None and after.theta is target
+            if self._stride > 1 and (not whole or gain > 0.5 * previous):
+                self._stride, self._sample = 1, self._objective
+            elif after is None:
+                return Run(
+                    point.theta, point, Stop.CONVERGED if gain <= _SETTLED * value else Stop.STALLED
+                )
+            if after is not None:
+                point, previous = after, gain
+                values.append(point.value + float(lasso.dot(abs(point.theta))))
+
+    def _target(self, point: Point, value: float, allowed: float) -> tuple[Floats, float, float]:
+        """The minimum of the quadratic model, its gain, and the gain that may have been missed."""
+        theta, corners = point.theta, self._corners
+        if self._by_hessian():
+            own = point if self._stride == 1 else point._replace(terms=None)
+            hessian = self._stride * self._sample.hessian(own, np.float64)
+            model = Quadratic(theta, point.gradient, corners, hessian.diagonal(), allowed)
+            model.solve_with_hessian(hessian)
+            return model.x, model.gain, model.left
+        products = HessianProducts(self._objective, point)
+        product: Product = products
+        places, experience = np.arange(len(theta)), self._experience
+        # Where few coordinates can move, the inner loop's vectors leave the others out.
+        moving = (theta != 0) | (abs(point.gradient) >= 0.8 * corners.lasso)
+        if np.count_nonzero(moving) < 0.3 * len(theta):
+            places, whole = np.flatnonzero(moving), np.zeros(len(theta))
+            corners = corners.take(places)
+
+            def product(vector: Floats) -> Floats:
+                whole[places] = vector
+                return products(whole)[places]
+
+        diagonal = products.diagonal()[places]
+        model = Quadratic(theta[places], point.gradient[places], corners, diagonal, allowed)
+        model.hidden, most, spent = experience.hidden, ceil(self._hessian_products), 0
+        if experience.products < _MANY_PRODUCTS:
+            spent = model.solve_with_products(product, value, min(most, _MANY_PRODUCTS))
+        if max(spent, experience.products) >= _MANY_PRODUCTS and spent < most:
+            self._sweeps = self._sweeps or Sweeps(self._objective)
+            self._sweeps.prepare(products, places)
+            spent += model.solve_with_products(product, value, most - spent, self._sweeps)
+        experience.products, experience.hidden = max(experience.products, spent), model.hidden
+        target = theta.copy()
+        target[places] = model.x
+        return target, model.gain, model.left
+
+    def _drift(self, point: Point, step: Floats) -> float:
+        own = point if self._stride == 1 else point._replace(terms=None)
+        return self._stride * self._sample.drift(own, step)
+
+    def _search(self, point: Point, value: float, target: Floats) -> Point | None:
+        """Search the segment to `target`, which is reached exactly so that its zeros are."""
+        lasso, start, step = self._corners.lasso, point.theta, target - point.theta
+        smooth: dict[int, Point] = {}
+
+        def evaluate(theta: Floats) -> Point:
+            own = self._objective.evaluate(theta if smooth else target)
+            # At a zero, the slope that counts is the one on the way in.
+            sides = np.sign(np.where(own.theta == 0, start, own.theta))
+            total = own.value + float(lasso.dot(abs(own.theta)))
+            whole = own._replace(value=total, gradient=own.gradient + lasso * sides)
+            smooth[id(own.theta)] = own
+            return whole
+
+        promise = -float(point.gradient.dot(step) + lasso.dot(abs(target) - abs(start)))
+        found = line_search(
+            evaluate, point._replace(value=value), step, promise, False, longest=1.0
+        )
+        return None if found is None else smooth[id(found.theta)]

@@ -1,0 +1,239 @@
+"""The inner problem of a proximal Newton step: a quadratic plus an L1 term, inside a box.
+
+Once each coordinate's sign is fixed, the problem is a plain quadratic. So the search alternates
+between choosing signs, by coordinate descent, and solving on them: by Cholesky where the Hessian
+is at hand, and by conjugate gradients where only its products are.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers, Mask
+from logitkit.solvers.linalg import Cholesky
+
+_MOST_ROUNDS = 200
+_MOST_HIDDEN = 1e4
+_LINEAR_SHARE = 0.03  # of a sure bound, which is seldom within a hundred times of the truth
+
+Product = Callable[[Floats], Floats]
+Sweeper = Callable[[Floats, Integers, list[Floats]], Floats]
+
+
+class Corners(NamedTuple):
+    """What is not smooth in an objective: sum(lasso * |x|), and lower <= x <= upper."""
+
+    lasso: Floats
+    lower: Floats
+    upper: Floats
+
+    def take(self, places: Integers) -> "Corners":
+        """Chosen coordinates."""
+        return Corners(self.lasso[places], self.lower[places], self.upper[places])
+
+    def steepest(self, x: Floats, gradient: Floats) -> Floats:
+        """The subgradient nearest to zero, which is zero exactly at the optimum."""
+        rising = gradient + np.where(x < 0, -self.lasso, self.lasso)
+        falling = gradient + np.where(x > 0, self.lasso, -self.lasso)
+        slope: Floats = np.minimum(rising, 0) * (x < self.upper)
+        slope += np.maximum(falling, 0) * (x > self.lower)
+        return slope
+
+    def loose(self, x: Floats) -> Mask:
+        """The coordinates that rest on no corner."""
+        return np.asarray(((x != 0) | (self.lasso == 0)) & (self.lower < x) & (x < self.upper))
+
+
+class _Face(NamedTuple):
+    """The slope, the coordinates that may move, and how far they may before a corner."""
+
+    slope: Floats
+    free: Mask
+    low: Floats
+    high: Floats
+
+
+class Quadratic:
+    """The search's state: a point, the smooth part's gradient there, and the gain so far."""
+
+    def __init__(
+        self, x: Floats, gradient: Floats, corners: Corners, diagonal: Floats, allowed: float
+    ) -> None:
+        self.x, self._gradient, self._corners = x.copy(), gradient.copy(), corners
+        self._diagonal = np.maximum(diagonal, 1e-150)
+        self._allowed, self.gain, self.left = allowed, 0.0, np.inf
+        """`left` estimates the gain still to be had."""
+        self.hidden = 10.0
+        """How much more gain a residual may hide than its diagonal measure shows."""
+
+    def _face(self, entering: bool) -> _Face:
+        x, (lasso, lower, upper) = self.x, self._corners
+        slope, free = self._corners.steepest(x, self._gradient), self._corners.loose(x)
+        if entering:
+            free |= slope != 0
+        side = np.where(x != 0, x, -slope) * lasso
+        low = np.where(side > 0, np.maximum(lower, 0), lower)
+        high = np.where(side < 0, np.minimum(upper, 0), upper)
+        return _Face(slope * free, free, low, high)
+
+    def _advance(
+        self,
+        face: _Face,
+        step: Floats,
+        turn: Floats,
+        product: Product,
+    ) -> bool:
+        """Go along `step`, whose product is `turn`, stopping at corners. True if none was met."""
+        slope, _, low, high = face
+        x, reached = self.x, self.x + step
+        target = np.minimum(np.maximum(reached, low), high)
+        if not np.count_nonzero(blocked := target != reached):
+            self._move(target, turn, -float(step.dot(slope + 0.5 * turn)))
+            return True
+        # Stopping at the first corner is a sure gain, and clipping at all of them often more.
+        shares = (target - x)[blocked] / step[blocked]
+        first, nearest = float(shares.min()), np.flatnonzero(blocked)[shares.argmin()]
+        point = np.clip(x + first * step, low, high)
+        point[nearest] = target[nearest]
+        best = point, first * turn, -first * float(step.dot(slope + 0.5 * first * turn))
+        for length in 1.0, 0.4, 0.1, 0.02, 0.003:
+            if length <= first:
+                break
+            point = np.minimum(np.maximum(x + length * step, low), high)
+            change = product(point - x)
+            gain = -float((point - x).dot(slope + 0.5 * change))
+            if gain > best[2]:
+                best = point, change, gain
+                break
+        self._move(*best)
+        return False
+
+    def _move(self, point: Floats, turn: Floats, gain: float) -> None:
+        self.x = point
+        self._gradient += turn
+        self.gain += gain
+
+    def solve_with_hessian(self, hessian: Floats) -> None:
+        """To working precision."""
+        for _ in range(_MOST_ROUNDS):
+            before = self.gain
+            self._sweep(hessian)
+            for _ in range(5):  # meeting a corner leaves a smaller face, worth solving at once
+                face = self._face(entering=False)
+                slope, free = face.slope, np.flatnonzero(face.free)
+                step = np.zeros(len(slope))
+                if len(free):
+                    factor = Cholesky(
+                        hessian[free][:, free] + np.diag(1e-13 * self._diagonal[free])
+                    )
+                    step[free] = (factor if factor.ok else factor.damped()).solve(-slope[free])
+                if inside := self._advance(face, step, hessian.dot(step), hessian.dot):
+                    break
+            slope = self._corners.steepest(self.x, self._gradient)
+            optimal = inside and not slope[~self._corners.loose(self.x)].any()
+            self.left = 0.0 if optimal else self.gain - before
+            if self.left <= max(1e-3 * self._allowed, 1e-6 * self.gain):
+                return
+
+    def _sweep(self, hessian: Floats) -> None:
+        """Coordinate descent, over the coordinates that are not content where they are."""
+        x, gradient = self.x, self._gradient
+        restless = np.flatnonzero(self._corners.steepest(x, gradient))
+        constants = (part[restless].tolist() for part in (self._diagonal, *self._corners, x))
+        for j, bend, lasso, lower, upper, old in zip(restless.tolist(), *constants, strict=True):
+            slope = gradient.item(j)
+            pull = old * bend - slope
+            new = (pull - lasso if pull > lasso else pull + lasso if pull < -lasso else 0.0) / bend
+            new = lower if new < lower else upper if new > upper else new
+            if change := new - old:
+                x[j] = new
+                gradient += change * hessian[j]
+                self.gain -= change * (slope + 0.5 * bend * change) + lasso * (abs(new) - abs(old))
+
+    def solve_with_products(
+        self, product: Product, value: float, most: int, sweeps: Sweeper | None = None
+    ) -> int:
+        """As accurately as the outer step deserves. Returns about how many products were spent.
+
+        Without `sweeps`, conjugate gradients also choose the signs. That is quickest where columns
+        are nearly independent, and hopeless where they are not.
+        """
+        spent, first_size, damping = 0, None, 0.0
+        while True:
+            slope = self._corners.steepest(self.x, self._gradient)
+            size = float(slope.dot(slope / self._diagonal))
+            first_size = size if first_size is None else first_size
+            if sweeps is not None:
+                # Along a flat direction the gain is linear: the slope times the way to a corner.
+                linear = _LINEAR_SHARE * float(
+                    abs(slope).dot(abs(self.x) * (self._corners.lasso > 0))
+                )
+                self.hidden = max(self.hidden, linear / size if size else 0.0)
+            self.left = self.hidden * size
+            if size <= self._enough(first_size, value, self.gain) or spent >= most:
+                return spent
+            if sweeps is not None:
+                chosen = np.flatnonzero((slope != 0) | self._corners.loose(self.x))
+                point = sweeps(self.x, chosen, [self._gradient, self._diagonal, *self._corners])
+                step, lasso = point - self.x, self._corners.lasso
+                turn = product(step)
+                rise = step.dot(self._gradient + 0.5 * turn) + lasso.dot(abs(point) - abs(self.x))
+                self._move(point, turn, -float(rise))
+                spent += 8
+            face, before = self._face(entering=sweeps is None), self.gain
+            enough = partial(self._enough, first_size, value)
+            step, turn, promise, count = self._conjugate_step(
+                face, product, damping, enough, most - spent
+            )
+            spent += count + 2 * (not self._advance(face, step, turn, product))
+            # Along nearly flat directions a step overshoots many corners, and clipping spoils it.
+            if self.gain - before < 0.25 * promise:
+                damping = min(max(4 * damping, 1e-3 if sweeps else 0.02), 1.0)
+            elif self.gain - before > 0.6 * promise:
+                damping = damping / 4 if damping > 1e-6 else 0.0
+
+    def _conjugate_step(
+        self,
+        face: _Face,
+        product: Product,
+        damping: float,
+        enough: Callable[[float], float],
+        most: int,
+    ) -> tuple[Floats, Floats, float, int]:
+        """A step on a face, its product, the gain it promises, and the products it took."""
+        inverse, residual = face.free / self._diagonal, -face.slope
+        direction, resistance = residual * inverse, damping * self._diagonal
+        step, turn = np.zeros(len(residual)), np.zeros(len(residual))
+        size, gain, best, count = float(residual.dot(direction)), 0.0, 0.0, 0
+        below, above = face.low - self.x, face.high - self.x
+        while size > 0 and count < max(most, 1):
+            count += 1
+            change = product(direction)
+            resisted = change + resistance * direction if damping else change
+            length = size / max(float(direction.dot(resisted)), 1e-12 * size)
+            self.hidden = max(self.hidden, min(3 * length, _MOST_HIDDEN))
+            step += length * direction
+            turn += length * change
+            residual -= length * resisted
+            smoothed = residual * inverse
+            gained, last_size, size = 0.5 * length * size, size, float(residual.dot(smoothed))
+            gain, best = gain + gained, max(best, gained)
+            if size <= enough(self.gain + gain) or (damping and gained < 1e-3 * gain):
+                break
+            # Past a corner the face is wrong, and refining its solution is soon wasted.
+            if gained < 0.1 * best or count % 8 == 0:
+                beyond = step - np.minimum(np.maximum(step, below), above)
+                if beyond.dot(beyond * self._diagonal) > size:
+                    break
+            direction *= size / last_size
+            direction += smoothed
+        return step, turn, gain, count
+
+    def _enough(self, first_size: float, value: float, gain: float) -> float:
+        """The residual at which to stop: rough far from the optimum, and no finer than owed."""
+        final = 0.3 * self._allowed / self.hidden
+        if gain <= self._allowed:
+            return final
+        return max(final, first_size * min(0.03, (gain / value) ** 0.5))

@@ -1,0 +1,158 @@
+"""Lasso, elastic-net and bounded fits. Most columns are read only to check that they stay at 0."""
+
+from math import isfinite
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers, Mask
+from logitkit.solvers.newton import Run, Stop
+from logitkit.solvers.objective import Objective, Point
+from logitkit.solvers.problem import Coefficients, Problem, Solution, Workspace
+from logitkit.solvers.proximal import Experience, ProximalNewton
+from logitkit.solvers.quadratic import Corners
+
+_FEWEST_NEW = 300
+_ROUGH = 3e-3  # the accuracy of a fit that only prepares the next
+_MOST_ROUNDS = 100
+
+
+class WorkingSet:
+    """Solves one set of rows under one penalty after another, each from the last fit."""
+
+    def __init__(self, problem: Problem, start: Coefficients | None = None) -> None:
+        plain = problem._replace(ridge=None)
+        self._space = Workspace(plain, problem.source.robust_basis(problem.intercept))
+        self._whole = self._part = self._space.objective
+        self._theta = self._space.null_start() if start is None else self._space.to_working(start)
+        self._checked: Point | None = None
+        self._inside: Mask = np.zeros(self._whole.shape[1], bool)
+        self._experience = Experience()
+
+    def _per_coefficient(self, values: Floats | float, intercept: float, cuts: float) -> Floats:
+        whole, intercepts = self._whole, int(self._space.basis.intercept)
+        out = np.empty(whole.size)
+        grid, rest = whole.split(out)
+        grid[:, :intercepts], grid[:, intercepts:], rest[:] = intercept, values, cuts
+        return out
+
+    def _corners(self, problem: Problem) -> Corners:
+        scale = self._space.basis.scale
+        lower, upper = (-np.inf, np.inf) if problem.bounds is None else problem.bounds * scale
+        corners = Corners(
+            self._per_coefficient(
+                0.0 if problem.lasso is None else problem.lasso / scale, 0.0, 0.0
+            ),
+            self._per_coefficient(lower, -np.inf, -np.inf),
+            self._per_coefficient(upper, np.inf, np.inf),
+        )
+        if problem.likelihood.family == "multinomial":
+            # Only differences between classes matter, so a free column's first is held at 0.
+            free = np.flatnonzero(np.r_[[True][: problem.intercept], problem.free_columns()])
+            coef = self._whole.split(self._theta)[0]
+            coef[:, free] -= coef[0, free]
+            corners.lower[free] = corners.upper[free] = 0.0
+        return corners
+
+    def solve(self, problem: Problem, accuracy: float, max_iter: int) -> Solution:
+        """`problem` differs from the first one only in its penalty.
+
+        `max_iter` limits the steps on each set of columns.
+        """
+        whole, corners = self._whole, self._corners(problem)
+        whole.ridge = self._space.working_ridge(problem.ridge)
+        theta = np.clip(self._theta, corners.lower, corners.upper)
+        # The ridge does not pull on a zero, so the last gradient serves under a new penalty too.
+        point = self._checked or self._evaluate(theta)
+        values = [point.value + float(corners.lasso.dot(abs(theta)))]
+        stop, finished = Stop.OUT_OF_STEPS, False
+        for _ in range(_MOST_ROUNDS):
+            pull = self._pull(theta, point, corners)
+            if finished and not (pull[~self._inside] > 1).any():
+                stop = Stop.CONVERGED
+                break
+            boost = self._choose_columns(pull, again=finished)
+            finished, steps = boost is None, list[float]()
+            stricter = corners._replace(lasso=(boost or 1.0) * corners.lasso)
+            run = self._fit_part(theta, stricter, accuracy if finished else _ROUGH, max_iter, steps)
+            theta, point = run.theta, run.point
+            values += steps
+            if finished and (run.stop is not Stop.CONVERGED or self._part is whole):
+                stop = run.stop
+                break
+            point = self._evaluate(theta)
+        self._theta, self._checked = theta, point if point.theta is theta else None
+        # A last Newton step that was not evaluated gains half of what it promised.
+        lasso, step = corners.lasso, theta - point.theta
+        promised = point.gradient.dot(step) + lasso.dot(abs(theta) - abs(point.theta))
+        value = point.value + float(lasso.dot(abs(point.theta)) + 0.5 * promised)
+        coefficients = self._space.to_original(theta + 0.0)  # no negative zeros
+        if problem.bounds is not None:
+            np.clip(coefficients.slopes, *problem.bounds, out=coefficients.slopes)
+        space, checkpoint = self._space.with_penalty(problem), (point.theta, point.loss)
+        return Solution(coefficients, stop, value, values, [], [], space, theta, checkpoint)
+
+    def _evaluate(self, theta: Floats) -> Point:
+        point = self._whole.evaluate(theta)
+        if not isfinite(point.value + point.gradient.dot(point.gradient)):
+            raise self._space.problem.overflow()
+        return point
+
+    def _pull(self, theta: Floats, point: Point, corners: Corners) -> Floats:
+        """Per column, the gradient over the lasso's hold on it. Infinite for a column in use."""
+        gradient = point.gradient
+        pull = np.maximum(gradient * (corners.lower < 0), -gradient * (corners.upper > 0))
+        pull /= corners.lasso
+        pull[(theta != 0) | (corners.lasso == 0)] = np.inf
+        return np.asarray(self._whole.split(pull)[0].max(0))
+
+    def _choose_columns(self, pull: Floats, again: bool) -> float | None:
+        """Keep the columns in use, and add those with the most pull.
+
+        If many have to wait, returns how much stronger a lasso would leave them out anyway.
+        Fitting under that one first walks down the path, where every problem is well posed.
+        """
+        whole, used = self._whole, int(np.count_nonzero(pull == np.inf))
+        asking = int(np.count_nonzero(pull > 1)) - used
+        # More columns than the rows can tell apart would make the inner problem singular.
+        most = max(_FEWEST_NEW, used // 2, whole.n_rows // 10 * whole.rows.matrix.sparse)
+        # Columns near the limit come too, as the strong rule has it: some will cross it.
+        near = int(np.count_nonzero(pull > 0.85)) - used
+        count = max(used + min(near, most, 2 * asking + 50), 1)
+        boost = None
+        inside = np.ones(len(pull), bool)
+        if count < 0.8 * len(pull) and len(pull) > 50:
+            order = np.argpartition(-pull, count)
+            inside[order[count:]] = False
+            if asking > most or (used <= 1 and asking > _FEWEST_NEW):
+                boost = max(1.0, 0.5 * float(pull[order[count]]))
+        if again:  # with none let go, the rounds must come to an end
+            inside |= self._inside
+        if not (inside & ~self._inside).any() and self._inside.sum() < 1.2 * count:
+            return boost
+        self._part = whole  # lets the old copy go first
+        matrix = None if inside.all() else whole.rows.matrix.columns(np.flatnonzero(inside))
+        if matrix is None:
+            self._inside = np.ones(len(pull), bool)
+            return boost if boost and boost > 1 else None
+        self._inside = inside
+        self._part = Objective(whole.rows._replace(matrix=matrix), whole.likelihood, None)
+        return boost
+
+    def _fit_part(
+        self, theta: Floats, corners: Corners, accuracy: float, max_iter: int, steps: list[float]
+    ) -> Run:
+        whole, part, columns = self._whole, self._part, np.flatnonzero(self._inside)
+        outputs = np.arange(whole.shape[0])[:, None] * whole.shape[1]
+        places: Integers = whole.join(outputs + columns, np.arange(whole.n_coef, whole.size))
+        part.ridge = None if whole.ridge is None else whole.ridge[columns]
+        newton = ProximalNewton(part, corners.take(places), self._experience)
+        run = newton.run(part.evaluate(theta[places]), accuracy, max_iter, steps)
+
+        def spread(values: Floats) -> Floats:
+            out = np.zeros(whole.size)
+            out[places] = values
+            return out
+
+        point = run.point
+        point = point._replace(theta=spread(point.theta), gradient=spread(point.gradient))
+        return Run(spread(run.theta), point, run.stop)

@@ -1,0 +1,57 @@
+"""Per-column settings, given for all columns, for each, or by name."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.errors import OptionError
+
+Finder = Callable[[str], Integers]
+"""The columns that a name stands for."""
+
+
+def _per_column(option: str, setting: Any, default: float, n_columns: int) -> Floats:
+    try:
+        values = np.array(default if setting is None else setting, np.float64)
+        values = np.where(np.isnan(values), default, values) if option == "bounds" else values
+        return np.broadcast_to(values, n_columns).copy()
+    except (TypeError, ValueError):
+        raise OptionError(
+            f"{option} takes numbers: one for all columns, one for each of the {n_columns:,}, or "
+            "a dict by name."
+        ) from None
+
+
+def read_factors(setting: Any, n_columns: int, find: Finder) -> Floats | None:
+    """Multipliers of the penalty."""
+    if setting is None:
+        return None
+    factors = _per_column(
+        "penalty_factor", None if isinstance(setting, Mapping) else setting, 1, n_columns
+    )
+    for name, value in setting.items() if isinstance(setting, Mapping) else ():
+        factors[find(name)] = _per_column("penalty_factor", value, 1, 1)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise OptionError("penalty_factor must be finite and not negative.")
+    return factors
+
+
+def read_bounds(setting: Any, n_columns: int, find: Finder) -> Floats | None:
+    """The least and greatest slopes, as (2, columns). None at either end is no limit."""
+    if setting is None:
+        return None
+
+    def pair(ends: Any, count: int) -> Floats:
+        if isinstance(ends, str) or not hasattr(ends, "__len__") or len(ends) != 2:
+            raise OptionError(f"bounds takes (lower, upper), or a dict of such pairs: {ends!r}.")
+        defaults = zip(ends, (-np.inf, np.inf), strict=True)
+        return np.array([_per_column("bounds", end, default, count) for end, default in defaults])
+
+    bounds = pair((None, None) if isinstance(setting, Mapping) else setting, n_columns)
+    for name, ends in setting.items() if isinstance(setting, Mapping) else ():
+        bounds[:, find(name)] = pair(ends, 1)
+    if (bounds[0] > bounds[1]).any() or (bounds[0] == np.inf).any() or (bounds[1] == -np.inf).any():
+        raise OptionError("bounds leave some slope no value: each lower must be at most its upper.")
+    return bounds if np.isfinite(bounds).any() else None

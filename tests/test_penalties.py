@@ -1,0 +1,321 @@
+"""Lasso, elastic net, penalty factors and bounds, on every storage format."""
+
+import tracemalloc
+
+import numpy as np
+import oracles
+import pandas as pd
+import pytest
+from generated import outcome
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from known import D_COEF, MODELS, expand, flat, lattice, two_by_two
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import logitkit as lk
+from logitkit.matrices import compressed
+from logitkit.tables import assembly
+
+
+def wide_indices(matrix):
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    return matrix
+
+
+FORMATS = {
+    "dense": np.asarray,
+    "fortran": np.asfortranarray,
+    "csr": sparse.csr_matrix,
+    "csc": sparse.csc_array,
+    "coo": sparse.coo_array,
+    "csr int64": lambda X: wide_indices(sparse.csr_array(X)),
+    "csc int64": lambda X: wide_indices(sparse.csc_array(X)),
+}
+
+
+def estimator(family, link="logit", **options):
+    if family == "ordinal":
+        return lk.OrdinalRegression(link=link, **options)
+    return lk.LogisticRegression(**options)
+
+
+def gradient(model, X, y, weights):
+    """Of the weighted loss in the slopes and in the intercepts or thresholds, by the oracle."""
+    rows = np.arange(len(y))
+    if isinstance(model, lk.LogisticRegression):
+        chances = model.predict_proba(X)
+        errors = (weights[:, None] * (chances - np.eye(chances.shape[1])[y]))[
+            :, -len(model.coef_) :
+        ]
+        return errors.T @ X, errors.sum(0)
+
+    def losses(eta, thresholds):
+        return -weights * oracles.log_probabilities("ordinal", model.link, eta, thresholds)[rows, y]
+
+    eta, cuts, h = X @ model.coef_, model.thresholds_, 1e-5
+    by_row = (losses(eta + h, cuts) - losses(eta - h, cuts)) / (2 * h)
+    by_cut = [(losses(eta, cuts + d) - losses(eta, cuts - d)).sum() for d in h * np.eye(len(cuts))]
+    return by_row @ X, np.array(by_cut) / (2 * h)
+
+
+def assert_optimal(model, X, y, weights=None, tolerance=1e-5):
+    """No feasible move of one coefficient lowers the objective."""
+    slopes, intercepts = gradient(model, X, y, np.ones(len(y)) if weights is None else weights)
+    strength = (1 if model.penalty_factor is None else model.penalty_factor) / model.C
+    low, high = model.bounds or (-np.inf, np.inf)
+    coef, lasso = model.coef_, strength * model.l1_ratio
+    slopes = slopes + strength * (1 - model.l1_ratio) * coef
+    assert ((low <= coef) & (coef <= high)).all()
+    assert ((slopes + np.where(coef < 0, -lasso, lasso) > -tolerance) | (coef == high)).all()
+    assert ((slopes + np.where(coef > 0, lasso, -lasso) < tolerance) | (coef == low)).all()
+    assert abs(intercepts).max() < tolerance
+
+
+@pytest.mark.parametrize(("family", "link"), [MODELS[0], *MODELS[3:]])
+@settings(max_examples=15)
+@given(
+    seed=st.integers(0, 10**6),
+    columns=st.sampled_from([3, 12, 400]),
+    C=st.sampled_from([0.03, 0.3, 5.0]),
+    l1_ratio=st.sampled_from([0.0, 0.4, 1.0]),
+    factors=st.booleans(),
+    bounded=st.booleans(),
+)
+def test_every_format_reaches_one_optimum(
+    family, link, seed, columns, C, l1_ratio, factors, bounded
+):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(0.5, 1, (120, columns)) * (rng.random((120, columns)) < 0.3)
+    y = np.unique(outcome(rng, family, link, X[:, :3], 2.0, 3), return_inverse=True)[1]
+    weights = rng.uniform(0.5, 2, 120)
+    X[:, -1] = rng.normal(size=120)
+    options = {"C": C, "l1_ratio": l1_ratio, "tol": 0}
+    if factors:
+        options["penalty_factor"] = np.r_[rng.uniform(0.3, 3, columns - 1), 0]
+    if bounded:
+        options["bounds"] = (
+            rng.choice([-np.inf, -0.2, 0], columns),
+            rng.choice([0.3, np.inf], columns),
+        )
+    fits = [
+        estimator(family, link, **options).fit(store(X), y, weights) for store in FORMATS.values()
+    ]
+    for fitted, store in zip(fits, FORMATS.values(), strict=True):
+        assert_optimal(fitted, X, y, weights)
+        assert_allclose(fitted.predict_proba(store(X)), fits[0].predict_proba(X), atol=1e-6)
+    quick = estimator(family, link, **options | {"tol": 1e-4}).fit(X, y, weights)
+    assert quick.loss_curve_[-1] < fits[0].loss_curve_[-1] * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
+@pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
+@pytest.mark.parametrize("levels", [20, 3000])
+def test_codes_and_compiled_loops_agree_with_dummies(family, l1_ratio, levels, monkeypatch):
+    rng = np.random.default_rng(0)
+    codes, x = rng.integers(0, [levels, 4], (2000, 2)), rng.normal(size=2000)
+    y = outcome(rng, family, "logit", np.column_stack([x, codes % 2]), 2.0, 3)
+    table = pd.DataFrame(
+        {"g": pd.Categorical(codes[:, 0]), "x": x + 50, "h": codes[:, 1].astype(str)}
+    )
+    dummies = pd.get_dummies(table, dtype=float).to_numpy()
+    options = {"C": 2.0, "l1_ratio": l1_ratio, "tol": 0}
+    expected = estimator(family, **options).fit(dummies, y)
+    assert_optimal(expected, dummies, y, tolerance=1e-4)
+    monkeypatch.setattr(assembly, "_SMALL_CELLS", 0)
+    for entries in 0, 10**9:
+        monkeypatch.setattr(compressed, "COMPILED_ENTRIES", entries)
+        for X in table, sparse.csr_array(dummies):
+            model = estimator(family, **options).fit(X, y)
+            assert_allclose(model.predict_proba(X), expected.predict_proba(dummies), atol=1e-6)
+
+
+@pytest.mark.parametrize("formula", ["y ~ g + x", "y ~ g * x + h", "y ~ 0 + g:h"])
+def test_a_formula_with_codes_has_the_same_errors(formula, monkeypatch):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": rng.integers(0, 25, 4000), "h": rng.integers(0, 2, 4000)}).astype(str)
+    data = data.assign(x=rng.normal(9, 1, 4000), y=rng.integers(0, 3, 4000))
+    expected = lk.fit(formula, data, family="multinomial").summary().table
+    monkeypatch.setattr(assembly, "_SMALL_CELLS", 0)
+    for entries in 0, 10**9:
+        monkeypatch.setattr(compressed, "COMPILED_ENTRIES", entries)
+        found = lk.fit(formula, data, family="multinomial").summary().table
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("store", FORMATS.values())
+def test_a_strong_lasso_leaves_the_intercept_free(store):
+    data = two_by_two()
+    model = lk.LogisticRegression(C=1e-3, penalty="l1").fit(store(data[["x"]].to_numpy()), data.y)
+    assert model.coef_[0, 0] == 0
+    assert model.intercept_[0] == pytest.approx(np.log(35 / 45), abs=1e-12)
+
+
+@pytest.mark.parametrize("name", ["csr", "csc", "csr int64", "csc int64"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.int8, bool])
+@pytest.mark.parametrize("options", [{"C": np.inf}, {"l1_ratio": 1}])
+def test_sparse_input_of_any_type_is_read_only_and_never_dense(name, dtype, options):
+    data = lattice()
+    X = (np.round(2 * data[["x1", "x2"]].to_numpy())).astype(dtype)
+    matrix = FORMATS[name](X)
+    for part in matrix.data, matrix.indices, matrix.indptr:
+        part.flags.writeable = False
+    model = lk.LogisticRegression(**options).fit(matrix, data.y)
+    assert_allclose(flat(model), flat(lk.LogisticRegression(**options).fit(X, data.y)), rtol=1e-5)
+
+
+def _hard(name):
+    data, weights = lattice(), None
+    if name == "rare events":
+        data, weights = expand([[1, 1], [1, 1]]), np.array([999_990, 10, 999_950, 50.0])
+    elif name == "timestamps":
+        data.x1 = 1.7e9 + 60 * data.x1
+    elif name == "float32 years":
+        data = data.assign(x1=2015 + np.round(2 * data.x1)).astype(np.float32)
+    elif name == "units":
+        data = data.assign(x1=data.x1 * 1e-8, x2=data.x2 * 1e8)
+    else:
+        data.loc[200] = [9_999_999, 0, 1]
+    return data.drop(columns="y").to_numpy(), data.y.to_numpy(int), weights
+
+
+@pytest.mark.parametrize(
+    "name", ["rare events", "timestamps", "float32 years", "units", "far value"]
+)
+@pytest.mark.parametrize("store", ["dense", "csr", "csc"])
+@pytest.mark.parametrize(("C", "l1_ratio"), [(np.inf, 0), (1, 0), (1, 0.5), (1, 1), (1e18, 1)])
+def test_hard_numerics_with_sparse_input_and_penalties(name, store, C, l1_ratio):
+    X, y, weights = _hard(name)
+    model = lk.LogisticRegression(C=C, l1_ratio=l1_ratio).fit(FORMATS[store](X), y, weights)
+    # The oracle works on tame columns; the far row fits perfectly and changes nothing.
+    X, y = X[:200].astype(float), y[:200]
+    Z, sizes = (X - X.mean(0)) / X.std(0), X.std(0)
+    expected = oracles.binary_elastic_net(
+        Z, y, weights, l1_ratio / C / sizes, (1 - l1_ratio) / C / sizes**2
+    )
+    assert_allclose(model.coef_[0] * sizes, expected[1:], atol=1e-4)
+
+
+def test_tall_collinear_data_with_a_rare_column():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100_000, 1)) + 0.01 * rng.normal(size=(100_000, 12))
+    y = outcome(rng, "binary", "logit", X[np.arange(100_000), :2] * [1, 3])
+    X[:, 5] = 0
+    X[np.flatnonzero(y)[:7], 5] = 1
+    model = lk.LogisticRegression(l1_ratio=1, tol=0).fit(X, y)
+    assert_optimal(model, X, y, tolerance=1e-3)
+    quick = lk.LogisticRegression(l1_ratio=1).fit(X, y)
+    assert quick.loss_curve_[-1] <= model.loss_curve_[-1] * (1 + 1e-7)
+
+
+def test_settings_by_name():
+    data = lattice().assign(g=np.array(list("abcd"))[np.arange(200) % 4])
+    model = lk.fit(
+        "y ~ x1 + x2 + g", data, penalty=10, l1_ratio=1, penalty_factor={"x1": 0, "x2": 0}
+    )
+    assert_allclose(model.coef, [*D_COEF, 0, 0, 0], rtol=1e-7)
+    assert model.selected == ["x1", "x2"]
+    text = str(model.summary())
+    assert "lasso" in text
+    assert "Selected: 2 of 5" in text
+    assert "g[T.b]" not in text
+    assert "p-value" not in text
+    held = lk.fit("y ~ x1 + x2 + g", data, bounds={"x2": (0, None), "g": (0, 0)})
+    assert_allclose(held.coef[:2], lk.fit("y ~ x1", data).coef)
+    assert (held.coef[2:] == 0).all()
+    assert held.se.isna().all()
+    table = lk.LogisticRegression(
+        C=1e-4, l1_ratio=1, penalty_factor={"g[b]": 0}, bounds={"x1": (0.1, 2)}
+    )
+    assert (table.fit(data.drop(columns="y"), data.y).coef_[0] != 0).tolist() == [1, 0, 0, 1, 0, 0]
+    with pytest.raises(lk.OptionError, match="Did you mean 'x1'"):
+        lk.fit("y ~ x1", data, penalty=1, penalty_factor={"x11": 0})
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_free_columns_can_still_be_redundant_or_separate(l1_ratio):
+    data = lattice().assign(copy=lambda d: 2 * d.x1, flag=lambda d: (d.y == 1) & (d.index < 20))
+    options = {"penalty": 0.1, "l1_ratio": l1_ratio}
+    model = lk.fit("y ~ x1 + x2 + copy", data, penalty_factor={"x1": 0, "copy": 0}, **options)
+    assert model.aliased == ["copy"]
+    with pytest.raises(lk.SeparationError, match="'flag'"):
+        lk.fit("y ~ x1 + flag", data, penalty_factor={"flag": 0}, **options)
+    with pytest.warns(lk.SeparationWarning, match="'flag'"):
+        lk.LogisticRegression(C=np.inf, bounds=(0, None)).fit(data[["x1", "flag"]], data.y)
+
+
+def _words(rows, columns, per_row=20):
+    rng = np.random.default_rng(0)
+    indices = (columns * rng.random(rows * per_row) ** 4).astype(np.int32)
+    starts = np.arange(0, rows * per_row + 1, per_row, dtype=np.int32)
+    X = sparse.csr_array((rng.random(len(indices)), indices, starts), (rows, columns))
+    return X, (rng.logistic(size=rows) < X @ rng.normal(size=columns)).astype(int)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_a_million_columns(l1_ratio):
+    X, y = _words(3000, 1_000_000)
+    model = lk.LogisticRegression(l1_ratio=l1_ratio, tol=1e-8).fit(X, y)
+    assert_optimal(model, X, y, tolerance=1e-4)
+    assert len(str(model.summary())) < 20_000
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("form", ["csr", "csc"])
+def test_sparse_fits_need_little_extra_memory(l1_ratio, form):
+    X, y = _words(100_000, 30_000, 60)
+    X = X.asformat(form)
+    lk.LogisticRegression(C=0.3, l1_ratio=l1_ratio).fit(X, y)
+    tracemalloc.start()
+    lk.LogisticRegression(C=0.3, l1_ratio=l1_ratio, n_jobs=2).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * (X.data.nbytes + X.indices.nbytes + X.indptr.nbytes)
+
+
+def test_an_unpenalised_fit_too_wide_for_a_hessian():
+    levels = np.arange(15_000).repeat(4)
+    y = (np.arange(60_000) % 4 <= levels % 3).astype(int)
+    data = pd.DataFrame({"g": pd.Categorical(levels)})
+    model = lk.LogisticRegression(C=np.inf).fit(data, y)
+    assert_allclose(model.predict_proba(data)[:, 1], (levels % 3 + 1) / 4, atol=1e-4)
+    for request in model.summary, lambda: lk.fit("y ~ g", data.assign(y=y)):
+        with pytest.raises(lk.DataError, match=r"15,000 x 15,000 Hessian of 1\.8 GB"):
+            request()
+    y[levels == 77] = 1
+    with pytest.warns(lk.SeparationWarning, match=r"Separation: 'g\[T.77\]' can"):
+        model.fit(data, y)
+
+
+def test_nan_in_a_sparse_matrix_is_located():
+    X = lattice()[["x1", "x2"]].to_numpy() + np.array([0, 2000])
+    fitted = lk.LogisticRegression().fit(X, lattice().y)
+    for column in 0, 1:
+        bad = X.copy()
+        bad[31, column] = np.nan
+        for call in fitted.predict, lambda X: lk.LogisticRegression(l1_ratio=1).fit(X, lattice().y):
+            with pytest.raises(lk.DataError, match=f"NaN at row 31, column {column}"):
+                call(sparse.csc_array(bad))
+
+
+@pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+def test_a_path_equals_separate_fits(family, l1_ratio):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 900))
+    y = outcome(rng, family, "logit", X[:, :5], 3.0, 3)
+    Cs, coefs, intercepts = estimator(family, l1_ratio=l1_ratio).path(X, y, Cs=30)
+    assert (np.diff(Cs) > 0).all()
+    if l1_ratio:
+        assert (coefs[0] == 0).all()
+        assert coefs[1].any()
+    for place in 3, 17, 29:
+        alone = estimator(family, C=Cs[place], l1_ratio=l1_ratio, tol=0).fit(X, y)
+        assert_allclose(coefs[place], alone.coef_, atol=3e-3, strict=True)
+        assert_allclose(
+            intercepts[place],
+            getattr(alone, "thresholds_", None) if family == "ordinal" else alone.intercept_,
+            atol=3e-3,
+        )
+    backwards = estimator(family, l1_ratio=l1_ratio).path(X, y, Cs=Cs[::-1])
+    assert_array_equal(backwards.coefs, coefs[::-1])
