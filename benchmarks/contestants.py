@@ -126,7 +126,7 @@ def peers(work: Workload) -> dict[str, Callable[[Workload], Fit]]:
         scikit_learn("newton-cholesky")
         if binary:
             found["glum irls-ls"] = partial(_glum, "irls-ls")
-        if binary and work.C == np.inf:
+        if binary and np.inf == work.C:
             found["statsmodels newton"] = _statsmodels_logit
         if find_spec("sklearnex"):
             found["scikit-learn-intelex lbfgs"] = partial(_scikit_learn, "sklearnex", "lbfgs")

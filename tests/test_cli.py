@@ -44,6 +44,16 @@ def test_flags_reach_the_fit(run, table):
     assert (result["penalty"]["C"], result["penalty"]["scale"], result["se"]) == (2, "minmax", None)
 
 
+def test_penalty_flags_reach_the_fit(run, table):
+    flags = "--json --penalty cv --l1-ratio 0.5,1 --folds 4 --rule 1se --bounds x=:0.25"
+    result = json.loads(run("fit", table, "--target", "has it?", *flags.split())[1])
+    assert result["coef"]["x"] <= 0.25
+    assert "4-fold cross-validation (rule: 1se" in result["notes"][-1]
+    flags = "--json --penalty 9 --l1-ratio 1 --penalty-factor x=0"
+    result = json.loads(run("fit", table, "--target", "has it?", *flags.split())[1])
+    assert (result["selected"], result["coef"]["x"]) == (["x"], pytest.approx(T_COEF[1]))
+
+
 def test_an_ordinal_outcome(run, tmp_path):
     data = three_classes().assign(y=lambda d: np.array(["low", "medium", "high"])[d.y])
     data.to_csv(tmp_path / "t.csv", index=False)

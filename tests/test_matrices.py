@@ -56,10 +56,11 @@ def test_products_equal_those_of_the_plain_array(storage, shape, intercept, shif
     views = [
         (matrix, Z),
         (matrix.take(chosen), Z[chosen]),
-        (matrix.columns(np.array([0, 2])), Z[:, [0, 2]]),
         (Mixed(matrix, mixing), Z @ mixing.T),
         (Stored.copy_of(matrix, np.float64), Z),
     ]
+    if part := matrix.columns(np.array([0, 2])):
+        views.append((part, Z[:, [0, 2]]))
     for view, plain in views:
         block, plain = view.block(slice(2, None)), plain[2:]
         weights = rng.random(len(plain))
@@ -72,6 +73,7 @@ def test_products_equal_those_of_the_plain_array(storage, shape, intercept, shif
         assert_allclose(block.sandwich(weights, np.float64), gram, atol=1e-13 * gram.max())
         assert_allclose(block.sandwich(weights, np.float32), gram, atol=1e-4 * gram.max())
         assert_allclose(block.squares(weights[None])[0], gram.diagonal())
+        assert_allclose(block.by_column().toarray(), plain, atol=1e-13)
         assert_allclose(block.dense(np.float64), plain.T, atol=1e-13)
 
 

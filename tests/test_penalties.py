@@ -277,7 +277,7 @@ def test_an_unpenalised_fit_too_wide_for_a_hessian():
     levels = np.arange(15_000).repeat(4)
     y = (np.arange(60_000) % 4 <= levels % 3).astype(int)
     data = pd.DataFrame({"g": pd.Categorical(levels)})
-    model = lk.LogisticRegression(C=np.inf).fit(data, y)
+    model = lk.LogisticRegression(C=np.inf, tol=1e-6).fit(data, y)
     assert_allclose(model.predict_proba(data)[:, 1], (levels % 3 + 1) / 4, atol=1e-4)
     for request in model.summary, lambda: lk.fit("y ~ g", data.assign(y=y)):
         with pytest.raises(lk.DataError, match=r"15,000 x 15,000 Hessian of 1\.8 GB"):

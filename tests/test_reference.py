@@ -101,3 +101,36 @@ def test_the_fish_tutorial_needs_only_a_new_import(shared):
     assert_allclose(
         model.predict_proba(X_test)[:5], expected["test"]["first_probabilities"], atol=1e-6
     )
+
+
+@pytest.mark.parametrize("name", ["bank", "fish", "hsb2_multinomial"])
+def test_penalised_fits_match_glmnet(shared, name):
+    case, path = load(shared, f"{name}_elastic_net")
+    options = {KEYWORDS[key]: value for key, value in case["options"].items() if key in KEYWORDS}
+    for expected in case["expected"]["fits"]:
+        scale = "standard" if expected["standardize"] else None
+        penalty = {"penalty": expected["lambda"], "l1_ratio": expected["l1_ratio"], "scale": scale}
+        model = lk.fit(case["formula"], path, **penalty, **options)
+        coef = type(model.coef)(expected["coef"]).loc[model.coef.index]
+        assert_allclose(model.coef, coef, atol=1e-6, rtol=0)
+        assert ((model.coef == 0) == (coef == 0)).all(axis=None)
+        assert_same(model.loglik, expected["loglik"])
+        (first,) = expected["first_rows"].values()
+        assert_same(model.predict_proba(path)[:5, 1 if name == "bank" else slice(None)], first)
+
+
+def test_spam_from_text(shared):
+    case, path = load(shared, "sms_text")
+    data = pd.read_csv(path, sep="\t", names=["label", "text"], quoting=3)
+    test = data.index % 5 == 4
+    for expected in case["expected"]["fits"]:
+        model = lk.fit("label ~ text(text)", data[~test], C=expected["C"])
+        assert len(model.coef) - 1 == case["expected"]["n_features"]
+        coef = model.coef.rename(lambda name: name.removeprefix("text(text)[").removesuffix("]"))
+        largest = pd.Series(expected["coef_largest"])
+        assert_allclose(coef[largest.index], largest, atol=1e-6, rtol=0)
+        assert_same(
+            -expected["C"] * model.loglik + (coef[1:] ** 2).sum() / 2, expected["objective"]
+        )
+        found = confusion_matrix(data.label[test], model.predict(data[test]))
+        assert found.tolist() == expected["test"]["confusion_matrix"]

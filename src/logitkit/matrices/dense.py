@@ -136,7 +136,10 @@ class _Full:
         return self.n_columns
 
     def block_rows(self, extra: int) -> int:
-        return block_size(self.n_columns + extra)
+        # Each block makes a sum per column, which a handful of very long rows would not repay.
+        return max(
+            block_size(self.n_columns + extra), min(64, 8 * block_size(self.n_columns + extra))
+        )
 
     def dense(self, precision: Precision) -> Floats:
         raise NotImplementedError
@@ -165,6 +168,15 @@ class Stored(_Full):
 
         over_blocks(fill, matrix.n_rows, block_size(2 * matrix.n_columns), lambda *_: None)
         return cls(values)
+
+    def block_rows(self, extra: int) -> int:
+        # Cutting short columns would turn every product into a strided one.
+        by_column = self._values.flags.c_contiguous and self.n_rows <= 2048
+        return (
+            self.n_rows
+            if by_column and self._values.nbytes < 8 * BLOCK_BYTES
+            else super().block_rows(extra)
+        )
 
     def block(self, rows: slice) -> "Stored":
         return Stored(self._values[:, rows])

@@ -205,6 +205,13 @@ class _SideBySide:
 
     def sandwich(self, weights: Floats, precision: Precision) -> Floats:
         out = np.zeros((self.n_columns, self.n_columns))
+        if 6 * self.entries > self.n_columns:  # so full that BLAS is quicker, a few rows at a time
+            size = max(block_size(self.n_columns), self.n_columns)
+            for rows in (slice(start, start + size) for start in range(0, self.n_rows, size)):
+                out += Stored(self.block(rows).dense(np.float64)).sandwich(
+                    weights[rows], np.float64
+                )
+            return out
         self._compressed.add_sandwich(weights, out[self._shift :, self._shift :])
         if len(self._places):
             edge = self.transpose_dot(self._dense * weights)
@@ -240,8 +247,8 @@ class _CompiledSideBySide(_SideBySide):
         self, rows: slice, coef: Floats, eta: Floats, signs: Floats | None, weights: Floats
     ) -> Floats:
         kernels, layout = self._compressed.block(rows).kernels()
-        dense, out = np.ascontiguousarray(self._dense[:, rows]), np.empty(self.n_columns)
+        dense, out = np.ascontiguousarray(self._dense), np.empty(self.n_columns)
         out[self._shift :], out[self._places] = kernels.round_trip(
-            *layout, dense, coef[self._shift :], coef[self._places], eta, signs, weights
+            *layout, dense, rows.start, coef[self._shift :], coef[self._places], eta, signs, weights
         )
         return out

@@ -17,24 +17,25 @@ def round_trip(
     indices: Integers,
     data: Floats | None,
     dense: Floats,
+    first_row: int,
     coef: Floats,
     dense_coef: Floats,
     eta: Floats,
     signs: Floats | None,
     weights: Floats,
 ) -> tuple[Floats, Floats]:
-    """Both products in one read of each row. `dense` is (columns, rows)."""
+    """Both products in one read of each row. `dense` is (columns, all rows)."""
     sums, dense_sums = np.zeros(len(coef)), np.zeros(len(dense))
     for i in range(len(eta)):
-        total = eta[i]
+        total, row = eta[i], np.uint64(first_row + i)
         for j in range(len(dense)):
-            total += dense[j, i] * dense_coef[j]
+            total += dense[j, row] * dense_coef[j]
         for k in range(starts[i], starts[i + 1]):
             total += coef[indices[k]] if data is None else coef[indices[k]] * data[k]
         eta[i] = total
         total = total * weights[i] if signs is None else residual(total, signs[i], weights[i])
         for j in range(len(dense)):
-            dense_sums[j] += dense[j, i] * total
+            dense_sums[j] += dense[j, row] * total
         for k in range(starts[i], starts[i + 1]):
             sums[indices[k]] += total if data is None else total * data[k]
     return sums, dense_sums

@@ -62,7 +62,11 @@ class _Preconditioner:
             np.fill_diagonal(share, diagonal.sum(1))
             classes += share
             self._cuts += 0 if corner is None else corner.diagonal()
-        if not self._weight or not self._correlated:
+        # The columns are measured again only while the fit is still moving.
+        moved = abs(classes.trace() - self._weight) > 0.1 * self._weight
+        if not self._weight or (
+            not self._correlated and (moved or not objective.rows.matrix.sparse)
+        ):
             self._weight = classes.trace()
             self._measure_columns(parts)
         classes /= self._weight

@@ -76,7 +76,8 @@ class Extent(NamedTuple):
         if self.entries is None:
             per_row = (0.01 * size * size + 0.8 * size) * (1 if single else 2) + 10 * self.outputs
         else:
-            per_row = (0.6 * self.entries**2 + 10) * self.outputs * (self.outputs + 1) / 2
+            pair = min(0.6 * self.entries**2, 0.02 * self.columns**2 + 3 * self.columns)
+            per_row = (pair + 10) * self.outputs * (self.outputs + 1) / 2
         return _CALL + self.rows / stride * per_row + size**3 / 60 + 4 * size * size
 
     def descent_cost(self) -> float:

@@ -113,7 +113,7 @@ class Hessians:
         return conditioning > _DOUBLE_LIMIT
 
     def _on_sample(self, point: Point) -> Point:
-        return point if self._stride == 1 else point._replace(terms=None)
+        return point if self._stride == 1 else point.elsewhere()
 
     def solve(self, gradient: Floats) -> Floats:
         step = self._factor.solve(gradient)

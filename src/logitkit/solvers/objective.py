@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -25,6 +25,8 @@ class Rows(NamedTuple):
     labels: Integers
     weights: Floats | None
     offset: Floats | None
+    span: tuple[int, int] | None = None
+    """Where a block lies among all the rows."""
 
     def pick(self, rows: slice | Integers) -> "Rows":
         """A block, or chosen rows."""
@@ -33,6 +35,7 @@ class Rows(NamedTuple):
             self.labels[rows],
             None if self.weights is None else self.weights[rows],
             None if self.offset is None else self.offset[rows],
+            (rows.start, rows.stop) if isinstance(rows, slice) else None,
         )
 
     def predictor(self, coef: Floats) -> Floats:
@@ -51,8 +54,12 @@ class Point(NamedTuple):
     gradient: Floats
     loss: float
     """The value without the penalty."""
-    terms: Terms | None
-    """Kept where all rows make one block, so that the Hessian need not work them out again."""
+    terms: dict[tuple[int, int] | None, Terms]
+    """By each block's span. Kept for small and for sparse data, to spare the Hessian a product."""
+
+    def elsewhere(self) -> "Point":
+        """The point, for use with other rows than those it was evaluated on."""
+        return self._replace(terms={})
 
 
 def _add_sums(left: tuple[float, Floats], right: tuple[float, Floats]) -> tuple[float, Floats]:
@@ -110,30 +117,39 @@ class Objective:
 
     def terms_at(self, block: Rows, point: Point) -> Terms:
         """As `terms`, reusing what the point has kept."""
-        if point.terms is not None and block is self.rows:
-            return point.terms
-        return self.terms(block, point.theta)
+        return point.terms.get(block.span) or self.terms(block, point.theta)
 
     def evaluate(self, theta: Floats) -> Point:
         """The value and the gradient, in one pass over the rows."""
-        terms = None
-        if self._target is None and self.fused and self._logit:
-            task = partial(self._fused_sums, theta)
-            loss, gradient = over_blocks(task, self.n_rows, self._fused_rows, _add_sums)
-        elif self._target is None:
-            loss, gradient = self.fold(
-                lambda block: self._sums(block, self.terms(block, theta)), _add_sums
-            )
+        terms: dict[tuple[int, int] | None, Terms] = {}
+        if self._target is not None:
+            terms[None] = whole = self.terms(self.rows, theta)
+            loss, gradient = whole.loss, self._gradient(self.rows, whole)
         else:
-            terms = self.terms(self.rows, theta)
-            loss, gradient = self._sums(self.rows, terms)
+            sparse, fused = self.rows.matrix.sparse, self.fused and self._logit
+
+            def sums(rows: slice) -> tuple[float, Floats]:
+                own, gradient = (self._fused_pass if fused else self._plain_pass)(rows, theta)
+                if sparse:
+                    terms[rows.start, rows.stop] = own
+                return own.loss, gradient
+
+            size = self.block_rows
+            if fused and not sparse:  # nothing is read twice, so these need not fit a cache
+                size = max(size, min(3 * size, self.n_rows // 8 + 1))
+            loss, gradient = over_blocks(sums, self.n_rows, size, _add_sums)
         if self.ridge is None:
             return Point(theta, loss, gradient, loss, terms)
         pull = self.ridge_pull(theta)
         return Point(theta, loss + 0.5 * float(pull.dot(theta)), gradient + pull, loss, terms)
 
-    def _sums(self, block: Rows, terms: Terms) -> tuple[float, Floats]:
-        return terms.loss, self.join(block.matrix.transpose_dot(terms.residual), terms.cut_gradient)
+    def _gradient(self, block: Rows, terms: Terms) -> Floats:
+        return self.join(block.matrix.transpose_dot(terms.residual), terms.cut_gradient)
+
+    def _plain_pass(self, rows: slice, theta: Floats) -> tuple[Terms, Floats]:
+        block = self.rows.pick(rows)
+        terms = self.terms(block, theta)
+        return terms, self._gradient(block, terms)
 
     @cached_property
     def fused(self) -> bool:
@@ -144,19 +160,14 @@ class Objective:
     def _logit(self) -> bool:
         return self.likelihood.family == "binary" and self.likelihood.link_name == "logit"
 
-    @property
-    def _fused_rows(self) -> int:
-        """Nothing is read twice, so these blocks need not fit a cache."""
-        return max(self.block_rows, min(3 * self.block_rows, self.n_rows // 8 + 1))
-
-    def _fused_sums(self, theta: Floats, rows: slice) -> tuple[float, Floats]:
-        matrix, labels, weights, offset = self.rows
+    def _fused_pass(self, rows: slice, theta: Floats) -> tuple[Terms, Floats]:
+        matrix, labels, weights, offset, _ = self.rows
         signs = self.likelihood.encode(labels[rows])
         eta = np.zeros(len(signs)) if offset is None else offset[rows].copy()
         own = None if weights is None else weights[rows]
         mass = np.ones(len(signs)) if own is None else np.array(own)
         gradient = cast(Fused, matrix).round_trip(rows, theta, eta, signs, mass)
-        return self.likelihood.terms(eta[None], theta[:0], signs, own).loss, gradient
+        return self.likelihood.terms(eta[None], theta[:0], signs, own), gradient
 
     def drift(self, point: Point, step: Floats) -> float:
         """The likelihood's `drift` under a step, over all rows."""
@@ -176,8 +187,8 @@ class Objective:
 
     def hessian(self, point: Point, precision: Precision) -> Floats:
         """The matrix of second derivatives; only the products are in the given precision."""
-        if point.terms is not None and self.size < 100:
-            hessian = _assemble(self.rows.matrix, point.terms.curvature(), precision)
+        if None in point.terms and self.size < 100:
+            hessian = _assemble(self.rows.matrix, point.terms[None].curvature(), precision)
         else:
             hessian = self._second_moments(
                 lambda block: self.terms_at(block, point).curvature(), precision

@@ -5,7 +5,7 @@ from math import ceil, inf
 
 import numpy as np
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, Integers
 from logitkit.solvers.costs import plan
 from logitkit.solvers.line_search import line_search
 from logitkit.solvers.newton import Run, Stop
@@ -40,7 +40,7 @@ class ProximalNewton:
         extent = objective.extent
         self._hessian_products = 3000.0
         if objective.size <= _LARGEST_HESSIAN:
-            self._hessian_products = extent.descent_cost() / extent.product_cost()
+            self._hessian_products = 0.5 * extent.descent_cost() / extent.product_cost()
             if extent.descent_cost() < _QUICK_HESSIAN or not objective.rows.matrix.sparse:
                 self._hessian_products = min(self._hessian_products, _MANY_PRODUCTS)
         self._stride = plan(extent, 1e-7).stride if self._by_hessian() else 1
@@ -58,21 +58,20 @@ class ProximalNewton:
             allowed = accuracy * value / self._stride
             target, gain, left = self._target(point, value, allowed)
             step = target - point.theta
-            settled = gain + left <= _SETTLED * value and gain > 0.25 * previous
-            if gain + left <= allowed or settled:
-                if self._drift(point, step) < 0.5:
-                    if self._stride > 1:  # only the exact Hessian's step is sure to be a gain
-                        return Run(point.theta, point, Stop.CONVERGED)
-                    return Run(target, point, Stop.CONVERGED)
-                # Steps stay long while a far row fades out, and for ever along a flat valley.
-                drifts += settled
-                if drifts > 40:
-                    return Run(point.theta, point, Stop.CONVERGED)
+            slow = gain > 0.25 * previous
+            settled = slow and gain + left <= _SETTLED * value and self._stride == 1
+            at_floor = settled and gain <= 1e-3 * _SETTLED * value  # of rounding
+            if (gain + left <= allowed or at_floor) and self._drift(point, step) < 0.5:
+                # Only the exact Hessian's step is sure to be a gain.
+                return Run(target if self._stride == 1 else point.theta, point, Stop.CONVERGED)
+            # Steps stay long while a far row fades out, and for ever along a flat valley.
+            if (drifts := drifts + settled) > 40:
+                return Run(point.theta, point, Stop.CONVERGED)
             if len(values) >= max_iter:
                 return Run(point.theta, point, Stop.OUT_OF_STEPS)
             after = self._search(point, value, target)
             whole = after is not None and after.theta is target
-            if self._stride > 1 and (not whole or gain > 0.5 * previous):
+            if self._stride > 1 and (slow or not whole):
                 self._stride, self._sample = 1, self._objective
             elif after is None:
                 return Run(
@@ -86,9 +85,10 @@ class ProximalNewton:
         """The minimum of the quadratic model, its gain, and the gain that may have been missed."""
         theta, corners = point.theta, self._corners
         if self._by_hessian():
-            own = point if self._stride == 1 else point._replace(terms=None)
+            own = point if self._stride == 1 else point.elsewhere()
             hessian = self._stride * self._sample.hessian(own, np.float64)
             model = Quadratic(theta, point.gradient, corners, hessian.diagonal(), allowed)
+            model.siblings = self._siblings(np.arange(len(theta)))
             model.solve_with_hessian(hessian)
             return model.x, model.gain, model.left
         products = HessianProducts(self._objective, point)
@@ -106,6 +106,7 @@ class ProximalNewton:
 
         diagonal = products.diagonal()[places]
         model = Quadratic(theta[places], point.gradient[places], corners, diagonal, allowed)
+        model.siblings = self._siblings(places)
         model.hidden, most, spent = experience.hidden, ceil(self._hessian_products), 0
         if experience.products < _MANY_PRODUCTS:
             spent = model.solve_with_products(product, value, min(most, _MANY_PRODUCTS))
@@ -118,8 +119,19 @@ class ProximalNewton:
         target[places] = model.x
         return target, model.gain, model.left
 
+    def _siblings(self, places: Integers) -> Integers | None:
+        """Under a pure lasso, the softmax columns that have every class among these places."""
+        objective, (lasso, lower, upper) = self._objective, self._corners
+        if objective.shape[0] == 1 or objective.ridge is not None:
+            return None
+        positions = np.full(objective.size, -1)
+        positions[places] = np.arange(len(places))
+        positions[(lasso == 0) | np.isfinite(lower) | np.isfinite(upper)] = -1
+        grid = positions.reshape(objective.shape)
+        return grid[:, (grid >= 0).all(0)]
+
     def _drift(self, point: Point, step: Floats) -> float:
-        own = point if self._stride == 1 else point._replace(terms=None)
+        own = point if self._stride == 1 else point.elsewhere()
         return self._stride * self._sample.drift(own, step)
 
     def _search(self, point: Point, value: float, target: Floats) -> Point | None:

@@ -15,6 +15,7 @@ from logitkit.arrays import Floats, Integers, Mask
 from logitkit.solvers.linalg import Cholesky
 
 _MOST_ROUNDS = 200
+_MOST_FACES = 30
 _MOST_HIDDEN = 1e4
 _LINEAR_SHARE = 0.03  # of a sure bound, which is seldom within a hundred times of the truth
 
@@ -65,6 +66,8 @@ class Quadratic:
         self._diagonal = np.maximum(diagonal, 1e-150)
         self._allowed, self.gain, self.left = allowed, 0.0, np.inf
         """`left` estimates the gain still to be had."""
+        self.siblings: Integers | None = None
+        """(classes, columns): coordinates whose common shift changes only the L1 term."""
         self.hidden = 10.0
         """How much more gain a residual may hide than its diagonal measure shows."""
 
@@ -115,12 +118,25 @@ class Quadratic:
         self._gradient += turn
         self.gain += gain
 
+    def _recentre(self) -> None:
+        """Shift siblings that are all in use until the middle one is 0, which no face can do."""
+        if self.siblings is None:
+            return
+        places = self.siblings[:, self.x[self.siblings].all(0)]
+        values = self.x[places]
+        shifted = values - np.sort(values, axis=0)[len(values) // 2]
+        self.gain += float((self._corners.lasso[places] * (abs(values) - abs(shifted))).sum())
+        self.x[places] = shifted
+
     def solve_with_hessian(self, hessian: Floats) -> None:
         """To working precision."""
         for _ in range(_MOST_ROUNDS):
             before = self.gain
             self._sweep(hessian)
-            for _ in range(5):  # meeting a corner leaves a smaller face, worth solving at once
+            self._recentre()
+            for _ in range(
+                _MOST_FACES
+            ):  # meeting a corner leaves a smaller face, worth solving at once
                 face = self._face(entering=False)
                 slope, free = face.slope, np.flatnonzero(face.free)
                 step = np.zeros(len(slope))
@@ -134,7 +150,7 @@ class Quadratic:
             slope = self._corners.steepest(self.x, self._gradient)
             optimal = inside and not slope[~self._corners.loose(self.x)].any()
             self.left = 0.0 if optimal else self.gain - before
-            if self.left <= max(1e-3 * self._allowed, 1e-6 * self.gain):
+            if self.left <= max(1e-3 * self._allowed, 1e-3 * self.gain):
                 return
 
     def _sweep(self, hessian: Floats) -> None:
@@ -182,6 +198,7 @@ class Quadratic:
                 rise = step.dot(self._gradient + 0.5 * turn) + lasso.dot(abs(point) - abs(self.x))
                 self._move(point, turn, -float(rise))
                 spent += 8
+                self._recentre()
             face, before = self._face(entering=sweeps is None), self.gain
             enough = partial(self._enough, first_size, value)
             step, turn, promise, count = self._conjugate_step(

@@ -1,10 +1,12 @@
 """Lasso, elastic-net and bounded fits. Most columns are read only to check that they stay at 0."""
 
 from math import isfinite
+from operator import add
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
+from logitkit.matrices import Matrix, Stored, over_blocks
 from logitkit.solvers.newton import Run, Stop
 from logitkit.solvers.objective import Objective, Point
 from logitkit.solvers.problem import Coefficients, Problem, Solution, Workspace
@@ -23,8 +25,10 @@ class WorkingSet:
         plain = problem._replace(ridge=None)
         self._space = Workspace(plain, problem.source.robust_basis(problem.intercept))
         self._whole = self._part = self._space.objective
+        self._screen, self._limit = self._whole.rows.matrix, 1.0
         self._theta = self._space.null_start() if start is None else self._space.to_working(start)
-        self._checked: Point | None = None
+        self._past: list[tuple[float, Point]] = []
+        """The last two fits, by the strength of their lasso."""
         self._inside: Mask = np.zeros(self._whole.shape[1], bool)
         self._experience = Experience()
 
@@ -60,14 +64,16 @@ class WorkingSet:
         """
         whole, corners = self._whole, self._corners(problem)
         whole.ridge = self._space.working_ridge(problem.ridge)
-        theta = np.clip(self._theta, corners.lower, corners.upper)
-        # The ridge does not pull on a zero, so the last gradient serves under a new penalty too.
-        point = self._checked or self._evaluate(theta)
-        values = [point.value + float(corners.lasso.dot(abs(theta)))]
+        wide = whole.shape[1] > max(whole.n_rows, 5000) and not whole.rows.matrix.sparse
+        if wide and len(self._past) == 2 and self._limit == 1:
+            # A path spends most of its time checking idle columns, which float32 does well enough.
+            self._screen, self._limit = Stored.copy_of(self._screen, np.float32), 0.9999
+        theta, point = self._foresee(corners)
+        values = [point.value + float(corners.lasso.dot(abs(point.theta)))]
         stop, finished = Stop.OUT_OF_STEPS, False
         for _ in range(_MOST_ROUNDS):
             pull = self._pull(theta, point, corners)
-            if finished and not (pull[~self._inside] > 1).any():
+            if finished and not (pull[~self._inside] > self._limit).any():
                 stop = Stop.CONVERGED
                 break
             boost = self._choose_columns(pull, again=finished)
@@ -79,23 +85,46 @@ class WorkingSet:
             if finished and (run.stop is not Stop.CONVERGED or self._part is whole):
                 stop = run.stop
                 break
-            point = self._evaluate(theta)
-        self._theta, self._checked = theta, point if point.theta is theta else None
+            point = point._replace(theta=theta, gradient=self._gradient_everywhere(theta))
+        self._theta = theta
+        self._past = [*self._past[-1:], (float(corners.lasso.sum()), point.elsewhere())]
         # A last Newton step that was not evaluated gains half of what it promised.
-        lasso, step = corners.lasso, theta - point.theta
+        lasso, point = corners.lasso, run.point
+        step = theta - point.theta
         promised = point.gradient.dot(step) + lasso.dot(abs(theta) - abs(point.theta))
         value = point.value + float(lasso.dot(abs(point.theta)) + 0.5 * promised)
         coefficients = self._space.to_original(theta + 0.0)  # no negative zeros
-        if problem.bounds is not None:
-            np.clip(coefficients.slopes, *problem.bounds, out=coefficients.slopes)
+        for bound in () if problem.bounds is None else problem.bounds:
+            # Scaling there and back can leave a slope a rounding error off its bound.
+            slopes = coefficients.slopes
+            np.copyto(slopes, bound, where=np.isclose(slopes, bound, rtol=1e-15, atol=0))
         space, checkpoint = self._space.with_penalty(problem), (point.theta, point.loss)
         return Solution(coefficients, stop, value, values, [], [], space, theta, checkpoint)
 
-    def _evaluate(self, theta: Floats) -> Point:
-        point = self._whole.evaluate(theta)
+    def _checked(self, point: Point) -> Point:
         if not isfinite(point.value + point.gradient.dot(point.gradient)):
             raise self._space.problem.overflow()
         return point
+
+    def _gradient_everywhere(self, theta: Floats) -> Floats:
+        """The loss's gradient. The residuals need only the columns in the set."""
+        whole, part, own = self._whole, self._part, theta[self._places()]
+        residual = np.hstack(
+            part.fold(lambda block: [part.terms(block, own).residual], list.__add__)
+        )
+        sums = over_blocks(
+            lambda rows: self._screen.block(rows).transpose_dot(residual[:, rows]),
+            whole.n_rows,
+            whole.block_rows,
+            add,
+        )
+        return whole.join(sums, np.zeros(whole.likelihood.n_cuts))
+
+    def _places(self) -> Integers:
+        """Where the set's parameters lie in theta."""
+        whole = self._whole
+        grid = np.arange(whole.shape[0])[:, None] * whole.shape[1] + np.flatnonzero(self._inside)
+        return whole.join(grid, np.arange(whole.n_coef, whole.size))
 
     def _pull(self, theta: Floats, point: Point, corners: Corners) -> Floats:
         """Per column, the gradient over the lasso's hold on it. Infinite for a column in use."""
@@ -112,12 +141,14 @@ class WorkingSet:
         Fitting under that one first walks down the path, where every problem is well posed.
         """
         whole, used = self._whole, int(np.count_nonzero(pull == np.inf))
-        asking = int(np.count_nonzero(pull > 1)) - used
+        asking = int(np.count_nonzero(pull > self._limit)) - used
         # More columns than the rows can tell apart would make the inner problem singular.
-        most = max(_FEWEST_NEW, used // 2, whole.n_rows // 10 * whole.rows.matrix.sparse)
+        most = max(_FEWEST_NEW, used // 2, whole.n_rows // 8 * whole.rows.matrix.sparse)
         # Columns near the limit come too, as the strong rule has it: some will cross it.
-        near = int(np.count_nonzero(pull > 0.85)) - used
-        count = max(used + min(near, most, 2 * asking + 50), 1)
+        # A sparse one with little pull has few entries, so it costs next to nothing.
+        sparse = whole.rows.matrix.sparse
+        near = int(np.count_nonzero(pull > (0.7 if sparse else 0.8))) - used
+        count = max(used + min(near, most, (4 if sparse else 2) * asking + 100), 1)
         boost = None
         inside = np.ones(len(pull), bool)
         if count < 0.8 * len(pull) and len(pull) > 50:
@@ -127,24 +158,56 @@ class WorkingSet:
                 boost = max(1.0, 0.5 * float(pull[order[count]]))
         if again:  # with none let go, the rounds must come to an end
             inside |= self._inside
-        if not (inside & ~self._inside).any() and self._inside.sum() < 1.2 * count:
+        if sparse and self._inside.any() and not (pull[~self._inside] > 0.98).any():
             return boost
-        self._part = whole  # lets the old copy go first
-        matrix = None if inside.all() else whole.rows.matrix.columns(np.flatnonzero(inside))
+        matrix = None if inside.all() else self._copy(inside)
         if matrix is None:
-            self._inside = np.ones(len(pull), bool)
+            self._inside, self._part = np.ones(len(pull), bool), whole
             return boost if boost and boost > 1 else None
         self._inside = inside
         self._part = Objective(whole.rows._replace(matrix=matrix), whole.likelihood, None)
         return boost
 
+    def _copy(self, inside: Mask) -> Matrix | None:
+        whole, old = self._whole.rows.matrix, self._part.rows.matrix
+        self._part = self._whole  # a sparse copy goes before the next is made
+        if old is whole or not isinstance(old, Stored) or inside.mean() > 0.4:
+            del old
+            return whole.columns(np.flatnonzero(inside))
+        # Columns are slow to gather from rows, and most of these are at hand already.
+        kept, fresh = self._inside[inside], np.flatnonzero(inside & ~self._inside)
+        values = np.empty((len(kept), whole.n_rows))
+        values[kept] = old.dense(np.float64)[inside[self._inside]]
+        if len(fresh) and (new := whole.columns(fresh)):
+            values[~kept] = new.dense(np.float64)
+        return Stored(values)
+
+    def _foresee(self, corners: Corners) -> tuple[Floats, Point]:
+        """Where to start, and a gradient to choose columns by. A path is nearly straight."""
+        theta = np.clip(self._theta, corners.lower, corners.upper)
+        strength = float(corners.lasso.sum())
+        if not self._past:
+            return theta, self._checked(self._whole.evaluate(theta))
+        # The ridge does not pull on a zero, so an old gradient serves under a new penalty too.
+        last, point = self._past[-1]
+        if len(self._past) < 2 or not (
+            0 < (share := (strength - last) / (last - self._past[0][0] or np.inf)) < 1.5
+        ):
+            return theta, point
+        before = self._past[0][1]
+        ahead = np.clip(theta + share * (theta - before.theta), corners.lower, corners.upper)
+        ahead[(ahead * theta <= 0) & (corners.lasso > 0)] = 0.0
+        if (np.diff(self._whole.split(ahead)[1], prepend=0.0) <= 0).any():
+            ahead = theta  # thresholds would cross
+        return ahead, point._replace(
+            gradient=point.gradient + share * (point.gradient - before.gradient)
+        )
+
     def _fit_part(
         self, theta: Floats, corners: Corners, accuracy: float, max_iter: int, steps: list[float]
     ) -> Run:
-        whole, part, columns = self._whole, self._part, np.flatnonzero(self._inside)
-        outputs = np.arange(whole.shape[0])[:, None] * whole.shape[1]
-        places: Integers = whole.join(outputs + columns, np.arange(whole.n_coef, whole.size))
-        part.ridge = None if whole.ridge is None else whole.ridge[columns]
+        whole, part, places = self._whole, self._part, self._places()
+        part.ridge = None if whole.ridge is None else whole.ridge[self._inside]
         newton = ProximalNewton(part, corners.take(places), self._experience)
         run = newton.run(part.evaluate(theta[places]), accuracy, max_iter, steps)
 

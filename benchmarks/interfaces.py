@@ -1,0 +1,122 @@
+"""Time what the race leaves out: python benchmarks/interfaces.py
+
+Prediction, `lk.fit`, the command line, memory by layout, and how soon Ctrl-C takes effect.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import statsmodels.formula.api as smf
+from measure import duration, peak_bytes, seconds
+from scipy import sparse
+from sklearn import linear_model
+from workloads import make
+
+import logitkit as lk
+
+FORMULA = "y ~ age + income + region + plan + visits"
+SCRIPT = f"""import sys, pandas, statsmodels.formula.api as smf
+print(smf.logit({FORMULA!r}, pandas.read_csv(sys.argv[1])).fit(disp=0).summary())"""
+
+
+def compare(task: str, peer: str, theirs, ours) -> None:
+    theirs(), ours()
+    slow, quick = seconds(theirs), seconds(ours)
+    print(f"| {task} | {peer} | {duration(slow)} | {duration(quick)} | {slow / quick:.1f}x |")
+
+
+def customers(rows: int) -> pd.DataFrame:
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "age": rng.integers(18, 90, rows),
+            "income": rng.lognormal(10, 1, rows).round(2),
+            "region": rng.choice([f"region {i}" for i in range(12)], rows),
+            "plan": rng.choice(["basic", "plus", "full"], rows),
+            "visits": rng.poisson(3, rows),
+        }
+    )
+    log_odds = 0.03 * table.age - 0.4 * table.visits - (table.plan == "full")
+    return table.assign(y=(rng.logistic(size=rows) < log_odds).astype(int))
+
+
+def speed() -> None:
+    print("| Task | Peer | Its time | logitkit | Ratio |\n|---|---|---|---|---|")
+    tall = make("tall-scaled")
+    models = [m.LogisticRegression().fit(tall.X[:9999], tall.y[:9999]) for m in (linear_model, lk)]
+    for name, X in (
+        ("one row", tall.X[:1]),
+        ("1M x 50", tall.X),
+        ("1M x 50, float32", tall.X.astype("f4")),
+    ):
+        if X.dtype == np.float32:
+            models = [model.fit(X[:9999], tall.y[:9999]) for model in models]
+        calls = (partial(model.predict_proba, X) for model in models)
+        compare(f"`predict_proba`, {name}", "scikit-learn", *calls)
+    for rows in 1000, 1_000_000:
+        table = customers(rows)
+        compare(
+            f"`lk.fit` and summary, {rows:,} rows",
+            "statsmodels",
+            lambda table=table: str(smf.logit(FORMULA, table).fit(disp=0).summary()),
+            lambda table=table: str(lk.fit(FORMULA, table).summary()),
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            table.to_csv(path := Path(folder, "table.csv"), index=False)
+            commands = ["-c", SCRIPT, path], ["-m", "logitkit", "fit", path, "--target", "y"]
+            run = partial(subprocess.run, check=True, capture_output=True)
+            calls = (partial(run, [sys.executable, *command]) for command in commands)
+            compare(f"`logitkit fit`, {rows:,} rows", "pandas, statsmodels", *calls)
+
+
+def memory() -> None:
+    print("\n| Input | Extra memory, as a share of X |\n|---|---|")
+    tall, text = make("tall"), make("text-l1")
+    for order in "CF":
+        for dtype in "float64", "float32":
+            X = np.asarray(tall.X, dtype, order)
+            fit = partial(lk.LogisticRegression(C=np.inf).fit, X, tall.y)
+            fit()
+            print(f"| tall, {dtype}, order {order} | {peak_bytes(fit) / X.nbytes:.2f} |")
+    for X in sparse.csr_array(text.X), sparse.csc_array(text.X):
+        for name, l1_ratio in ("ridge", 0), ("lasso", 1):
+            fit = partial(lk.LogisticRegression(l1_ratio=l1_ratio).fit, X, text.y)
+            fit()
+            size = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes
+            print(f"| text, {X.format.upper()}, {name} | {peak_bytes(fit) / size:.2f} |")
+
+
+def interruption() -> None:
+    print("\n| Long fit | Slowest of 8 reactions to Ctrl-C |\n|---|---|")
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    fits = {
+        "unpenalised, 20,000 x 4,000": (lk.LogisticRegression(C=np.inf), make("wide", 0.4, 5)),
+        "multinomial, 500,000 x 180": (lk.LogisticRegression(), make("multinomial", 5, 3)),
+        "cross-validated lasso": (lk.LogisticRegressionCV(l1_ratios=[1]), make("genes-l1")),
+    }
+    for name, (model, work) in fits.items():
+        slowest = 0.0
+        for delay in np.linspace(0.3, 3, 8):
+            due = time.perf_counter() + delay
+            threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT)).start()
+            try:
+                while True:
+                    model.fit(work.X, work.y)
+            except KeyboardInterrupt:
+                slowest = max(slowest, time.perf_counter() - due)
+        print(f"| {name} | {duration(slowest)} |")
+
+
+if __name__ == "__main__":
+    speed()
+    memory()
+    interruption()
