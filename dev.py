@@ -48,10 +48,22 @@ def install(group: str | None) -> None:
     stamp.touch()
 
 
+def install_adelie() -> None:
+    """This peer needs NumPy 1, so it lives apart. The race goes on without it if that fails."""
+    home = ROOT / ".venv-adelie"
+    if not home.exists():
+        venv.create(home, with_pip=True)
+        subprocess.call(
+            [home / TOOLS.name / "python", "-m", "pip", "install", "-q", "adelie", "numpy<2"]
+        )
+
+
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
     group, commands = TASKS[sys.argv[1]]
     install(group)
+    if group == "bench":
+        install_adelie()
     for command in commands:
         run(*command, *(sys.argv[2:] if command is commands[-1] else []))

@@ -19,7 +19,7 @@ RSCRIPT = shutil.which("Rscript")
 
 
 class Outside:
-    """A `fit(tolerance)` that runs in another process. `steps` is the length of its warm-up path."""
+    """A `fit(tolerance)` in another process, along a path of `steps` penalties."""
 
     def __init__(self, command: list[str], steps: int, work: Workload) -> None:
         self._folder, self._columns = work.folder, work.numeric().shape[1]

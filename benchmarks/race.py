@@ -19,6 +19,7 @@ from math import inf, nan
 from pathlib import Path
 from typing import NamedTuple
 
+import outside
 from contestants import logitkit, peers
 from measure import duration, peak_bytes, seconds
 from workloads import RECIPES, make
@@ -125,6 +126,9 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", default=list(RECIPES), help=", ".join(RECIPES))
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    for peer, found in ("glmnet (Rscript)", outside.RSCRIPT), ("adelie", outside.ADELIE_PYTHON):
+        if not found:
+            print(f"{peer} is not installed, so it is left out.")
     lines = []
     for workload in arguments.workloads:
         name, rows, columns, *_ = [*workload.split(":"), 1, 1]

@@ -225,7 +225,7 @@ def _product(left: Floats, right: Floats) -> Floats:
 class _Derived(_Full):
     """Working columns that are computed anew whenever they are needed."""
 
-    def columns(self, chosen: Integers) -> Matrix:
+    def columns(self, chosen: Integers) -> Matrix | None:
         return Stored(self.dense(np.float64)[chosen])
 
     def dot(self, coef: Floats) -> Floats:

@@ -109,9 +109,8 @@ class WorkingSet:
     def _gradient_everywhere(self, theta: Floats) -> Floats:
         """The loss's gradient. The residuals need only the columns in the set."""
         whole, part, own = self._whole, self._part, theta[self._places()]
-        residual = np.hstack(
-            part.fold(lambda block: [part.terms(block, own).residual], list.__add__)
-        )
+        blocks = part.fold(lambda block: [part.terms(block, own).residual], list.__add__)
+        residual = np.hstack(blocks)
         sums = over_blocks(
             lambda rows: self._screen.block(rows).transpose_dot(residual[:, rows]),
             whole.n_rows,
