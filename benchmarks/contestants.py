@@ -44,10 +44,11 @@ def _scikit_learn(package: str, solver: str, work: Workload) -> Fit:
     estimator = import_module(f"{package}.linear_model").LogisticRegression
     # LIBLINEAR penalises the intercept, which a large column for it makes negligible.
     settings = {"l1_ratio": work.l1_ratio, "intercept_scaling": 100} | {"max_iter": _ENDLESS}
-    X = work.numeric()
+    # intelex measures the gradient of the summed loss, and scikit-learn that of the mean.
+    X, unit = work.numeric, len(work.y) if package == "sklearnex" else 1
 
     def fit(tolerance):
-        model = estimator(C=work.C, solver=solver, tol=tolerance, **settings).fit(X, work.y)
+        model = estimator(C=work.C, solver=solver, tol=unit * tolerance, **settings).fit(X, work.y)
         return model.coef_, model.intercept_
 
     return fit
@@ -133,7 +134,7 @@ def peers(work: Workload) -> dict[str, Callable[[Workload], Fit]]:
         scikit_learn("lbfgs", "newton-cg")
         return found
     else:
-        if work.numeric().shape[1] < 5000:
+        if work.numeric.shape[1] < 5000:
             found["glum irls-ls"] = partial(_glum, "irls-ls")
             scikit_learn("newton-cholesky")
         scikit_learn("newton-cg", "lbfgs", *["liblinear"] * binary)

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 
-def seconds(task: Callable[[], object], budget: float = 1.5) -> float:
+def seconds(task: Callable[[], object], budget: float = 1.0) -> float:
     """The median of at least three runs, and of as many more as the budget allows."""
     times: list[float] = []
     while len(times) < 3 or sum(times) < budget:

@@ -22,8 +22,8 @@ class Outside:
     """A `fit(tolerance)` in another process, along a path of `steps` penalties."""
 
     def __init__(self, command: list[str], steps: int, work: Workload) -> None:
-        self._folder, self._columns = work.folder, work.numeric().shape[1]
-        X, (rows, columns) = work.numeric(), work.numeric().shape
+        self._folder, self._columns = work.folder, work.numeric.shape[1]
+        X, (rows, columns) = work.numeric, work.numeric.shape
         lambdas = 1 / (rows * work.path(100 if work.task != "fit" else steps))
         arrays = {"y": work.y, "lambdas": lambdas}
         if sparse.issparse(X):

@@ -25,7 +25,7 @@ from measure import duration, peak_bytes, seconds
 from workloads import RECIPES, make
 
 ACCURACY = 1e-7
-TOLERANCES = [10 ** (-half / 2) for half in range(-4, 25)]
+TOLERANCES = [10 ** (-half / 2) for half in range(2, 25)]
 
 
 class Result(NamedTuple):
@@ -50,7 +50,7 @@ def _compete(contestant, path: Path, goal: float, pipe) -> None:
         taken, objective = time.perf_counter() - start, work.objective(*answer)
         if objective <= goal:
             pipe.send("timing")
-            median = seconds(once) if taken < 5 or goal == inf else taken
+            median = seconds(once) if taken < 2 or goal == inf else taken
             pipe.send(Result(median, objective, peak_bytes(once, helper or "self"), tolerance))
             return
     pipe.send("never reached the accuracy")
@@ -82,7 +82,7 @@ def _run(contestant, path: Path, goal: float, patience: float | None) -> Result 
 def race(name: str, rows: float, columns: float, seed: int) -> str:
     """Print each contestant's result, and return the workload's line of the summary."""
     work = make(name, rows, columns, seed)
-    shape = f"{work.X.shape[0]:,} x {work.numeric().shape[1]:,}"
+    shape = f"{work.X.shape[0]:,} x {work.numeric.shape[1]:,}"
     print(f"\n{name}, {shape}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         work.folder, path = Path(folder), Path(folder, "workload")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ class Workload:
     folder: Path | None = None
     """Scratch space."""
 
+    @cached_property
     def numeric(self) -> Any:
         """X as numbers: a table's factors become sparse dummies, after its other columns."""
         if not isinstance(self.X, pd.DataFrame):
@@ -39,7 +41,7 @@ class Workload:
     def strongest_C(self) -> float:
         """Where a lasso's first slope leaves zero."""
         indicators = np.eye(self.y.max() + 1)[self.y]
-        return 1 / abs(self.numeric().T @ (indicators - indicators.mean(0))).max()
+        return 1 / abs(self.numeric.T @ (indicators - indicators.mean(0))).max()
 
     def path(self, steps: int) -> np.ndarray:
         """Values of C that rise to the workload's own."""
@@ -49,7 +51,7 @@ class Workload:
     def objective(self, slopes: np.ndarray, intercepts: np.ndarray) -> float:
         """The summed loss plus the penalty. An ordinal model's intercepts are its thresholds."""
         slopes = np.atleast_2d(slopes).astype(float)
-        eta = self.numeric() @ slopes.T
+        eta = self.numeric @ slopes.T
         if self.family == "binary":
             loss = np.logaddexp(0, (1 - 2 * self.y) * (eta[:, 0] + intercepts)).sum()
         elif self.family == "multinomial":

@@ -319,3 +319,16 @@ def test_a_path_equals_separate_fits(family, l1_ratio):
         )
     backwards = estimator(family, l1_ratio=l1_ratio).path(X, y, Cs=Cs[::-1])
     assert_array_equal(backwards.coefs, coefs[::-1])
+
+
+def test_multinomial_bounds_need_a_penalty():
+    with pytest.raises(lk.OptionError, match="needs a penalty"):
+        lk.fit("y ~ x", expand([[5, 4, 3], [3, 4, 5]]), family="multinomial", bounds={"x": (0, 9)})
+
+
+@pytest.mark.parametrize("rate", ["auto", 1.0])
+def test_gradient_descent_on_sparse_input(rate):
+    X, y = lattice()[["x1", "x2"]].to_numpy().clip(0), lattice().y
+    descent = lk.LogisticRegression(solver="gradient-descent", learning_rate=rate, max_iter=2000)
+    expected = flat(lk.LogisticRegression().fit(X, y))
+    assert_allclose(flat(descent.fit(sparse.csr_array(X), y)), expected, atol=3e-3)

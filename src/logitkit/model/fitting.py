@@ -166,6 +166,7 @@ def _fit_training(
     elif penalty is None:
         findings = replace(findings, no_errors=NO_ERRORS_IN_BOUNDS)
     else:
+        cure = "leave out the text and the penalty" if design.texts() else cure
         no_errors = f"Ordinary errors and tests do not hold under a penalty. To get them, {cure}."
         findings = replace(findings, no_errors=no_errors)
     predictor = Predictor(

@@ -158,8 +158,8 @@ class Summary:
         if isfinite(found.aic):
             lines.append(f"AIC: {found.aic:.4f}   BIC: {found.bic:.4f}")
         lines.append(
-            f"Pseudo-R²: {r2['mcfadden']:.4f} (McFadden), {r2['cox_snell']:.4f} (Cox-Snell), "
-            f"{r2['nagelkerke']:.4f} (Nagelkerke)"
+            f"Pseudo-R²: {r2['mcfadden']:z.4f} (McFadden), {r2['cox_snell']:z.4f} (Cox-Snell), "
+            f"{r2['nagelkerke']:z.4f} (Nagelkerke)"
         )
         if found.family == "ordinal":
             lines.append("A positive estimate favours higher levels.")

@@ -8,7 +8,7 @@ from unicodedata import combining, east_asian_width
 def number(value: float, decimals: int = 6) -> str:
     """Fixed decimals, or an exponent where they would hide or drown the digits."""
     if value == 0 or not isfinite(value) or 1e-3 <= abs(value) < 1e6:
-        return f"{value:.{decimals}f}"
+        return f"{value:z.{decimals}f}"
     return f"{value:.{max(decimals - 2, 2)}e}"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import ConvergenceError
-from logitkit.matrices import Basis
+from logitkit.matrices import Basis, Sparse
 from logitkit.solvers.driver import solve
 from logitkit.solvers.line_search import line_search
 from logitkit.solvers.newton import Stop
@@ -73,6 +73,8 @@ def descend(
 def _basis(problem: Problem, standardise: bool) -> Basis:
     columns = problem.source.n_columns
     centre, scale = np.zeros(columns), np.ones(columns)
+    if standardise and isinstance(problem.source, Sparse):
+        return problem.source.robust_basis(problem.intercept)  # centring would fill in its zeros
     if standardise:
         mean, deviation = problem.source.moments(problem.weights)
         centre, scale = (

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
+from logitkit.errors import OptionError
 from logitkit.solvers.newton import Stop
 from logitkit.solvers.problem import Coefficients, Problem, Solution
 from logitkit.solvers.smooth import solve_smooth
@@ -49,6 +50,13 @@ class Penalised:
     def solve(self, problem: Problem) -> Solution:
         """Callers hold BLAS to one thread and silence floating-point warnings."""
         free = np.flatnonzero(problem.free_columns())
+        if problem.bounds is not None and problem.likelihood.family == "multinomial":
+            unpenalised = problem._replace(bounds=None).free_columns()
+            if unpenalised.sum() > len(free):
+                raise OptionError(
+                    "In a multinomial model a column with bounds needs a penalty too: without one, "
+                    "all classes can shift together until the bounds mean nothing."
+                )
         if not len(free):
             return self._solve(problem)
         # The penalty rules out redundancy and separation, except among the columns it spares.
