@@ -121,7 +121,6 @@ def peers(work: Workload) -> dict[str, Callable[[Workload], Fit]]:
 
     if work.l1_ratio:
         if work.task == "fit" and binary:
-            scikit_learn("liblinear")
             found["skglm"] = _skglm
     elif dense:
         scikit_learn("newton-cholesky")
@@ -144,8 +143,8 @@ def peers(work: Workload) -> dict[str, Callable[[Workload], Fit]]:
         if outside.RSCRIPT:
             found[f"glmnet{route}"] = partial(outside.glmnet, steps)
         # adelie's multinomial lasso groups the classes, which is another model.
-        for threads in ("all", "1") if outside.ADELIE_PYTHON and binary else ():
-            found[f"adelie, {threads} thread(s){route}"] = partial(outside.adelie, threads, steps)
+        if outside.ADELIE_PYTHON and binary:
+            found[f"adelie{route}"] = partial(outside.adelie, steps)
     if work.l1_ratio and work.task == "fit":
-        scikit_learn("saga")
+        scikit_learn(*["liblinear"] * binary, "saga")
     return found

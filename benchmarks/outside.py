@@ -34,7 +34,7 @@ class Outside:
         for name, values in arrays.items():
             np.asarray(values, np.float64).tofile(self._folder / name)
         (self._folder / "job").write_text(f"{rows} {columns} {work.task} {work.l1_ratio}\n")
-        command = [*command[:2], self._folder, *command[2:]]
+        command = [*command, self._folder]
         self.process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -60,5 +60,5 @@ def glmnet(steps: int, work: Workload) -> Outside:
     return Outside([RSCRIPT, HERE / "external" / "glmnet_peer.R"], steps, work)
 
 
-def adelie(threads: str, steps: int, work: Workload) -> Outside:
-    return Outside([ADELIE_PYTHON, HERE / "external" / "adelie_peer.py", threads], steps, work)
+def adelie(steps: int, work: Workload) -> Outside:
+    return Outside([ADELIE_PYTHON, HERE / "external" / "adelie_peer.py"], steps, work)

@@ -35,7 +35,7 @@ class Result(NamedTuple):
     tolerance: float
 
 
-def _compete(contestant, path: Path, goal: float, pipe) -> None:
+def _compete(contestant, path: Path, goal: float, best_time: float, pipe) -> None:
     """Runs in a process of its own, and reports before each fit so that it can be timed out."""
     warnings.simplefilter("ignore")
     work = pickle.loads(path.read_bytes())
@@ -48,18 +48,25 @@ def _compete(contestant, path: Path, goal: float, pipe) -> None:
         start = time.perf_counter()
         answer = once()
         taken, objective = time.perf_counter() - start, work.objective(*answer)
+        if tolerance < TOLERANCES[0] and objective > goal and taken > best_time:
+            return pipe.send(f"still short of the accuracy after {duration(taken)}")
         if objective <= goal:
             pipe.send("timing")
             median = seconds(once) if taken < 2 or goal == inf else taken
             pipe.send(Result(median, objective, peak_bytes(once, helper or "self"), tolerance))
-            return
-    pipe.send("never reached the accuracy")
+            return None
+    return pipe.send("never reached the accuracy")
 
 
-def _run(contestant, path: Path, goal: float, patience: float | None) -> Result | str:
+def _run(
+    contestant, path: Path, goal: float, patience: float | None, best_time: float = inf
+) -> Result | str:
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
-    process, helper = context.Process(target=_compete, args=(contestant, path, goal, sender)), None
+    process, helper = (
+        context.Process(target=_compete, args=(contestant, path, goal, best_time, sender)),
+        None,
+    )
     process.start()
     sender.close()
     try:
@@ -94,7 +101,7 @@ def race(name: str, rows: float, columns: float, seed: int) -> str:
             # A peer that is far behind the best so far cannot become the fastest.
             patience = 1.5 * min(times) + 1 if times else 4 * RECIPES[name].target * ours.time + 5
             goal = ours.objective * (1 + ACCURACY) if work.task == "fit" else inf
-            results[peer] = _run(contestant, path, goal, patience)
+            results[peer] = _run(contestant, path, goal, patience, min(times, default=inf))
     finished = {who: result for who, result in results.items() if isinstance(result, Result)}
     best = min(result.objective for result in finished.values())
     for who, result in results.items():

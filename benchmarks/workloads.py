@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.signal import lfilter
 from scipy.special import expit, log_softmax
-from sklearn.feature_extraction.text import TfidfTransformer
 
 
 @dataclass
@@ -68,6 +66,8 @@ def _columns(rng, rows: int, columns: int, correlation: float) -> np.ndarray:
     """Standard columns, each correlated with its neighbour; every fifth is skewed."""
     noise = rng.standard_normal((rows, columns))
     noise[:, 1:] *= np.sqrt(1 - correlation**2)
+    from scipy.signal import lfilter
+
     values = lfilter([1.0], [1.0, -correlation], noise, axis=1)
     values[:, ::5] = (np.exp(0.6 * values[:, ::5]) - 1.2) / 0.8
     return np.ascontiguousarray(values)
@@ -114,6 +114,8 @@ def _text(classes: int, C: float, l1_ratio: float):
     """tf-idf of 60 Zipf-distributed words a row. One word in twenty matters to a class."""
 
     def make(rng, rows, columns):
+        from sklearn.feature_extraction.text import TfidfTransformer
+
         words = _zipf(rng, columns, 60 * rows, 10.0)
         counts = sparse.csr_matrix(
             (np.ones(len(words)), words, 60 * np.arange(rows + 1)), (rows, columns)

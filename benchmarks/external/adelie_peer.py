@@ -11,7 +11,7 @@ from scipy import sparse
 folder = Path(sys.argv[1])
 rows, columns, task, l1_ratio = (folder / "job").read_text().split()
 shape, values, y = (int(rows), int(columns)), np.fromfile(folder / "X"), np.fromfile(folder / "y")
-threads = os.cpu_count() if sys.argv[2] == "all" else 1
+threads = os.cpu_count()
 if (folder / "indptr").exists():
     layout = (np.fromfile(folder / name).astype(np.int32) for name in ("indices", "indptr"))
     X = adelie.matrix.sparse(sparse.csc_matrix((values, *layout), shape), n_threads=threads)
