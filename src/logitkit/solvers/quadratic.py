@@ -16,6 +16,7 @@ from logitkit.solvers.linalg import Cholesky
 
 _MOST_ROUNDS = 200
 _MOST_FACES = 30
+_ROUNDING = 1e-22  # a residual below this share of the value is noise, which flat faces amplify
 _MOST_HIDDEN = 1e4
 _LINEAR_SHARE = 0.03  # of a sure bound, which is seldom within a hundred times of the truth
 
@@ -68,7 +69,7 @@ class Quadratic:
         """`left` estimates the gain still to be had."""
         self.siblings: Integers | None = None
         """(classes, columns): coordinates whose common shift changes only the L1 term."""
-        self.hidden = 10.0
+        self._flatness, self.hidden = 0.0, 10.0
         """How much more gain a residual may hide than its diagonal measure shows."""
 
     def _face(self, entering: bool) -> _Face:
@@ -181,13 +182,11 @@ class Quadratic:
             slope = self._corners.steepest(self.x, self._gradient)
             size = float(slope.dot(slope / self._diagonal))
             first_size = size if first_size is None else first_size
-            if sweeps is not None:
+            if sweeps is not None and size:
                 # Along a flat direction the gain is linear: the slope times the way to a corner.
-                linear = _LINEAR_SHARE * float(
-                    abs(slope).dot(abs(self.x) * (self._corners.lasso > 0))
-                )
-                self.hidden = max(self.hidden, linear / size if size else 0.0)
-            self.left = self.hidden * size
+                distance = abs(self.x) * (self._corners.lasso > 0)
+                self._flatness = _LINEAR_SHARE * float(abs(slope).dot(distance)) / size
+            self.left = max(self.hidden, self._flatness) * size * (size > _ROUNDING * value)
             if size <= self._enough(first_size, value, self.gain) or spent >= most:
                 return spent
             if sweeps is not None:
@@ -221,14 +220,14 @@ class Quadratic:
     ) -> tuple[Floats, Floats, float, int]:
         """A step on a face, its product, the gain it promises, and the products it took."""
         inverse, residual = face.free / self._diagonal, -face.slope
-        direction, resistance = residual * inverse, damping * self._diagonal
+        direction, resistance = residual * inverse, (damping + 1e-10) * self._diagonal
         step, turn = np.zeros(len(residual)), np.zeros(len(residual))
         size, gain, best, count = float(residual.dot(direction)), 0.0, 0.0, 0
         below, above = face.low - self.x, face.high - self.x
         while size > 0 and count < max(most, 1):
             count += 1
             change = product(direction)
-            resisted = change + resistance * direction if damping else change
+            resisted = change + resistance * direction
             length = size / max(float(direction.dot(resisted)), 1e-12 * size)
             self.hidden = max(self.hidden, min(3 * length, _MOST_HIDDEN))
             step += length * direction
@@ -250,7 +249,7 @@ class Quadratic:
 
     def _enough(self, first_size: float, value: float, gain: float) -> float:
         """The residual at which to stop: rough far from the optimum, and no finer than owed."""
-        final = 0.3 * self._allowed / self.hidden
+        final = max(0.3 * self._allowed / max(self.hidden, self._flatness), _ROUNDING * value)
         if gain <= self._allowed:
             return final
         return max(final, first_size * min(0.03, (gain / value) ** 0.5))
