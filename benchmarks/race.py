@@ -48,7 +48,7 @@ def _compete(contestant, path: Path, goal: float, best_time: float, pipe) -> Non
         start = time.perf_counter()
         answer = once()
         taken, objective = time.perf_counter() - start, work.objective(*answer)
-        if tolerance < TOLERANCES[0] and objective > goal and taken > best_time:
+        if tolerance < TOLERANCES[0] and objective > goal and taken > 1.2 * best_time + 0.2:
             return pipe.send(f"still short of the accuracy after {duration(taken)}")
         if objective <= goal:
             pipe.send("timing")

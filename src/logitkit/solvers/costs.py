@@ -122,7 +122,7 @@ def plan(extent: Extent, accuracy: float) -> Plan:
     if extent.hessian_cost(1, single=False) < 8 * _CALL:
         return Plan(1, True, 0)
     strides = [1] + [
-        s for s in _STRIDES if extent.rows / s >= max(8 * extent.width, 3 * extent.parameters, 500)
+        s for s in _STRIDES if extent.rows / s >= max(7 * extent.width, 3 * extent.parameters, 500)
     ]
     stride = min(strides, key=lambda s: extent.solve_cost(s, accuracy))
     return Plan(stride, False, int(extent.solve_cost(stride, accuracy) / extent.product_cost()))

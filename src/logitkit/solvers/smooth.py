@@ -17,7 +17,7 @@ from logitkit.solvers.rank import check_rank
 from logitkit.solvers.separation import Separation, find_separation
 from logitkit.solvers.warm_up import rough_optimum
 
-_FEW_PRODUCTS = 40  # conjugate gradients seldom finish in fewer
+_FEW_PRODUCTS = 150  # on correlated columns, conjugate gradients seldom finish in fewer
 _FLAT = 1e-10  # a decrement that stays below this share of the value has nothing left to gain
 _MOST_NAMED = 6
 
