@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitkit.errors import DataError, listing
+from logitkit.errors import DataError
 from logitkit.estimators.features import Features
 from logitkit.inference import Digest, Findings, estimate, require_covariance
 from logitkit.inference.findings import NO_ERRORS_IN_BOUNDS
@@ -31,10 +31,8 @@ def trouble(digest: Digest, names: list[str]) -> str:
     """What to say of a fit that found no optimum."""
     if digest.stop is Stop.SEPARATED:
         return (
-            f"Separation: {listing((names[column] for column in digest.separating), 20)} can "
-            "predict y perfectly for some or all rows, so no finite maximum-likelihood estimate "
-            "exists. The model predicts, but the size of its coefficients means nothing. A "
-            "penalty on those columns gives finite coefficients."
+            f"{digest.separation(names, 'y')} The model predicts, but the size of its coefficients "
+            "means nothing. A penalty on those columns gives finite coefficients."
         )
     return (
         f"The fit did not converge: {digest.stop.value} after {digest.steps} steps. "

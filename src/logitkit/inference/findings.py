@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from logitkit.errors import listing
 from logitkit.inference.estimates import Estimates
 from logitkit.likelihoods import Likelihood
 from logitkit.likelihoods.base import NO_CUTS
@@ -115,6 +116,14 @@ class Digest(NamedTuple):
             float(problem.totals().sum()),
             solution.loss(),
             _null_loss(problem),
+        )
+
+    def separation(self, names: Sequence[str], outcome: str) -> str:
+        """The sentence that names the separating columns."""
+        return (
+            f"Separation: {listing((names[column] for column in self.separating), 20)} can "
+            f"predict {outcome} perfectly for some or all rows, so no finite maximum-likelihood "
+            "estimate exists."
         )
 
     def findings(

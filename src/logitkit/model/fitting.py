@@ -12,7 +12,6 @@ from logitkit.errors import (
     OptionError,
     SeparationError,
     SeparationWarning,
-    listing,
     require_choice,
 )
 from logitkit.inference import Digest, estimate, require_covariance
@@ -138,11 +137,7 @@ def _fit_training(
     solution = _solve(problem, penalty, emphasis)
     digest, messages, cure = Digest.of(solution), [], "fit without a penalty"
     if solution.separated:
-        cause = (
-            f"Separation: {listing((names[column] for column in digest.separating), 20)} can "
-            f"predict {training.outcome} perfectly for some or all rows, so no finite "
-            "maximum-likelihood estimate exists."
-        )
+        cause = digest.separation(names, training.outcome)
         if penalty is not None:
             raise SeparationError(f"{cause} Give those columns a penalty_factor above 0.")
         if method == "ml":
