@@ -191,3 +191,11 @@ def test_a_text_summary_shows_the_words_for_each_side(mail):
 def test_mistakes_name_their_cause(mail, formula, options, message):
     with pytest.raises(lk.LogitkitError, match=message):
         lk.fit(formula, mail, **options)
+
+
+@pytest.mark.parametrize("Cs", [3, [0.1, 1.0]])
+def test_nan_is_located_in_the_callers_rows(Cs):
+    X, y = generated()
+    X[150, 2] = np.nan
+    with pytest.raises(lk.DataError, match="NaN at row 150, column 2"):
+        lk.LogisticRegressionCV(Cs=Cs).fit(X, y)

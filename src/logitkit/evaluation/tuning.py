@@ -104,6 +104,7 @@ class Tuner:
 
     def run(self, Cs: int | Floats) -> Tuning:
         """A number of values makes an automatic grid, which grows while its best is at an edge."""
+        self.problem.source.check_finite()  # inside a fold, rows have other numbers
         self._splits = self._split()
         self._ends: dict[tuple[int, float], Coefficients] = {}
         self._stopped, self._unfinished = False, 0
