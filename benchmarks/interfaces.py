@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
-from measure import duration, peak_bytes, seconds
+from measure import HEADER, compare, duration, peak_bytes
 from scipy import sparse
 from sklearn import linear_model
 from workloads import make
@@ -26,12 +26,6 @@ import logitkit as lk
 FORMULA = "y ~ age + income + region + plan + visits"
 SCRIPT = f"""import sys, pandas, statsmodels.formula.api as smf
 print(smf.logit({FORMULA!r}, pandas.read_csv(sys.argv[1])).fit(disp=0).summary())"""
-
-
-def compare(task: str, peer: str, theirs, ours) -> None:
-    theirs(), ours()
-    slow, quick = seconds(theirs), seconds(ours)
-    print(f"| {task} | {peer} | {duration(slow)} | {duration(quick)} | {slow / quick:.1f}x |")
 
 
 def customers(rows: int) -> pd.DataFrame:
@@ -50,7 +44,7 @@ def customers(rows: int) -> pd.DataFrame:
 
 
 def speed() -> None:
-    print("| Task | Peer | Its time | logitkit | Ratio |\n|---|---|---|---|---|")
+    print(HEADER)
     tall = make("tall-scaled")
     models = [m.LogisticRegression().fit(tall.X[:9999], tall.y[:9999]) for m in (linear_model, lk)]
     for name, X in (

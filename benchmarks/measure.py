@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
+HEADER = "| Task | Peer | Its time | logitkit | Ratio |\n|---|---|---|---|---|"
+
 
 def seconds(task: Callable[[], object], budget: float = 1.0) -> float:
     """The median of at least three runs, and of as many more as the budget allows."""
@@ -45,3 +47,17 @@ def duration(value: float) -> str:
         if value >= size:
             return f"{value / size:.3g} {unit}"
     return f"{value * 1e6:.3g} us"
+
+
+def row(task: str, peer: str, slow: float, quick: float) -> None:
+    """Print one line under HEADER."""
+    print(
+        f"| {task} | {peer} | {duration(slow)} | {duration(quick)} | {slow / quick:.1f}x |",
+        flush=True,
+    )
+
+
+def compare(task: str, peer: str, theirs: Callable[[], object], ours: Callable[[], object]) -> None:
+    """Time both, warm, and print the line."""
+    theirs(), ours()
+    row(task, peer, seconds(theirs), seconds(ours))

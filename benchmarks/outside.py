@@ -15,7 +15,7 @@ from workloads import Workload
 HERE = Path(__file__).resolve().parent
 _TOOLS = HERE.parent / ".venv-adelie" / ("Scripts" if os.name == "nt" else "bin")
 ADELIE_PYTHON = os.environ.get("ADELIE_PYTHON") or shutil.which("python", path=_TOOLS)
-RSCRIPT = shutil.which("Rscript")
+RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
 
 
 class Outside:

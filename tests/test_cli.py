@@ -6,19 +6,9 @@ import numpy as np
 import pytest
 from known import T_COEF, T_SE, three_classes, two_by_two
 from numpy.testing import assert_allclose
+from surveys import survey
 
-from logitkit.cli import main
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["logitkit", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+import logitkit as lk
 
 
 @pytest.fixture
@@ -97,7 +87,7 @@ def test_the_admission_workbook(run, shared):
 def test_the_fish_are_separated_and_still_modelled(run, shared):
     status, out, err = run("fit", shared / "data" / "Fish.csv", "--target", "Species", "--json")
     result = json.loads(out)
-    assert (status, result["separated"], len(result["coef"])) == (0, True, 7)
+    assert (status, result["separated"], len(result["coef"])) == (0, True, 6)
     assert result["mean_log_loss"] < 0.2
     assert err.startswith("Warning: Separation")
 
@@ -116,3 +106,40 @@ def test_a_small_run_imports_nothing_slow(table, arguments, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & set(unwanted.split())
+
+
+@pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
+def test_inference_flags_give_the_models_tables(run, tmp_path, family):
+    survey(family).to_csv(path := tmp_path / "survey.csv", index=False)
+    flags = """--explain --crude --per x=2 --tests --effects --risk-ratios --risk-differences
+        --at x=0,1 --at g --diagnostics --influence --intervals profile --level 0.9"""
+    command = ["fit", path, "--formula", "y ~ x + g", "--family", family, *flags.split()]
+    command += ["--compare", "y ~ x", "--pool", path]
+    result = json.loads(run(*command, "--json")[1])
+    model = lk.fit("y ~ x + g", path, family=family)
+    assert result["term_tests"] == model.term_tests().to_dict("index")
+    assert result["explanation"] == model.explain(per={"x": 2}).split("\n")
+    assert result["comparison"]["x"]["chi2"] == pytest.approx(result["term_tests"]["g"]["chi2"])
+    effects = result["marginal_effects"] if family == "binary" else result["marginal_effects"]["2"]
+    expected = model.marginal_effects("x", per={"x": 2}, level=0.9)
+    assert effects["x"]["low"] == pytest.approx(
+        expected.low.iloc[-2 if family == "ordinal" else -1]
+    )
+    for style, mark in ("text", "Risk ratios"), ("markdown", "|--:|"), ("latex", "tabular"):
+        assert mark in run(*command, "--format", style)[1]
+
+
+def test_sampling_flags_reach_the_fit(run, tmp_path):
+    survey().to_csv(path := tmp_path / "survey.csv", index=False)
+    for options in (
+        {"sampling_weights": "w", "cluster": "c", "se": "hc1"},
+        {"trials": "w", "prevalence": 0.01, "method": "firth"},
+        {"strata": "c"},
+    ):
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
+        result = json.loads(
+            run("fit", path, "--formula=y ~ x", "--contrast=2*x", "--json", *flags)[1]
+        )
+        model = lk.fit("y ~ x", path, **options)
+        assert (result["coef"], result["se"]) == (model.coef.to_dict(), model.se.to_dict())
+        assert result["contrasts"]["2*x"]["se"] == pytest.approx(2 * model.se.x)

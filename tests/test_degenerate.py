@@ -26,15 +26,12 @@ SEPARATED = {
 def test_separation_is_named_and_gets_a_finite_answer(name, link):
     with pytest.warns(lk.SeparationWarning, match="'x'"):
         model = lk.fit("y ~ x", SEPARATED[name], link=link)
-    assert (model.separated, model.method) == (True, "penalized")
-    assert_allclose(
-        model.coef, lk.fit("y ~ x", SEPARATED[name], link=link, C=100, scale="standard").coef
-    )
-    assert model.se.isna().all()
+    assert (model.separated, model.method) == (True, "firth")
+    assert np.isfinite(model.intervals()).all(axis=None)
     text = str(model.summary())
     assert "Separation: 'x'" in text.splitlines()[1]
-    assert "C=100" in text
-    assert "p-value" not in text
+    assert "Firth" in text.splitlines()[1]
+    assert " z " not in text
     with pytest.raises(lk.SeparationError, match="'x'"):
         lk.fit("y ~ x", SEPARATED[name], link=link, method="ml")
 

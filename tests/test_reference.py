@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from r_statistics import ELSEWHERE, KEYWORDS, Statistics
 from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import MinMaxScaler
@@ -14,13 +15,9 @@ import logitkit as lk
 from logitkit import LogisticRegression
 
 CASES = """bacteria_robust bank_binary birthwt_interactions birthwt_main birthwt_offset
-    housing_ordinal_weights hsb2_multinomial seed_admission seed_exams telco_aliased
-    titanic_missing ucb_weights ucla_cloglog ucla_logit ucla_probit wine_ordinal""".split()  # noqa: SIM905
-KEYWORDS = {"target_levels": "levels", "frequency_weights": "weights"} | {
-    name: name for name in ("positive", "offset", "categorical", "link", "missing")
-}
-STATISTICS = """n coef se z p_value wald_ci loglik null_loglik aic bic thresholds thresholds_se
-    mcfadden_r2 cox_snell_r2 nagelkerke_r2 mean_log_loss""".split()  # noqa: SIM905
+    endometrial_firth esoph_grouped housing_ordinal_weights hsb2_multinomial infert_conditional
+    infert_conditional_pooled seed_admission seed_exams sex2_firth telco_aliased titanic_missing
+    ucb_weights ucla_cloglog ucla_logit ucla_probit wine_ordinal wine_partial_odds""".split()  # noqa: SIM905
 
 
 def load(shared, name):
@@ -34,46 +31,32 @@ def with_pandas(path, options):
     return pd.read_csv(path, sep=options.get("separator", ","))
 
 
-def assert_same(found, expected):
+def assert_same(found, expected, where=""):
     if isinstance(expected, dict):
-        assert set(found) == set(expected)
+        assert set(found) == set(expected), where
         for key in expected:
-            assert_same(found[key], expected[key])
+            assert_same(found[key], expected[key], f"{where}/{key}")
+    elif np.asarray(expected).dtype.kind in "Ub":
+        assert found == expected, where
     else:
-        assert_allclose(found, expected, rtol=1e-6)
+        assert_allclose(found, expected, rtol=1e-6, err_msg=where)
 
 
+@pytest.mark.filterwarnings("ignore::logitkit.SeparationWarning")
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("reader", ["file", "pandas"])
-def test_fit_matches_r(shared, name, reader):
+def test_every_statistic_matches_r(shared, name, reader):
     case, path = load(shared, name)
-    options, expected = case["options"], case["expected"]
-    keywords = {KEYWORDS[key]: value for key, value in options.items() if key in KEYWORDS}
-    frame = with_pandas(path, options)
-    data = {"data": frame} if reader == "pandas" else {"data": path, "sheet": options.get("sheet")}
-    model = lk.fit(case["formula"], **data, family=case["kind"], **keywords)
-    found = model.summary().to_dict()
-    for statistic in set(STATISTICS) & set(expected):
-        assert_same(found[statistic], expected[statistic])
-    assert_same(model.coef.to_dict(), expected["coef"])
-    assert_same(model.se.to_dict(), expected["se"])
-    assert model.aliased == expected.get("aliased", [])
-    assert model.n_dropped == expected.get("n_dropped", 0)
-    if "null_deviance" in expected:
-        assert_same(-2 * model.null_loglik, expected["null_deviance"])
-    first, probabilities = expected["first_rows"], model.predict_proba(frame[:5])
-    if case["kind"] == "binary":
-        assert_same(probabilities[:, 1], first["probability"])
+    frame = with_pandas(path, case["options"])
+    if reader == "pandas":
+        found = Statistics(case, frame, frame)
     else:
-        assert_same(probabilities, first["probabilities"])
-
-
-@pytest.mark.parametrize("name", ["endometrial_firth", "sex2_firth"])
-def test_separating_columns_are_those_that_r_finds_infinite(shared, name):
-    case, path = load(shared, name)
-    with pytest.warns(lk.SeparationWarning):
-        model = lk.fit(case["formula"], path)
-    assert model.separating_columns == list(case["expected"]["infinite_mle"])
+        found = Statistics(case, path, frame, sheet=case["options"].get("sheet"))
+    for statistic, expected in case["expected"].items():
+        if statistic not in ELSEWHERE:
+            assert_same(getattr(found, statistic), expected, statistic)
+    assert_same(found.model.coef.to_dict(), case["expected"]["coef"])
+    assert_same(found.model.se.to_dict(), case["expected"]["se"])
 
 
 def test_the_admission_tutorial_needs_only_a_new_import(shared):

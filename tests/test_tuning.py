@@ -184,7 +184,6 @@ def test_a_text_summary_shows_the_words_for_each_side(mail):
         ("label ~ hour", {"l1_ratio": 1}, "there is none"),
         ("label ~ hour", {"l1_ratio": [0, 1], "C": 1}, "several"),
         ("label ~ hour", {"penalty": "cv", "folds": 1}, "folds must be"),
-        ("label ~ hour", {"cluster": "message"}, "penalty='cv'"),
         ("label ~ hour", {"bounds": {"hour": (1, 0)}}, "at most its upper"),
     ],
 )

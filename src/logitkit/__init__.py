@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from sklearn.exceptions import ConvergenceWarning
 
     from logitkit.estimators import LogisticRegression, LogisticRegressionCV, OrdinalRegression
-    from logitkit.model import Model, fit
+    from logitkit.model import Model, compare, fit, pool
     from logitkit.report import Summary
     from logitkit.threads import get_threads, set_threads
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use: scikit-learn alone takes a second to import.
 _HOMES = {
@@ -33,7 +33,9 @@ _HOMES = {
     "LogisticRegressionCV": "logitkit.estimators",
     "OrdinalRegression": "logitkit.estimators",
     "Model": "logitkit.model",
+    "compare": "logitkit.model",
     "fit": "logitkit.model",
+    "pool": "logitkit.model",
     "Summary": "logitkit.report",
     "get_threads": "logitkit.threads",
     "set_threads": "logitkit.threads",
@@ -56,8 +58,10 @@ __all__ = [
     "SeparationError",
     "SeparationWarning",
     "Summary",
+    "compare",
     "fit",
     "get_threads",
+    "pool",
     "set_threads",
 ]
 

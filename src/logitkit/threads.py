@@ -10,6 +10,7 @@ from functools import cache, reduce
 from numbers import Integral
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from logitkit.errors import OptionError
@@ -191,3 +192,10 @@ def interruptible(task: Callable[[], T]) -> T:
     if failure:
         raise failure[0]
     return outcome[0]
+
+
+@contextmanager
+def numerics() -> Iterator[None]:
+    """The setting for work on row blocks: serial BLAS, and far tails that overflow in silence."""
+    with np.errstate(all="ignore"), serial_blas():
+        yield

@@ -1,7 +1,9 @@
 """What the estimators share: one way to fit, predict and summarise."""
 
 import warnings
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from math import inf
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
@@ -26,13 +28,17 @@ from logitkit.estimators.targets import (
     Labels,
     as_vector,
     class_weights,
+    read_groups,
     read_labels,
     read_weights,
     require_aligned,
 )
-from logitkit.inference import Digest
+from logitkit.inference import Digest, Population, Study
+from logitkit.inference.robust import choose_errors
+from logitkit.inference.study import conclude
 from logitkit.likelihoods import Likelihood
 from logitkit.matrices import Source
+from logitkit.model.inquiry import Inquiry
 from logitkit.progress import Progress
 from logitkit.report import Summary
 from logitkit.solvers import (
@@ -50,7 +56,9 @@ from logitkit.solvers import (
     descend,
     solve,
 )
-from logitkit.tables.frames import is_frame
+from logitkit.tables.columns import Column
+from logitkit.tables.frames import as_table, is_frame, is_pandas
+from logitkit.tables.inputs import Inputs
 from logitkit.tables.observations import rows_with_weight
 from logitkit.tables.outcome import require_classes
 from logitkit.tables.settings import read_bounds, read_factors
@@ -88,6 +96,8 @@ class Training(NamedTuple):
     present: Mask | None
     weighted: bool
     outcome: str
+    columns: Mapping[str, Column]
+    index: Any
 
 
 class Path(NamedTuple):
@@ -99,7 +109,7 @@ class Path(NamedTuple):
     """For an ordinal model, the thresholds."""
 
 
-class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Estimator(Inquiry, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Subclasses say which likelihood they use and how they show its coefficients."""
 
     scale: str | None
@@ -182,7 +192,9 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             labels, weights = labels.take(present), weights[present]
         require_classes(labels.classes.tolist(), "y")
         labels, intercept = self._order_classes(labels, y), self._has_intercept()
-        features, source = learn_features(X, present, intercept, every_level=penalised)
+        features, (source, columns, *_) = learn_features(
+            X, present, intercept, every_level=penalised
+        )
         problem = Problem(
             source,
             labels.codes,
@@ -196,7 +208,12 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         name = getattr(y, "name", None)
         outcome = name if isinstance(name, str) and name else "y"
         weighted = sample_weight is not None
-        return Training(problem, features, labels.classes, emphasis, present, weighted, outcome)
+        index = _index(X)
+        if present is not None:
+            index = np.flatnonzero(present) if isinstance(index, range) else index[present]
+        return Training(
+            problem, features, labels.classes, emphasis, present, weighted, outcome, columns, index
+        )
 
     def _fit(self, training: Training, penalty: Penalty | None, tuned: str | None = None) -> None:
         problem, features, classes = training[:3]
@@ -214,8 +231,10 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             training.outcome,
             problem.bounds is not None,
             tuned,
+            training.columns,
+            training.index,
         )
-        self._record = Record(solution, context)
+        self._record = Record(solution, context, training.present)
         _warn(solution, features)
 
     def _solve(self, problem: Problem, classes: NDArray[Any]) -> Solution:
@@ -287,10 +306,34 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         require_aligned(X, y, "y")
         return float(super().score(X, y, sample_weight))
 
-    def summary(self) -> Summary:
-        """Estimates and measures of fit. With `C=np.inf`, also errors, tests and intervals."""
+    def summary(self, se: str | None = None, cluster: Any = None) -> Summary:
+        """Estimates and measures of fit. With `C=np.inf`, also errors, tests and intervals.
+
+        `se` is "hc0" to "hc3" for robust errors, and `cluster` gives each training row's group.
+        """
         self._require_fitted()
-        return Summary(self._record.findings())
+        errors = choose_errors(se, cluster is not None, sampled=False)
+        if errors == "model":
+            return Summary(self._record.study(rows=False).findings)
+        study = self._study()
+        maximum, sample, found = study.top(), study.rows(), study.findings
+        if cluster is not None:
+            sample = replace(
+                sample, clusters=read_groups(cluster, sample.index, self._record.present)
+            )
+        names = self._features.coef_names()
+        robust = conclude(maximum, sample, names, found.outcome, found.classes, errors)
+        return Summary(replace(robust, references=found.references, notes=found.notes))
+
+    def _study(self) -> Study:
+        self._require_fitted()
+        return self._record.study()
+
+    def _new_rows(self, data: Any) -> tuple[Population, Any]:
+        source, design = self._source(data), self._features.as_design()
+        columns = design.read(as_table(data)) if self._features.design else {}
+        index = _index(data) if is_pandas(data) else range(source.n_rows)
+        return Population(source, Inputs(design, source, columns)), index
 
 
 class FixedPenalty(Estimator):
@@ -339,6 +382,10 @@ class FixedPenalty(Estimator):
                 progress.advance()
         coefs, intercepts = zip(*(fits[place] for place in range(len(grid))), strict=True)
         return Path(grid, np.array(coefs), np.array(intercepts))
+
+
+def _index(X: Any) -> Any:
+    return X.index if type(X) is not np.ndarray and is_pandas(X) else range(X.shape[0])
 
 
 def _warn(solution: Solution, features: Features) -> None:

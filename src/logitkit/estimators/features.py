@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 
 from logitkit.arrays import Floats, Integers, Mask
 from logitkit.errors import DataError, listing
+from logitkit.inference import Population
 from logitkit.matrices import Dense, Source, Sparse
 from logitkit.tables.columns import Factor
 from logitkit.tables.design import Design, find_name, learn_design
@@ -33,6 +34,10 @@ class Features(NamedTuple):
         if self.design is not None:
             return self.design.names()
         return self.names or [f"x{column}" for column in range(self.width)]
+
+    def as_design(self) -> Design:
+        """The encoding, even if it changes nothing."""
+        return self.design or Design.plain(self.coef_names())
 
     def find(self, name: str) -> Integers:
         """The columns of `coef_` that a name stands for."""
@@ -83,13 +88,15 @@ def _all_numeric(frame: Any) -> Floats | None:
 
 def learn_features(
     X: Any, present: Mask | None, intercept: bool, every_level: bool
-) -> tuple[Features, Source]:
+) -> tuple[Features, Population]:
     """Read the training rows that are `present`. X is a frame, or has passed `as_array`."""
     names, rows = None, None if present is None else np.flatnonzero(present)
     if not isinstance(X, np.ndarray):
         if issparse(X):
             source = Sparse.of(X, centring=intercept)
-            return Features(X.shape[1]), source if rows is None else source.take(rows)
+            return Features(X.shape[1]), Population(
+                source if rows is None else source.take(rows), {}
+            )
         names = _names(X)
         if names is not None and len(set(names)) < len(names):
             repeated = {name for name in names if names.count(name) > 1}
@@ -97,12 +104,13 @@ def learn_features(
         if (array := _all_numeric(X)) is None:
             return _learn_table(X, names, present, intercept, every_level)
         X = array
-    return Features(X.shape[1], names), Dense(X, names, rows, compiled=X.size >= _COMPILED_CELLS)
+    dense = Dense(X, names, rows, compiled=X.size >= _COMPILED_CELLS)
+    return Features(X.shape[1], names), Population(dense, {})
 
 
 def _learn_table(
     frame: Any, names: list[str] | None, present: Mask | None, intercept: bool, every_level: bool
-) -> tuple[Features, Source]:
+) -> tuple[Features, Population]:
     table = as_table(frame)
     columns = {name: table.column(name) for name in table.names}
     rows = complete_rows(table, columns, present, refuse=True)
@@ -115,7 +123,7 @@ def _learn_table(
         intercept=intercept,
         every_level=every_level,
     )
-    return Features(len(columns), names, design), source
+    return Features(len(columns), names, design), Population(source, rows.columns)
 
 
 def read_features(X: Any, features: Features, owner: str) -> Source:

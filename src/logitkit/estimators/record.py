@@ -1,16 +1,22 @@
-"""What an estimator keeps for `summary()`, which pays for standard errors only when asked."""
+"""What an estimator keeps for inference, which pays for standard errors only when asked."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from math import isclose
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from logitkit.arrays import Mask
 from logitkit.errors import DataError
 from logitkit.estimators.features import Features
-from logitkit.inference import Digest, Findings, estimate, require_covariance
+from logitkit.inference import Digest, Findings, Sample, Study
 from logitkit.inference.findings import NO_ERRORS_IN_BOUNDS
+from logitkit.inference.maximum import count_parameters, ordinary, require_covariance
 from logitkit.solvers import Penalty, Solution, Stop, solve
+from logitkit.tables.columns import Column
+from logitkit.tables.inputs import Inputs
+from logitkit.threads import numerics
+
+_NO_ROWS = "An estimator keeps its rows only if it has no penalty. Use lk.fit, or set C=np.inf."
 
 
 class Context(NamedTuple):
@@ -25,6 +31,9 @@ class Context(NamedTuple):
     bounded: bool
     tuned: str | None
     """How the penalty was chosen."""
+    columns: Mapping[str, Column]
+    """A table's columns, where they had to be encoded."""
+    index: Any
 
 
 def trouble(digest: Digest, names: list[str]) -> str:
@@ -41,29 +50,42 @@ def trouble(digest: Digest, names: list[str]) -> str:
 
 
 class Record:
-    """A fit that is due standard errors refers to its rows until it is summarised or pickled."""
+    """A fit that is due standard errors refers to its rows, except in a pickle."""
 
-    def __init__(self, solution: Solution, context: Context) -> None:
-        self._context = context
+    def __init__(self, solution: Solution, context: Context, present: Mask | None) -> None:
         due = solution.converged and context.penalty is None and not context.class_weighted
         due = due and not context.bounded
-        self._state: Solution | Digest | Findings = solution if due else Digest.of(solution)
+        self._context = context if due else context._replace(columns={}, index=None)
+        self._solution = solution if due else None
+        self._digest = None if due else Digest.of(solution)
+        self._study: Study | None = None
+        self.present = present
 
-    def findings(self) -> Findings:
+    def study(self, rows: bool = True) -> Study:
         """The first call finishes the fit with exact steps and one information matrix."""
-        if isinstance(self._state, Solution):
-            self._state = _finish(self._state, self._context)
-        elif isinstance(self._state, Digest):
-            self._state = _describe(self._state, self._context)
-        return self._state
+        if self._solution is not None and (rows or self._study is None):
+            _require_unchanged(self._solution)
+        if self._study is None and self._solution is not None:
+            self._study = _finish(self._solution, self._context)
+        elif self._study is None:
+            self._study = self._without_rows()
+        return self._study
+
+    def _without_rows(self) -> Study:
+        assert self._digest is not None
+        findings = _describe(self._digest, self._context)
+        return Study(findings, self._context.features.as_design(), no_rows=_NO_ROWS)
 
     def __getstate__(self) -> dict[str, Any]:
         try:
-            return {"_state": self.findings()}
+            study = self.study(rows=False)
         except DataError as error:
-            assert isinstance(self._state, Solution)
-            findings = _describe(Digest.of(self._state), self._context)
-            return {"_state": replace(findings, no_errors=str(error))}
+            assert self._solution is not None
+            findings = _describe(Digest.of(self._solution), self._context)
+            study = Study(
+                replace(findings, no_errors=str(error)), self._context.features.as_design()
+            )
+        return {"_study": study, "_solution": None}
 
 
 def _describe(digest: Digest, context: Context) -> Findings:
@@ -89,20 +111,26 @@ def _describe(digest: Digest, context: Context) -> Findings:
     )
 
 
-def _finish(solution: Solution, context: Context) -> Findings:
-    require_covariance(
-        solution.workspace.problem, "Read coef_, or fit with a finite C for a summary."
-    )
+def _require_unchanged(solution: Solution) -> None:
     theta, loss = solution.checkpoint
-    with np.errstate(all="ignore"):
+    with numerics():
         unchanged = isclose(solution.workspace.objective.evaluate(theta).loss, loss, rel_tol=1e-12)
     if not unchanged:
         raise DataError(
-            "X or sample_weight has been changed in place since fit, so standard errors cannot be "
-            "worked out. Fit again, or call summary() before changing them."
+            "X or sample_weight has been changed in place since fit, so errors and tests cannot be "
+            "worked out. Fit again, or ask for them before changing the data."
         )
-    exact = solve(solution.workspace.problem, resume=solution)
-    findings = _describe(Digest.of(exact), context)
+
+
+def _finish(solution: Solution, context: Context) -> Study:
+    problem, design = solution.workspace.problem, context.features.as_design()
+    cure = "Read coef_, or fit with a finite C for a summary."
+    require_covariance(count_parameters(problem), cure)
+    exact = solve(problem, resume=solution)
+    maximum = ordinary(exact)
+    findings = _describe(maximum.digest, context)
     if not exact.converged:
-        return findings
-    return replace(findings, estimates=estimate(exact, findings.estimates))
+        return Study(findings, design, no_rows=_NO_ROWS)
+    findings = replace(findings, estimates=replace(findings.estimates, root=maximum.root))
+    sample = Sample(problem, Inputs(design, problem.source, context.columns), context.index)
+    return Study(findings, design, sample, maximum)

@@ -138,6 +138,25 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     return weights
 
 
+def read_groups(groups: Any, index: Any, present: Mask | None) -> Integers:
+    """Number the clusters of the training rows. `index` is that of the rows that are present."""
+    import pandas as pd
+
+    if is_pandas(groups, "Series") and isinstance(index, pd.Index) and index.is_unique:
+        if not groups.index.is_unique or not index.isin(groups.index).all():
+            raise DataError("cluster has another index than X. Pass cluster.to_numpy() instead.")
+        groups, present = groups.loc[index], None
+    if np.ndim(groups) != 1:
+        raise DataError("cluster takes one value for each row of X.")
+    _require_length(groups, len(index if present is None else present), "cluster")
+    codes: Integers = pd.factorize(np.asarray(groups)[slice(None) if present is None else present])[
+        0
+    ]
+    if (codes < 0).any():
+        raise DataError(f"cluster is missing at {row_place(int(codes.argmin()))}.")
+    return codes
+
+
 def class_weights(setting: Any, labels: Labels, weights: Floats | None) -> Floats:
     """One weight per class, by scikit-learn's rules."""
     if isinstance(setting, str) and setting == "balanced":

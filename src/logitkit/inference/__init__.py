@@ -1,6 +1,12 @@
-"""What a fit means: estimates with their errors, and measures of fit."""
+"""What a fit means: errors, tests, intervals, effects and diagnostics.
 
-from logitkit.inference.estimates import Estimates, estimate, require_covariance
-from logitkit.inference.findings import Digest, Findings
+The modules that return frames import pandas, so they are loaded only when they are used.
+"""
 
-__all__ = ["Digest", "Estimates", "Findings", "estimate", "require_covariance"]
+from logitkit.inference.digest import Digest
+from logitkit.inference.estimates import Estimates
+from logitkit.inference.findings import Findings
+from logitkit.inference.sample import Population, Sample
+from logitkit.inference.study import Study
+
+__all__ = ["Digest", "Estimates", "Findings", "Population", "Sample", "Study"]

@@ -1,88 +1,92 @@
-"""Coefficients as they are reported, with Wald errors, tests and intervals."""
+"""Coefficients as they are reported, with their errors, tests and intervals."""
 
-from dataclasses import dataclass, replace
-from math import erfc, sqrt
-from statistics import NormalDist
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from logitkit.arrays import Floats
-from logitkit.errors import DataError, OptionError
-from logitkit.solvers import Problem, Solution
-from logitkit.solvers.costs import MOST_HESSIAN_PARAMETERS
-from logitkit.solvers.linalg import Cholesky
-from logitkit.threads import serial_blas
+from logitkit.arrays import Floats, Integers
+from logitkit.inference.distributions import normal_p_values, normal_reach
+
+NO_COLUMN = -1
+
+
+class Nonparallel(NamedTuple):
+    """An ordinal model's terms that have a slope at each threshold."""
+
+    terms: tuple[str, ...]
+    columns: Integers
+    coef: Floats
+    """(terms, thresholds)."""
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """`values`, and all that derives from it, runs through `coef` row by row, then `thresholds`."""
+    """`values`, and all that derives from it, runs through `coef`, `nonparallel`, `thresholds`."""
 
     terms: tuple[str, ...]
+    columns: Integers
+    """Each term's column in the design; the intercept has none."""
     coef: Floats
     """(outputs, terms)."""
     thresholds: Floats
-    covariance: Floats | None = None
-    """None where Wald inference does not hold."""
+    nonparallel: Nonparallel = field(
+        default_factory=lambda: Nonparallel((), np.empty(0, np.intp), np.empty((0, 0)))
+    )
+    root: Floats | None = None
+    """R with R'R the covariance, which itself would lose digits on columns far from zero."""
+    profile: Floats | None = None
+    """(3, values): the p-values and 95% limits that stand in for Wald's in a Firth fit."""
 
     @property
     def values(self) -> Floats:
-        return np.concatenate([self.coef.ravel(), self.thresholds])
+        return np.concatenate([self.coef.ravel(), self.nonparallel.coef.ravel(), self.thresholds])
+
+    @property
+    def n_coef(self) -> int:
+        """How many of the values are not thresholds."""
+        return self.coef.size + self.nonparallel.coef.size
+
+    @property
+    def value_columns(self) -> Integers:
+        """The design's column for each value."""
+        count = len(self.thresholds)
+        parts = np.tile(self.columns, len(self.coef)), self.nonparallel.columns.repeat(count)
+        return np.concatenate([*parts, np.full(count, NO_COLUMN)])
+
+    def with_values(self, values: Floats) -> "Estimates":
+        """The same terms with other values."""
+        coef, free, thresholds = np.split(values, [self.coef.size, self.n_coef])
+        nonparallel = self.nonparallel._replace(coef=free.reshape(self.nonparallel.coef.shape))
+        coef = coef.reshape(self.coef.shape)
+        return replace(self, coef=coef, nonparallel=nonparallel, thresholds=thresholds)
 
     @property
     def errors(self) -> Floats:
-        """Standard errors; NaN without a covariance."""
-        if self.covariance is None:
-            return np.full(self.coef.size + len(self.thresholds), np.nan)
-        return np.sqrt(self.covariance.diagonal())
+        """Standard errors; NaN where they do not hold."""
+        if self.root is None:
+            return np.full(self.n_coef + len(self.thresholds), np.nan)
+        return np.asarray(np.sqrt(np.einsum("ij,ij->j", self.root, self.root)))
+
+    def errors_of(self, gradients: Floats) -> Floats:
+        """By the delta method, for gradients in the values along the last axis."""
+        if self.root is None:
+            return np.full(gradients.shape[:-1], np.nan)
+        return np.asarray(np.linalg.norm(gradients @ self.root.T, axis=-1))
 
     @property
     def z(self) -> Floats:
-        return self.values / self.errors
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return self.values / self.errors
 
     @property
     def p_values(self) -> Floats:
-        return np.array([erfc(abs(z) / sqrt(2)) for z in self.z])
+        return normal_p_values(self.z) if self.profile is None else self.profile[0]
 
-    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """The Wald interval's two ends."""
-        if not 0 < level < 1:
-            raise OptionError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
-        reach = NormalDist().inv_cdf(0.5 + level / 2) * self.errors
-        return self.values - reach, self.values + reach
+    def wald_interval(self, level: float = 0.95) -> Floats:
+        """(2, values)."""
+        return self.values + np.outer([-1, 1], normal_reach(level) * self.errors)
 
-
-def require_covariance(problem: Problem, cure: str) -> None:
-    """Refuse at once a fit whose standard errors would need too large a matrix."""
-    likelihood = problem.likelihood
-    size = (problem.source.n_columns + problem.intercept) * likelihood.outputs + likelihood.n_cuts
-    if size > MOST_HESSIAN_PARAMETERS:
-        raise DataError(
-            f"Standard errors for {size:,} coefficients need a dense {size:,} x {size:,} Hessian "
-            f"of {8e-9 * size * size:,.1f} GB; the limit is {MOST_HESSIAN_PARAMETERS:,} "
-            f"coefficients. {cure}"
-        )
-
-
-def estimate(solution: Solution, estimates: Estimates) -> Estimates:
-    """Add the covariance, from one exact information matrix at the optimum."""
-    space = solution.workspace
-    problem, objective = space.problem, space.objective
-    likelihood = problem.likelihood
-    with np.errstate(all="ignore"), serial_blas():
-        information = objective.information(solution.theta)
-        factor = Cholesky(information)
-        # Along a valley that is flat to working precision, damping leaves the errors vast.
-        root = (factor if factor.ok else factor.damped()).inverse_root()
-        # Row j of `change` says how working coefficient j moves the reported ones.
-        units = np.eye(objective.shape[1]) if space.mixing is None else space.mixing
-        intercepts, slopes = space.basis.to_original(units)
-        if likelihood.family == "ordinal":
-            change = block_diag(slopes, np.eye(likelihood.n_cuts + 1)[1:])
-            change[: len(slopes), slopes.shape[1] :] = -intercepts[:, None]
-        else:
-            own = np.column_stack([intercepts, slopes]) if problem.intercept else slopes
-            change = np.kron(np.eye(likelihood.outputs), own)
-        spread = root @ change
-        return replace(estimates, covariance=spread.T @ spread)
+    def interval(self) -> Floats:
+        """The 95% interval that a summary shows."""
+        return self.wald_interval() if self.profile is None else self.profile[1:]

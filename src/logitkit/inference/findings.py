@@ -1,19 +1,28 @@
 """Everything that is known about a finished fit. Summaries are views of it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import expm1, log
-from typing import Any, NamedTuple
+from math import expm1, log, nan
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from logitkit.errors import listing
+from logitkit.arrays import Floats
+from logitkit.errors import OptionError
 from logitkit.inference.estimates import Estimates
-from logitkit.likelihoods import Likelihood
-from logitkit.likelihoods.base import NO_CUTS
-from logitkit.solvers import Coefficients, Penalty, Problem, Solution, Stop, solve
+from logitkit.solvers import Penalty
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 NO_ERRORS_IN_BOUNDS = "Ordinary errors and tests do not hold with bounds. Fit without to get them."
+
+
+class Grouping(NamedTuple):
+    """What rows of several trials add to a fit that sees each trial alone."""
+
+    rows: int
+    log_binomials: float
+    saturated_loss: float
 
 
 @dataclass(frozen=True)
@@ -25,15 +34,22 @@ class Findings:
     family: str
     link: str
     estimates: Estimates
-    n: float
-    """The total weight."""
-    loglik: float
-    null_loglik: float
+    totals: tuple[float, ...]
+    """The weight of each class."""
+    loss: float
+    null_loss: float
     penalty: Penalty | None = None
+    penalized_loglik: float | None = None
+    """Firth's objective, in a fit by that method."""
     intercept: bool = True
     aliased: tuple[str, ...] = ()
     separating: tuple[str, ...] = ()
-    separated: bool = False
+    se: str = "model"
+    n_clusters: int | None = None
+    n_strata: int | None = None
+    sampled: bool = False
+    """Whether the weights are sampling weights."""
+    grouping: Grouping | None = None
     references: dict[str, Any] = field(default_factory=dict)
     texts: tuple[str, ...] = ()
     """The variables whose columns are words."""
@@ -43,8 +59,26 @@ class Findings:
     notes: tuple[str, ...] = ()
 
     @property
+    def firth(self) -> bool:
+        return self.penalized_loglik is not None
+
+    @property
     def method(self) -> str:
-        return "ml" if self.penalty is None else "penalized"
+        return "firth" if self.firth else "ml" if self.penalty is None else "penalized"
+
+    @property
+    def separated(self) -> bool:
+        return bool(self.separating)
+
+    @property
+    def weight(self) -> float:
+        """The number of observations, each trial counted."""
+        total = sum(self.totals)
+        return round(total) if self.sampled or total == round(total) else total
+
+    @property
+    def n(self) -> float:
+        return self.weight if self.grouping is None else self.grouping.rows
 
     @property
     def coef_classes(self) -> tuple[Any, ...] | None:
@@ -59,106 +93,124 @@ class Findings:
         return [f"{low}|{high}" for low, high in pairs] if self.family == "ordinal" else []
 
     @property
+    def nonparallel_names(self) -> list[str]:
+        terms = self.estimates.nonparallel.terms
+        return [f"{term} at {cut}" for term in terms for cut in self.threshold_names]
+
+    def value_names(self) -> list[str]:
+        """One name for each of the estimates' values."""
+        terms = self.estimates.terms
+        if self.coef_classes is not None:
+            return [f"{term} for {own}" for own in self.coef_classes for term in terms]
+        return [*terms, *self.nonparallel_names, *self.threshold_names]
+
+    def index(self) -> "pd.Index[Any]":
+        """The same for a frame: by term, or for a multinomial model by class and term."""
+        import pandas as pd
+
+        if self.coef_classes is None:
+            return pd.Index(self.value_names(), name="term")
+        levels = [self.coef_classes, self.estimates.terms]
+        return pd.MultiIndex.from_product(levels, names=["class", "term"])
+
+    def odds_columns(self, columns: dict[str, Floats]) -> dict[str, Floats]:
+        """A table of the values as odds ratios, if the link has them. Thresholds get NaN."""
+        sources = {"odds_ratio": "estimate", "odds_low": "low", "odds_high": "high"}
+        is_coef = np.arange(len(columns["estimate"])) < self.estimates.n_coef
+        with np.errstate(over="ignore"):
+            return {
+                name: np.where(is_coef, np.exp(columns[source]), np.nan)
+                for name, source in sources.items()
+                if source in columns and self.link == "logit"
+            }
+
+    @property
     def selected(self) -> list[str]:
         """The terms, other than the intercept, that have a coefficient that is not zero."""
-        first = int(self.intercept and self.family != "ordinal")
-        used = np.flatnonzero(self.estimates.coef[:, first:].any(0)) + first
-        return [self.estimates.terms[place] for place in used]
+        estimates = self.estimates
+        used = np.flatnonzero(estimates.coef.any(0) & (estimates.columns >= 0))
+        return [*(estimates.terms[place] for place in used), *estimates.nonparallel.terms]
+
+    @property
+    def loglik(self) -> float:
+        return (self.grouping.log_binomials if self.grouping else 0.0) - self.loss
+
+    @property
+    def null_loglik(self) -> float:
+        return self.loglik + self.loss - self.null_loss
+
+    @property
+    def deviance(self) -> float:
+        return 2 * (self.loss - (self.grouping.saturated_loss if self.grouping else 0.0))
+
+    @property
+    def null_deviance(self) -> float:
+        return self.deviance + 2 * (self.null_loss - self.loss)
 
     @property
     def n_parameters(self) -> float:
         """NaN where the count does not measure the model's freedom."""
-        return len(self.estimates.values) if self.no_errors is None else float("nan")
+        return len(self.estimates.values) if self.no_errors is None else nan
+
+    @property
+    def df_residual(self) -> float:
+        outputs = len(self.estimates.coef)
+        return self.n * outputs - self.n_parameters - (self.n_strata or 0)
 
     @property
     def aic(self) -> float:
-        return 2 * self.n_parameters - 2 * self.loglik
+        return nan if self.sampled else 2 * self.n_parameters - 2 * self.loglik
 
     @property
     def bic(self) -> float:
-        return log(self.n) * self.n_parameters - 2 * self.loglik
+        return self.aic + (log(self.n) - 2) * self.n_parameters
 
     @property
     def pseudo_r2(self) -> dict[str, float]:
-        cox_snell = -expm1(min(2 * (self.null_loglik - self.loglik) / self.n, 700))
+        cox_snell = -expm1(min(2 * (self.loss - self.null_loss) / self.weight, 700))
         return {
-            "mcfadden": 1 - self.loglik / self.null_loglik,
+            "mcfadden": 1 - self.loss / self.null_loss,
             "cox_snell": cox_snell,
-            "nagelkerke": cox_snell / -expm1(2 * self.null_loglik / self.n),
+            "nagelkerke": cox_snell / -expm1(-2 * self.null_loss / self.weight),
         }
 
+    @property
+    def events_per_parameter(self) -> float:
+        """Events are the observations outside the largest class. Intercepts do not count."""
+        slopes = np.count_nonzero(self.estimates.value_columns >= 0)
+        return (sum(self.totals) - max(self.totals)) / int(slopes) if slopes else nan
 
-class Digest(NamedTuple):
-    """The numbers of a solution, without its rows."""
+    def require_errors(self) -> None:
+        """Refuse inference where none holds."""
+        if self.no_errors:
+            raise OptionError(self.no_errors)
 
-    likelihood: Likelihood
-    intercept: bool
-    coefficients: Coefficients
-    stop: Stop
-    steps: int
-    aliased: list[int]
-    separating: list[int]
-    n: float
-    loss: float
-    null_loss: float
+    def require_likelihood(self, what: str, instead: str) -> None:
+        """Refuse a method that takes the rows as independent, if the fit does not."""
+        self.require_errors()
+        if self.se != "model":
+            cause = "clustered" if self.n_clusters else "robust"
+            cause = "sampling weights" if self.sampled else f"{cause} errors"
+            raise OptionError(f"{what} not valid with {cause}. {instead}")
 
-    @classmethod
-    def of(cls, solution: Solution) -> "Digest":
-        problem = solution.workspace.problem
-        return cls(
-            problem.likelihood,
-            problem.intercept,
-            solution.coefficients,
-            solution.stop,
-            len(solution.values) - 1,
-            solution.aliased,
-            solution.separating,
-            float(problem.totals().sum()),
-            solution.loss(),
-            _null_loss(problem),
-        )
+    def require_wald(self, instead: str) -> None:
+        """Refuse a Wald test or interval where the likelihood is far from a parabola."""
+        self.require_errors()
+        if self.separated:
+            raise OptionError(f"Wald tests and intervals mislead under separation. {instead}")
 
-    def separation(self, names: Sequence[str], outcome: str) -> str:
-        """The sentence that names the separating columns."""
-        return (
-            f"Separation: {listing((names[column] for column in self.separating), 20)} can "
-            f"predict {outcome} perfectly for some or all rows, so no finite maximum-likelihood "
-            "estimate exists."
-        )
+    def require_logit(self) -> None:
+        """Refuse odds ratios where the coefficients are not their logarithms."""
+        if self.link != "logit":
+            raise OptionError(
+                f"Odds ratios need the logit link, and this model has {self.link}. Use marginal "
+                "effects."
+            )
 
-    def findings(
-        self, names: Sequence[str], outcome: str, classes: Sequence[Any], penalty: Penalty | None
-    ) -> Findings:
-        """Name everything. Under a penalty a softmax gets one vector per class."""
-        coefficients = self.coefficients
-        if penalty is not None:
-            coefficients = coefficients.for_every_class(self.likelihood)
-        intercepts, slopes, _ = coefficients
-        kept = np.delete(np.arange(len(names)), self.aliased).tolist()
-        terms, coef, thresholds = [names[column] for column in kept], slopes[:, kept], NO_CUTS
-        if self.likelihood.family == "ordinal":
-            thresholds = self.coefficients.thresholds()
-        elif self.intercept:
-            terms, coef = ["Intercept", *terms], np.column_stack([intercepts, coef])
-        return Findings(
-            outcome=outcome,
-            classes=tuple(classes),
-            family=self.likelihood.family,
-            link=self.likelihood.link_name,
-            estimates=Estimates(tuple(terms), coef, thresholds),
-            n=self.n,
-            loglik=-self.loss,
-            null_loglik=-self.null_loss,
-            penalty=penalty,
-            intercept=self.intercept,
-            aliased=tuple(names[column] for column in self.aliased),
-            separating=tuple(names[column] for column in self.separating),
-            separated=bool(self.separating),
-        )
-
-
-def _null_loss(problem: Problem) -> float:
-    """The loss without predictors. The intercept and the offset stay, as in R."""
-    if problem.intercept and problem.offset is None:
-        return problem.entropy()
-    return solve(problem.unpenalised().select(np.empty(0, np.intp))).value
+    def require_probabilities(self) -> None:
+        """Refuse what needs each row's probability, if the model has none."""
+        if self.n_strata is not None:
+            raise OptionError(
+                "A conditional model has no intercepts, so it gives no probabilities or risks. Use "
+                "its odds ratios, or predict_linear() to compare rows of one set."
+            )

@@ -108,6 +108,13 @@ class Likelihood(ABC):
         """The curvature that standard errors rest on."""
         return self.terms(eta, cuts, target, weights).curvature()
 
+    def information_slope(self, eta: Floats, spread: Floats) -> tuple[Floats, Floats]:
+        """trace(W @ spread) for each row's information W at unit weight, and its gradient in eta.
+
+        `spread` is (outputs, outputs, rows). Firth's method needs both.
+        """
+        raise NotImplementedError
+
 
 def weighted(values: Floats, weights: Floats | None) -> Floats:
     """Multiply the last axis by the weights, if there are any."""

@@ -58,6 +58,11 @@ class Binary(Likelihood):
         link = LINKS[self.link_name]
         return RowCurvature(weighted(link.above(eta)[1] * link.below(-eta)[1], weights))
 
+    def information_slope(self, eta: Floats, spread: Floats) -> tuple[Floats, Floats]:
+        link = LINKS[self.link_name]
+        (_, up, up_bend), (_, down, down_bend) = link.above(eta), link.below(-eta)
+        return (up * down * spread[0])[0], (up_bend * down - up * down_bend) * spread[0]
+
     def log_probabilities(self, eta: Floats, cuts: Floats) -> Floats:
         link = LINKS[self.link_name]
         return -np.concatenate([link.above(eta)[0], link.below(-eta)[0]])

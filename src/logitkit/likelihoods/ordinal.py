@@ -33,17 +33,21 @@ def _gap_terms(gap: Floats) -> tuple[Floats, Floats]:
 
 
 class OrdinalTerms:
-    """The cumulative loss on some rows."""
+    """The cumulative loss on some rows.
+
+    With two rows in `eta`, the first is measured against each row's upper bound and the second
+    against its lower one.
+    """
 
     def __init__(
         self, link: Link, eta: Floats, cuts: Floats, labels: Integers, weights: Floats | None
     ) -> None:
         bounds = _bounds(cuts)
-        minus_u, v = eta[0] - bounds[1:].take(labels), bounds.take(labels) - eta[0]
+        minus_u, v = eta[0] - bounds[1:].take(labels), bounds.take(labels) - eta[-1]
         self._upper, self._lower = link.below(minus_u), link.above(v)
         self._labels, self._weights, self._classes = labels, weights, len(cuts) + 2
         self._slopes: tuple[Floats, Floats, Floats, Floats] | None = None
-        if link is LOGIT:
+        if link is LOGIT and len(eta) == 1:
             gap_loss, squeeze = (part.take(labels) for part in _gap_terms(np.diff(bounds)))
             push_u = push_v = squeeze
         else:
@@ -53,23 +57,21 @@ class OrdinalTerms:
             gap = at_u[0] - at_v[0]
             # Beyond the range of exp both log-odds saturate, though the true gap is vast.
             gap_loss, squeeze = _gap_terms(np.where(inner & (gap != 0), gap, np.inf))
-            gap_loss[np.diff(bounds).take(labels) <= 0] = np.nan
+            gap_loss[np.diff(bounds).take(labels) <= eta[0] - eta[-1]] = np.nan
             push_u, push_v = squeeze * at_u[1], squeeze * at_v[1]
             self._slopes = at_u[1], at_v[1], at_u[2], at_v[2]
         self._squeeze = squeeze
-        self._pulls = self._upper[1] + push_u, self._lower[1] + push_v
+        self.pulls = self._upper[1] + push_u, self._lower[1] + push_v
         gap_loss += self._upper[0]
         gap_loss += self._lower[0]
         self.loss = total(gap_loss, weights)
-        self.residual = weighted(self._pulls[0] - self._pulls[1], weights)[None]
-        self.cut_gradient = (
-            self._by_class(self._pulls[1])[2:] - self._by_class(self._pulls[0])[1:-1]
-        )
+        self.residual = weighted(self.pulls[0] - self.pulls[1], weights)[None]
+        self.cut_gradient = self._by_class(self.pulls[1])[2:] - self._by_class(self.pulls[0])[1:-1]
 
     def _by_class(self, values: Floats) -> Floats:
         return np.bincount(self._labels, weighted(values, self._weights), self._classes)
 
-    def _second_derivatives(self) -> tuple[Floats, Floats, Floats]:
+    def second_derivatives(self) -> tuple[Floats, Floats, Floats]:
         """The loss's uu + uv, vv + uv and -uv; the sums are formed without cancellation."""
         stiffness = self._squeeze * (1.0 + self._squeeze)
         if self._slopes is None:
@@ -83,7 +85,7 @@ class OrdinalTerms:
         )
 
     def curvature(self) -> RowCurvature:
-        upper, lower, tie = self._second_derivatives()
+        upper, lower, tie = self.second_derivatives()
         rows = np.arange(len(upper))
         border = np.zeros((self._classes + 1, len(upper)))
         border[self._labels + 1, rows] = -weighted(upper, self._weights)
@@ -99,12 +101,12 @@ class OrdinalTerms:
         return np.array([self._upper[2], self._lower[2], self._squeeze])
 
     def drift(self, eta: Floats, cuts: Floats) -> float:
-        upper, lower, tie = self._second_derivatives()
+        upper, lower, tie = self.second_derivatives()
         moves = np.concatenate([[0.0, 0.0], cuts, [0.0]])
         u, v = moves[1:].take(self._labels) - eta[0], moves.take(self._labels) - eta[0]
         widening = tie * (u - v)
         falls = np.array([widening + upper * u, widening - lower * v])
-        pulls = np.array(self._pulls)
+        pulls = np.array(self.pulls)
         # The open ends of the first and last class are not margins.
         real = np.array([self._labels < self._classes - 1, self._labels > 0]) & (pulls > 0)
         return float(abs(falls / pulls).max(where=real, initial=0))
@@ -129,10 +131,14 @@ class Ordinal(Likelihood):
         return OrdinalTerms(LINKS[self.link_name], eta, cuts, target, weights)
 
     def log_probabilities(self, eta: Floats, cuts: Floats) -> Floats:
+        """Without proportional odds `eta` has a row per bound. Crossed bounds close a class."""
         link, bounds = LINKS[self.link_name], _bounds(cuts)[1:-1, None]
+        if len(eta) > 1:
+            bounds, eta = np.maximum.accumulate(bounds - eta), np.zeros(1)
         below, above = link.below(eta - bounds)[0], link.above(bounds - eta)[0]
         gap = np.diff(bounds if link is LOGIT else above - below, axis=0)
         inner = below[1:] + above[:-1] + _gap_terms(np.where(gap > 0, gap, np.inf))[0]
+        np.copyto(inner, np.inf, where=np.diff(bounds, axis=0) == 0)
         return -np.concatenate([below[:1], inner, above[-1:]])
 
     def null_parameters(self, totals: Floats) -> tuple[Floats, Floats]:

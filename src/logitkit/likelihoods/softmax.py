@@ -97,6 +97,12 @@ class Softmax(Likelihood):
     ) -> SoftmaxTerms:
         return SoftmaxTerms(eta, self._first, target, weights)
 
+    def information_slope(self, eta: Floats, spread: Floats) -> tuple[Floats, Floats]:
+        shares = self.probabilities(eta, NO_CUTS)[self._first :]
+        own, mixed = np.einsum("kki->ki", spread), np.einsum("kli,li->ki", spread, shares)
+        rise = own - 2 * mixed
+        return (shares * (own - mixed)).sum(0), shares * (rise - (shares * rise).sum(0))
+
     def log_probabilities(self, eta: Floats, cuts: Floats) -> Floats:
         scores = _below_top(eta, self._first)
         top = scores == 0

@@ -54,6 +54,9 @@ class Matrix(Protocol):
     def squares(self, weights: Floats) -> Floats:
         """The diagonal of X'WX for each row of `weights`: (outputs, rows) to (outputs, columns)."""
 
+    def quadratics(self, forms: Floats) -> Floats:
+        """x' forms[k, :, l, :] x for each row x, as (outputs, outputs, rows)."""
+
     def by_column(self) -> Any:
         """A copy as a SciPy CSC array of float64."""
 

@@ -144,6 +144,11 @@ class _Full:
     def dense(self, precision: Precision) -> Floats:
         raise NotImplementedError
 
+    def quadratics(self, forms: Floats) -> Floats:
+        values = self.dense(np.float64)
+        halves = forms.reshape(-1, len(values)).dot(values).reshape(*forms.shape[:3], -1)
+        return np.asarray(np.einsum("kjli,ji->kli", halves, values))
+
     def by_column(self) -> Any:
         from scipy.sparse import csr_array
 

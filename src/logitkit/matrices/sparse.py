@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -217,6 +218,22 @@ class _SideBySide:
             edge = self.transpose_dot(self._dense * weights)
             out[self._places], out[:, self._places] = edge, edge.T
         return out
+
+    def quadratics(self, forms: Floats) -> Floats:
+        own = self._compressed.scipy()
+        lengths = np.diff(own.indptr)
+        if 20 * (lengths.max() + len(self._places)) > self.n_columns:
+            return Stored(self.dense(np.float64)).quadratics(forms)
+        # With few entries in a row, look up only their pairs.
+        filled = np.arange(lengths.max()) < lengths[:, None]
+        columns, values = np.zeros(filled.shape, np.intp), np.zeros(filled.shape)
+        columns[filled], values[filled] = own.indices + self._shift, own.data
+        entries = [*zip(columns.T, values.T, strict=True)]
+        entries += zip(self._places[:, None], self._dense, strict=True)
+        out = np.zeros((self.n_rows, len(forms), len(forms)))
+        for (left, x), (right, z) in product(entries, entries):
+            out += forms[:, left, :, right] * (x * z)[:, None, None]
+        return out.transpose(1, 2, 0)
 
     def by_column(self) -> Any:
         from scipy.sparse import csc_array

@@ -9,30 +9,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logitkit.arrays import Floats
-from logitkit.errors import MissingDataWarning, OptionError, listing
+from logitkit.errors import DataError, MissingDataWarning, listing
 from logitkit.evaluation import Tuning
-from logitkit.inference import Findings
+from logitkit.inference import Population, Study
 from logitkit.matrices import Source
+from logitkit.model.inquiry import Inquiry
 from logitkit.report import Summary
-from logitkit.solvers import Predictor
-from logitkit.tables.columns import Column
-from logitkit.tables.design import Design, require_finite
+from logitkit.tables.columns import Column, Table
+from logitkit.tables.design import require_finite
 from logitkit.tables.frames import as_table
-from logitkit.tables.observations import complete_rows
+from logitkit.tables.observations import Observations, complete_rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Model:
-    """What `fit` returns. It holds no training rows.
+class Model(Inquiry):
+    """What `fit` returns. It keeps its training rows in memory, but never in a pickle.
 
     Attributes:
         n: The number of observations used; with weights, their sum.
         n_dropped: How many rows were dropped for missing values.
         classes: The outcome's levels, in the order of `predict_proba`. A binary event is last.
         family, link: The kind of model.
-        method: "ml" or "penalized".
+        method: "ml", "firth" or "penalized".
         penalty, C, l1_ratio: The penalty that was used, as lambda and as C.
         loglik, null_loglik, aic, bic: Measures of fit. AIC and BIC are NaN under a penalty.
         separated, separating_columns: Whether no finite maximum exists, and the columns at fault.
@@ -42,20 +42,23 @@ class Model:
 
     def __init__(
         self,
-        findings: Findings,
-        design: Design,
-        predictor: Predictor,
+        study: Study,
         offset: str | None,
         n_dropped: int,
         left_out: dict[str, str],
         tuning: Tuning | None,
     ) -> None:
-        self._findings, self._design, self._predictor = findings, design, predictor
+        self._fit, self._predictor = study, study.response.predictor()
+        self._findings = findings = study.findings
         self._offset, self._tuning = offset, tuning
         penalty = findings.penalty
         self.C, self.l1_ratio = (inf, 0.0) if penalty is None else penalty[:2]
-        self.penalty = 1 / (self.C * findings.n)
-        self.n = int(findings.n) if findings.n == round(findings.n) else findings.n
+        self.penalty = 1 / (self.C * findings.weight)
+        self.n, self.deviance, self.null_deviance = (
+            findings.n,
+            findings.deviance,
+            findings.null_deviance,
+        )
         self.n_dropped, self.left_out = n_dropped, left_out
         self.classes = list(findings.classes)
         self.family, self.link, self.method = findings.family, findings.link, findings.method
@@ -70,7 +73,10 @@ class Model:
 
     def summary(self) -> Summary:
         """The estimates, tests and measures of fit, with an account of the data used."""
-        return Summary(self._findings)
+        return Summary(self._fit.complete)
+
+    def _study(self) -> Study:
+        return self._fit
 
     def _by_term(self, values: Floats, name: str) -> "pd.Series[float] | pd.DataFrame":
         import pandas as pd
@@ -99,8 +105,8 @@ class Model:
 
     @property
     def p_values(self) -> "pd.Series[float] | pd.DataFrame":
-        """Two-sided Wald p-values, shaped like `coef`. NaN under a penalty."""
-        return self._by_term(self._findings.estimates.p_values, "p_value")
+        """Shaped like `coef`: Wald's, or a Firth fit's likelihood ratios. NaN under a penalty."""
+        return self._by_term(self._fit.complete.estimates.p_values, "p_value")
 
     @property
     def thresholds(self) -> "pd.Series[float] | None":
@@ -111,6 +117,31 @@ class Model:
     def thresholds_se(self) -> "pd.Series[float] | None":
         """Their standard errors."""
         return self._by_threshold(self._findings.estimates.errors, "se")
+
+    def _by_term_and_threshold(self, values: Floats) -> "pd.DataFrame | None":
+        import pandas as pd
+
+        terms, _, coef = self._findings.estimates.with_values(values).nonparallel
+        return pd.DataFrame(coef, list(terms), self._findings.threshold_names) if terms else None
+
+    @property
+    def nonparallel_coef(self) -> "pd.DataFrame | None":
+        """The slopes of the `nonparallel` terms, by threshold. They are not in `coef`."""
+        return self._by_term_and_threshold(self._findings.estimates.values)
+
+    @property
+    def nonparallel_se(self) -> "pd.DataFrame | None":
+        """Their standard errors."""
+        return self._by_term_and_threshold(self._findings.estimates.errors)
+
+    @property
+    def covariance(self) -> "pd.DataFrame":
+        """Of the coefficients and thresholds."""
+        import pandas as pd
+
+        self._findings.require_errors()
+        root, index = np.asarray(self._findings.estimates.root), self._findings.index()
+        return pd.DataFrame(root.T @ root, index, index)
 
     @property
     def selected(self) -> list[str]:
@@ -126,28 +157,9 @@ class Model:
             return None
         Cs, ratios = (grid.ravel() for grid in np.meshgrid(tuning.Cs, tuning.l1_ratios))
         losses = {"log_loss": tuning.mean.ravel(), "se": tuning.error.ravel()}
-        return pd.DataFrame({"l1_ratio": ratios, "penalty": 1 / (Cs * self.n), "C": Cs, **losses})
-
-    def _frame(self, columns: dict[str, Floats]) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(columns, self.summary().table.index)
-
-    def intervals(self, level: float = 0.95) -> "pd.DataFrame":
-        """Wald intervals for the coefficients and thresholds."""
-        if self._findings.no_errors:
-            raise OptionError(self._findings.no_errors)
-        low, high = self._findings.estimates.interval(level)
-        return self._frame({"low": low, "high": high})
-
-    def odds_ratios(self, level: float = 0.95) -> "pd.DataFrame":
-        """exp(coef) with its Wald interval, which is NaN under a penalty."""
-        if self.link != "logit":
-            raise OptionError(f"Odds ratios need the logit link, and this model has {self.link}.")
-        estimates = self._findings.estimates
-        with np.errstate(over="ignore"):
-            ratio, low, high = np.exp([estimates.values, *estimates.interval(level)])
-        return self._frame({"odds_ratio": ratio, "low": low, "high": high})[: estimates.coef.size]
+        return pd.DataFrame(
+            {"l1_ratio": ratios, "penalty": 1 / (Cs * self._findings.weight), "C": Cs, **losses}
+        )
 
     def predict_proba(self, data: Any, **reading: str | None) -> Floats:
         """Rows by `classes`. Columns are matched by name; a row with a missing value gets NaN.
@@ -159,6 +171,17 @@ class Model:
     def predict_log_proba(self, data: Any, **reading: str | None) -> Floats:
         """The logarithm of `predict_proba`, finite even where that is 0."""
         return self._score(self._predictor.log_probabilities, data, reading)
+
+    def predict_linear(self, data: Any, **reading: str | None) -> Floats:
+        """The linear predictor: for a binary logit, the log-odds.
+
+        A multinomial model has a column per class after the first. An ordinal model gives x'b, or
+        with `nonparallel` a column of it per threshold.
+        """
+        intercepts = self._predictor.coefficients.intercepts
+        eta = self._score(self._predictor.linear, data, reading, len(intercepts))
+        eta -= intercepts * (self.family == "ordinal")
+        return eta[:, 0] if len(intercepts) == 1 else eta
 
     def predict(self, data: Any, **reading: str | None) -> NDArray[Any]:
         """Each row's most probable class; None for a row with a missing value."""
@@ -173,25 +196,42 @@ class Model:
             predicted[unscored] = None
         return predicted
 
+    def _complete_rows(self, table: Table) -> Observations:
+        columns: dict[str, Column] = self._fit.design.read(table)
+        if self._offset:
+            columns[self._offset] = table.numbers(self._offset)
+        rows = complete_rows(table, columns)
+        if rows.n_dropped:
+            message = f"{rows.n_dropped:,} row(s) lack {listing(rows.missing)} and were not scored."
+            warnings.warn(message, MissingDataWarning, stacklevel=4)
+        return rows
+
+    def _encoded(self, rows: Observations) -> Population:
+        offset: Any = rows.columns[self._offset] if self._offset else None
+        if self._offset:
+            require_finite(offset, self._offset, rows.place)
+        source = self._fit.design.encode(rows.columns, rows.n_rows, rows.place)
+        return Population(source, rows.columns, offset)
+
+    def _new_rows(self, data: Any) -> tuple[Population, Any]:
+        rows = self._complete_rows(as_table(data))
+        if not rows.n_rows:
+            raise DataError("The data has no complete rows.")
+        return self._encoded(rows), rows.index()
+
     def _score(
         self,
         score: Callable[[Source, Floats | None], Floats],
         data: Any,
         reading: dict[str, str | None],
+        width: int | None = None,
     ) -> Floats:
+        if width is None:
+            self._findings.require_probabilities()
         table = as_table(data, **reading)
-        columns: dict[str, Column] = self._design.read(table)
-        if self._offset:
-            columns[self._offset] = table.numbers(self._offset)
-        rows = complete_rows(table, columns)
-        out = np.full((table.n_rows, len(self.classes)), np.nan)
+        rows = self._complete_rows(table)
+        out = np.full((table.n_rows, width or len(self.classes)), np.nan)
         if rows.n_rows:
-            offset: Any = rows.columns[self._offset] if self._offset else None
-            if self._offset:
-                require_finite(offset, self._offset, rows.place)
-            source = self._design.encode(rows.columns, rows.n_rows, rows.place)
+            source, _, offset, _ = self._encoded(rows)
             out[slice(None) if rows.rows is None else rows.rows] = score(source, offset)
-        if rows.n_dropped:
-            message = f"{rows.n_dropped:,} row(s) lack {listing(rows.missing)} and were not scored."
-            warnings.warn(message, MissingDataWarning, stacklevel=3)
         return out

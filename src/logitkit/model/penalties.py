@@ -64,7 +64,7 @@ class PenaltyRequest:
 
     def emphasis(self, training: Training) -> Emphasis:
         """Unless a scale is asked for by name, words keep their tf-idf weights."""
-        design, columns = training.design, training.problem.source.n_columns
+        design, columns = training.design, training.sample.rows.source.n_columns
         unscaled = None
         if self.scale == "auto" and (texts := design.texts()):
             unscaled = np.zeros(columns, bool)
@@ -77,7 +77,8 @@ class PenaltyRequest:
         """The penalty, and the cross-validation that chose it if there was one."""
         if not self.wanted:
             return None, None
-        problem, ratios = training.problem, [float(ratio) for ratio in self._ratios()]
+        sample = training.sample
+        problem, ratios = sample.problem, [float(ratio) for ratio in self._ratios()]
         scale = self.scale
         if scale == "auto":
             all_words = emphasis.unscaled is not None and emphasis.unscaled.all()
@@ -85,7 +86,11 @@ class PenaltyRequest:
         if not self.tuned:
             C = self.C or 1 / (float(self.penalty) * float(problem.totals().sum()))
             return Penalty(float(C), ratios[0], scale), None
-        folds = make_folds(problem.labels, self.folds, self.seed, training.clusters)
+        groups = sample.clusters
+        if groups is None and sample.trials is not None:
+            groups = np.arange(len(sample.trials))  # a row's events and non-events stay together
+        groups = None if groups is None else sample.per_problem_row(groups)
+        folds = make_folds(problem.labels, self.folds, self.seed, groups)
         tuner = Tuner(problem, training.classes, folds, ratios, scale, emphasis, same_lambda=True)
         tuning = tuner.run(_GRID)
         return Penalty(*tuning.choice(self.rule), scale), tuning

@@ -1,52 +1,38 @@
 """From a formula and a table to a problem for the solvers, with an account of what was left out."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, FormulaError, OptionError
+from logitkit.inference import Sample
 from logitkit.likelihoods import likelihood_for
+from logitkit.model.roles import Roles
 from logitkit.solvers import Problem
 from logitkit.tables.columns import Column, Factor, Table, Unusable, factorise
 from logitkit.tables.design import Design, learn_design, require_finite
 from logitkit.tables.expressions import Columns
 from logitkit.tables.formula import Formula, Target, parse
+from logitkit.tables.inputs import Inputs
 from logitkit.tables.observations import Observations, complete_rows, rows_with_weight
-from logitkit.tables.outcome import read_outcome
+from logitkit.tables.outcome import count_events, read_outcome
 from logitkit.tables.screening import far_row, reason_to_leave_out
+from logitkit.tables.settings import read_bounds
 from logitkit.tables.text import Words
 
 
-@dataclass(frozen=True)
-class Roles:
-    """The keywords of `fit` that say how to read the table."""
-
-    family: str
-    link: str
-    levels: Sequence[Any] | None
-    positive: Any
-    weights: str | None
-    offset: str | None
-    cluster: str | None
-    categorical: Sequence[str]
-    reference: Mapping[str, Any]
-    missing: str
-
-
 class Training(NamedTuple):
-    """An unpenalised problem, and what is needed to describe and apply its solution."""
+    """The encoded rows, and what is needed to describe and apply a fit to them."""
 
-    problem: Problem
+    sample: Sample
     design: Design
     outcome: str
     classes: tuple[Any, ...]
     n_dropped: int
     left_out: dict[str, str]
     notes: list[str]
-    clusters: Integers | None
 
 
 def prepare(formula: str | Target, table: Table, roles: Roles) -> Training:
@@ -54,15 +40,9 @@ def prepare(formula: str | Target, table: Table, roles: Roles) -> Training:
     if not table.n_rows:
         raise DataError("The data has no rows.")
     categorical = {table.resolve(name) for name in roles.categorical}
-    special: dict[str, Column] = {
-        name: table.numbers(name) for name in (roles.weights, roles.offset) if name
-    }
-    if roles.cluster:
-        special[roles.cluster] = table.column(roles.cluster, as_labels=True)
-    present = None
-    if roles.weights:
-        weights = table.numbers(roles.weights)
-        present = rows_with_weight(weights, f"Column {roles.weights!r}", table.place)
+    special, present = roles.columns(table), None
+    if mass := roles.weights or roles.sampling_weights or roles.trials:
+        present = rows_with_weight(table.numbers(mass), f"Column {mass!r}", table.place)
     left_out: dict[str, str] = {}
 
     def others(outcome: Sequence[str]) -> list[str]:
@@ -93,11 +73,21 @@ def prepare(formula: str | Target, table: Table, roles: Roles) -> Training:
         raise FormulaError(f"The outcome must be one column, but {name} makes several.")
     if not isinstance(value, Factor):
         require_finite(value, name, rows.place)
-    outcome, family = read_outcome(value, name, roles.family, roles.levels, roles.positive)
-    # Thresholds are an ordinal model's intercepts, so "- 1" cannot remove them.
-    intercept = parsed.intercept or family == "ordinal"
+    if (trials := _numbers(rows, roles.trials)) is None:
+        outcome, family = read_outcome(value, name, roles.family, roles.levels, roles.positive)
+        labels, counts, classes = outcome.codes, outcome.counts(), outcome.levels
+    else:
+        if roles.family not in ("auto", "binary") or roles.levels or roles.positive is not None:
+            raise OptionError("With trials the outcome counts events: it has no levels to set.")
+        labels = count_events(value, name, trials, rows.place)
+        family, counts, classes = "binary", np.zeros(2, np.intp), (0, 1)
+    roles.require_family(family)
+    # Thresholds and sets are such models' intercepts, so "- 1" cannot remove them.
+    intercept = parsed.intercept or family == "ordinal" or roles.strata is not None
     if not parsed.terms and not intercept:
         raise FormulaError("The formula has neither terms nor an intercept.")
+    if roles.prevalence is not None and not intercept:
+        raise OptionError("prevalence corrects the intercept, and the formula has none.")
     design, source = learn_design(
         parsed.terms,
         rows.columns,
@@ -106,22 +96,41 @@ def prepare(formula: str | Target, table: Table, roles: Roles) -> Training:
         intercept=intercept,
         reference=roles.reference,
     )
+    weights = _numbers(rows, roles.weights or roles.sampling_weights)
+    if weights is not None and roles.sampling_weights:
+        weights /= weights.mean()
+    elif weights is not None and roles.strata and (weights % 1).any():
+        raise DataError(f"With strata, the weights in {roles.weights!r} must be whole numbers.")
     problem = Problem(
         source,
-        outcome.codes,
-        outcome.counts(),
-        likelihood_for(family, len(outcome.levels), roles.link),
-        _numbers(rows, roles.weights),
+        labels,
+        counts,
+        likelihood_for(family, len(classes), roles.link),
+        weights,
         _numbers(rows, roles.offset),
         intercept,
+        bounds=read_bounds(roles.bounds, source.n_columns, design.find),
+    )
+    free = [design.find(term) for term in roles.nonparallel]
+    sample = Sample(
+        problem,
+        Inputs(design, source, rows.columns),
+        rows.index(),
+        trials,
+        sampled=roles.sampling_weights is not None,
+        clusters=_groups(rows, roles.cluster),
+        strata=_groups(rows, roles.strata),
+        nonparallel=np.unique(np.concatenate([np.empty(0, np.intp), *free])),
+        prevalence=roles.shares(classes, name),
     )
     used = {table.resolve(name) for name in columns}
     left_out = {name: reason for name, reason in left_out.items() if name not in used}
-    notes = _notes(rows, roles, design, left_out)
-    clusters = factorise(rows.columns[roles.cluster]).codes if roles.cluster else None
-    return Training(
-        problem, design, name, outcome.levels, rows.n_dropped, left_out, notes, clusters
-    )
+    notes = [*_sampling_notes(roles, sample, classes), *_notes(rows, design, left_out)]
+    return Training(sample, design, name, classes, rows.n_dropped, left_out, notes)
+
+
+def _groups(rows: Observations, name: str | None) -> Integers | None:
+    return factorise(rows.columns[name]).observed().codes.astype(np.intp) if name else None
 
 
 def _read_columns(formula: Formula, table: Table, categorical: set[str]) -> dict[str, Column]:
@@ -152,14 +161,30 @@ def _gaps(rows: Observations) -> str:
     return ", ".join(f"{name}: {count:,}" for name, count in rows.missing.items())
 
 
-def _notes(rows: Observations, roles: Roles, design: Design, left_out: dict[str, str]) -> list[str]:
+def _sampling_notes(roles: Roles, sample: Sample, classes: Sequence[Any]) -> list[str]:
+    notes, count = [], sample.rows.source.n_rows
+    if roles.weights:
+        notes.append(f"Weights: {roles.weights}, taken as counts of {count:,} distinct rows")
+    if roles.sampling_weights:
+        notes.append(f"Sampling weights: {roles.sampling_weights}, scaled to a mean of 1")
+    if roles.offset:
+        notes.append(f"Offset: {roles.offset}")
+    if sample.strata is not None:
+        sets, labels = sample.per_problem_row(sample.strata), sample.problem.labels
+        idle = np.count_nonzero(np.bincount(sets, labels) % np.bincount(sets) == 0)
+        notes.append(f"Matched sets: {sets.max() + 1:,}, by {roles.strata}")
+        notes[-1] += f"; {idle:,} lack a case or a control, and add nothing" if idle else ""
+    if sample.prevalence is not None:
+        pairs = list(zip(classes, sample.prevalence, strict=True))[len(classes) == 2 :]
+        shares = ", ".join(f"{share:.4g} for {label}" for label, share in pairs)
+        notes.append(f"Intercept corrected to a prevalence of {shares}")
+    return notes
+
+
+def _notes(rows: Observations, design: Design, left_out: dict[str, str]) -> list[str]:
     notes = []
     if rows.n_dropped:
         notes.append(f"Rows dropped for missing values: {rows.n_dropped:,} ({_gaps(rows)})")
-    if roles.weights:
-        notes.append(f"Weights: {roles.weights}, taken as counts of {rows.n_rows:,} distinct rows")
-    if roles.offset:
-        notes.append(f"Offset: {roles.offset}")
     single = {
         variable.name: "constant"
         for variable, coding in design.codings.items()

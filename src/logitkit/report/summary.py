@@ -1,7 +1,6 @@
 """A fit's summary, for a terminal, a notebook or a program."""
 
 from dataclasses import dataclass
-from html import escape
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +9,17 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.errors import listing
 from logitkit.inference import Findings
-from logitkit.printable import plain
-from logitkit.report.text import aligned, count, number, p_value
+from logitkit.report.document import (
+    Grid,
+    Heading,
+    Lines,
+    Part,
+    as_html,
+    as_latex,
+    as_markdown,
+    as_text,
+)
+from logitkit.report.text import cell, count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,39 +37,31 @@ class Summary:
     findings: Findings
 
     def _columns(self) -> dict[str, Floats]:
-        """Every statistic that holds for this fit, per coefficient and then per threshold."""
-        estimates = self.findings.estimates
+        """Every statistic that holds for this fit, for each of the estimates' values."""
+        found, estimates = self.findings, self.findings.estimates
         columns = {"estimate": estimates.values}
-        if inferred := estimates.covariance is not None:
+        if not found.no_errors:
             low, high = estimates.interval()
-            columns |= {"se": estimates.errors, "z": estimates.z, "p_value": estimates.p_values}
-            columns |= {"low": low, "high": high}
-        if self.findings.link == "logit":
-            ends = {"odds_low": "low", "odds_high": "high"} if inferred else {}
-            for name, source in {"odds_ratio": "estimate", **ends}.items():
-                with np.errstate(over="ignore"):
-                    columns[name] = np.exp(columns[source])
-                columns[name][estimates.coef.size :] = np.nan
-        return columns
+            columns |= {"se": estimates.errors, **({} if found.firth else {"z": estimates.z})}
+            columns |= {"p_value": estimates.p_values, "low": low, "high": high}
+        return columns | found.odds_columns(columns)
 
     @property
     def table(self) -> "pd.DataFrame":
         """One row per term and threshold; for a multinomial model, per class and term."""
         import pandas as pd
 
-        found = self.findings
-        index = pd.Index([*found.estimates.terms, *found.threshold_names], name="term")
-        if found.coef_classes is not None:
-            index = pd.MultiIndex.from_product([found.coef_classes, index], names=["class", "term"])
-        return pd.DataFrame(self._columns(), index)
+        return pd.DataFrame(self._columns(), self.findings.index())
 
     def _title(self) -> str:
         found = self.findings
         kind = "logistic" if found.link == "logit" else found.link
         if found.family == "binary":
-            other, event = found.classes
+            (other, event), sort = found.classes, "Conditional" if found.n_strata else "Binary"
+            if found.grouping is not None:
+                return f"Binomial {kind} regression: {found.outcome} counts the events"
             return (
-                f"Binary {kind} regression of {found.outcome}: the event is {event} "
+                f"{sort} {kind} regression of {found.outcome}: the event is {event} "
                 f"(against {other})"
             )
         if found.family == "ordinal":
@@ -75,16 +75,23 @@ class Summary:
 
     def _preamble(self) -> list[str]:
         found, method = self.findings, "maximum likelihood, no penalty"
+        if found.firth:
+            method = "Firth's penalised likelihood, with its own intervals and tests"
         if (penalty := found.penalty) is not None:
             kinds = {0.0: "ridge", 1.0: "lasso"}
+            strength = 1 / (penalty.C * found.weight)
             kind = kinds.get(penalty.l1_ratio, f"elastic net (l1_ratio={penalty.l1_ratio:g})")
             method = (
-                f"penalized, {kind} with C={penalty.C:g} (lambda={1 / (penalty.C * found.n):.4g}) "
+                f"penalized, {kind} with C={penalty.C:g} (lambda={strength:.4g}) "
                 f"on {_SCALES[penalty.scale]} columns"
             )
         intercept = "" if found.intercept else ", no intercept"
         lines = [*found.warnings, f"Method: {method}; {found.link} link{intercept}"]
-        lines.append(f"Observations: {count(found.n)}")
+        trials = f", with {count(found.weight)} trials" if found.grouping else ""
+        lines.append(f"Observations: {count(found.n)}{trials}")
+        if found.se != "model":
+            clusters = f", from {found.n_clusters:,} clusters" if found.n_clusters else ""
+            lines.append(f"Standard errors: robust ({found.se.upper()}){clusters}")
         if found.references:
             levels = ", ".join(f"{name} = {level}" for name, level in found.references.items())
             lines.append(f"Reference levels: {levels}")
@@ -98,7 +105,7 @@ class Summary:
     def _sections(self) -> list[list[list[str]]]:
         """The tables as text cells, each led by its header."""
         found, columns = self.findings, self._columns()
-        terms = found.estimates.terms
+        terms = (*found.estimates.terms, *found.nonparallel_names)
         shown = {"estimate": "Estimate", "se": "Std. error", "z": "z", "p_value": "p-value"}
         bounds = {"low": "95% low", "high": "95% high"}
         odds = {"odds_ratio": "Odds ratio", "odds_low": "95% low", "odds_high": "95% high"}
@@ -115,13 +122,13 @@ class Summary:
             for title, places in self._worth_showing(heading, names, estimates):
                 rows = [
                     [
-                        plain(names[place]),
-                        *(_cell(key, columns[key][start + place]) for key in keys),
+                        names[place],
+                        *(cell(key, float(columns[key][start + place])) for key in keys),
                     ]
                     for place in places
                 ]
                 if rows:
-                    sections.append([[plain(title), *(wanted[key] for key in keys)], *rows])
+                    sections.append([[title, *(wanted[key] for key in keys)], *rows])
             start += len(names)
         return sections
 
@@ -153,8 +160,13 @@ class Summary:
         found, r2 = self.findings, self.findings.pseudo_r2
         lines = [
             f"Log-likelihood: {found.loglik:.6f} (null model: {found.null_loglik:.6f})",
-            f"Mean log loss: {-found.loglik / found.n:.8f}",
+            f"Mean log loss: {found.loss / found.weight:.8f}",
         ]
+        if found.firth:
+            lines.append(f"Penalised log-likelihood: {found.penalized_loglik:.6f}")
+        if found.grouping:
+            freedom = f" on {found.df_residual:,.0f} degrees of freedom" * (not found.no_errors)
+            lines.append(f"Deviance: {found.deviance:.4f}{freedom}")
         if isfinite(found.aic):
             lines.append(f"AIC: {found.aic:.4f}   BIC: {found.bic:.4f}")
         lines.append(
@@ -165,33 +177,26 @@ class Summary:
             lines.append("A positive estimate favours higher levels.")
         return [*lines, found.no_errors] if found.no_errors else lines
 
+    def parts(self) -> list[Part]:
+        """The summary as a document."""
+        tables = map(Grid, self._sections())
+        return [Heading(self._title()), Lines(self._preamble()), *tables, Lines(self._closing())]
+
     def __str__(self) -> str:
-        sections = self._sections()
-        width = max((len(section[0]) for section in sections), default=0)
-        rows = [row + [""] * (width - len(row)) for part in sections for row in [[""], *part]]
-        head = map(plain, [self._title(), *self._preamble()])
-        return "\n".join([*head, *aligned(rows), "", *map(plain, self._closing())])
+        return as_text(self.parts())
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        def cells(tag: str, row: list[str]) -> str:
-            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+        return as_html(self.parts())
 
-        def paragraph(lines: list[str]) -> str:
-            return "<p>" + "<br>".join(escape(plain(line)) for line in lines) + "</p>"
+    def to_markdown(self) -> str:
+        """With GitHub's tables."""
+        return as_markdown(self.parts())
 
-        tables = "".join(
-            f"<table><thead>{cells('th', header)}</thead>"
-            f"<tbody>{''.join(cells('td', row) for row in rows)}</tbody></table>"
-            for header, *rows in self._sections()
-        )
-        # The classes keep a notebook from typesetting names that have dollar signs.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p><strong>{escape(plain(self._title()))}</strong></p>"
-            f"{paragraph(self._preamble())}{tables}{paragraph(self._closing())}</div>"
-        )
+    def to_latex(self) -> str:
+        """A fragment that needs no package."""
+        return as_latex(self.parts())
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, fit for JSON. What does not hold for this fit is None."""
@@ -210,7 +215,7 @@ class Summary:
         def by_threshold(values: Floats | None) -> dict[str, Any] | None:
             if values is None:
                 return None
-            own = _listed(values[estimates.coef.size :])
+            own = _listed(values[estimates.n_coef :])
             return dict(zip(found.threshold_names, own, strict=True))
 
         ends = np.column_stack([columns["low"], columns["high"]]) if "low" in columns else None
@@ -220,23 +225,42 @@ class Summary:
             "link": found.link,
             "method": found.method,
             "penalty": found.penalty
-            and found.penalty._asdict() | {"lambda": 1 / (found.penalty.C * found.n)},
+            and found.penalty._asdict() | {"lambda": 1 / (found.penalty.C * found.weight)},
             "classes": list(found.classes),
-            "n": int(found.n) if found.n == round(found.n) else found.n,
+            "n": found.n,
             "coef": by_term(columns["estimate"]),
             **{key: by_term(columns.get(key)) for key in ("se", "z", "p_value")},
-            "wald_ci": by_term(ends),
+            "wald_ci": None if found.firth else by_term(ends),
             "odds_ratio": by_term(columns.get("odds_ratio")),
         }
         if found.family == "ordinal":
             result["thresholds"] = by_threshold(columns["estimate"])
             result["thresholds_se"] = by_threshold(columns.get("se"))
+        for key, name in ("estimate", "nonparallel_coef"), ("se", "nonparallel_se"):
+            if estimates.nonparallel.terms:
+                terms, _, rows = estimates.with_values(columns[key]).nonparallel
+                tables = (dict(zip(found.threshold_names, _listed(r), strict=True)) for r in rows)
+                result[name] = dict(zip(terms, tables, strict=True))
+        if found.firth:
+            result["profile_ci"], result["penalized_loglik"] = by_term(ends), found.penalized_loglik
+            result["penalized_lr_p_value"] = result["p_value"]
+        measures = (
+            "deviance",
+            "null_deviance",
+            "df_residual",
+            "events_per_parameter",
+            "aic",
+            "bic",
+        )
         return result | {
+            "se_type": None if found.no_errors else found.se,
+            "n_clusters": found.n_clusters,
+            "n_strata": found.n_strata,
+            "n_trials": found.weight if found.grouping else None,
             "loglik": found.loglik,
             "null_loglik": found.null_loglik,
-            "mean_log_loss": -found.loglik / found.n,
-            "aic": found.aic if isfinite(found.aic) else None,
-            "bic": found.bic if isfinite(found.bic) else None,
+            "mean_log_loss": found.loss / found.weight,
+            **{name: own if isfinite(own := getattr(found, name)) else None for name in measures},
             **{f"{name}_r2": value for name, value in found.pseudo_r2.items()},
             "selected": found.selected if found.penalty and found.penalty.l1_ratio else None,
             "separated": found.separated,
@@ -246,14 +270,6 @@ class Summary:
             "warnings": list(found.warnings),
             "notes": list(found.notes),
         }
-
-
-def _cell(statistic: str, value: float) -> str:
-    if statistic == "p_value":
-        return p_value(value)
-    if statistic == "z":
-        return f"{value:.2f}"
-    return number(value, 6 if statistic in ("estimate", "se") else 4)
 
 
 def _listed(values: Floats) -> list[Any]:

@@ -1,7 +1,7 @@
 """Numbers and tables as plain text."""
 
 from collections.abc import Sequence
-from math import isfinite
+from math import isfinite, isnan
 from unicodedata import combining, east_asian_width
 
 
@@ -38,3 +38,18 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
         )
         lines.append((name + " " * (widths[0] - _width(name)) + right).rstrip())
     return lines
+
+
+def cell(statistic: str, value: object) -> str:
+    """A value in a table, by what its column is called. NaN is left blank."""
+    if not isinstance(value, float):
+        return f"{value:,}" if type(value) is int else str(value)
+    if isnan(value):
+        return ""
+    if statistic.endswith("p_value"):
+        return p_value(value)
+    if statistic in ("z", "t", "chi2"):
+        return f"{value:z.2f}"
+    if statistic in ("n", "events", "df", "per", "value") and value.is_integer():
+        return count(value)
+    return number(value, 6 if statistic in ("estimate", "se") else 4)

@@ -1,7 +1,7 @@
 """Minimising a likelihood over a matrix, with the checks for redundancy and separation."""
 
 from logitkit.solvers.descent import descend
-from logitkit.solvers.driver import ESTIMATOR_ACCURACY, FULL_ACCURACY, Penalised, solve
+from logitkit.solvers.driver import ESTIMATOR_ACCURACY, FULL_ACCURACY, Penalised, solve, solve_fully
 from logitkit.solvers.newton import Stop
 from logitkit.solvers.penalty import SCALES, Emphasis, Penaliser, Penalty
 from logitkit.solvers.prediction import Predictor
@@ -22,4 +22,5 @@ __all__ = [
     "Stop",
     "descend",
     "solve",
+    "solve_fully",
 ]

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from logitkit.errors import OptionError
+from logitkit.errors import ConvergenceError, OptionError
 from logitkit.solvers.newton import Stop
 from logitkit.solvers.problem import Coefficients, Problem, Solution
 from logitkit.solvers.smooth import solve_smooth
@@ -14,6 +14,7 @@ from logitkit.threads import serial_blas
 ESTIMATOR_ACCURACY = 1e-7
 FULL_ACCURACY = 1e-18
 
+_FULL_ACCURACY_ROWS = 100_000
 _MANY_STEPS = 12  # more than a finite optimum usually takes
 
 
@@ -37,6 +38,19 @@ def solve(
         if problem.ridge is problem.lasso is problem.bounds is None or resume is not None:
             return solve_smooth(problem, accuracy, max_iter, start, resume)
         return Penalised(accuracy, max_iter, start).solve(problem)
+
+
+def solve_fully(problem: Problem) -> Solution:
+    """Reach the precision that inference needs, or show separation, or raise."""
+    # A gap of 5e-7 in the log-likelihood is 0.001 standard errors.
+    large = problem.source.n_rows > _FULL_ACCURACY_ROWS
+    solution = solve(problem, min(5e-7 / problem.entropy(), 1e-10) if large else FULL_ACCURACY)
+    if not solution.converged and not solution.separated:
+        raise ConvergenceError(
+            f"The fit did not converge: {solution.stop.value} after {len(solution.values) - 1} "
+            "steps. Look for extreme values in the columns, weights and offset, or add a penalty."
+        )
+    return solution
 
 
 class Penalised:

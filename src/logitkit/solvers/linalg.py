@@ -49,6 +49,19 @@ class Cholesky:
         root: Floats = dtrtri(self._lower, 1)[0]
         return root
 
+    def inverse(self) -> Floats:
+        """inverse(matrix)."""
+        root = self.inverse_root()
+        return np.asarray(root.T.dot(root))
+
+    def log_determinant(self) -> float:
+        """log(det(matrix))."""
+        return 2 * float(np.log(self._lower.diagonal()).sum())
+
+    def usable(self) -> "Cholesky":
+        """This factor, or a damped one if there is none."""
+        return self if self.ok else self.damped()
+
     def conditioning(self) -> float:
         """About the least eigenvalue, once the diagonal is scaled to 1. Zero if singular."""
         if not self.ok:

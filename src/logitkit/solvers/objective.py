@@ -6,7 +6,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -62,7 +62,20 @@ class Point(NamedTuple):
         return self._replace(terms={})
 
 
-def _add_sums(left: tuple[float, Floats], right: tuple[float, Floats]) -> tuple[float, Floats]:
+class Smooth(Protocol):
+    """What a search under restrictions, and the standard errors, need of an objective."""
+
+    def evaluate(self, theta: Floats) -> Point:
+        """The value and the gradient."""
+
+    def hessian(self, point: Point, precision: Precision) -> Floats:
+        """The second derivatives, or a positive definite matrix close to them."""
+
+    def information(self, theta: Floats) -> Floats:
+        """The matrix that standard errors rest on."""
+
+
+def add_pairs(left: tuple[float, Floats], right: tuple[float, Floats]) -> tuple[float, Floats]:
     return left[0] + right[0], left[1] + right[1]
 
 
@@ -137,7 +150,7 @@ class Objective:
             size = self.block_rows
             if fused and not sparse:  # nothing is read twice, so these need not fit a cache
                 size = max(size, min(3 * size, self.n_rows // 8 + 1))
-            loss, gradient = over_blocks(sums, self.n_rows, size, _add_sums)
+            loss, gradient = over_blocks(sums, self.n_rows, size, add_pairs)
         if self.ridge is None:
             return Point(theta, loss, gradient, loss, terms)
         pull = self.ridge_pull(theta)

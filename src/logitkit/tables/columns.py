@@ -146,6 +146,10 @@ class Table(ABC):
         """Where a user finds a row."""
         return row_place(row)
 
+    def row_labels(self) -> Any:
+        """What results by row are indexed with, unless that is the position."""
+        return None
+
     def resolve(self, name: str) -> str:
         """The table's own spelling of a column name."""
         if name in self._repeated:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from functools import cached_property
+from itertools import accumulate, combinations, pairwise, product
 from math import prod
 from typing import Any, NamedTuple
 
@@ -47,9 +48,18 @@ class Design:
 
     codings: dict[Variable, Coding]
     blocks: tuple[Block, ...]
+    terms: tuple[Term, ...]
+    """The formula's term behind each block."""
     learned: Learned
     inputs: dict[str, str]
     """The columns that are read, each as "numbers" or "labels"."""
+
+    @classmethod
+    def plain(cls, names: Sequence[str]) -> "Design":
+        """Numeric columns as they are."""
+        terms = tuple((Variable.column(name),) for name in names)
+        codings, blocks = {v: Coding() for (v,) in terms}, tuple((Part(v),) for (v,) in terms)
+        return cls(codings, blocks, terms, {}, dict.fromkeys(names, "numbers"))
 
     def _part_names(self, part: Part) -> list[str]:
         name, (levels, fields, _) = part.variable.name, self.codings[part.variable]
@@ -72,6 +82,53 @@ class Design:
 
     def _widths(self) -> list[int]:
         return [prod(map(self._width, block)) for block in self.blocks]
+
+    def spans(self) -> list[range]:
+        """Each block's columns."""
+        return [range(*ends) for ends in pairwise(accumulate(self._widths(), initial=0))]
+
+    def term_columns(self) -> dict[Term, Integers]:
+        """Each term's columns."""
+        columns: dict[Term, list[int]] = {}
+        for term, span in zip(self.terms, self.spans(), strict=True):
+            columns.setdefault(term, []).extend(span)
+        return {term: np.array(own, np.intp) for term, own in columns.items()}
+
+    def plain_columns(self) -> dict[str, int]:
+        """The place of each input that is a column of the matrix as it stands."""
+        return {
+            block[0].variable.name: span.start
+            for block, span in zip(self.blocks, self.spans(), strict=True)
+            if len(block) == 1
+            and block[0].variable.tree is None
+            and self.codings[block[0].variable].levels is None
+        }
+
+    @cached_property
+    def _uses(self) -> dict[str, dict[int, range]]:
+        uses: dict[str, dict[int, range]] = {name: {} for name in self.inputs}
+        for place, (block, span) in enumerate(zip(self.blocks, self.spans(), strict=True)):
+            for name in (name for part in block for name in part.variable.columns):
+                uses[name][place] = span
+        return uses
+
+    def involving(self, names: Iterable[str]) -> tuple["Design", Integers]:
+        """The part of the design that depends on these inputs, and its columns in the whole."""
+        return self._part({p: span for name in names for p, span in self._uses[name].items()})
+
+    def within(self, term: Term) -> tuple["Design", Integers]:
+        """The same for the terms that use no other inputs than this one does."""
+        inputs = [{name for variable in own for name in variable.columns} for own in self.terms]
+        allowed, spans = inputs[self.terms.index(term)], enumerate(self.spans())
+        return self._part({place: span for place, span in spans if inputs[place] <= allowed})
+
+    def _part(self, spans: dict[int, range]) -> tuple["Design", Integers]:
+        blocks = tuple(self.blocks[place] for place in spans)
+        terms = tuple(self.terms[place] for place in spans)
+        codings = {part.variable: self.codings[part.variable] for b in blocks for part in b}
+        inputs = {name: self.inputs[name] for variable in codings for name in variable.columns}
+        columns = np.array([column for span in spans.values() for column in span], np.intp)
+        return Design(codings, blocks, terms, self.learned, inputs), columns
 
     def find(self, name: str) -> Integers:
         """The columns of a term, such as `race`, or the one with a name such as `race[T.white]`."""
@@ -135,7 +192,12 @@ class Design:
 
 
 def _block_name(block: Block) -> str:
-    return ":".join(part.variable.name for part in block)
+    return term_name(tuple(part.variable for part in block))
+
+
+def term_name(term: Term) -> str:
+    """As a formula writes it."""
+    return ":".join(variable.name for variable in term)
 
 
 def find_name(name: str, names: list[str], others: Iterable[str] = ()) -> Integers:
@@ -204,25 +266,23 @@ def learn_design(
         raise FormulaError(f"reference names {name!r}, which is not a factor of the model. {hint}")
     for term in terms:
         if len(term) > 1 and any(codings[variable].text for variable in term):
-            raise FormulaError(
-                f"text() cannot be part of an interaction: {':'.join(v.name for v in term)}."
-            )
+            raise FormulaError(f"text() cannot be part of an interaction: {term_name(term)}.")
     if every_level:
-        blocks: Iterable[Block] = (tuple(map(Part, term)) for term in terms)
+        blocks = {tuple(map(Part, term)): term for term in terms}
     else:
-        blocks = _independent_blocks(terms, set(factors), intercept)
+        blocks = dict(_independent_blocks(terms, set(factors), intercept))
     inputs = {
         name: "labels" if isinstance(columns[name], Factor) else "numbers"
         for variable in codings
         for name in variable.columns
     }
-    design = Design(codings, tuple(blocks), learned, inputs)
+    design = Design(codings, tuple(blocks), tuple(blocks.values()), learned, inputs)
     return design, design._assemble(values, n_rows, place)
 
 
 def _independent_blocks(
     terms: Sequence[Term], factors: set[Variable], intercept: bool
-) -> Iterator[Block]:
+) -> Iterator[tuple[Block, Term]]:
     """Code each term's factors so that it adds only what earlier terms do not span.
 
     A term spans one piece per subset of its factors, each factor reduced. A piece with a factor
@@ -239,7 +299,8 @@ def _independent_blocks(
                     spanned.add(key)
                     _absorb(pieces, dict.fromkeys(subset, True))
         for piece in pieces:
-            yield tuple(Part(v, piece.get(v, False)) for v in term if v in piece or v in numeric)
+            used = (v for v in term if v in piece or v in numeric)
+            yield tuple(Part(v, piece.get(v, False)) for v in used), term
 
 
 def _absorb(pieces: list[dict[Variable, bool]], new: dict[Variable, bool]) -> None:

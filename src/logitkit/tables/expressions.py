@@ -24,6 +24,7 @@ _ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
 }
 _BASES = ("bs", "cc", "cr", "poly")
 _CATEGORICAL = ("C", "factor")
+_STEPWISE = (*_CATEGORICAL, "ceil", "floor", "np.ceil", "np.floor")
 _TREATMENT = ("Treatment", "contr.treatment")
 FUNCTIONS = sorted([*_ELEMENTWISE, *_BASES, *_CATEGORICAL, "I", "Q", "center", "scale", "text"])
 
@@ -91,6 +92,15 @@ class Variable:
         labels = isinstance(tree, ast.Call) and _function(tree) in (*_CATEGORICAL, "text")
         labels = labels and isinstance(tree, ast.Call) and _column(tree.args[0]) is not None
         return cls(code, tuple(dict.fromkeys(_columns_in(tree))), tree, labels)
+
+    @property
+    def stepwise(self) -> bool:
+        """Whether it jumps as its columns change, so that a derivative would miss the change."""
+        return self.tree is not None and any(
+            isinstance(node, ast.Compare | ast.FloorDiv | ast.Mod)
+            or (isinstance(node, ast.Call) and _dotted(node.func) in _STEPWISE)
+            for node in ast.walk(self.tree)
+        )
 
     def evaluate(self, columns: Mapping[str, Column], learned: Learned) -> Value:
         """The value on some rows. Constants that are not in `learned` are learned and added."""

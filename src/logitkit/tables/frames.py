@@ -31,6 +31,8 @@ def is_frame(data: object) -> bool:
 
 def as_table(data: Any, **reading: str | None) -> Table:
     """A frame, a mapping of columns, or the path of a file with the options for reading it."""
+    if isinstance(data, Table):
+        return data
     if isinstance(data, str | PathLike):
         from logitkit.tables.files import read_file
 
@@ -63,6 +65,9 @@ class FrameTable(Table):
     def __init__(self, names: list[str], frame: Any) -> None:
         super().__init__(names, len(frame))
         self._frame = frame
+
+    def row_labels(self) -> Any:
+        return self._frame.index if is_pandas(self._frame) else None
 
     def _read(self, place: int, as_labels: bool) -> Column | Unusable:
         frame = self._frame

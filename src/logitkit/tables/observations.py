@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,13 @@ class Observations:
     @property
     def n_rows(self) -> int:
         return self.table.n_rows if self.rows is None else len(self.rows)
+
+    def index(self) -> Any:
+        """A pandas table's own labels for these rows, or else their positions."""
+        labels = self.table.row_labels()
+        if labels is None:
+            return range(self.n_rows) if self.rows is None else self.rows
+        return labels if self.rows is None else labels[self.rows]
 
     def place(self, row: int) -> str:
         """Where a user finds one of these rows."""

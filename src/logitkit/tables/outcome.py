@@ -1,11 +1,11 @@
 """The outcome's classes, their order, and the family of model that suits them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from logitkit.arrays import Integers
+from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, OptionError, listing
 from logitkit.tables.columns import Column, Factor, factorise, find_level, find_levels
 
@@ -73,3 +73,23 @@ def read_outcome(
         event = find_level(positive, factor.levels, name)
         factor = factor.reordered([1 - event, event])
     return factor, family
+
+
+def count_events(column: Column, name: str, trials: Floats, place: Callable[[int], str]) -> Floats:
+    """An outcome that counts the events among each row's trials, or gives their share."""
+    if isinstance(column, Factor):
+        raise DataError(f"With trials, {name} must count the events, but it holds categories.")
+    events = column.astype(np.float64)
+    if events.max() <= 1 and (events % 1).any():
+        events *= trials
+    whole = np.round(events)
+    if (
+        bad := (abs(events - whole) > 1e-6) | (trials % 1 > 0) | (whole < 0) | (whole > trials)
+    ).any():
+        row = int(bad.argmax())
+        raise DataError(
+            f"{name} makes {events[row]:g} events in {trials[row]:g} trials at {place(row)}. Both "
+            "must be whole numbers, with no more events than trials."
+        )
+    require_classes([kind for kind, own in ((0, trials - whole), (1, whole)) if own.any()], name)
+    return whole

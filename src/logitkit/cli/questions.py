@@ -1,0 +1,74 @@
+"""The flags of `fit` that ask the fitted model for more than its summary."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from logitkit.cli.flags import items, number, pairs
+from logitkit.cli.output import Output
+from logitkit.model import Model
+
+_MOST_INFLUENTIAL = 10
+
+
+def _grid(settings: list[str]) -> dict[str, Any]:
+    def value(text: str) -> float | str:
+        try:
+            return float(text)
+        except ValueError:
+            return text
+
+    split = (setting.partition("=") for setting in settings)
+    return {name: [*map(value, items([own]))] if own else None for name, _, own in split}
+
+
+def answer(model: Model, asked: Mapping[str, Any], output: Output) -> None:
+    """`asked` holds the command's parameters by name."""
+    level, method = asked["level"], asked["intervals"]
+    per = pairs(asked["per"], "--per", "COLUMN=STEP", number)
+    percent = f"{100 * level:g}% interval"
+    stepped = ("explain", "effects", "risk_differences", "risk_ratios")
+    with_steps = any(asked[name] for name in stepped)
+    if asked["explain"]:
+        output.lines("explanation", model.explain(per=per))
+    if method or level != 0.95:
+        title = f"{'Profile-likelihood ' * (method == 'profile')}{percent}s"
+        output.table("intervals", title, model.intervals(level, method))
+    if asked["odds_ratios"] or asked["crude"] or (per and not with_steps):
+        # A step meant for another table may be of a column that has no coefficient of its own.
+        steps = {n: s for n, s in (per or {}).items() if n in model.selected or not with_steps}
+        table = model.odds_ratios(level, method, per=steps, crude=asked["crude"])
+        output.table("odds_ratios", f"Odds ratios, with {percent}s", table)
+    if asked["tests"] or asked["test_method"]:
+        table = model.term_tests(asked["test_method"])
+        output.table("term_tests", f"{table.attrs['test']} tests of each term (type II)", table)
+    if contrasts := asked["contrast"]:
+        output.table("contrasts", f"Contrasts, with {percent}s", model.contrast(contrasts, level))
+    if asked["joint"]:
+        output.table("joint_test", "Joint test", model.contrast(contrasts or [], joint=True))
+    for name, key, title in [
+        ("effects", "marginal_effects", "Average marginal effects on probability"),
+        ("risk_differences", "risk_differences", "Risk differences"),
+        ("risk_ratios", "risk_ratios", "Risk ratios"),
+    ]:
+        if asked[name]:
+            output.table(
+                key, f"{title}, with {percent}s", getattr(model, key)(per=per, level=level)
+            )
+    if asked["at"]:
+        table = model.adjusted_predictions(_grid(asked["at"]), level=level)
+        output.table("adjusted_predictions", f"Adjusted predictions, with {percent}s", table)
+    if test := asked["proportional_odds"]:
+        table = model.proportional_odds_test(test)
+        output.table("proportional_odds", f"Test of proportional odds ({test})", table)
+    if asked["diagnostics"]:
+        output.table("diagnostics", "Diagnostics", model.diagnostics())
+        if model.method != "penalized":
+            output.table("vif", "Variance inflation", model.vif())
+    if asked["influence"]:
+        table = model.influence()
+        by = table.cooks_distance.fillna(table.deviance_residual.abs())
+        rows = by.nlargest(_MOST_INFLUENTIAL).index
+        title = "The most influential rows, counted from 0"
+        output.table("influence", title, table.loc[rows])
+        if model.method != "penalized":
+            output.table("dfbetas", "Their DFBETAs", model.dfbetas().loc[rows])

@@ -1,0 +1,143 @@
+"""Average probabilities and their slopes when inputs change, with the delta method's gradients.
+
+Changed inputs are encoded anew, so they pass through interactions, transforms and splines.
+"""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from operator import add
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.errors import DataError, OptionError
+from logitkit.inference.response import as_given
+from logitkit.inference.sample import Population
+from logitkit.inference.study import Study
+from logitkit.matrices import Matrix, over_blocks
+from logitkit.tables.columns import Column, Factor, row_place
+
+
+class Average(NamedTuple):
+    """One number per class."""
+
+    value: Floats
+    gradient: Floats
+    """(classes, values); not worked out if the model has no covariance."""
+
+
+class Averages:
+    """Over one population. Callers hold BLAS to one thread and silence floating-point warnings."""
+
+    def __init__(self, study: Study, population: Population) -> None:
+        study.findings.require_probabilities()
+        self._design, self._response, self._population = study.design, study.response, population
+        self._matrix, weights = as_given(population.source), population.weights
+        self._n_rows, self._inferred = (
+            self._matrix.n_rows,
+            study.findings.estimates.root is not None,
+        )
+        self._shares = np.ones(self._n_rows) if weights is None else weights
+        self._shares = self._shares / self._shares.sum()
+
+    def constant(self, name: str, value: Any) -> Column:
+        """A column that has this value in every row."""
+        if self._design.inputs[name] == "labels":
+            return Factor(np.zeros(self._n_rows, np.int32), (value,))
+        try:
+            return np.full(self._n_rows, float(value))
+        except (TypeError, ValueError):
+            raise OptionError(f"{name} takes numbers, not {value!r}.") from None
+
+    def _encode(self, changed: Mapping[str, Column]) -> tuple[Matrix, Integers]:
+        """The columns that depend on these inputs, and their places after the intercept."""
+        part, places = self._design.involving(changed)
+        columns = ChainMap[str, Column](dict(changed), self._population.columns)  # type: ignore[arg-type]
+        return as_given(part.encode(columns, self._n_rows, row_place), intercept=False), 1 + places
+
+    def _summed(self, task: Callable[[slice, Matrix, Floats | None], Floats]) -> list[Average]:
+        """A task gives (count, classes, outputs, columns + 2): each gradient, then its value."""
+        matrix, offset, response = self._matrix, self._population.offset, self._response
+        sums = over_blocks(
+            lambda rows: task(rows, matrix.block(rows), None if offset is None else offset[rows]),
+            self._n_rows,
+            response.block_rows(matrix.entries),
+            add,
+        )
+        if not self._inferred:
+            return [Average(own[:, 0, -1], np.zeros((len(own), 1))) for own in sums]
+        return [Average(own[:, 0, -1], response.pull_back(own[:, :, :-1])) for own in sums]
+
+    def _blank(self, count: int) -> Floats:
+        outputs, columns = self._response.coef.shape
+        classes = self._response.likelihood.n_classes
+        return np.zeros((count, classes, outputs, columns * self._inferred + 1))
+
+    def at(self, changed: Mapping[str, Column]) -> Average:
+        """The mean probabilities, had every row these inputs."""
+        response, (new, places) = self._response, self._encode(changed)
+        others = response.coef.copy()
+        others[:, places] = 0.0
+
+        def sums(rows: slice, block: Matrix, offset: Floats | None) -> Floats:
+            own, shares, out = new.block(rows), self._shares[rows], self._blank(1)
+            at = response.at(
+                response.eta(block, offset, others) + own.dot(response.coef[:, places])
+            )
+            out[0, :, 0, -1] = at.probabilities.dot(shares)
+            if self._inferred:
+                out[0, :, :, :-1] = _through(block, at.jacobian * shares)
+                out[0][:, :, places] = _through(own, at.jacobian * shares)
+            return out
+
+        return self._summed(sums)[0]
+
+    def _derivative(self, name: str) -> tuple[Callable[[slice], Floats], Integers]:
+        """The derivative of the design's columns in one input, and their places."""
+        part, places = self._design.involving([name])
+        if len(places) == 1 and part.plain_columns():
+            return lambda rows: np.ones((1, rows.stop - rows.start)), 1 + places
+        values = np.asarray(self._population.columns[name], np.float64)
+        low, high = np.quantile(values[:: len(values) // 2000 + 1], [0.25, 0.75])
+        spread = high - low or values.std() or abs(values[0]) or 1.0
+        # Small against the spread for a spline, and against the value for a logarithm.
+        step = 1e-5 * np.clip(abs(values), 1e-4 * spread, spread)
+        above, below = values + step, values - step
+        ahead, behind = self._encode({name: above})[0], self._encode({name: below})[0]
+
+        def derivative(rows: slice) -> Floats:
+            rise = ahead.block(rows).dense(np.float64) - behind.block(rows).dense(np.float64)
+            return np.asarray(rise / (above[rows] - below[rows]))
+
+        return derivative, 1 + places
+
+    def slopes(self, names: Sequence[str]) -> dict[str, Average]:
+        """The mean derivative of the probabilities in each input that has one."""
+        response, derivatives = self._response, {}
+        for name in names:
+            with suppress(DataError):  # such as a square root at zero
+                derivatives[name] = self._derivative(name)
+
+        def sums(rows: slice, block: Matrix, offset: Floats | None) -> Floats:
+            at, shares = response.at(response.eta(block, offset)), self._shares[rows]
+            outs, flat = self._blank(len(derivatives)), at.jacobian.reshape(-1, len(shares))
+            for out, (derivative, places) in zip(outs, derivatives.values(), strict=True):
+                moved, coef = derivative(rows) * shares, response.coef[:, places]
+                direct = flat.dot(moved.T).reshape(-1, *coef.shape)
+                out[:, 0, -1] = (direct * coef).sum((1, 2))
+                if self._inferred:
+                    out[:, :, :-1] = _through(block, at.turn(coef.dot(moved)))
+                    out[:, :, places] += direct
+            return outs
+
+        return dict(zip(derivatives, self._summed(sums), strict=True)) if derivatives else {}
+
+
+def _through(block: Matrix, values: Floats) -> Floats:
+    """(classes, outputs, rows) to (classes, outputs, columns). Two classes mirror each other."""
+    if len(values) == 2:
+        event = block.transpose_dot(values[1])
+        return np.array([-event, event])
+    return block.transpose_dot(values.reshape(-1, block.n_rows)).reshape(*values.shape[:2], -1)

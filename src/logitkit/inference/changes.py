@@ -1,0 +1,91 @@
+"""The changes to an input column whose effects are reported."""
+
+from collections.abc import Iterator, Mapping
+from math import floor, isfinite, log10
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.errors import OptionError, suggestion
+from logitkit.inference.study import Study
+from logitkit.tables.columns import Column, Factor
+from logitkit.tables.design import Design
+
+
+class Change(NamedTuple):
+    """From one value of a column to another, by a step, or with neither the derivative."""
+
+    column: str
+    name: str
+    """As its coefficient would be named."""
+    values: tuple[Any, Any] | None = None
+    step: float | None = None
+
+    def __str__(self) -> str:
+        if self.values is not None:
+            return "{} to {}".format(*self.values)
+        return "derivative" if self.step is None else f"{self.step:+g}"
+
+
+def require_input(design: Design, name: str) -> None:
+    """Refuse a name that is not one of the model's columns."""
+    if name not in design.inputs:
+        raise OptionError(f"The model uses no column {name!r}. {suggestion(name, design.inputs)}")
+
+
+def require_step(name: str, step: object) -> float:
+    """A step that the user chose."""
+    if not isinstance(step, Real) or not isfinite(step) or not step:
+        raise OptionError(f"The step of {name!r} must be a number other than 0, not {step!r}.")
+    return float(step)
+
+
+def levels_of(design: Design, name: str, column: Column) -> tuple[str, tuple[Any, ...]] | None:
+    """If a column enters as categories: its name in the formula, and them, the reference first."""
+    for variable, coding in design.involving([name])[0].codings.items():
+        own = variable.columns == (name,) and (variable.tree is None or variable.labels)
+        if own and coding.levels is not None:
+            return variable.name, coding.levels
+    return (name, column.observed().levels) if isinstance(column, Factor) else None
+
+
+def round_step(values: Floats) -> float:
+    """The largest power of ten within a standard deviation; for whole numbers, at least 1."""
+    step = 10.0 ** floor(log10(values.std(dtype=np.float64) or 1.0))
+    return max(step, 1.0) if (values == np.round(values)).all() else step
+
+
+def changes(
+    study: Study,
+    columns: Mapping[str, Column],
+    names: list[str],
+    per: Mapping[str, float] | None,
+    default: str,
+) -> Iterator[Change]:
+    """`default` is for numbers that have no step in `per`: "derivative", "unit" or "round"."""
+    design, per = study.design, per or {}
+    for name in [*names, *per]:
+        require_input(design, name)
+    for name in names:
+        codings = design.involving([name])[0].codings
+        if not codings or any(coding.text for coding in codings.values()):
+            continue
+        column = columns[name]
+        if factor := levels_of(design, name, column):
+            if name in per:
+                raise OptionError(f"per sets steps for numbers, but {name!r} is a factor.")
+            label, (first, *others) = factor
+            found = [Change(name, f"{label}[T.{level}]", (first, level)) for level in others]
+        elif name in per:
+            found = [Change(name, name, step=require_step(name, per[name]))]
+        else:
+            assert not isinstance(column, Factor)
+            if ((column == 0) | (column == 1)).all():
+                found = [Change(name, name, (0, 1))]
+            elif default == "derivative" and not any(variable.stepwise for variable in codings):
+                found = [Change(name, name)]
+            else:
+                found = [Change(name, name, step=round_step(column) if default == "round" else 1.0)]
+        yield from (change for change in found if change.name not in study.findings.aliased)

@@ -1,0 +1,226 @@
+"""The top of a likelihood, whichever kind it is, and the fits under restrictions beneath it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from logitkit.arrays import Floats, Integers
+from logitkit.errors import DataError
+from logitkit.inference.digest import Digest
+from logitkit.inference.sample import Sample
+from logitkit.matrices import Dense
+from logitkit.solvers import Problem, Solution, Stop, solve_fully
+from logitkit.solvers.conditional import Conditional
+from logitkit.solvers.costs import MOST_HESSIAN_PARAMETERS
+from logitkit.solvers.firth import Firth
+from logitkit.solvers.linalg import Cholesky
+from logitkit.solvers.objective import Objective, Point, Smooth
+from logitkit.solvers.partial_odds import PartialOdds
+from logitkit.solvers.problem import Workspace
+from logitkit.solvers.rank import check_rank
+from logitkit.solvers.restricted import Search
+from logitkit.solvers.runaway import minimise_or_run_off
+from logitkit.threads import numerics
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """If its digest names separating columns, only a Firth fit is a real one."""
+
+    digest: Digest
+    objective: Smooth
+    theta: Floats
+    null: Floats
+    """The theta without slopes."""
+    change: Callable[[], Floats]
+    """Makes the matrix that takes theta to the reported values."""
+    nonparallel: Integers | None = None
+
+    @cached_property
+    def _working_root(self) -> Floats:
+        with numerics():
+            # Along a valley that is flat to working precision, damping leaves the errors vast.
+            return Cholesky(self.objective.information(self.theta)).usable().inverse_root()
+
+    @cached_property
+    def root(self) -> Floats:
+        """R with R'R the model's own covariance of the reported values."""
+        with numerics():
+            return self._working_root @ self.change()
+
+    @cached_property
+    def top(self) -> Point:
+        return self.objective.evaluate(self.theta)
+
+    @cached_property
+    def inverse(self) -> Floats:
+        """The inverse Hessian at the top, or close to it."""
+        if isinstance(self.objective, Firth):
+            return Search(self.objective, self.top).inverse
+        return self._working_root.T @ self._working_root
+
+    def restricted(self, forms: Floats, targets: Floats | float = 0.0) -> float:
+        """Twice the log-likelihood lost where theta @ forms is held at the targets."""
+        if not forms.size:
+            return 0.0
+        held, triangle = np.linalg.qr(forms)
+        goal = np.linalg.solve(triangle.T, np.broadcast_to(targets, len(triangle)))
+        tangent = Search(self.objective, self.top, held, self.inverse).tangent
+        near, far = (
+            self.objective.evaluate(theta + tangent @ (goal - theta @ held))
+            for theta in (self.theta, self.null)
+        )
+        close = near.value < self.top.value + 2 * len(goal) + 10
+        start = near if close or near.value < far.value else far
+        search = Search(self.objective, start, held, self.inverse if close else None)
+        end = search.settle(1e-11)
+        return 2 * (end.value - self.top.value) - search.decrement
+
+
+def count_parameters(problem: Problem) -> int:
+    """Redundant ones included."""
+    likelihood = problem.likelihood
+    return (problem.source.n_columns + problem.intercept) * likelihood.outputs + likelihood.n_cuts
+
+
+def require_covariance(size: int, cure: str) -> None:
+    """Refuse at once a fit whose standard errors would need too large a matrix."""
+    if size > MOST_HESSIAN_PARAMETERS:
+        raise DataError(
+            f"Standard errors for {size:,} coefficients need a dense {size:,} x {size:,} Hessian "
+            f"of {8e-9 * size * size:,.1f} GB; the limit is {MOST_HESSIAN_PARAMETERS:,} "
+            f"coefficients. {cure}"
+        )
+
+
+def maximise(sample: Sample, firth: Callable[[bool], bool] = lambda separated: False) -> Maximum:
+    """`firth` says whether to use that method, once it is known whether the data are separated."""
+    if sample.strata is not None:
+        with numerics():
+            return _conditional(sample.problem, sample.per_problem_row(sample.strata))
+    solution = solve_fully(sample.problem)
+    plain, space = ordinary(solution), solution.workspace
+    if firth(solution.separated):
+        with numerics():
+            return _firth(plain, space, solution.separated)
+    if len(sample.nonparallel) and not solution.separated:
+        with numerics():
+            return _partial_odds(plain, space, np.setdiff1d(sample.nonparallel, solution.aliased))
+    return plain
+
+
+def ordinary(solution: Solution) -> Maximum:
+    """Of an unpenalised solution."""
+    space = solution.workspace
+    change = partial(_change, space)
+    return Maximum(Digest.of(solution), space.objective, solution.theta, space.null_start(), change)
+
+
+def _working_columns(space: Workspace) -> tuple[Floats, Floats]:
+    """The intercept and the slopes that a unit of each working coefficient makes."""
+    units = np.eye(space.objective.shape[1]) if space.mixing is None else space.mixing
+    return space.basis.to_original(units)
+
+
+def _change(space: Workspace) -> Floats:
+    (intercepts, slopes), likelihood = _working_columns(space), space.problem.likelihood
+    if likelihood.family != "ordinal":
+        own = np.column_stack([intercepts, slopes]) if space.problem.intercept else slopes
+        return own if likelihood.outputs == 1 else np.kron(np.eye(likelihood.outputs), own)
+    change: Floats = block_diag(slopes, np.eye(likelihood.n_cuts + 1)[1:])
+    change[: len(slopes), slopes.shape[1] :] = -intercepts[:, None]
+    return change
+
+
+def _firth(plain: Maximum, space: Workspace, separated: bool) -> Maximum:
+    assert isinstance(plain.objective, Objective)
+    objective = Firth(plain.objective)
+    top = objective.minimise(plain.null, None if separated else plain.theta)
+    coefficients = space.to_original(top.theta)
+    digest = plain.digest._replace(coefficients=coefficients, loss=top.loss, stop=Stop.CONVERGED)
+    return replace(plain, digest=digest, objective=objective, theta=top.theta)
+
+
+def _running(slopes: Floats, spans: Floats) -> list[int]:
+    """The columns that a separating direction moves."""
+    strength = abs(slopes).max(0) * spans
+    return np.flatnonzero(strength > 1e-4 * strength.max()).tolist()
+
+
+def _partial_odds(plain: Maximum, space: Workspace, columns: Integers) -> Maximum:
+    source, cuts = space.problem.source, space.problem.likelihood.n_cuts
+    own = source.select(columns)
+    basis = own.robust_basis(intercept=True)
+    objective = PartialOdds(space.objective, own.in_basis(basis))
+    top, direction = minimise_or_run_off(objective, objective.from_parallel(plain.theta))
+
+    kept = np.delete(np.arange(source.n_columns), plain.digest.aliased)
+    free = np.isin(kept, columns)
+    intercepts, slopes = _working_columns(space)
+    extra = np.column_stack(basis.to_original(np.eye(len(columns) + 1)))
+    # By parameter, then the intercept and the free columns, then the threshold.
+    by_bound = np.zeros((objective.size, len(columns) + 1, cuts + 1))
+    by_bound[: len(slopes)] = np.column_stack([intercepts, slopes[:, free]])[:, :, None]
+    by_bound[len(slopes) :, :, 1:] = np.kron(np.eye(cuts)[:, None], extra[:, :, None])
+    shared = np.pad(slopes[:, ~free], [(0, objective.size - len(slopes)), (0, 0)])
+    change = np.hstack([shared, by_bound[:, 1:].reshape(objective.size, -1), -by_bound[:, 0]])
+
+    digest = plain.digest._replace(loss=top.loss)
+    if direction is not None:
+        moved = np.tensordot(direction, by_bound[:, 1:], 1).T
+        separating = columns[_running(moved, own.ranges())].tolist()
+        digest = digest._replace(stop=Stop.SEPARATED, separating=separating)
+    null = objective.from_parallel(plain.null)
+    return Maximum(digest, objective, top.theta, null, lambda: change, columns)
+
+
+def _conditional(problem: Problem, strata: Integers) -> Maximum:
+    space, sizes = _within_sets(problem, strata)
+    objective, null = Conditional(space.objective.rows, sizes), np.zeros(space.objective.size)
+    top, direction = minimise_or_run_off(objective, null)
+    separating = []
+    if direction is not None:
+        separating = _running(space.to_original(direction).slopes, space.problem.source.ranges())
+    everything = np.arange(problem.source.n_columns)
+    digest = Digest(
+        problem.likelihood,
+        False,
+        space.to_original(top.theta),
+        Stop.SEPARATED if separating else Stop.CONVERGED,
+        0,
+        [] if space.kept is None else np.delete(everything, space.kept).tolist(),
+        separating,
+        problem.totals(),
+        top.loss,
+        objective.evaluate(null).loss,
+    )
+    return Maximum(digest, objective, top.theta, null, partial(_change, space))
+
+
+def _within_sets(problem: Problem, strata: Integers) -> tuple[Workspace, Integers]:
+    """The sets that have both outcomes, each row less the first of its set; and their sizes."""
+    sizes, cases = np.bincount(strata), np.bincount(strata, problem.labels)
+    mixed = (cases > 0) & (cases < sizes)
+    if not mixed.any():
+        raise DataError("No set in strata has both a case and a control.")
+    rows, sizes = np.flatnonzero(mixed[strata]), sizes[mixed]
+    rows = rows[np.argsort(strata[rows], kind="stable")]
+    source = problem.source
+    values = source.take(rows).dot(slice(None), np.eye(source.n_columns))
+    first = values[:, sizes.cumsum() - sizes].repeat(sizes, axis=1)
+    values -= first
+    values[abs(values) <= source.rounding * abs(first)] = 0.0
+    if not values.any():
+        raise DataError("No predictor varies within a set of strata, so nothing can be estimated.")
+    weights, offset = (
+        None if own is None else own[rows] for own in (problem.weights, problem.offset)
+    )
+    within = problem._replace(
+        source=Dense(values.T), labels=problem.labels[rows], weights=weights, offset=offset
+    )._replace(intercept=False)
+    space = Workspace(within, within.source.robust_basis(intercept=False))
+    rank = check_rank(space.objective.rows.matrix, space.basis, None, source.rounding)
+    return space.narrowed(*rank), sizes

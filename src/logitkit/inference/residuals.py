@@ -1,0 +1,97 @@
+"""Each row's residuals, leverage and pull on the estimates, for every family alike.
+
+A row's Pearson residuals e have one entry per class. With B the Jacobian of its probabilities
+over their square roots, its score is B'e and its block of the hat matrix is B var(eta) B'.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.inference.response import Response, as_given
+from logitkit.inference.sample import Sample
+from logitkit.matrices import Matrix, over_blocks
+from logitkit.threads import numerics
+
+T = TypeVar("T")
+
+_WHOLE = 1 - 1e-9  # a leverage above this is 1
+
+
+class Residuals:
+    """On one block of rows. `response` carries the model's own covariance."""
+
+    def __init__(self, response: Response, sample: Sample, block: Matrix, rows: slice | Integers):
+        self._response, self._block, self.rows = response, block, rows
+        offset, repeats = sample.rows.offset, sample.repeats
+        self._at = response.at(response.eta(block, None if offset is None else offset[rows]))
+        self.probabilities, self.counts = self._at.probabilities, sample.counts(rows)
+        self.repeats = np.ones(block.n_rows) if repeats is None else repeats[rows]
+        self.total = self.counts.sum(0)
+        self._expected = np.maximum(self.total * self.probabilities, 1e-300)
+        self.pearson = (self.counts - self._expected) / np.sqrt(self._expected)
+
+    def deviance(self) -> Floats:
+        """Each row's share of it."""
+        logs = np.log(np.where(self.counts > 0, self.counts / self._expected, 1.0))
+        return np.asarray(np.maximum(2 * (self.counts * logs).sum(0), 0.0))
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        return np.asarray(self._at.jacobian * (self.total / np.sqrt(self._expected))[:, None])
+
+    @cached_property
+    def _whitened(self) -> Floats:
+        return self._response.whitened(self._block)
+
+    @cached_property
+    def _hat(self) -> Floats:
+        spread = np.einsum("vki,vli->kli", self._whitened, self._whitened)
+        half = np.einsum("cki,kli->cli", self._slopes, spread)
+        return np.asarray(np.einsum("cli,dli->icd", half, self._slopes))
+
+    def leverage(self) -> Floats:
+        """The trace of each row's block of the hat matrix."""
+        return np.asarray(np.einsum("icc->i", self._hat))
+
+    def scores(self, power: float = 0.0) -> Floats:
+        """(values, rows), whitened, with residuals over (1 - leverage) ** power; NaN if that is 0.
+
+        With a power of 1 they are the one-step change of the fit on leaving out each row.
+        """
+        pearson = self.pearson
+        if power and self._response.outputs == 1:
+            pearson = pearson * _inflation(self.leverage(), power)
+        elif power:
+            leverages, axes = np.linalg.eigh(self._hat)
+            along = np.einsum("icd,ci->id", axes, pearson) * _inflation(leverages, power)
+            pearson = np.einsum("icd,id->ci", axes, along)
+        pull = np.einsum("cki,ci->ki", self._slopes, pearson)
+        return np.asarray(np.einsum("vki,ki->vi", self._whitened, pull))
+
+
+def _inflation(leverage: Floats, power: float) -> Floats:
+    return np.asarray(np.where(leverage < _WHOLE, 1 - leverage, np.nan) ** -power)
+
+
+def over_residuals(
+    response: Response,
+    sample: Sample,
+    task: Callable[[Residuals], T],
+    combine: Callable[[T, T], T],
+    order: Integers | None = None,
+) -> T:
+    """Run a task on every block of the rows, taken in this order."""
+    matrix = as_given(sample.rows.source)
+
+    def run(span: slice) -> T:
+        if order is None:
+            return task(Residuals(response, sample, matrix.block(span), span))
+        block = matrix.take(order[span]).block(slice(None))
+        return task(Residuals(response, sample, block, order[span]))
+
+    with numerics():
+        return over_blocks(run, matrix.n_rows, response.block_rows(2 * response.size), combine)

@@ -1,0 +1,81 @@
+"""A fitted model as a function of its reported values, for predictions and their errors."""
+
+from functools import cached_property
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.inference.estimates import Estimates
+from logitkit.inference.findings import Findings
+from logitkit.likelihoods import likelihood_for
+from logitkit.likelihoods.sensitivity import Sensitivity, sensitivity
+from logitkit.matrices import Basis, Matrix, Source, block_size
+from logitkit.solvers import Coefficients, Predictor
+
+
+def as_given(source: Source, intercept: bool = True) -> Matrix:
+    """The columns in the data's own units."""
+    count = source.n_columns
+    return source.in_basis(Basis(np.zeros(count), np.ones(count), intercept))
+
+
+class Response:
+    """eta = coef @ (1, x), with an output for each threshold of an ordinal model."""
+
+    def __init__(self, findings: Findings, estimates: Estimates, n_columns: int) -> None:
+        self.estimates = estimates
+        self.likelihood = likelihood_for(findings.family, len(findings.classes), findings.link)
+        self.size, cuts = len(estimates.values), len(estimates.thresholds)
+        numbered = estimates.with_values(np.arange(self.size))
+        # The place in the values of each coefficient; one past them stands for zero.
+        self._places = np.full((cuts or len(estimates.coef), 1 + n_columns), self.size)
+        self._places[:, 1 + estimates.columns] = numbered.coef
+        self._signs = np.ones(1 + n_columns)
+        if cuts:
+            self._places[:, 0], self._signs[0] = numbered.thresholds, -1.0
+        if estimates.nonparallel.terms:
+            self._places[:, 1 + estimates.nonparallel.columns] = numbered.nonparallel.coef.T
+        self.coef = self.expand(estimates.values)
+        self.outputs = len(self.coef)
+
+    def expand(self, values: Floats) -> Floats:
+        """(..., values) to (..., outputs, 1 + columns)."""
+        padded = np.concatenate([values, np.zeros((*values.shape[:-1], 1))], axis=-1)
+        return np.asarray(padded[..., self._places] * self._signs)
+
+    def pull_back(self, gradients: Floats) -> Floats:
+        """Gradients in `coef`, (classes, outputs, 1 + columns), as gradients in the values."""
+        places, signed = self._places.ravel(), gradients * self._signs
+        return np.array([np.bincount(places, own.ravel(), self.size + 1)[:-1] for own in signed])
+
+    def eta(self, block: Matrix, offset: Floats | None, coef: Floats | None = None) -> Floats:
+        """The linear predictor on a block of `as_given` rows."""
+        eta = block.dot(self.coef if coef is None else coef)
+        return eta if offset is None else eta + offset
+
+    def at(self, eta: Floats) -> Sensitivity:
+        """The probabilities and their derivatives."""
+        return sensitivity(self.likelihood, eta)
+
+    @cached_property
+    def _root(self) -> Floats:
+        assert self.estimates.root is not None
+        return self.expand(self.estimates.root).reshape(-1, self.coef.shape[1])
+
+    def whitened(self, block: Matrix) -> Floats:
+        """(values, outputs, rows): a root of the covariance of each row's eta."""
+        return block.dot(self._root).reshape(-1, self.outputs, block.n_rows)
+
+    def block_rows(self, width: float) -> int:
+        """How many rows make a block, if each has `width` values per output."""
+        return max(block_size(round(self.outputs * (width + 4 * self.likelihood.n_classes))), 256)
+
+    def predictor(self) -> Predictor:
+        """What scores new rows."""
+        coef, cuts = self.coef, np.zeros(self.likelihood.n_cuts)
+        if len(cuts) and not self.estimates.nonparallel.terms:
+            coef, cuts = coef[:1], coef[0, 0] - coef[1:, 0]
+        coefficients = Coefficients(coef[:, 0].copy(), coef[:, 1:].copy(), cuts)
+        if self.likelihood.family == "multinomial":
+            coefficients = coefficients.against_first_class(self.likelihood)
+        return Predictor(self.likelihood, coefficients)

@@ -1,0 +1,96 @@
+"""The rows behind a fit, as the user gave them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.likelihoods.base import weighted
+from logitkit.matrices import Source
+from logitkit.solvers import Problem
+from logitkit.tables.columns import Column
+
+
+class Population(NamedTuple):
+    """Rows to average over."""
+
+    source: Source
+    columns: Mapping[str, Column]
+    offset: Floats | None = None
+    weights: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Sample:
+    """With `trials`, the labels of `rows` are each row's number of events."""
+
+    rows: Problem
+    columns: Mapping[str, Column]
+    index: Any
+    trials: Floats | None = None
+    sampled: bool = False
+    """Whether the weights are sampling weights, with a mean of 1, and not counts."""
+    clusters: Integers | None = None
+    strata: Integers | None = None
+    nonparallel: Integers = field(default_factory=lambda: np.empty(0, np.intp))
+    """The columns that have a slope at each threshold."""
+    prevalence: Floats | None = None
+    """Each class's share of the population, where the sample was drawn by class."""
+
+    @cached_property
+    def _by_outcome(self) -> tuple[Integers, Integers, Floats]:
+        counts = self.counts(slice(None)).T
+        homes, labels = np.nonzero(counts)
+        return homes, labels, counts[homes, labels]
+
+    @cached_property
+    def problem(self) -> Problem:
+        """What the solvers fit: a row of trials becomes a weighted row for each outcome."""
+        if self.trials is None:
+            return self.rows
+        homes, labels, weights = self._by_outcome
+        return self.rows._replace(
+            source=self.rows.source.take(homes).gathered(),
+            labels=labels,
+            counts=np.bincount(labels, minlength=2),
+            weights=weights,
+            offset=None if self.rows.offset is None else self.rows.offset[homes],
+        )
+
+    def per_problem_row(self, values: Integers) -> Integers:
+        """One value for each row of `problem`."""
+        return values if self.trials is None else values[self._by_outcome[0]]
+
+    @property
+    def repeats(self) -> Floats | None:
+        """How many independent copies each row stands for."""
+        return None if self.sampled else self.rows.weights
+
+    def counts(self, rows: slice | Integers) -> Floats:
+        """(classes, rows): the weight of each class in one copy of each row."""
+        labels, weights = self.rows.labels[rows], self.rows.weights
+        if self.trials is not None:
+            return np.array([self.trials[rows] - labels, labels])
+        own = np.arange(self.rows.likelihood.n_classes)[:, None] == labels
+        return np.asarray(own * (weights[rows] if self.sampled and weights is not None else 1.0))
+
+    def class_ratios(self) -> Floats:
+        """Each class's share of the population over its share of the sample."""
+        totals = self.problem.totals()
+        shares = totals / totals.sum()
+        return np.ones(len(totals)) if self.prevalence is None else self.prevalence / shares
+
+    def population(self) -> Population:
+        """The rows, weighted to stand for the population."""
+        weights = self.rows.weights
+        if self.trials is not None or self.prevalence is not None:
+            weights = weighted(self.class_ratios() @ self.counts(slice(None)), self.repeats)
+        return Population(self.rows.source, self.columns, self.rows.offset, weights)
+
+    def select(self, columns: Integers) -> "Sample":
+        """The same rows with fewer of the design's columns."""
+        nonparallel = np.flatnonzero(np.isin(columns, self.nonparallel))
+        return replace(self, rows=self.rows.select(columns), nonparallel=nonparallel)

@@ -1,0 +1,34 @@
+"""Newton's method for objectives whose margins tie rows together, with a test for separation."""
+
+from typing import Protocol
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.solvers.objective import Point, Smooth
+from logitkit.solvers.restricted import Search
+
+_TIED = 1e-6  # a margin that shrinks less than this, for a direction of size 1, stays put
+
+
+class Margined(Smooth, Protocol):
+    """An objective whose loss falls as each of some linear margins grows."""
+
+    def margin_moves(self, direction: Floats) -> tuple[float, float]:
+        """The least and the greatest change of a margin."""
+
+
+def minimise_or_run_off(objective: Margined, start: Floats) -> tuple[Point, Floats | None]:
+    """The optimum, or the last point and a direction along which no margin ever shrinks."""
+    search = Search(objective, objective.evaluate(start))
+    for _ in range(200):
+        if search.decrement < 1e-6:
+            for direction in search.step, search.point.theta - start:
+                size = np.abs(direction).max(initial=0)
+                least, most = objective.margin_moves(direction) if size else (0.0, 0.0)
+                if most > 0.1 and least >= -_TIED * size:
+                    return search.point, direction
+        if search.decrement < 1e-20 or not search.advance():
+            break
+        search.refresh()
+    return search.settle(1e-18), None
