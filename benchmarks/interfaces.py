@@ -1,17 +1,13 @@
 """Time what the race leaves out: python benchmarks/interfaces.py
 
-Prediction, `lk.fit`, the command line, memory by layout, and how soon Ctrl-C takes effect.
+Prediction, `lk.fit`, memory by layout, and how soon Ctrl-C takes effect.
 """
 
 import os
 import signal
-import subprocess
-import sys
-import tempfile
 import threading
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,8 +20,6 @@ from workloads import make
 import logitkit as lk
 
 FORMULA = "y ~ age + income + region + plan + visits"
-SCRIPT = f"""import sys, pandas, statsmodels.formula.api as smf
-print(smf.logit({FORMULA!r}, pandas.read_csv(sys.argv[1])).fit(disp=0).summary())"""
 
 
 def customers(rows: int) -> pd.DataFrame:
@@ -64,12 +58,6 @@ def speed() -> None:
             lambda table=table: str(smf.logit(FORMULA, table).fit(disp=0).summary()),
             lambda table=table: str(lk.fit(FORMULA, table).summary()),
         )
-        with tempfile.TemporaryDirectory() as folder:
-            table.to_csv(path := Path(folder, "table.csv"), index=False)
-            commands = ["-c", SCRIPT, path], ["-m", "logitkit", "fit", path, "--target", "y"]
-            run = partial(subprocess.run, check=True, capture_output=True)
-            calls = (partial(run, [sys.executable, *command]) for command in commands)
-            compare(f"`logitkit fit`, {rows:,} rows", "pandas, statsmodels", *calls)
 
 
 def memory() -> None:

@@ -5,13 +5,14 @@ from functools import cached_property
 import numpy as np
 
 import logitkit as lk
+from logitkit import learn
 
 KEYWORDS = {"target_levels": "levels", "frequency_weights": "weights"} | {
     name: name
     for name in ("positive", "offset", "categorical", "link", "missing", "trials", "strata")
 }
 KEYWORDS["nonparallel"] = "nonparallel"
-ELSEWHERE = {"mean_loss_gradient_at_zero", "auc", "auc_delong_se", "auc_delong_ci", "brier"}
+SCORES = {"auc": "auc", "auc_delong_se": "auc_se", "brier": "brier", "accuracy": "accuracy"}
 
 
 def pairs(frame):
@@ -41,6 +42,8 @@ class Statistics:
             return self.refit(se=name[3:]).se.to_dict()
         if name in ("tjur_r2", "pearson_chi2"):
             return self.model.diagnostics()[name]
+        if name in SCORES:
+            return self.evaluation[SCORES[name]]
         return self.summary[name] if name in self.summary else getattr(self.model, name)
 
     @property
@@ -165,17 +168,23 @@ class Statistics:
         counts = (part.split(": ") for part in note.split("(")[1].rstrip(")").split(", "))
         return {name: int(count) for name, count in counts}
 
-    @property
-    def accuracy(self):
-        return 1 - np.average(self.wrong, weights=self.frame.get(self.keywords.get("weights")))
+    @cached_property
+    def evaluation(self):
+        return self.model.evaluate(self.keywords["data"], sheet=self.keywords.get("sheet"))
 
     @property
-    def wrong(self):
-        return self.model.influence().residual.abs() > 0.5
+    def auc_delong_ci(self):
+        return [self.evaluation.auc_low, self.evaluation.auc_high]
 
     @property
     def n_correct(self):
-        return (~self.wrong).sum()
+        return np.trace(self.evaluation.confusion_matrix)
+
+    @property
+    def mean_loss_gradient_at_zero(self):
+        X = np.column_stack([np.ones(len(self.frame)), self.frame[self.model.selected]])
+        gradient = learn.gradient(np.zeros(3), X, self.frame[self.summary["outcome"]])
+        return dict(zip(self.model.coef.index, gradient, strict=True))
 
     @property
     def probability_at_45_85(self):

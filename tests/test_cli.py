@@ -60,7 +60,7 @@ def test_an_ordinal_outcome(run, tmp_path):
         (["--formula", "x ~ eval('1')"], "cannot call eval"),
         (["--target", "x", "--family", "poisson"], "family must be one of"),
         (["--target", "x", "--reference", "x"], "COLUMN=LEVEL"),
-        (["--target", "x", "--sheet", "A"], "Only workbooks"),
+        (["--target", "x", "--sheet", "A"], "sheet does not apply"),
     ],
 )
 def test_a_mistake_gets_one_message_and_status_2(run, table, flags, message):

@@ -18,9 +18,10 @@ FORMULA = "y ~ bs(x, df=4) + x:z + z + log(w) * g"
 
 
 def with_values(model, values):
-    study = model._fit
+    fitted, study = model._fitted, model._fitted.study
     findings = replace(study.findings, estimates=study.findings.estimates.with_values(values))
-    return lk.Model(replace(study, findings=findings), "o", 0, {}, None)
+    predictor = replace(study, findings=findings).response.predictor()
+    return lk.Model(replace(fitted, scorer=replace(fitted.scorer, predictor=predictor)))
 
 
 @pytest.mark.parametrize(
@@ -153,3 +154,12 @@ def test_names_stay_text_in_markdown_and_latex():
     assert (
         r"g{[}T.\textless{}b\textgreater{}\textbar{}\$5 \& \textbackslash{}input\{x\}\_\%{]} &"
     ) in summary.to_latex()
+
+
+def test_a_penalised_multinomial_has_effects_without_errors():
+    data = survey("multinomial")
+    model = lk.fit("y ~ x + z", data, family="multinomial", C=0.1)
+    rise = model.predict_proba(data.assign(z=1)) - model.predict_proba(data.assign(z=0))
+    effects = model.marginal_effects().xs("z", level="term")
+    assert_allclose(effects.estimate, rise.mean(0))
+    assert effects.se.isna().all()

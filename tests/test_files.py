@@ -1,5 +1,7 @@
 """Files as people save them."""
 
+import gzip
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -118,6 +120,11 @@ def test_another_encoding_must_be_named(data, tmp_path):
         ("a.csv", b"0,1.5,2\n1,2.5,3\n0,2.5,1\n", "header"),
         ("a.csv", b"y,x\n0,2020-01-02\n1,2020-01-03\n", "dates"),
         ("a.csv", bytes(range(256)), "not UTF-8"),
+        ("a.csv", b"y,x\0\0\1", "not text"),
+        ("a.csv.gz", b"y,x\n0,1\n", "gzip"),
+        ("a.csv.gz", gzip.compress(b"y,x\n0,1\n" * 99, mtime=0)[:-9], "ended"),
+        ("a.parquet", b"y,x\n0,1\n" * 9, "Cannot read"),
+        ("a.jsonl", b'{"y": 1}\n[1]\n', "Line 2"),
         ("a.xlsx", b"y,x\n0,1\n", "workbook"),
     ],
 )
@@ -142,3 +149,132 @@ def test_workbooks(data, tmp_path):
         lk.fit(FORMULA, path)
     with pytest.raises(lk.DataError, match="Did you mean 'Data'"):
         lk.fit(FORMULA, path, sheet="Date")
+
+
+def pieces(monkeypatch, size=700):
+    """Cut files as small as large ones are cut."""
+    monkeypatch.setattr("logitkit.files.delimited._CHUNK", size)
+    monkeypatch.setattr("logitkit.files.opening._BATCH_CELLS", size // 5)
+    monkeypatch.setattr("logitkit.files.opening._BATCH_CHARACTERS", size)
+
+
+WRITERS = {
+    "a.csv.gz": lambda d, path: d.to_csv(path, index=False),
+    "a.TSV": lambda d, path: d.to_csv(path, index=False, sep="\t"),
+    "a[1].parquet": lambda d, path: d.to_parquet(path),
+    "a.jsonl": lambda d, path: d.to_json(path, orient="records", lines=True),
+    "a.ndjson.gz": lambda d, path: d.to_json(path, orient="records", lines=True),
+    "a.xlsx": lambda d, path: d.to_excel(path, index=False, engine="openpyxl"),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_fits_and_scores_alike(data, name, tmp_path, monkeypatch):
+    pieces(monkeypatch)
+    WRITERS[name](data, path := tmp_path / name)
+    model = lk.fit(FORMULA, path)
+    pd.testing.assert_series_equal(model.coef, lk.fit(FORMULA, data).coef)
+    model.predict_file(path, tmp_path / "out.csv")
+    scored = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
+    pd.testing.assert_frame_equal(scored[list(data)], data, check_dtype=False)
+    np.testing.assert_allclose(scored.probability_yes, model.predict_proba(data)[:, 1])
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_saved_forms_survive_being_cut(data, form, tmp_path, monkeypatch):
+    pieces(monkeypatch)
+    (path := tmp_path / "trial.csv").write_bytes(SAVED[form](data).encode())
+    model = lk.fit(FORMULA, path)
+    pd.testing.assert_series_equal(model.coef, lk.fit(FORMULA, data).coef)
+    model.predict_file(path, tmp_path / "out.csv")
+    scored = pd.read_csv(tmp_path / "out.csv").probability_yes.dropna()
+    np.testing.assert_allclose(scored, model.predict_proba(data)[:, 1])
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.jsonl"])
+@pytest.mark.parametrize("late", [2000.5, 2**53 + 2, "big", True])
+def test_a_late_value_of_another_type_is_never_lost(data, name, late, tmp_path, monkeypatch):
+    pieces(monkeypatch)
+    data = data.astype({"pay": object})
+    data.loc[199, "pay"] = late
+    WRITERS[name](data, path := tmp_path / name)
+    if late == "big":
+        with pytest.raises(lk.DataError, match=r"'pay'.*'big' at row 20[01]"):
+            lk.fit(FORMULA, path)
+    else:
+        assert lk.describe(path).table["mean"].pay == pytest.approx(data.pay.mean(), rel=1e-13)
+
+
+def test_codes_that_start_as_numbers_keep_their_spelling(data, tmp_path, monkeypatch):
+    pieces(monkeypatch)
+    data["dose"] = ["1.10"] * 40 + ["V1", "V2", "1.10", "1.1"] * 40
+    data.to_csv(path := tmp_path / "trial.csv", index=False)
+    levels = lk.fit("y ~ C(dose)", path).coef.index.tolist()
+    assert levels == ["Intercept", "C(dose)[T.1.10]", "C(dose)[T.V1]", "C(dose)[T.V2]"]
+
+
+@pytest.mark.parametrize("note", ['"two\nlines, ""quoted"""', '5" disk', ' "a, b" '])
+def test_quotes_join_only_what_they_enclose(data, note, tmp_path, monkeypatch):
+    pieces(monkeypatch)
+    (path := tmp_path / "trial.csv").write_text(text(data.assign(note="@")).replace("@", note))
+    pd.testing.assert_series_equal(lk.fit(FORMULA, path).coef, lk.fit(FORMULA, data).coef)
+
+
+def test_stray_quotes_never_swallow_rows(data, tmp_path):
+    notes = ['"open', "b", 'close"', *["c"] * 197]
+    path, noted = tmp_path / "trial.csv", data.assign(note=notes)
+    path.write_text(text(noted, sep="\t", quoting=3))
+    assert lk.fit(FORMULA, path).n == 200
+    path.write_text(text(noted, quoting=3))
+    with pytest.raises(lk.DataError, match="--quote none"):
+        lk.fit(FORMULA, path)
+    assert [lk.fit(FORMULA, path, quote=mark).n for mark in ("none", '"')] == [200, 198]
+
+
+def test_options_settle_the_layout(data, tmp_path):
+    path, expected = tmp_path / "trial.txt", lk.fit(FORMULA, data).coef
+    path.write_text(text(data, header=False, sep=":", quoting=1, quotechar="'"))
+    layout = {"separator": ":", "quote": "'"}
+    with pytest.raises(lk.DataError, match="--no-header"):
+        lk.fit(FORMULA, path, **layout)
+    named = lk.fit(FORMULA, path, header=False, names=list(data), **layout)
+    pd.testing.assert_series_equal(named.coef, expected)
+    assert lk.fit("column1 ~ .", path, header=False, **layout).loglik == pytest.approx(named.loglik)
+
+
+def test_joined_files_lose_their_second_header(data, tmp_path):
+    (path := tmp_path / "trial.csv").write_text(text(data[:90]) + text(data[90:]))
+    pd.testing.assert_series_equal(lk.fit(FORMULA, path).coef, lk.fit(FORMULA, data).coef)
+
+
+def test_a_table_of_counts_asks_for_weights(data):
+    counts = data.value_counts(["y", "dose"]).rename("Freq").reset_index()
+    for formula in "y ~ .", "y ~ dose":
+        with pytest.raises(lk.DataError, match="--weights Freq"):
+            lk.fit(formula, counts)
+    assert lk.fit("y ~ .", counts, weights="Freq").n == 200
+    assert lk.fit("y ~ .", counts, ignore="Freq").n == lk.fit("y ~ Freq", counts, C=1).n == 6
+    assert lk.fit("y ~ .", data.rename(columns={"pay": "count"})).n == 200
+
+
+def test_a_column_that_gives_the_outcome_away_is_named(data):
+    refund = (data.y == "yes") * data.pay
+    refund[:1] = 5
+    with pytest.warns(lk.LeakageWarning, match="'refund' gives y away"):
+        model = lk.fit("y ~ .", data.assign(refund=refund), C=1)
+    assert "refund" in str(model.summary()).splitlines()[1]
+    assert lk.fit("y ~ .", data.assign(refund=refund), ignore="refund").left_out == {
+        "refund": "ignored"
+    }
+
+
+def test_describe(data):
+    data = data.astype({"pay": str}).assign(day=pd.Timestamp("2020-01-01"))
+    data.loc[:9, "size"], data.loc[5, "pay"] = np.nan, "lots"
+    found = lk.describe(data, target="y")
+    expected = data["size"].describe().drop("count")
+    np.testing.assert_allclose(found.table.loc["size", "mean":"max"].astype(float), expected)
+    assert found.table.loc["size", "missing"] == 10
+    assert found.to_dict()["class_balance"] == {"no": 117, "yes": 83}
+    for part in "dose: Low 33.5%", "'lots' at row 5", "day: --target would leave it out":
+        assert part in str(found)

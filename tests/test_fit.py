@@ -227,7 +227,7 @@ def test_new_rows_are_matched_by_name_and_level(data):
     assert "Reference levels: g = c, k = 2" in str(model.summary())
     new = data[["k", "g", "x"]].astype({"k": float}).assign(g=pd.Categorical(data.g, list("cbaz")))
     assert_allclose(model.predict_proba(new), model.predict_proba(data))
-    with pytest.raises(lk.DataError, match="g has the level 'z' at row 1"):
+    with pytest.raises(lk.DataError, match="g has the unseen level 'z' at row 1"):
         model.predict({"x": [0, 0], "g": ["a", "z"], "k": [1, 1]})
     with pytest.raises(lk.DataError, match="'x' must hold numbers, but has 'high'"):
         model.predict({"x": ["high"], "g": ["a"], "k": [1]})
@@ -268,7 +268,7 @@ def test_a_dot_leaves_out_and_names_what_cannot_predict(data):
         ("y ~ x", {"penalty": 1, "C": 1}, "only one"),
         ("y ~ x", {"penalty": -1}, "penalty"),
         ("y ~ x", {"link": "log"}, "link must be one of"),
-        ("y ~ x", {"sheet": "A"}, "applies to a file"),
+        ("y ~ x", {"sheet": "A"}, "does not apply to a table"),
     ],
 )
 def test_mistakes_name_their_cause(data, formula, options, message):

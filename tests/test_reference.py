@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from r_statistics import ELSEWHERE, KEYWORDS, Statistics
+from r_statistics import KEYWORDS, Statistics
 from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import MinMaxScaler
@@ -53,8 +53,7 @@ def test_every_statistic_matches_r(shared, name, reader):
     else:
         found = Statistics(case, path, frame, sheet=case["options"].get("sheet"))
     for statistic, expected in case["expected"].items():
-        if statistic not in ELSEWHERE:
-            assert_same(getattr(found, statistic), expected, statistic)
+        assert_same(getattr(found, statistic), expected, statistic)
     assert_same(found.model.coef.to_dict(), case["expected"]["coef"])
     assert_same(found.model.se.to_dict(), case["expected"]["se"])
 

@@ -122,10 +122,10 @@ def test_weights_count_in_folds_and_zero_removes_a_row():
 
 def test_folds_are_stratified_and_seeded():
     labels = np.repeat([0, 1, 2], [90, 5, 25])
-    folds = make_folds(labels, 5, 0)
+    folds = list(make_folds(labels, 5, 0))
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(120))
     assert all(np.bincount(labels[fold.test]).tolist() == [18, 1, 5] for fold in folds)
-    assert set(make_folds(labels, 5, 1)[0].test) != set(folds[0].test)
+    assert set(next(make_folds(labels, 5, 1)).test) != set(folds[0].test)
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -6,25 +6,33 @@ from typing import TYPE_CHECKING, Any
 from logitkit.errors import (
     ConvergenceError,
     DataError,
+    ExportError,
     FoldWarning,
     FormulaError,
+    LeakageWarning,
     LogitkitError,
     MissingDataWarning,
+    ModelFileError,
     OptionError,
+    OutputError,
     RedundancyWarning,
     SeparationError,
     SeparationWarning,
 )
+from logitkit.version import VERSION
 
 if TYPE_CHECKING:
     from sklearn.exceptions import ConvergenceWarning
 
+    from logitkit.describing import describe
     from logitkit.estimators import LogisticRegression, LogisticRegressionCV, OrdinalRegression
+    from logitkit.loading import load
     from logitkit.model import Model, compare, fit, pool
-    from logitkit.report import Summary
+    from logitkit.report import Evaluation, Summary
     from logitkit.threads import get_threads, set_threads
 
-__version__ = "0.2.0"
+
+__version__ = VERSION
 
 # Loaded on first use: scikit-learn alone takes a second to import.
 _HOMES = {
@@ -36,7 +44,10 @@ _HOMES = {
     "compare": "logitkit.model",
     "fit": "logitkit.model",
     "pool": "logitkit.model",
+    "Evaluation": "logitkit.report",
     "Summary": "logitkit.report",
+    "describe": "logitkit.describing",
+    "load": "logitkit.loading",
     "get_threads": "logitkit.threads",
     "set_threads": "logitkit.threads",
 }
@@ -45,22 +56,29 @@ __all__ = [
     "ConvergenceError",
     "ConvergenceWarning",
     "DataError",
+    "Evaluation",
+    "ExportError",
     "FoldWarning",
     "FormulaError",
+    "LeakageWarning",
     "LogisticRegression",
     "LogisticRegressionCV",
     "LogitkitError",
     "MissingDataWarning",
     "Model",
+    "ModelFileError",
     "OptionError",
     "OrdinalRegression",
+    "OutputError",
     "RedundancyWarning",
     "SeparationError",
     "SeparationWarning",
     "Summary",
     "compare",
+    "describe",
     "fit",
     "get_threads",
+    "load",
     "pool",
     "set_threads",
 ]

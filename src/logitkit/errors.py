@@ -20,6 +20,18 @@ class OptionError(LogitkitError):
     """An option has an invalid value, or does not suit the others."""
 
 
+class ModelFileError(LogitkitError):
+    """A saved model is damaged, or is not one that this release can read."""
+
+
+class ExportError(LogitkitError):
+    """The target of an export cannot express part of the model."""
+
+
+class OutputError(LogitkitError):
+    """A file cannot be written. Any earlier file of that name is as it was."""
+
+
 class SeparationError(LogitkitError):
     """Maximum likelihood was demanded, but no finite maximum exists."""
 
@@ -30,6 +42,10 @@ class ConvergenceError(LogitkitError):
 
 class SeparationWarning(UserWarning):
     """Some columns predict the outcome perfectly, so no finite maximum exists."""
+
+
+class LeakageWarning(UserWarning):
+    """One column gives the outcome away."""
 
 
 class RedundancyWarning(UserWarning):

@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any, Self
 
 _PATIENCE = 1.5  # seconds
@@ -12,7 +13,7 @@ class Progress:
     """Counts steps, from any thread."""
 
     def __init__(self, description: str) -> None:
-        self._description, self._done, self.total = description, 0, 0
+        self._description, self._done, self.total = description, 0.0, 0
         self._lock, self._start = threading.Lock(), time.monotonic()
         self._wanted = sys.stderr is not None and sys.stderr.isatty()
         self._bar: Any = None
@@ -22,8 +23,16 @@ class Progress:
 
     def advance(self) -> None:
         """One more step is done."""
+        self._move(lambda done: done + 1)
+
+    def reach(self, share: float, description: str | None = None) -> None:
+        """This share of the work is done."""
+        self.total, self._description = 1, description or self._description
+        self._move(lambda _: share)
+
+    def _move(self, step: Callable[[float], float]) -> None:
         with self._lock:
-            self._done += 1
+            self._done = step(self._done)
             if self._bar is None and self._wanted and time.monotonic() - self._start > _PATIENCE:
                 from rich.console import Console
                 from rich.progress import Progress as Bar
@@ -32,7 +41,12 @@ class Progress:
                 self._task = self._bar.add_task(self._description)
                 self._bar.start()
             if self._bar is not None:
-                self._bar.update(self._task, completed=self._done, total=self.total)
+                self._bar.update(
+                    self._task,
+                    completed=self._done,
+                    total=self.total,
+                    description=self._description,
+                )
 
     def __exit__(self, *_: object) -> None:
         with self._lock:

@@ -1,6 +1,7 @@
 """One pool of threads, for work on row blocks whose result does not depend on the thread count."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -59,11 +60,14 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, "logitkit")
 
 
-@cache
 def _blas(per_thread: bool) -> ThreadpoolController:
     """The BLAS libraries whose thread limit holds for the calling thread, or the other ones."""
-    import scipy.linalg  # noqa: F401  # SciPy brings a second BLAS, which must be loaded to be seen
+    return _loaded_blas(per_thread, "scipy.linalg" in sys.modules)
 
+
+@cache
+def _loaded_blas(per_thread: bool, with_scipy: bool) -> ThreadpoolController:
+    """SciPy brings a second BLAS, which is seen only once it is loaded."""
     found = ThreadpoolController().select(user_api="blas")
     paths = [
         library["filepath"]
@@ -108,8 +112,13 @@ _shared_limit = _SharedLimit()
 
 
 @contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread: its pool would compete with ours, and its sums would vary."""
+def serial_blas(lapack: bool = True) -> Iterator[None]:
+    """Hold BLAS to one thread: its pool would compete with ours, and its sums would vary.
+
+    Work that needs no `lapack` is spared the loading of SciPy.
+    """
+    if lapack:
+        import scipy.linalg  # noqa: F401
     limit = _shared_limit
     try:
         limit.count(1)

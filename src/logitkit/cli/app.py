@@ -1,23 +1,27 @@
 """Commands and their flags. The numerical packages load only when a command runs."""
 
+import atexit
+import errno
+import gc
+import os
 import sys
 import warnings
 from typing import Annotated
 
 import typer
 
+from logitkit.cli.deploy import describe, evaluate, export, predict
 from logitkit.cli.fit import fit
+from logitkit.cli.flags import tell
 from logitkit.errors import LogitkitError
-from logitkit.printable import plain
+from logitkit.version import VERSION
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"logitkit {version('logitkit')}")
+        print(f"logitkit {VERSION}")
         raise typer.Exit
 
 
@@ -27,24 +31,42 @@ def _logitkit(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Logistic regression that is right by default: binary, multinomial and ordinal."""
+    """Logistic regression that is right by default: binary, multinomial and ordinal.
+
+    \b
+    Examples:
+      logitkit describe churn.csv
+      logitkit fit churn.csv --target Churn --save model.json --report report.html
+      logitkit predict model.json new.csv -o scored.csv
+    """
 
 
-app.command()(fit)
-
-
-def _tell(kind: str, message: object) -> None:
-    print(f"{kind}: {plain(message)}", file=sys.stderr)
+for command in describe, fit, predict, evaluate, export:
+    app.command()(command)
 
 
 def main() -> None:
     """Run a command. A user's mistake ends in one message and exit status 2."""
+    # Imports make many objects and no garbage. Collecting them is a tenth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: _tell("Warning", message)
+        warnings.showwarning = lambda message, *_, **__: tell("Warning", message)
         try:
-            app(prog_name="logitkit")
+            try:
+                app(prog_name="logitkit")
+            finally:
+                sys.stdout.flush()
         except LogitkitError as error:
-            _tell("Error", error)
+            tell("Error", error)
             sys.exit(2)
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+                raise
+            # Python would flush once more on its way out, and complain again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if error.errno != errno.EPIPE:
+                tell("Error", f"Cannot write the output: {error.strerror}.")
+            sys.exit(1 if error.errno == errno.EPIPE else 2)

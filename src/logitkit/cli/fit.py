@@ -15,9 +15,12 @@ Many = list[str] | None
 
 def fit(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV file or an xlsx workbook.")],
+    file: flags.File,
     target: Annotated[str | None, flag("COLUMN", "Model this column by all the others.")] = None,
     formula: Annotated[str | None, flag("TEXT", "Such as 'y ~ age + race * smoke'.")] = None,
+    ignore: Annotated[Many, flag("A,B", "Columns that --target should skip.")] = None,
+    save: Annotated[Path | None, flag("FILE", "Write the model, as JSON.")] = None,
+    report: flags.Report = None,
     family: Annotated[str, flag("NAME", "auto, binary, multinomial or ordinal.")] = "auto",
     levels: Annotated[Many, flag("A,B,C", "The outcome's levels in order.")] = None,
     positive: Annotated[str | None, flag("LEVEL", "The event; by default the last level.")] = None,
@@ -25,7 +28,7 @@ def fit(
     categorical: Annotated[Many, flag("A,B", "Numeric columns that are codes.")] = None,
     reference: Annotated[Many, flag("COLUMN=LEVEL", "A reference level.")] = None,
     nonparallel: Annotated[Many, flag("A,B", "Ordinal terms with a slope per threshold.")] = None,
-    missing: Annotated[str, flag("NAME", "Incomplete rows: drop or error.")] = "drop",
+    missing: Annotated[str, flag("NAME", "Incomplete rows: drop, impute or error.")] = "drop",
     method: Annotated[str, flag("NAME", "auto, firth, or ml to refuse separated data.")] = "auto",
     weights: Annotated[str | None, flag("COLUMN", "How many times each row counts.")] = None,
     sampling_weights: Annotated[str | None, flag("COLUMN", "Survey weights.")] = None,
@@ -42,8 +45,14 @@ def fit(
     bounds: Annotated[Many, flag("TERM=LOW:HIGH", "Either may be left empty.")] = None,
     scale: Annotated[str, flag("NAME", "For the penalty: standard, minmax or none.")] = "auto",
     rule: Annotated[str, flag("NAME", "With cv: best, or 1se for a simpler model.")] = "best",
-    folds: Annotated[int, flag("COUNT", "With cv: how many folds.")] = 5,
-    seed: Annotated[int, flag("NUMBER", "With cv: the seed that deals the folds.")] = 0,
+    folds: Annotated[int, flag("COUNT", "How many folds cross-validation has.")] = 5,
+    seed: Annotated[int, flag("NUMBER", "The seed of the folds and the split.")] = 0,
+    test_size: Annotated[
+        float | None, flag("SHARE", "Keep these rows out, and test on them.")
+    ] = None,
+    no_validation: Annotated[bool, switch("--no-validation", "Skip cross-validation.")] = False,
+    bootstrap: Annotated[int, flag("COUNT", "Correct for optimism, with so many samples.")] = 0,
+    threshold: Annotated[str | None, flag("RULE", "0.3, f1, recall=0.9 or costs=1:5.")] = None,
     explain: Annotated[bool, switch("--explain", "Add the findings in sentences.")] = False,
     intervals: Annotated[str | None, flag("METHOD", "Add intervals: wald or profile.")] = None,
     level: Annotated[float, flag("SHARE", "The level of the added intervals.")] = 0.95,
@@ -66,14 +75,18 @@ def fit(
     sheet: flags.Sheet = None,
     encoding: flags.Encoding = None,
     decimal: flags.Decimal = None,
+    separator: flags.Separator = None,
+    quote: flags.Quote = None,
+    no_header: flags.NoHeader = False,
+    names: flags.Names = None,
     style: Annotated[str, flag("NAME", "text, markdown, latex or json.", "--format")] = "text",
     as_json: flags.AsJson = False,
 ) -> None:
-    """Fit a model to a table and print its summary.
+    """Fit a model to a table; print its summary and how well it predicts.
 
     \b
     Examples:
-      logitkit fit churn.csv --target Churn --explain
+      logitkit fit churn.csv --target Churn --save model.json --report report.html
       logitkit fit study.xlsx --sheet Data --formula "low ~ age + race * smoke" --tests --effects
       logitkit fit survey.csv --target Rating --family ordinal --levels Low,Medium,High
       logitkit fit mail.csv --formula "label ~ text(message)" --penalty cv
@@ -83,11 +96,14 @@ def fit(
     require_choice("--format", style, ("text", "markdown", "latex", "json"))
     from logitkit import model as models
     from logitkit.cli.output import Output
-    from logitkit.cli.questions import answer
+    from logitkit.cli.questions import answer, judge
+    from logitkit.files.access import open_table
+    from logitkit.files.atomic import require_apart
+    from logitkit.files.options import Reading
     from logitkit.tables.formula import Target
-    from logitkit.tables.frames import as_table
 
-    read = partial(as_table, sheet=sheet, encoding=encoding, decimal=decimal)
+    require_apart([save, report], [file, *(pool or ())])
+    read = partial(open_table, reading=Reading(**flags.reading(context)))
     fit_model = partial(
         models.fit,
         family=family,
@@ -116,6 +132,9 @@ def fit(
         nonparallel=items(nonparallel),
         reference=pairs(reference, "--reference", "COLUMN=LEVEL", lambda level, _: level),
         missing=missing,
+        ignore=items(ignore),
+        threshold=threshold,
+        test_size=test_size,
     )
     wanted, table, output = (
         Target(target) if target is not None else str(formula),
@@ -132,11 +151,16 @@ def fit(
     account = {"n_dropped": model.n_dropped, "left_out": model.left_out}
     output.add(summary.parts(), summary.to_dict() | account)
     answer(model, context.params, output)
+    judge(model, context.params, output)
     if compare:
         others = [fit_model(other, table) for other in compare]
         output.table(
             "comparison", "Each model against the one before", models.compare(model, *others)
         )
+    if save is not None:
+        model.save(save)
+    if report is not None:
+        model.report(report, command=flags.command_line())
     output.show("json" if as_json else style)
 
 

@@ -1,11 +1,15 @@
 """Declaring flags, and reading the lists and pairs that they take."""
 
+import shlex
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
 
 from logitkit.errors import OptionError
+from logitkit.printable import plain
 
 T = TypeVar("T")
 
@@ -23,14 +27,45 @@ def switch(name: str, description: str) -> Any:
 Sheet = Annotated[str | None, flag("NAME", "The workbook's sheet.")]
 Encoding = Annotated[str | None, flag("NAME", "The file's encoding, if not UTF-8.")]
 Decimal = Annotated[str | None, flag("MARK", "The file's decimal mark: . or ,")]
+Separator = Annotated[str | None, flag("MARK", "The file's separator, such as ; or tab.")]
+Quote = Annotated[str | None, flag("MARK", "The file's quote mark, or none.")]
+NoHeader = Annotated[bool, switch("--no-header", "Name the columns column1, column2, ...")]
+Names = Annotated[list[str] | None, flag("A,B", "Or name a headerless file's columns so.")]
+File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, xlsx, Parquet, JSON Lines, or -.")]
+Report = Annotated[Path | None, flag("FILE", "Write an HTML report.")]
 AsJson = Annotated[bool, switch("--json", "Print JSON instead of text.")]
+
+
+def reading(context: typer.Context) -> dict[str, Any]:
+    """The options for reading a file, from the flags that every command shares."""
+    given = context.params
+    names = items(given["names"]) or None
+    options = {name: given[name] for name in ("sheet", "encoding", "decimal", "separator", "quote")}
+    return options | {"header": not (given["no_header"] or names), "names": names}
+
+
+def command_line() -> str:
+    """As a user would type it."""
+    return shlex.join(["logitkit", *sys.argv[1:]])
+
+
+def tell(kind: str, message: object) -> None:
+    """One line on standard error."""
+    print(f"{kind}: {plain(message)}", file=sys.stderr)
+
+
+def write_out(content: bytes) -> None:
+    """Exact in a pipe. A terminal gets control characters spelled out."""
+    if sys.stdout.isatty():
+        content = "\n".join(map(plain, content.decode().split("\n"))).encode()
+    sys.stdout.buffer.write(content)
 
 
 def items(values: list[str] | None) -> list[str]:
     """One flag takes a comma-separated list. Repeated flags are taken whole, commas and all."""
-    if values is not None and len(values) == 1:
+    if values and len(values) == 1:
         return [item.strip() for item in values[0].split(",")]
-    return values or []
+    return list(values or ())
 
 
 def number(text: str, name: str) -> float:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from logitkit.cli.flags import items, number, pairs
+from logitkit.cli.flags import items, number, pairs, tell
 from logitkit.cli.output import Output
+from logitkit.errors import LogitkitError
 from logitkit.model import Model
 
 _MOST_INFLUENTIAL = 10
@@ -72,3 +73,19 @@ def answer(model: Model, asked: Mapping[str, Any], output: Output) -> None:
         output.table("influence", title, table.loc[rows])
         if model.method != "penalized":
             output.table("dfbetas", "Their DFBETAs", model.dfbetas().loc[rows])
+
+
+def judge(model: Model, asked: Mapping[str, Any], output: Output) -> None:
+    """Add held-out figures. Where the rows are too few for them, the fit still stands."""
+    evaluation = model.test
+    if evaluation is None and not asked["no_validation"]:
+        try:
+            evaluation = model.cross_validate()
+        except LogitkitError as error:
+            tell("Warning", f"There are no cross-validated figures. {error}")
+            evaluation = model.evaluate()
+    if evaluation is not None:
+        output.add(evaluation.parts(), {"evaluation": evaluation.to_dict()})
+    if samples := asked["bootstrap"]:
+        table = model.bootstrap(samples, asked["seed"])
+        output.table("bootstrap", f"Optimism, from {samples:,} bootstrap samples", table)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from math import inf
 from numbers import Integral, Real
@@ -33,14 +33,18 @@ from logitkit.estimators.targets import (
     read_weights,
     require_aligned,
 )
-from logitkit.inference import Digest, Population, Study
+from logitkit.inference import Digest, Study
 from logitkit.inference.robust import choose_errors
 from logitkit.inference.study import conclude
 from logitkit.likelihoods import Likelihood
 from logitkit.matrices import Source
+from logitkit.model.deploying import Deploying
+from logitkit.model.fitted import Fitted
 from logitkit.model.inquiry import Inquiry
+from logitkit.model.plain_data import packed
 from logitkit.progress import Progress
 from logitkit.report import Summary
+from logitkit.scoring import Scorer
 from logitkit.solvers import (
     ESTIMATOR_ACCURACY,
     FULL_ACCURACY,
@@ -57,8 +61,9 @@ from logitkit.solvers import (
     solve,
 )
 from logitkit.tables.columns import Column
+from logitkit.tables.expressions import Variable
 from logitkit.tables.frames import as_table, is_frame, is_pandas
-from logitkit.tables.inputs import Inputs
+from logitkit.tables.inputs import Inputs, Population
 from logitkit.tables.observations import rows_with_weight
 from logitkit.tables.outcome import require_classes
 from logitkit.tables.settings import read_bounds, read_factors
@@ -109,7 +114,7 @@ class Path(NamedTuple):
     """For an ordinal model, the thresholds."""
 
 
-class Estimator(Inquiry, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Subclasses say which likelihood they use and how they show its coefficients."""
 
     scale: str | None
@@ -329,6 +334,32 @@ class Estimator(Inquiry, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._require_fitted()
         return self._record.study()
 
+    def _deployed(self) -> Fitted:
+        self._require_fitted()
+        if not hasattr(self, "_record"):
+            raise OptionError("Only an estimator that has been fitted can be saved or exported.")
+        study = self._record.study(rows=False)
+        scorer = Scorer(study.design, self._predictor(), self._record.means)
+        return Fitted(study, scorer, Variable.column(study.findings.outcome))
+
+    def _estimator_state(self) -> dict[str, Any]:
+        parameters = {}
+        for name, value in self.get_params(deep=False).items():
+            with suppress(TypeError):  # a splitter, scorer or generator is code: it is left out
+                parameters[name] = packed(value)
+        fitted = {k: v for k, v in vars(self).items() if k.endswith("_") and not k.startswith("_")}
+        own: Any = next(
+            kind for kind in type(self).__mro__ if kind.__module__.startswith("logitkit.")
+        )
+        return {
+            "class": own.__name__,
+            "parameters": {
+                "pairs": [p for p in parameters.items() if p[0] in own._get_param_names()]
+            },
+            "attributes": packed(dict(sorted(fitted.items()))),
+            "encoded": self._features.design is not None,
+        }
+
     def _new_rows(self, data: Any) -> tuple[Population, Any]:
         source, design = self._source(data), self._features.as_design()
         columns = design.read(as_table(data)) if self._features.design else {}
@@ -344,7 +375,9 @@ class FixedPenalty(Estimator):
 
     def _penalty(self) -> Penalty | None:
         require_number("C", self.C, 1e-300, inf, "a positive number, or np.inf for no penalty")
-        return None if inf == self.C else Penalty(self.C, self._l1_ratio(), self.scale)
+        return (
+            None if inf == self.C else Penalty(float(self.C), float(self._l1_ratio()), self.scale)
+        )
 
     def _l1_ratio(self) -> float:
         ratio = 0.0 if self.l1_ratio is None else self.l1_ratio

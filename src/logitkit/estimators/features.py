@@ -9,12 +9,12 @@ from sklearn.utils import check_array
 
 from logitkit.arrays import Floats, Integers, Mask
 from logitkit.errors import DataError, listing
-from logitkit.inference import Population
 from logitkit.matrices import Dense, Source, Sparse
 from logitkit.tables.columns import Factor
 from logitkit.tables.design import Design, find_name, learn_design
 from logitkit.tables.expressions import Variable
 from logitkit.tables.frames import as_table, is_frame, is_pandas
+from logitkit.tables.inputs import Population
 from logitkit.tables.observations import complete_rows
 
 # Estimators are fitted in loops, which repay loading Numba. A small fit never waits for it.

@@ -2,20 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from math import isclose
 from typing import Any, NamedTuple
 
-from logitkit.arrays import Mask
+import numpy as np
+
+from logitkit.arrays import Floats, Mask
 from logitkit.errors import DataError
 from logitkit.estimators.features import Features
 from logitkit.inference import Digest, Findings, Sample, Study
 from logitkit.inference.findings import NO_ERRORS_IN_BOUNDS
 from logitkit.inference.maximum import count_parameters, ordinary, require_covariance
-from logitkit.solvers import Penalty, Solution, Stop, solve
+from logitkit.inference.response import as_given
+from logitkit.scoring import Means
+from logitkit.solvers import Penalty, Problem, Solution, Stop, solve
 from logitkit.tables.columns import Column
 from logitkit.tables.inputs import Inputs
 from logitkit.threads import numerics
 
+_MEAN_CELLS = 30_000
 _NO_ROWS = "An estimator keeps its rows only if it has no penalty. Use lk.fit, or set C=np.inf."
 
 
@@ -44,7 +50,7 @@ def trouble(digest: Digest, names: list[str]) -> str:
             "means nothing. A penalty on those columns gives finite coefficients."
         )
     return (
-        f"The fit did not converge: {digest.stop.value} after {digest.steps} steps. "
+        f"The fit did not converge: {digest.stop.value} after {len(digest.values) - 1} steps. "
         "Its coefficients are not the optimum. Raise max_iter, or look for extreme values."
     )
 
@@ -59,7 +65,15 @@ class Record:
         self._solution = solution if due else None
         self._digest = None if due else Digest.of(solution)
         self._study: Study | None = None
-        self.present = present
+        self.present, problem = present, solution.workspace.problem
+        self.means = Means(partial(_means, problem) if due else _means(problem))
+
+    @classmethod
+    def of(cls, study: Study, means: Means) -> "Record":
+        """For an estimator that was loaded."""
+        record = cls.__new__(cls)
+        record._study, record._solution, record.means = study, None, means
+        return record
 
     def study(self, rows: bool = True) -> Study:
         """The first call finishes the fit with exact steps and one information matrix."""
@@ -85,7 +99,7 @@ class Record:
             study = Study(
                 replace(findings, no_errors=str(error)), self._context.features.as_design()
             )
-        return {"_study": study, "_solution": None}
+        return {"_study": study, "_solution": None, "means": self.means}
 
 
 def _describe(digest: Digest, context: Context) -> Findings:
@@ -109,6 +123,18 @@ def _describe(digest: Digest, context: Context) -> Findings:
         warnings=(trouble(digest, names),) if failed else (),
         notes=tuple(notes),
     )
+
+
+def _means(problem: Problem) -> Floats:
+    """From evenly spaced rows, as the fit must not wait for a pass that it may never need."""
+    source = problem.source
+    rows = np.arange(
+        0, source.n_rows, source.n_rows // max(50, int(_MEAN_CELLS // (source.entries + 1))) | 1
+    )
+    shares = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+    sample = source if len(rows) == source.n_rows else source.take(rows)
+    block = as_given(sample, intercept=False).block(slice(None))
+    return block.transpose_dot(shares[None] / shares.sum()).ravel()
 
 
 def _require_unchanged(solution: Solution) -> None:

@@ -1,35 +1,107 @@
-"""Splitting rows for cross-validation."""
+"""Splitting and resampling rows."""
 
-from numbers import Integral
+from collections.abc import Iterator
+from math import ceil
+from numbers import Integral, Real
 from typing import NamedTuple
 
 import numpy as np
 
-from logitkit.arrays import Integers
+from logitkit.arrays import Floats, Integers
 from logitkit.errors import OptionError
+
+_MOST_DEALT = 10**9  # NumPy's limit for drawing without replacement
 
 
 class Fold(NamedTuple):
-    """Row numbers."""
+    """Row numbers. Where a row's count is shared out between the sides, each has its weights."""
 
     train: Integers
     test: Integers
+    train_weights: Floats | None = None
+    test_weights: Floats | None = None
+
+
+def require_seed(seed: int) -> None:
+    """Refuse one that NumPy's generators would."""
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
+        raise OptionError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
+
+
+def _are_counts(weights: Floats | None) -> bool:
+    return weights is not None and weights.max() > 1 and not (weights % 1).any()
 
 
 def make_folds(
-    labels: Integers, count: int, seed: int, groups: Integers | None = None
-) -> list[Fold]:
-    """Deal rows, or whole groups, to the folds class by class, so that each gets its share."""
-    if not isinstance(seed, Integral) or seed < 0:
-        raise OptionError(f"seed must be a whole number from 0 up, not {seed!r}.")
-    kind, units = "rows", labels.astype(np.float64)
+    labels: Integers,
+    count: int,
+    seed: int,
+    groups: Integers | None = None,
+    repeats: Floats | None = None,
+) -> Iterator[Fold]:
+    """Deal observations, or whole groups, class by class, so that each fold gets its share.
+
+    A row that `repeats` stands for several observations, which go to the folds one by one.
+    """
+    require_seed(seed)
+    generator, counted = np.random.default_rng(seed), groups is None and _are_counts(repeats)
+    kind, units = "rows", labels
     if groups is not None:
         groups = np.unique(groups, return_inverse=True)[1]
         kind, units = "groups", np.bincount(groups, labels) / np.bincount(groups)
-    if not isinstance(count, Integral) or not 2 <= count <= len(units):
-        raise OptionError(f"folds must be from 2 to the {len(units):,} {kind}, not {count!r}.")
-    shuffled = np.random.default_rng(seed).permutation(len(units))
-    homes = np.empty(len(units), np.intp)
-    homes[shuffled[np.argsort(units[shuffled], kind="stable")]] = np.arange(len(units)) % count
+    most = int(repeats.sum()) if counted and repeats is not None else len(units)
+    if not isinstance(count, Integral) or not 2 <= count <= most:
+        raise OptionError(f"folds must be from 2 to the {most:,} {kind}, not {count!r}.")
+    if counted and repeats is not None:
+        return _deal_counts(labels, repeats.astype(np.int64), count, generator)
+    shuffled = generator.permutation(len(units))
+    keys = units[shuffled].astype(np.int16) if units.dtype.kind in "iu" else units[shuffled]
+    homes = np.empty(len(units), np.int32)
+    homes[shuffled[np.argsort(keys, kind="stable")]] = np.arange(len(units), dtype=np.int32) % count
     homes = homes if groups is None else homes[groups]
-    return [Fold(np.flatnonzero(homes != k), np.flatnonzero(homes == k)) for k in range(count)]
+    return (Fold(np.flatnonzero(homes != k), np.flatnonzero(homes == k)) for k in range(count))
+
+
+def _deal_counts(
+    labels: Integers, counts: Integers, folds: int, generator: np.random.Generator
+) -> Iterator[Fold]:
+    left, classes = counts.copy(), [np.flatnonzero(labels == own) for own in np.unique(labels)]
+    for remaining in range(folds, 0, -1):
+        held, reached = np.zeros_like(counts), 0
+        for rows in classes:
+            total = int(left[rows].sum())
+            wanted = (reached + total) // remaining - reached // remaining
+            reached += total
+            if total < _MOST_DEALT:
+                held[rows] = generator.multivariate_hypergeometric(left[rows], wanted)
+            else:
+                held[rows] = generator.binomial(left[rows], 1 / remaining)
+        left -= held
+        train, test = np.flatnonzero(counts - held), np.flatnonzero(held)
+        yield Fold(train, test, (counts - held)[train].astype(float), held[test].astype(float))
+
+
+def split_off(n_rows: int, test_size: float, seed: int, groups: Integers | None) -> Fold:
+    """The rows of scikit-learn's `train_test_split`, or the groups of its `GroupShuffleSplit`."""
+    require_seed(seed)
+    if not isinstance(test_size, Real) or not 0 < test_size < 1:
+        raise OptionError(f"test_size must be between 0 and 1, such as 0.2, not {test_size!r}.")
+    count = n_rows if groups is None else int(groups.max()) + 1
+    held = np.zeros(count, bool)
+    held[np.random.RandomState(seed).permutation(count)[: ceil(test_size * count)]] = True
+    if held.all():
+        raise OptionError(f"test_size={test_size} leaves no rows to train on.")
+    held = held if groups is None else held[groups]
+    return Fold(np.flatnonzero(~held), np.flatnonzero(held))
+
+
+def resample(
+    n_rows: int, generator: np.random.Generator, groups: Integers | None, repeats: Floats | None
+) -> tuple[Integers, Floats | None]:
+    """A bootstrap sample of observations or of groups: rows in order, and any new counts."""
+    if groups is None and repeats is not None and _are_counts(repeats):
+        counts = generator.multinomial(int(repeats.sum()), repeats / repeats.sum())
+        return np.flatnonzero(counts), counts[counts > 0].astype(np.float64)
+    units = n_rows if groups is None else int(groups.max()) + 1
+    copies = np.bincount(generator.integers(units, size=units), minlength=units)
+    return np.arange(n_rows).repeat(copies if groups is None else copies[groups]), None

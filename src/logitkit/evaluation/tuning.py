@@ -81,8 +81,7 @@ class Tuning:
 class _Split(NamedTuple):
     """A fold, less the held-out rows of classes that its training rows lack."""
 
-    train: Integers
-    test: Integers
+    fold: Fold
     seen: Integers
 
 
@@ -108,7 +107,7 @@ class Tuner:
         self._splits = self._split()
         self._ends: dict[tuple[int, float], Coefficients] = {}
         self._stopped, self._unfinished = False, 0
-        mass = np.array([self._weights(split.test).sum() for split in self._splits])
+        mass = np.array([self._held_out_weight(split.fold) for split in self._splits])
         ratios, shares = tuple(self.l1_ratios), mass / mass.sum()
         with (
             Progress("Cross-validating") as self._progress,
@@ -145,12 +144,17 @@ class Tuner:
             tuning = Tuning(grid, tuning.l1_ratios, np.concatenate(parts, axis=2), tuning.shares)
         return tuning
 
-    def _weights(self, rows: Integers) -> Floats:
-        return np.ones(len(rows)) if self.problem.weights is None else self.problem.weights[rows]
+    def _weights(self, rows: Integers, own: Floats | None) -> Floats | None:
+        weights = self.problem.weights
+        return weights[rows] if own is None and weights is not None else own
+
+    def _held_out_weight(self, fold: Fold) -> float:
+        weights = self._weights(fold.test, fold.test_weights)
+        return len(fold.test) if weights is None else float(weights.sum())
 
     def _split(self) -> list[_Split]:
         labels, splits, unseen = self.problem.labels, [], set()
-        for train, test in self.folds:
+        for train, test, train_weights, test_weights in self.folds:
             known = np.bincount(labels[train], minlength=len(self.classes)) > 0
             lacking = [self.classes[label] for label in np.flatnonzero(~known).tolist()]
             if known.sum() < 2:
@@ -159,8 +163,11 @@ class Tuner:
                     "trained on a single class."
                 )
             unseen.update(lacking)
-            if len(scored := test[known[labels[test]]]):
-                splits.append(_Split(train, scored, np.flatnonzero(known)))
+            if (scored := known[labels[test]]).any():
+                own = None if test_weights is None else test_weights[scored]
+                splits.append(
+                    _Split(Fold(train, test[scored], train_weights, own), np.flatnonzero(known))
+                )
         if not splits:
             raise DataError("No fold holds out a row of a class that it was trained on.")
         if unseen:
@@ -189,7 +196,7 @@ class Tuner:
             raise
         return np.reshape(curves, (len(self._splits), len(self.l1_ratios), len(Cs)))
 
-    def _rows(self, rows: Integers, seen: Integers) -> Problem:
+    def _rows(self, rows: Integers, weights: Floats | None, seen: Integers) -> Problem:
         """The problem on some rows, with the classes that a fold has seen numbered anew."""
         problem, whole = self.problem, self.problem.likelihood
         labels = np.searchsorted(seen, problem.labels[rows])
@@ -198,13 +205,16 @@ class Tuner:
             labels=labels,
             counts=np.bincount(labels, minlength=len(seen)),
             likelihood=likelihood_for(whole.family, len(seen), whole.link_name),
-            weights=None if problem.weights is None else problem.weights[rows],
+            weights=self._weights(rows, weights),
             offset=None if problem.offset is None else problem.offset[rows],
         )
 
     def _path(self, index: int, l1_ratio: float, Cs: Floats, onward: bool) -> list[float]:
-        train, test, seen = self._splits[index]
-        problem, held_out = self._rows(train, seen), self._rows(test, seen)
+        (train, test, train_weights, test_weights), seen = self._splits[index]
+        problem, held_out = (
+            self._rows(train, train_weights, seen),
+            self._rows(test, test_weights, seen),
+        )
         penaliser = Penaliser(problem, self.scale, self.emphasis)
         start = self._ends.get((index, l1_ratio)) if onward else None
         solver = Penalised(ESTIMATOR_ACCURACY, self.max_iter, start)

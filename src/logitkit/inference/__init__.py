@@ -6,7 +6,7 @@ The modules that return frames import pandas, so they are loaded only when they 
 from logitkit.inference.digest import Digest
 from logitkit.inference.estimates import Estimates
 from logitkit.inference.findings import Findings
-from logitkit.inference.sample import Population, Sample
+from logitkit.inference.sample import Sample
 from logitkit.inference.study import Study
 
-__all__ = ["Digest", "Estimates", "Findings", "Population", "Sample", "Study"]
+__all__ = ["Digest", "Estimates", "Findings", "Sample", "Study"]

@@ -10,8 +10,8 @@ from logitkit.inference.averages import Averages
 from logitkit.inference.changes import Change, changes
 from logitkit.inference.distributions import normal_reach
 from logitkit.inference.effects import before_and_after
-from logitkit.inference.sample import Population
 from logitkit.inference.study import Study
+from logitkit.tables.inputs import Population
 from logitkit.threads import numerics
 
 
@@ -26,16 +26,32 @@ class Association(NamedTuple):
     varies: bool
 
 
+def _clearness(study: Study) -> Floats:
+    """By the design's column: the largest z, or else the largest standardised coefficient."""
+    estimates, count = study.findings.estimates, sum(map(len, study.design.spans()))
+    strength = abs(np.nan_to_num(estimates.z) if estimates.root is not None else estimates.values)
+    by_column = np.zeros(count + 1)
+    np.maximum.at(by_column, estimates.value_columns, strength)
+    if estimates.root is None and study.sample is not None:
+        with numerics():
+            by_column[:-1] *= study.sample.rows.source.moments(study.sample.rows.weights)[1]
+    return by_column
+
+
+def clearest_inputs(study: Study, by_column: Floats | None = None) -> list[str]:
+    """The inputs that have any effect, the clearest first."""
+    by_column = _clearness(study) if by_column is None else by_column
+    own = {n: by_column[study.design.involving([n])[1]].max(initial=0) for n in study.design.inputs}
+    return sorted((name for name in own if own[name] > 0), key=lambda name: -own[name])
+
+
 def associations(
     study: Study, population: Population, per: Mapping[str, float] | None, most: int
 ) -> tuple[list[Association], int]:
     """At most so many, the clearest first if some must go; and how many there are in all."""
-    found, names = study.complete, study.design.names()
-    estimates, places = found.estimates, {name: place for place, name in enumerate(names)}
+    found, by_column = study.complete, _clearness(study)
+    estimates, places = found.estimates, {own: i for i, own in enumerate(study.design.names())}
     values, columns = np.vstack([estimates.values, estimates.interval()]), estimates.value_columns
-    strength = abs(np.nan_to_num(estimates.z) if estimates.root is not None else estimates.values)
-    by_column = np.zeros(len(names) + 1)
-    np.maximum.at(by_column, columns, strength)
 
     def own_columns(change: Change) -> Any:
         simple = len(study.design.involving([change.column])[0].blocks) == 1
@@ -46,9 +62,8 @@ def associations(
         return float(by_column[involved].max(initial=0))
 
     # Reading a column takes a pass over the rows, so a wide model's weak ones are never read.
-    inputs = {name: clearness(Change(name, name)) for name in study.design.inputs}
-    used = [name for name, own in inputs.items() if own > 0]
-    read = used if len(used) <= most else sorted(used, key=lambda name: -inputs[name])[:most]
+    used = clearest_inputs(study, by_column)
+    read = [name for name in study.design.inputs if name in used[:most]]
     every = [c for c in changes(study, population.columns, read, per, "round") if clearness(c) > 0]
     wanted = every if len(every) <= most else sorted(every, key=clearness, reverse=True)[:most]
     points: list[dict[Any, Floats]] = [{} for _ in wanted]

@@ -14,10 +14,10 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, OptionError
 from logitkit.inference.response import as_given
-from logitkit.inference.sample import Population
 from logitkit.inference.study import Study
 from logitkit.matrices import Matrix, over_blocks
 from logitkit.tables.columns import Column, Factor, row_place
+from logitkit.tables.inputs import Population
 
 
 class Average(NamedTuple):

@@ -21,7 +21,8 @@ class Digest(NamedTuple):
     intercept: bool
     coefficients: Coefficients
     stop: Stop
-    steps: int
+    values: list[float]
+    """The objective at the start and after each step."""
     aliased: list[int]
     separating: list[int]
     totals: Floats
@@ -36,7 +37,7 @@ class Digest(NamedTuple):
             problem.intercept,
             solution.coefficients,
             solution.stop,
-            len(solution.values) - 1,
+            solution.values,
             solution.aliased,
             solution.separating,
             problem.totals(),
@@ -76,6 +77,7 @@ class Digest(NamedTuple):
             totals=tuple(map(float, self.totals)),
             loss=self.loss,
             null_loss=self.null_loss,
+            history=tuple(self.values),
             penalty=penalty,
             intercept=self.intercept,
             aliased=tuple(names[column] for column in self.aliased),

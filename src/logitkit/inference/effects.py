@@ -16,12 +16,12 @@ from logitkit.inference.distributions import normal_reach, wald_columns
 from logitkit.inference.findings import Findings
 from logitkit.inference.hypotheses import Names, as_list
 from logitkit.inference.response import as_given
-from logitkit.inference.sample import Population
 from logitkit.inference.study import Study
 from logitkit.likelihoods.sensitivity import complements
 from logitkit.matrices import Source, over_blocks
 from logitkit.progress import Progress
 from logitkit.tables.columns import Factor, find_level
+from logitkit.tables.inputs import Population
 from logitkit.threads import numerics
 
 _MOST_POINTS = 100_000

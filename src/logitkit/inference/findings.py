@@ -38,6 +38,8 @@ class Findings:
     """The weight of each class."""
     loss: float
     null_loss: float
+    history: tuple[float, ...] = ()
+    """The objective at the start and after each step."""
     penalty: Penalty | None = None
     penalized_loglik: float | None = None
     """Firth's objective, in a fit by that method."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError
@@ -13,7 +12,7 @@ from logitkit.inference.digest import Digest
 from logitkit.inference.sample import Sample
 from logitkit.matrices import Dense
 from logitkit.solvers import Problem, Solution, Stop, solve_fully
-from logitkit.solvers.conditional import Conditional
+from logitkit.solvers.conditional import Conditional, informative_rows
 from logitkit.solvers.costs import MOST_HESSIAN_PARAMETERS
 from logitkit.solvers.firth import Firth
 from logitkit.solvers.linalg import Cholesky
@@ -130,17 +129,20 @@ def _change(space: Workspace) -> Floats:
     if likelihood.family != "ordinal":
         own = np.column_stack([intercepts, slopes]) if space.problem.intercept else slopes
         return own if likelihood.outputs == 1 else np.kron(np.eye(likelihood.outputs), own)
-    change: Floats = block_diag(slopes, np.eye(likelihood.n_cuts + 1)[1:])
-    change[: len(slopes), slopes.shape[1] :] = -intercepts[:, None]
-    return change
+    cuts = np.eye(likelihood.n_cuts + 1)[1:]
+    first = np.outer(-intercepts, np.ones(cuts.shape[1]))
+    return np.block([[slopes, first], [np.zeros((len(cuts), slopes.shape[1])), cuts]])
 
 
 def _firth(plain: Maximum, space: Workspace, separated: bool) -> Maximum:
     assert isinstance(plain.objective, Objective)
     objective = Firth(plain.objective)
-    top = objective.minimise(plain.null, None if separated else plain.theta)
+    search = objective.minimise(plain.null, None if separated else plain.theta)
+    top = search.point
     coefficients = space.to_original(top.theta)
-    digest = plain.digest._replace(coefficients=coefficients, loss=top.loss, stop=Stop.CONVERGED)
+    digest = plain.digest._replace(
+        coefficients=coefficients, loss=top.loss, stop=Stop.CONVERGED, values=search.values
+    )
     return replace(plain, digest=digest, objective=objective, theta=top.theta)
 
 
@@ -155,7 +157,8 @@ def _partial_odds(plain: Maximum, space: Workspace, columns: Integers) -> Maximu
     own = source.select(columns)
     basis = own.robust_basis(intercept=True)
     objective = PartialOdds(space.objective, own.in_basis(basis))
-    top, direction = minimise_or_run_off(objective, objective.from_parallel(plain.theta))
+    search, direction = minimise_or_run_off(objective, objective.from_parallel(plain.theta))
+    top = search.point
 
     kept = np.delete(np.arange(source.n_columns), plain.digest.aliased)
     free = np.isin(kept, columns)
@@ -168,7 +171,7 @@ def _partial_odds(plain: Maximum, space: Workspace, columns: Integers) -> Maximu
     shared = np.pad(slopes[:, ~free], [(0, objective.size - len(slopes)), (0, 0)])
     change = np.hstack([shared, by_bound[:, 1:].reshape(objective.size, -1), -by_bound[:, 0]])
 
-    digest = plain.digest._replace(loss=top.loss)
+    digest = plain.digest._replace(loss=top.loss, values=search.values)
     if direction is not None:
         moved = np.tensordot(direction, by_bound[:, 1:], 1).T
         separating = columns[_running(moved, own.ranges())].tolist()
@@ -180,8 +183,8 @@ def _partial_odds(plain: Maximum, space: Workspace, columns: Integers) -> Maximu
 def _conditional(problem: Problem, strata: Integers) -> Maximum:
     space, sizes = _within_sets(problem, strata)
     objective, null = Conditional(space.objective.rows, sizes), np.zeros(space.objective.size)
-    top, direction = minimise_or_run_off(objective, null)
-    separating = []
+    search, direction = minimise_or_run_off(objective, null)
+    top, separating = search.point, []
     if direction is not None:
         separating = _running(space.to_original(direction).slopes, space.problem.source.ranges())
     everything = np.arange(problem.source.n_columns)
@@ -190,7 +193,7 @@ def _conditional(problem: Problem, strata: Integers) -> Maximum:
         False,
         space.to_original(top.theta),
         Stop.SEPARATED if separating else Stop.CONVERGED,
-        0,
+        search.values,
         [] if space.kept is None else np.delete(everything, space.kept).tolist(),
         separating,
         problem.totals(),
@@ -202,12 +205,7 @@ def _conditional(problem: Problem, strata: Integers) -> Maximum:
 
 def _within_sets(problem: Problem, strata: Integers) -> tuple[Workspace, Integers]:
     """The sets that have both outcomes, each row less the first of its set; and their sizes."""
-    sizes, cases = np.bincount(strata), np.bincount(strata, problem.labels)
-    mixed = (cases > 0) & (cases < sizes)
-    if not mixed.any():
-        raise DataError("No set in strata has both a case and a control.")
-    rows, sizes = np.flatnonzero(mixed[strata]), sizes[mixed]
-    rows = rows[np.argsort(strata[rows], kind="stable")]
+    rows, sizes = informative_rows(strata, problem.labels)
     source = problem.source
     values = source.take(rows).dot(slice(None), np.eye(source.n_columns))
     first = values[:, sizes.cumsum() - sizes].repeat(sizes, axis=1)

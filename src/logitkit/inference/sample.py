@@ -3,24 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.likelihoods.base import weighted
-from logitkit.matrices import Source
 from logitkit.solvers import Problem
 from logitkit.tables.columns import Column
-
-
-class Population(NamedTuple):
-    """Rows to average over."""
-
-    source: Source
-    columns: Mapping[str, Column]
-    offset: Floats | None = None
-    weights: Floats | None = None
+from logitkit.tables.inputs import Population
 
 
 @dataclass(frozen=True)

@@ -169,11 +169,11 @@ def conclude(
     names: Sequence[str],
     outcome: str,
     classes: Sequence[Any],
-    se: str,
+    se: str | None,
 ) -> Findings:
-    """The findings at a finite maximum, with errors of the kind asked for."""
+    """The findings at a finite maximum, with errors of the kind asked for, if any."""
     found = maximum.digest.findings(names, outcome, classes, None)
-    estimates = replace(found.estimates, root=maximum.root)
+    estimates = found.estimates
     if (free := maximum.nonparallel) is not None:
         shared = estimates.columns[~np.isin(estimates.columns, free)]
         own = np.empty((len(free), len(estimates.thresholds)))
@@ -183,13 +183,14 @@ def conclude(
             np.empty((1, len(shared))),
             estimates.thresholds,
             Nonparallel(tuple(names[column] for column in free), free, own),
-            maximum.root,
         ).with_values(maximum.theta @ maximum.change())
+    if se is not None:
+        estimates = replace(estimates, root=maximum.root)
     if isinstance(maximum.objective, Firth):
         penalised = with_sample(found, sample).loglik - np.linalg.slogdet(maximum.root)[1]
         notes = (_SEVERAL_MAXIMA,) * maximum.objective.several_minima
         found = replace(found, penalized_loglik=float(penalised), notes=notes)
-    if se != "model":
+    if se is not None and se != "model":
         n = found.weight if sample.repeats is not None else sample.rows.source.n_rows
         root = robust_root(Response(found, estimates, len(names)), sample, se, n)
         estimates, clusters = replace(estimates, root=root), sample.clusters

@@ -43,6 +43,8 @@ class _Cumulative:
 
 class _Softmax:
     def __init__(self, likelihood: Likelihood, eta: Floats) -> None:
+        if len(eta) == likelihood.n_classes:
+            likelihood = likelihood.with_every_class()
         self.probabilities = shares = likelihood.probabilities(eta, np.empty(0))
         self._first = first = len(shares) - len(eta)
         self._rest = np.eye(len(shares))[:, first:, None] - shares[first:]

@@ -1,18 +1,29 @@
 """`fit`: a formula and a table to a model."""
 
+import inspect
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike, fspath
 from typing import Any
 
-from logitkit.errors import OptionError, SeparationWarning
+from logitkit.errors import LeakageWarning, OptionError, SeparationWarning
+from logitkit.evaluation import ThresholdRule
+from logitkit.evaluation.folds import split_off
+from logitkit.files.access import open_table
+from logitkit.files.options import Reading
 from logitkit.inference.robust import choose_errors
+from logitkit.model.fitted import Fitted
 from logitkit.model.model import Model
 from logitkit.model.penalties import PenaltyRequest
 from logitkit.model.procedure import Procedure
+from logitkit.model.reading import Account, read_cases
+from logitkit.model.refitting import Method, Trial
 from logitkit.model.roles import Roles
-from logitkit.model.training import prepare
+from logitkit.model.training import Recipe
+from logitkit.tables.columns import row_place
 from logitkit.tables.formula import Target
-from logitkit.tables.frames import as_table
+from logitkit.tables.inputs import copied
 
 
 def fit(
@@ -45,15 +56,22 @@ def fit(
     nonparallel: Sequence[str] | str = (),
     reference: Mapping[str, Any] | None = None,
     missing: str = "drop",
+    ignore: Sequence[str] | str = (),
+    threshold: float | str | None = None,
+    test_size: float | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    separator: str | None = None,
+    quote: str | None = None,
+    header: bool = True,
+    names: Sequence[str] | None = None,
 ) -> Model:
     """Fit a binary, multinomial or ordinal regression.
 
     Args:
         formula: Such as `"low ~ age + race * smoke"`. A dot stands for every other column.
-        data: A pandas, polars or Arrow table, a dict of columns, or the path of a CSV or xlsx file.
+        data: A pandas, polars or Arrow table, a dict of columns, or the path of a file.
         family: "binary", "multinomial" or "ordinal". "auto" goes by the outcome.
         levels: The outcome's levels, in order.
         positive: The event of a binary outcome; by default its last level.
@@ -75,16 +93,24 @@ def fit(
         penalty_factor: Multipliers of the penalty by term; 0 leaves a term free.
         bounds: (lower, upper) limits on coefficients by term; None is no limit.
         rule: With "cv": "best", or "1se" for the strongest penalty within an error of the best.
-        folds, seed: With "cv": how many stratified folds, and the seed that deals them.
+        folds, seed: How many stratified folds any cross-validation has, and the seed of any split.
         method: "firth", "ml", or "auto": maximum likelihood, but a finite answer if separated.
         categorical: Numeric columns to treat as factors.
         nonparallel: Terms of an ordinal model that get a slope at each threshold.
         reference: Reference levels, such as `{"race": "white"}`.
-        missing: "drop" drops and counts incomplete rows; "error" refuses them.
+        missing: "drop" drops and counts incomplete rows; "error" refuses them; "impute" fills in
+            medians and a missing level, for prediction.
+        ignore: Columns that a dot in the formula should skip.
+        threshold: The probability from which to predict the event; or how to choose it on held-out
+            predictions: "f1", "recall=0.9", or "costs=1:5" for a false alarm and a miss.
+        test_size: The share of rows to keep out of the fit, and to evaluate it on.
         sheet: The sheet of a workbook.
         encoding: The encoding of a text file, if it is not UTF-8.
         decimal: A file's decimal mark, where its numbers leave that open.
+        separator, quote: A text file's marks, where they are unusual. The quote can be "none".
+        header, names: False if a file has no header row; and then its columns' names.
     """
+    command = _call(locals())
     request = PenaltyRequest(penalty, C, l1_ratio, scale, penalty_factor, rule, folds, seed)
     errors = choose_errors(se, cluster is not None, sampling_weights is not None)
     if se is not None and errors != "model" and (request.wanted or bounds):
@@ -111,13 +137,58 @@ def fit(
         reference=reference or {},
         bounds=bounds,
         missing=missing,
+        ignore=_names(ignore),
     )
-    table = as_table(data, sheet=sheet, encoding=encoding, decimal=decimal)
-    training = prepare(formula, table, roles)
-    study, tuning = procedure.run(training)
-    for message in study.findings.warnings:
-        warnings.warn(message, SeparationWarning, stacklevel=2)
-    return Model(study, offset, training.n_dropped, training.left_out, tuning)
+    reading = Reading(sheet, encoding, decimal, separator, quote, header, names)
+    cut = None if threshold is None else ThresholdRule.read(threshold)
+    cases, parsed, family, account = read_cases(formula, open_table(data, reading), roles)
+    if cut is not None and (family != "binary" or strata is not None):
+        raise OptionError("threshold applies to a binary model that has probabilities.")
+    whole, test = Method(Recipe(parsed, family, roles), procedure, cut), None
+    if test_size is not None:
+        split = split_off(len(cases), test_size, seed, cases.groups)
+        cases, test = cases.take(split.train), cases.take(split.test)
+        note = f"Rows set aside for testing: {len(test):,}; the model is fitted to the others"
+        account = account._replace(notes=(*account.notes, note))
+    fitted = _accounted(whole.fit(cases), account)
+    # The model keeps columns of its own, and lets the caller's table go.
+    kept = fitted.study.rows().columns
+    if missing == "impute":
+        kept = {name: copied(column) for name, column in cases.columns.items()}
+    trial = Trial(fitted, whole, replace(cases.observed(), columns=kept, place=row_place))
+    return Model(fitted, trial, None if test is None else trial.tested(test), command)
+
+
+_DEFAULTS = {name: own.default for name, own in inspect.signature(fit).parameters.items()}
+
+
+def _call(arguments: Mapping[str, Any]) -> str:
+    """The call as a user would type it."""
+    formula, data = arguments["formula"], arguments["data"]
+    shown = [repr(formula), repr(fspath(data)) if isinstance(data, str | PathLike) else "data"]
+    for name, default in list(_DEFAULTS.items())[2:]:
+        if arguments[name] is not default and repr(arguments[name]) != repr(default):
+            shown.append(f"{name}={arguments[name]!r}")
+    return f"lk.fit({', '.join(shown)})"
+
+
+def _accounted(fitted: Fitted, account: Account) -> Fitted:
+    """Add what became of the table, and warn of what the caller must not miss."""
+    found = fitted.study.findings
+    single = {
+        variable.name: "constant"
+        for variable, coding in fitted.study.design.codings.items()
+        if coding.levels is not None and len(coding.levels) == 1
+    }
+    reasons = ", ".join(f"{name} ({why})" for name, why in {**account.left_out, **single}.items())
+    notes = (*account.notes, *([f"Left out: {reasons}"] if reasons else ()), *found.notes)
+    if found.warnings:
+        warnings.warn(" ".join([*found.warnings, *account.leaks]), SeparationWarning, stacklevel=3)
+    elif account.leaks:
+        warnings.warn(" ".join(account.leaks), LeakageWarning, stacklevel=3)
+    found = replace(found, warnings=(*found.warnings, *account.leaks), notes=notes)
+    study = replace(fitted.study, findings=found)
+    return replace(fitted, study=study, n_dropped=account.n_dropped, left_out=account.left_out)
 
 
 def _names(given: Sequence[str] | str | None) -> list[str]:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from logitkit.errors import OptionError
-from logitkit.inference import Population, Study
+from logitkit.inference import Study
 from logitkit.report.sentences import Explanation, explanation
+from logitkit.tables.inputs import Population
 
 if TYPE_CHECKING:
     import pandas as pd

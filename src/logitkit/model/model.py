@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from math import inf
 from typing import TYPE_CHECKING, Any
 
@@ -10,22 +11,31 @@ from numpy.typing import NDArray
 
 from logitkit.arrays import Floats
 from logitkit.errors import DataError, MissingDataWarning, listing
-from logitkit.evaluation import Tuning
-from logitkit.inference import Population, Study
+from logitkit.files.access import open_table
+from logitkit.files.atomic import Location
+from logitkit.files.options import Reading
+from logitkit.inference import Study
 from logitkit.matrices import Source
+from logitkit.model.deploying import Deploying, threshold_for
+from logitkit.model.fitted import Fitted
 from logitkit.model.inquiry import Inquiry
-from logitkit.report import Summary
-from logitkit.tables.columns import Column, Table
-from logitkit.tables.design import require_finite
-from logitkit.tables.frames import as_table
-from logitkit.tables.observations import Observations, complete_rows
+from logitkit.model.judging import Judging
+from logitkit.model.refitting import Trial
+from logitkit.report import Evaluation, Summary
+from logitkit.scoring import Encoded
+from logitkit.solvers import Predictor
+from logitkit.solvers.prediction import decide
+from logitkit.tables.columns import Table
+from logitkit.tables.inputs import Population
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from logitkit.model.plotting import Plots
 
-class Model(Inquiry):
-    """What `fit` returns. It keeps its training rows in memory, but never in a pickle.
+
+class Model(Inquiry, Judging, Deploying):
+    """What `fit` returns. It keeps its training rows in memory, but never in a file or a pickle.
 
     Attributes:
         n: The number of observations used; with weights, their sum.
@@ -34,6 +44,8 @@ class Model(Inquiry):
         family, link: The kind of model.
         method: "ml", "firth" or "penalized".
         penalty, C, l1_ratio: The penalty that was used, as lambda and as C.
+        threshold: The probability from which a binary model predicts its event.
+        test: After `test_size`, the evaluation on the rows that were split off.
         loglik, null_loglik, aic, bic: Measures of fit. AIC and BIC are NaN under a penalty.
         separated, separating_columns: Whether no finite maximum exists, and the columns at fault.
         aliased: Redundant columns, which are not in `coef`.
@@ -42,15 +54,16 @@ class Model(Inquiry):
 
     def __init__(
         self,
-        study: Study,
-        offset: str | None,
-        n_dropped: int,
-        left_out: dict[str, str],
-        tuning: Tuning | None,
+        fitted: Fitted,
+        trial: Trial | None = None,
+        test: Evaluation | None = None,
+        command: str | None = None,
     ) -> None:
-        self._fit, self._predictor = study, study.response.predictor()
-        self._findings = findings = study.findings
-        self._offset, self._tuning = offset, tuning
+        self._fitted, self._trial, self.test, self._command = fitted, trial, test, command
+        self._findings = findings = fitted.study.findings
+        self._validations = {}
+        default = 0.5 if findings.family == "binary" else None
+        self.threshold = default if fitted.threshold is None else fitted.threshold
         penalty = findings.penalty
         self.C, self.l1_ratio = (inf, 0.0) if penalty is None else penalty[:2]
         self.penalty = 1 / (self.C * findings.weight)
@@ -59,7 +72,7 @@ class Model(Inquiry):
             findings.deviance,
             findings.null_deviance,
         )
-        self.n_dropped, self.left_out = n_dropped, left_out
+        self.n_dropped, self.left_out = fitted.n_dropped, dict(fitted.left_out)
         self.classes = list(findings.classes)
         self.family, self.link, self.method = findings.family, findings.link, findings.method
         self.loglik, self.null_loglik = findings.loglik, findings.null_loglik
@@ -73,10 +86,13 @@ class Model(Inquiry):
 
     def summary(self) -> Summary:
         """The estimates, tests and measures of fit, with an account of the data used."""
-        return Summary(self._fit.complete)
+        return Summary(self._fitted.study.complete)
 
     def _study(self) -> Study:
-        return self._fit
+        return self._fitted.study
+
+    def _deployed(self) -> Fitted:
+        return self._fitted
 
     def _by_term(self, values: Floats, name: str) -> "pd.Series[float] | pd.DataFrame":
         import pandas as pd
@@ -106,7 +122,7 @@ class Model(Inquiry):
     @property
     def p_values(self) -> "pd.Series[float] | pd.DataFrame":
         """Shaped like `coef`: Wald's, or a Firth fit's likelihood ratios. NaN under a penalty."""
-        return self._by_term(self._fit.complete.estimates.p_values, "p_value")
+        return self._by_term(self._fitted.study.complete.estimates.p_values, "p_value")
 
     @property
     def thresholds(self) -> "pd.Series[float] | None":
@@ -153,7 +169,7 @@ class Model(Inquiry):
         """After `penalty="cv"`, each penalty that was tried, with its held-out log loss."""
         import pandas as pd
 
-        if (tuning := self._tuning) is None:
+        if (tuning := self._fitted.tuning) is None:
             return None
         Cs, ratios = (grid.ravel() for grid in np.meshgrid(tuning.Cs, tuning.l1_ratios))
         losses = {"log_loss": tuning.mean.ravel(), "se": tuning.error.ravel()}
@@ -161,77 +177,107 @@ class Model(Inquiry):
             {"l1_ratio": ratios, "penalty": 1 / (Cs * self._findings.weight), "C": Cs, **losses}
         )
 
-    def predict_proba(self, data: Any, **reading: str | None) -> Floats:
+    def predict_proba(self, data: Any, *, unseen: str = "error", **reading: Any) -> Floats:
         """Rows by `classes`. Columns are matched by name; a row with a missing value gets NaN.
 
-        `reading` takes `fit`'s options for a file: sheet, encoding and decimal.
+        A level that training did not see is an "error", or gets the "average" effect of the
+        factor's levels, or the "reference" level's. `reading` takes `fit`'s options for a file.
         """
-        return self._score(self._predictor.probabilities, data, reading)
+        self._findings.require_probabilities()
+        return self._score(Predictor.probabilities, data, unseen, reading)
 
-    def predict_log_proba(self, data: Any, **reading: str | None) -> Floats:
+    def predict_log_proba(self, data: Any, *, unseen: str = "error", **reading: Any) -> Floats:
         """The logarithm of `predict_proba`, finite even where that is 0."""
-        return self._score(self._predictor.log_probabilities, data, reading)
+        self._findings.require_probabilities()
+        return self._score(Predictor.log_probabilities, data, unseen, reading)
 
-    def predict_linear(self, data: Any, **reading: str | None) -> Floats:
+    def predict_linear(self, data: Any, *, unseen: str = "error", **reading: Any) -> Floats:
         """The linear predictor: for a binary logit, the log-odds.
 
         A multinomial model has a column per class after the first. An ordinal model gives x'b, or
         with `nonparallel` a column of it per threshold.
         """
-        intercepts = self._predictor.coefficients.intercepts
-        eta = self._score(self._predictor.linear, data, reading, len(intercepts))
+        intercepts = self._fitted.scorer.predictor.coefficients.intercepts
+        eta = self._score(Predictor.linear, data, unseen, reading)
         eta -= intercepts * (self.family == "ordinal")
         return eta[:, 0] if len(intercepts) == 1 else eta
 
-    def predict(self, data: Any, **reading: str | None) -> NDArray[Any]:
-        """Each row's most probable class; None for a row with a missing value."""
-        probabilities = self._score(self._predictor.probabilities, data, reading)
+    def predict(
+        self, data: Any, *, threshold: float | None = None, unseen: str = "error", **reading: Any
+    ) -> NDArray[Any]:
+        """Each row's most probable class, or the event from the threshold on; None if unscored."""
+        self._findings.require_probabilities()
+        probabilities = self._score(Predictor.probabilities, data, unseen, reading)
         unscored = np.isnan(probabilities[:, 0])
         numeric = all(isinstance(label, int | float) for label in self.classes)
         labels = np.fromiter(self.classes, object)
         if numeric and not unscored.any():
             labels = np.array(self.classes)
-        predicted: NDArray[Any] = labels[probabilities.argmax(1)]
+        predicted: NDArray[Any] = labels[
+            decide(probabilities, threshold_for(self._fitted, threshold))
+        ]
         if unscored.any():
             predicted[unscored] = None
         return predicted
 
-    def _complete_rows(self, table: Table) -> Observations:
-        columns: dict[str, Column] = self._fit.design.read(table)
-        if self._offset:
-            columns[self._offset] = table.numbers(self._offset)
-        rows = complete_rows(table, columns)
-        if rows.n_dropped:
-            message = f"{rows.n_dropped:,} row(s) lack {listing(rows.missing)} and were not scored."
+    def with_threshold(self, threshold: float) -> "Model":
+        """The same model, predicting its event from this probability on. It holds no rows."""
+        value = threshold_for(self._fitted, threshold)
+        notes = [own for own in self._findings.notes if not own.startswith("Threshold: ")]
+        found = replace(self._fitted.study.complete, notes=(*notes, f"Threshold: {value:.4g}"))
+        return Model(
+            replace(self._fitted, study=Study(found, self._fitted.study.design), threshold=value)
+        )
+
+    def _encode(self, table: Table, unseen: str) -> Encoded:
+        encoded = self._fitted.scorer.encode(table, unseen)
+        if encoded.rows is not None:
+            count, lacking = table.n_rows - len(encoded.rows), listing(encoded.faults.missing)
+            message = f"{count:,} row(s) lack {lacking} and were not scored."
             warnings.warn(message, MissingDataWarning, stacklevel=4)
-        return rows
-
-    def _encoded(self, rows: Observations) -> Population:
-        offset: Any = rows.columns[self._offset] if self._offset else None
-        if self._offset:
-            require_finite(offset, self._offset, rows.place)
-        source = self._fit.design.encode(rows.columns, rows.n_rows, rows.place)
-        return Population(source, rows.columns, offset)
-
-    def _new_rows(self, data: Any) -> tuple[Population, Any]:
-        rows = self._complete_rows(as_table(data))
-        if not rows.n_rows:
-            raise DataError("The data has no complete rows.")
-        return self._encoded(rows), rows.index()
+        return encoded
 
     def _score(
         self,
-        score: Callable[[Source, Floats | None], Floats],
+        way: Callable[[Predictor, Source, Floats | None], Floats],
         data: Any,
-        reading: dict[str, str | None],
-        width: int | None = None,
+        unseen: str,
+        reading: dict[str, Any],
     ) -> Floats:
-        if width is None:
-            self._findings.require_probabilities()
-        table = as_table(data, **reading)
-        rows = self._complete_rows(table)
-        out = np.full((table.n_rows, width or len(self.classes)), np.nan)
-        if rows.n_rows:
-            source, _, offset, _ = self._encoded(rows)
-            out[slice(None) if rows.rows is None else rows.rows] = score(source, offset)
-        return out
+        return self._encode(open_table(data, Reading(**reading)), unseen).score(way)
+
+    def _new_rows(self, data: Any) -> tuple[Population, Any]:
+        table = open_table(data)
+        population, rows, _, scorer, _ = self._encode(table, "error")
+        if not population.source.n_rows:
+            raise DataError("The data has no complete rows.")
+        if scorer is not self._fitted.scorer:
+            raise DataError("The data lacks labels that no training row lacked. Drop those rows.")
+        return population, table.index(rows)
+
+    @property
+    def plot(self) -> "Plots":
+        """Pictures of the model, such as `model.plot.roc()`. Each takes and returns axes."""
+        from logitkit.model.plotting import Plots
+
+        return Plots(self)
+
+    def report(
+        self, path: Location | None = None, *, data: Any = None, command: str | None = None
+    ) -> str | None:
+        """Write one offline HTML page on the model, or without a path return it.
+
+        Performance is cross-validated, or measured on `data`, which a loaded model needs.
+        `command` replaces the call that the page shows for making the model again.
+        """
+        from logitkit.files.atomic import write_bytes
+        from logitkit.model.reporting import report_page
+
+        page = report_page(self, data, command or self._command)
+        if path is None:
+            return page
+        write_bytes(path, page.encode())
+        return None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._fitted, None, self.test)

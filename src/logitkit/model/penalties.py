@@ -12,6 +12,7 @@ from logitkit.errors import OptionError, require_choice
 from logitkit.evaluation import RULES, Tuner, Tuning, make_folds
 from logitkit.model.training import Training
 from logitkit.solvers import SCALES, Emphasis, Penalty
+from logitkit.tables.design import Design
 from logitkit.tables.settings import read_factors
 
 _GRID = 25
@@ -62,10 +63,9 @@ class PenaltyRequest:
     def _ratios(self) -> list[Any]:
         return list(np.ravel(self.l1_ratio).tolist())
 
-    def emphasis(self, training: Training) -> Emphasis:
+    def emphasis(self, design: Design) -> Emphasis:
         """Unless a scale is asked for by name, words keep their tf-idf weights."""
-        design, columns = training.design, training.sample.rows.source.n_columns
-        unscaled = None
+        columns, unscaled = sum(map(len, design.spans())), None
         if self.scale == "auto" and (texts := design.texts()):
             unscaled = np.zeros(columns, bool)
             unscaled[np.concatenate([design.find(name) for name in texts])] = True
@@ -90,7 +90,7 @@ class PenaltyRequest:
         if groups is None and sample.trials is not None:
             groups = np.arange(len(sample.trials))  # a row's events and non-events stay together
         groups = None if groups is None else sample.per_problem_row(groups)
-        folds = make_folds(problem.labels, self.folds, self.seed, groups)
+        folds = list(make_folds(problem.labels, self.folds, self.seed, groups, sample.repeats))
         tuner = Tuner(problem, training.classes, folds, ratios, scale, emphasis, same_lambda=True)
         tuning = tuner.run(_GRID)
         return Penalty(*tuning.choice(self.rule), scale), tuning

@@ -16,6 +16,10 @@ from logitkit.solvers import Penaliser, Penalty, solve_fully
 
 _LIGHT_RIDGE = Penalty(1.0, scale="standard")
 _FEW_CLUSTERS = 30
+_IMPUTED = (
+    "Ordinary errors and tests do not hold with imputed values. Use missing='drop', or impute "
+    "several times and pool the fits."
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Procedure:
     request: PenaltyRequest
     method: str
     se: str
+    inferred: bool = True
+    """Whether errors are wanted at all. A fold needs none."""
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, ("auto", "ml", "firth"))
@@ -100,8 +106,10 @@ class Procedure:
             if obstacle:
                 return self._ridge_instead(training, maximum.digest, cause, obstacle)
             messages.append(f"{cause} Firth's method was used, whose estimates are finite.")
-        found = conclude(maximum, sample, names, training.outcome, training.classes, self.se)
-        study = Study(_annotated(found, training, messages), design, sample, maximum)
+        se = self.se if self.inferred and not training.imputed else None
+        found = conclude(maximum, sample, names, training.outcome, training.classes, se)
+        found = _annotated(replace(found, no_errors=None if se else _IMPUTED), training, messages)
+        study = Study(found, design, sample, maximum if se else None)
         return _with_crossings(study), None
 
     def _ridge_instead(
@@ -131,7 +139,7 @@ def _penalised(
     training: Training, request: PenaltyRequest, cure: str, aliased: list[int] | None = None
 ) -> tuple[Study, Tuning | None]:
     """A fit under a penalty or bounds, without the `aliased` columns."""
-    names, emphasis, used = training.design.names(), request.emphasis(training), training
+    names, emphasis, used = training.design.names(), request.emphasis(training.design), training
     if aliased:
         kept = np.delete(np.arange(len(names)), aliased)
         used = training._replace(sample=training.sample.select(kept))

@@ -10,7 +10,7 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.errors import DataError, OptionError, listing, require_choice
 from logitkit.likelihoods import LINKS
-from logitkit.tables.columns import Column, Table, find_level
+from logitkit.tables.columns import find_level
 
 _NUMBERS = ("weights", "sampling_weights", "offset", "trials")
 _GROUPS = ("cluster", "strata")
@@ -45,11 +45,12 @@ class Roles:
     reference: Mapping[str, Any]
     bounds: Mapping[str, tuple[float | None, float | None]] | None
     missing: str
+    ignore: Sequence[str]
 
     def __post_init__(self) -> None:
         require_choice("family", self.family, ("auto", "binary", "multinomial", "ordinal"))
         require_choice("link", self.link, tuple(LINKS))
-        require_choice("missing", self.missing, ("drop", "error"))
+        require_choice("missing", self.missing, ("drop", "impute", "error"))
         for keyword in (*_NUMBERS, *_GROUPS):
             if not isinstance(getattr(self, keyword), str | None):
                 raise OptionError(f"{keyword} takes a column's name. Add the values to the table.")
@@ -69,11 +70,9 @@ class Roles:
         if self.prevalence is not None and family == "ordinal":
             raise OptionError("prevalence is not valid for an ordinal model. Use sampling_weights.")
 
-    def columns(self, table: Table) -> dict[str, Column]:
-        """The columns that the keywords name."""
-        groups, numbers = ([getattr(self, key) for key in keys] for keys in (_GROUPS, _NUMBERS))
-        named: dict[str, Column] = {name: table.column(name, True) for name in groups if name}
-        return named | {name: table.numbers(name) for name in numbers if name}
+    def named(self) -> dict[str, str]:
+        """The column that each keyword names."""
+        return {role: name for role in (*_GROUPS, *_NUMBERS) if (name := getattr(self, role))}
 
     def shares(self, classes: Sequence[Any], outcome: str) -> Floats | None:
         """Each class's prevalence."""

@@ -132,3 +132,27 @@ def as_latex(parts: Sequence[Part]) -> str:
             rule = r"\hline"
             out.append("\n".join([begin, rule, header, rule, *rows, rule, r"\end{tabular}"]))
     return "\n\n\\medskip\n".join(out) + "\n"
+
+
+class Document:
+    """A result that prints, shows in a notebook, and exports."""
+
+    def parts(self) -> list[Part]:
+        """What it consists of."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return as_text(self.parts())
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return as_html(self.parts())
+
+    def to_markdown(self) -> str:
+        """With GitHub's tables."""
+        return as_markdown(self.parts())
+
+    def to_latex(self) -> str:
+        """A fragment that needs no package."""
+        return as_latex(self.parts())

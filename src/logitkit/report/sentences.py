@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from logitkit.arrays import Floats
 from logitkit.inference import Findings
 from logitkit.printable import plain
@@ -12,8 +14,10 @@ from logitkit.report.text import count
 
 if TYPE_CHECKING:
     from logitkit.inference.associations import Association
+    from logitkit.report.evaluation import Evaluation
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
+_MOST_WORDS = 8
 _MOST_CLASSES = 3  # named in one sentence
 
 
@@ -60,7 +64,7 @@ def _average(label: Any, change: Floats, limits: bool) -> str:
     text = f"{_points(abs(change[0]))} points {'more' if change[0] > 0 else 'less'} likely"
     text += "" if label is None else f" to be {label}"
     if limits and isfinite(change[1]):
-        text += f" (95% interval for the change: {_points(change[1])} to {_points(change[2])})"
+        text += f" (95%: {_points(change[1])} to {_points(change[2])})"
     return text
 
 
@@ -76,22 +80,36 @@ def _sentence(found: Findings, own: "Association") -> str | None:
     odds = own.odds if len(own.odds) <= _MOST_CLASSES or found.family == "ordinal" else {}
     parts = [_odds(found, key, ratio) for key, ratio in odds.items()]
     if points:
-        averages = (_average(label, change, limits=not odds) for label, change in points.items())
+        limits = not (odds or found.separated)  # under separation the delta method misleads
+        averages = (_average(label, change, limits) for label, change in points.items())
         parts.append(f"on average {', '.join(averages)}")
     if not parts:
         return (
             f"{own.change.column}: its odds ratio depends on other values." if own.varies else None
         )
     text = f"{_subject(own)}: {'; '.join(parts)}."
-    if own.odds:
-        unclear = all(low <= 1 <= high for _, low, high in own.odds.values())
+    if odds or found.separated:
+        unclear = bool(own.odds) and all(low <= 1 <= high for _, low, high in own.odds.values())
     else:
-        unclear = all(low <= 0 <= high for _, low, high in points.values())
+        unclear = all(low <= 0 <= high for _, low, high in own.points.values())
     if own.varies:
         text += " It differs from row to row."
     if unclear:
         text += f" The data are also compatible with no {'average ' * own.varies}difference."
     return text
+
+
+def _words(found: Findings) -> list[str]:
+    estimates, prefixes = found.estimates, tuple(f"{name}[" for name in found.texts)
+    places = np.flatnonzero([term.startswith(prefixes) for term in estimates.terms])
+    coef = estimates.coef[:, places]
+    sides = zip(found.coef_classes, coef, strict=True) if found.coef_classes else None
+    lines = []
+    for label, own in sides or [(found.classes[-1], coef[0]), (found.classes[0], -coef[0])]:
+        strongest = [i for i in np.argsort(-own)[:_MOST_WORDS] if own[i] > 0]
+        words = (estimates.terms[places[i]].rpartition("[")[2][:-1] for i in strongest)
+        lines += [f"The words that point most to {label}: {', '.join(words)}."] * bool(strongest)
+    return lines
 
 
 def explanation(found: Findings, associations: Sequence["Association"], total: int) -> Explanation:
@@ -109,9 +127,29 @@ def explanation(found: Findings, associations: Sequence["Association"], total: i
     if total > len(associations):
         lines.append(f"These are the clearest {len(associations)} of {total:,} comparisons.")
     if found.texts:
-        lines.append("The summary lists the words that weigh most.")
+        lines += _words(found)
     if found.penalty is not None:
-        lines.append("The penalty shrinks these figures towards no difference.")
+        lines.append("The penalty shrinks every effect towards no difference.")
     points = " Points are percentage points of probability." * (found.n_strata is None)
     lines.append(f"These are associations, which need not be causes.{points}")
     return Explanation("\n".join(map(plain, lines)))
+
+
+def performance_sentence(evaluation: "Evaluation") -> str:
+    """How well the model predicts, beside the simplest rival."""
+    rows = (
+        "the rows that it was fitted to"
+        if evaluation.kind == "training"
+        else "rows that it was not fitted to"
+    )
+    rows = (
+        "the rows that it was given"
+        if evaluation.kind == "test" and not evaluation.training
+        else rows
+    )
+    text = (
+        f"On {rows}, the model predicts the right class for {evaluation['accuracy']:.1%}, against "
+        f"{evaluation['baseline_accuracy']:.1%} for always guessing the commonest."
+    )
+    area = f" Its AUC is {evaluation['auc']:.2f}, where 0.5 is chance and 1 is perfect."
+    return text + area * isfinite(evaluation["auc"])

@@ -10,14 +10,11 @@ from logitkit.arrays import Floats
 from logitkit.errors import listing
 from logitkit.inference import Findings
 from logitkit.report.document import (
+    Document,
     Grid,
     Heading,
     Lines,
     Part,
-    as_html,
-    as_latex,
-    as_markdown,
-    as_text,
 )
 from logitkit.report.text import cell, count
 
@@ -31,7 +28,7 @@ _MOST_WORDS = 10  # in each direction
 
 
 @dataclass(frozen=True, repr=False)
-class Summary:
+class Summary(Document):
     """Print it, show it in a notebook, or take its `table`."""
 
     findings: Findings
@@ -76,7 +73,8 @@ class Summary:
     def _preamble(self) -> list[str]:
         found, method = self.findings, "maximum likelihood, no penalty"
         if found.firth:
-            method = "Firth's penalised likelihood, with its own intervals and tests"
+            method = "Firth's penalised likelihood"
+            method += "" if found.no_errors else ", with its own intervals and tests"
         if (penalty := found.penalty) is not None:
             kinds = {0.0: "ridge", 1.0: "lasso"}
             strength = 1 / (penalty.C * found.weight)
@@ -182,22 +180,6 @@ class Summary:
         tables = map(Grid, self._sections())
         return [Heading(self._title()), Lines(self._preamble()), *tables, Lines(self._closing())]
 
-    def __str__(self) -> str:
-        return as_text(self.parts())
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        return as_html(self.parts())
-
-    def to_markdown(self) -> str:
-        """With GitHub's tables."""
-        return as_markdown(self.parts())
-
-    def to_latex(self) -> str:
-        """A fragment that needs no package."""
-        return as_latex(self.parts())
-
     def to_dict(self) -> dict[str, Any]:
         """Plain data, fit for JSON. What does not hold for this fit is None."""
         found, columns = self.findings, self._columns()
@@ -237,7 +219,7 @@ class Summary:
             result["thresholds"] = by_threshold(columns["estimate"])
             result["thresholds_se"] = by_threshold(columns.get("se"))
         for key, name in ("estimate", "nonparallel_coef"), ("se", "nonparallel_se"):
-            if estimates.nonparallel.terms:
+            if estimates.nonparallel.terms and key in columns:
                 terms, _, rows = estimates.with_values(columns[key]).nonparallel
                 tables = (dict(zip(found.threshold_names, _listed(r), strict=True)) for r in rows)
                 result[name] = dict(zip(terms, tables, strict=True))

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Precision
+from logitkit.errors import DataError
 from logitkit.likelihoods.links import LOGIT
 from logitkit.matrices import block_size
 from logitkit.solvers.objective import Point, Rows, add_pairs
@@ -69,6 +70,10 @@ class _Sets(NamedTuple):
         ordinary = self.weights.dot(LOGIT.above(eta * (1 - 2 * self.cases))[0])
         return float(ordinary + np.log(mass / self.period).sum()), shares / mass, turned / factors
 
+    def expected(self, shares: Floats, chances: Floats) -> Floats:
+        """Each row's chance of being a case, given its set's number of them."""
+        return np.asarray((self.per_row(shares) * chances).real.sum(0))
+
 
 class Conditional:
     """`rows` are sorted by set, each set has both outcomes, and weights are whole numbers."""
@@ -96,11 +101,16 @@ class Conditional:
     def evaluate(self, theta: Floats) -> Point:
         def sums(sets: _Sets) -> tuple[float, Floats]:
             loss, shares, chances = sets.transform(theta)
-            expected = (sets.per_row(shares) * chances).real.sum(0)
-            return loss, sets.values.dot(sets.weights * (expected - sets.cases))
+            misses = sets.expected(shares, chances) - sets.cases
+            return loss, sets.values.dot(sets.weights * misses)
 
         loss, gradient = self._fold(sums, add_pairs)
         return Point(theta, loss, gradient, loss, {})
+
+    def chances(self, theta: Floats) -> Floats:
+        """Each row's chance of being a case, given its set's number of them."""
+        parts = self._fold(lambda sets: [sets.expected(*sets.transform(theta)[1:])], add)
+        return np.asarray(np.clip(np.concatenate(parts), 0, 1))
 
     def information(self, theta: Floats) -> Floats:
         def covariance(sets: _Sets) -> Floats:
@@ -131,3 +141,13 @@ class Conditional:
 
         every = np.concatenate(self._fold(leads, add))
         return float(every.min()), float(every.max())
+
+
+def informative_rows(strata: Integers, labels: Integers) -> tuple[Integers, Integers]:
+    """The rows of the sets that have both outcomes, set by set; and those sets' sizes."""
+    sizes, cases = np.bincount(strata), np.bincount(strata, labels)
+    mixed = (cases > 0) & (cases < sizes)
+    if not mixed.any():
+        raise DataError("No set in strata has both a case and a control.")
+    rows = np.flatnonzero(mixed[strata])
+    return rows[np.argsort(strata[rows], kind="stable")], sizes[mixed]

@@ -4,7 +4,6 @@ from math import inf
 from operator import add
 
 import numpy as np
-from scipy.linalg import eigh
 
 from logitkit.arrays import Floats
 from logitkit.likelihoods import RowCurvature
@@ -47,6 +46,8 @@ class _Preconditioner:
         self._columns, self._from_data, self._from_ridge = None, gram, self._ridge
         if self._correlated:
             whole = gram + np.diag(self._ridge + 1e-10 * self._squares)
+            from scipy.linalg import eigh
+
             shares, self._columns = eigh(np.diag(self._ridge), whole, check_finite=False)
             self._from_ridge = shares.clip(0, 1)
             self._from_data = 1 - self._from_ridge
@@ -70,6 +71,8 @@ class _Preconditioner:
             self._weight = classes.trace()
             self._measure_columns(parts)
         classes /= self._weight
+        from scipy.linalg import eigh
+
         sizes, self._classes = eigh(classes, likelihood.ridge_coupling, check_finite=False)
         self._scale = np.maximum(sizes, 1e-300)[:, None] * self._from_data + self._from_ridge
         self._scale[self._scale == 0] = np.inf  # an empty column without a penalty stays at 0

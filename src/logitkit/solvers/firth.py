@@ -69,14 +69,15 @@ class Firth:
         heavier = rows._replace(weights=weighted(1 + np.maximum(extra, 0), rows.weights))
         return Objective(heavier, likelihood, None).information(point.theta)
 
-    def minimise(self, null: Floats, unpenalised: Floats | None) -> Point:
+    def minimise(self, null: Floats, unpenalised: Floats | None) -> Search:
         """`unpenalised` is the ordinary optimum if it is finite, which is often close by."""
         search = None
         if unpenalised is not None and (point := self.evaluate(unpenalised)).value < inf:
             search = Search(self, point)
         if search is None or not search.decrement < _CLOSE:
             search = self._hop(Search(self, self.evaluate(null)), null)
-        return search.settle(1e-18)
+        search.settle(1e-18)
+        return search
 
     def _hop(self, best: Search, null: Floats) -> Search:
         """Sparse data can have several minima, so try seeded starts around the best so far."""

@@ -1,10 +1,10 @@
 """Cholesky factors that know how far they can be trusted."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
-from scipy.linalg.lapack import dpocon, dpotrf, dpotrs, dtrtri
 
 from logitkit.arrays import Floats
 from logitkit.threads import interruptible
@@ -13,6 +13,14 @@ T = TypeVar("T")
 
 # Above this order a factorisation takes long enough to delay Ctrl-C.
 _LONG_ORDER = 1500
+
+
+@cache
+def _lapack() -> Any:
+    """Loaded on first use, as scoring needs no SciPy."""
+    from scipy.linalg import lapack
+
+    return lapack
 
 
 def run_cubic(task: Callable[[], T], order: int) -> T:
@@ -28,7 +36,7 @@ class Cholesky:
     def __init__(self, matrix: Floats) -> None:
         self._matrix = matrix
         if len(matrix) <= 2 * _LONG_ORDER:
-            self._lower, failed = dpotrf(matrix.T, 1)
+            self._lower, failed = _lapack().dpotrf(matrix.T, 1)
             self.ok = not failed
             return
         try:  # NumPy's is slower than SciPy's, but releases the GIL
@@ -39,14 +47,14 @@ class Cholesky:
 
     def solve(self, vector: Floats) -> Floats:
         """inverse(matrix) @ vector."""
-        solution: Floats = dpotrs(self._lower, vector, 1)[0]
+        solution: Floats = _lapack().dpotrs(self._lower, vector, 1)[0]
         return solution
 
     def inverse_root(self) -> Floats:
         """R with R'R = inverse(matrix)."""
         if len(self._lower) > 2 * _LONG_ORDER:
             return interruptible(lambda: np.linalg.inv(self._lower))
-        root: Floats = dtrtri(self._lower, 1)[0]
+        root: Floats = _lapack().dtrtri(self._lower, 1)[0]
         return root
 
     def inverse(self) -> Floats:
@@ -67,7 +75,7 @@ class Cholesky:
         if not self.ok:
             return 0.0
         unit = self._lower / np.sqrt(self._matrix.diagonal())[:, None]
-        estimate = float(dpocon(unit, 1.0, "L")[0])
+        estimate = float(_lapack().dpocon(unit, 1.0, "L")[0])
         return estimate if estimate > 0 else 0.0
 
     def damped(self) -> "Cholesky":

@@ -36,11 +36,11 @@ class Penaliser:
 
     def __init__(self, problem: Problem, scale: str | None, emphasis: Emphasis) -> None:
         self._problem, source = problem, problem.source
-        self._lasso = self._ridge = np.ones(source.n_columns)
+        self.units = self._lasso = self._ridge = np.ones(source.n_columns)
         if scale is not None:
             units = source.moments(problem.weights)[1] if scale == "standard" else source.ranges()
             scaled = units > 0 if emphasis.unscaled is None else (units > 0) & ~emphasis.unscaled
-            self._lasso = np.where(scaled, units, 1.0)
+            self.units = self._lasso = np.where(scaled, units, 1.0)
             self._ridge = self._lasso**2
         if emphasis.factors is not None:
             self._lasso, self._ridge = (

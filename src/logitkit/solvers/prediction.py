@@ -71,6 +71,16 @@ class Predictor(NamedTuple):
             if source.n_rows <= size:
                 score(slice(None))
             else:
-                with serial_blas():
+                with serial_blas(lapack=False):
                     over_blocks(score, source.n_rows, size, lambda *_: None)
         return out
+
+
+def decide(probabilities: Floats, threshold: float | None) -> Integers:
+    """Each row's most probable class, or with a threshold whether the event reaches it."""
+    if threshold is None and probabilities.shape[1] > 2:
+        return np.asarray(probabilities.argmax(1))
+    event = probabilities[:, 1]
+    return (event > probabilities[:, 0] if threshold is None else event >= threshold).astype(
+        np.intp
+    )

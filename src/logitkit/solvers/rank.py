@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr_delete, solve_triangular
 
 from logitkit.arrays import Floats, Integers
 from logitkit.matrices import Basis, Matrix, block_size, over_blocks
@@ -33,6 +32,8 @@ def _triangle(*parts: Floats) -> Floats:
 
 def check_rank(matrix: Matrix, basis: Basis, ridge: Floats | None, rounding: float) -> Rank:
     """Of redundant columns the later one goes. `ridge` is per unit of the rows' mean weight."""
+    from scipy.linalg import qr_delete, solve_triangular
+
     columns, balance = matrix.n_columns, Balance(matrix)
     triangle = over_blocks(
         lambda rows: _triangle(balance.apply(matrix.block(rows))[0].T),

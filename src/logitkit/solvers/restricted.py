@@ -27,7 +27,7 @@ class Search:
         inverse: Floats | None = None,
     ) -> None:
         self._objective, self.point, self._held = objective, point, held
-        self._age, self._previous = 1, inf
+        self._age, self._previous, self.values = 1, inf, [point.value]
         if inverse is None:
             self.refresh()
         else:
@@ -61,6 +61,7 @@ class Search:
             change = np.multiply.outer(half, move)
             inverse = inverse + change + change.T
         self._age += 1
+        self.values.append(point.value)
         self._use(inverse)
 
     def advance(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.solvers.objective import Point, Smooth
+from logitkit.solvers.objective import Smooth
 from logitkit.solvers.restricted import Search
 
 _TIED = 1e-6  # a margin that shrinks less than this, for a direction of size 1, stays put
@@ -18,8 +18,8 @@ class Margined(Smooth, Protocol):
         """The least and the greatest change of a margin."""
 
 
-def minimise_or_run_off(objective: Margined, start: Floats) -> tuple[Point, Floats | None]:
-    """The optimum, or the last point and a direction along which no margin ever shrinks."""
+def minimise_or_run_off(objective: Margined, start: Floats) -> tuple[Search, Floats | None]:
+    """The finished search, and any direction that it found along which no margin shrinks."""
     search = Search(objective, objective.evaluate(start))
     for _ in range(200):
         if search.decrement < 1e-6:
@@ -27,8 +27,9 @@ def minimise_or_run_off(objective: Margined, start: Floats) -> tuple[Point, Floa
                 size = np.abs(direction).max(initial=0)
                 least, most = objective.margin_moves(direction) if size else (0.0, 0.0)
                 if most > 0.1 and least >= -_TIED * size:
-                    return search.point, direction
+                    return search, direction
         if search.decrement < 1e-20 or not search.advance():
             break
         search.refresh()
-    return search.settle(1e-18), None
+    search.settle(1e-18)
+    return search, None

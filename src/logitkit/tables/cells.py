@@ -1,7 +1,8 @@
 """Deciding what a column of text cells holds, from all of its cells."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -9,11 +10,11 @@ import polars as pl
 
 from logitkit.arrays import Floats
 from logitkit.errors import DataError
-from logitkit.tables.columns import Column, Factor, Unusable, sorted_factor
+from logitkit.tables.columns import Factor, Unusable, sorted_factor
 
-_MISSING = ["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?"]
+MISSING = ["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?"]
 # Among words these can be levels: a dose of "None", a result of "-".
-_MISSING_NUMBER = [*{cell.lower() for cell in _MISSING}, ".", "-", "--", "–", "none", "missing"]  # noqa: RUF001
+_MISSING_NUMBER = [*{cell.lower() for cell in MISSING}, ".", "-", "--", "–", "none", "missing"]  # noqa: RUF001
 
 _UNITS = r"^[$€£¥]\s?|\s?[$€£¥%]$"
 _GROUPED = {
@@ -62,38 +63,59 @@ def _to_array(numbers: pl.Series, cells: pl.Series) -> Floats:
     return values
 
 
-def numbers_in(
-    cells: pl.Series, decimal: str | None, place: Callable[[int], str]
-) -> Floats | Unusable | None:
-    """The column as numbers; None if it holds words. A stray word among numbers is an error."""
-    if decimal != ",":
-        numbers = cells.cast(pl.Float64, strict=False)
-        if numbers.null_count() == cells.null_count():
-            return _to_array(numbers, cells)
-    distinct = cells.unique().drop_nulls().str.strip_chars()
-    distinct = distinct.filter(~distinct.str.to_lowercase().is_in(_MISSING_NUMBER))
-    if _parse(distinct, decimal or ".").null_count() == len(distinct):
-        dates = distinct.str.contains(_DATE).sum() > 0.8 * len(distinct)
-        return Unusable("dates") if dates else None
+def _plain(cells: pl.Series, decimal: str | None) -> Floats | None:
+    """The quick way, for a column that needs no other."""
+    if (
+        decimal == ","
+        or cells[:20].cast(pl.Float64, strict=False).null_count() > cells[:20].null_count()
+    ):
+        return None
+    numbers = cells.cast(pl.Float64, strict=False)
+    return _to_array(numbers, cells) if numbers.null_count() == cells.null_count() else None
 
+
+def read_numbers(
+    cells: pl.Series, decimal: str | None, place: Callable[[int], str]
+) -> tuple[Floats, Factor | None]:
+    """The cells as numbers; and if some are neither that nor missing, those, in their rows."""
+    if (plain := _plain(cells, decimal)) is not None:
+        return plain, None
     numbers = _parse(cells, decimal or ".")
-    absent = cells.str.strip_chars().str.to_lowercase().is_in(_MISSING_NUMBER).fill_null(True)
-    strays = (numbers.is_null() & ~absent).arg_true()
-    if len(strays):
-        readable = len(cells) - numbers.null_count()
-        few = cells.gather(strays).n_unique() <= 3 or len(strays) <= 0.1 * readable
-        if len(strays) >= readable or not few:
-            return None
-        raise DataError(
-            f"Column {cells.name!r} is mostly numbers, but has {cells[strays[0]]!r} at "
-            f"{place(strays[0])}. Correct or empty that cell, or name the column as categorical."
-        )
+    words = cells.str.strip_chars().str.to_lowercase()
+    if words.is_in(["true", "false"]).any():
+        numbers = numbers.fill_null(words.replace_strict({"true": 1.0, "false": 0.0}, default=None))
+    stray = numbers.is_null() & ~words.is_in(_MISSING_NUMBER).fill_null(True)
+    if stray.any():
+        return numbers.to_numpy(), factor_of(cells.set(~stray, None))
     if decimal is None and len(commas := cells.str.contains(",", literal=True).arg_true()):
         raise DataError(
             f"In column {cells.name!r}, the comma of {cells[commas[0]]!r} at {place(commas[0])} "
             "could mark decimals or thousands. Give the decimal mark: --decimal , or --decimal ."
         )
-    return _to_array(numbers, cells)
+    return _to_array(numbers, cells), None
+
+
+def numbers_in(
+    cells: pl.Series, decimal: str | None, place: Callable[[int], str]
+) -> Floats | Unusable | None:
+    """The column as numbers; None if it holds words. A stray word among numbers is an error."""
+    if (plain := _plain(cells, decimal)) is not None:
+        return plain
+    distinct = cells.unique().drop_nulls().str.strip_chars()
+    distinct = distinct.filter(~distinct.str.to_lowercase().is_in(_MISSING_NUMBER))
+    if _parse(distinct, decimal or ".").null_count() == len(distinct):
+        dates = distinct.str.contains(_DATE).sum() > 0.8 * len(distinct)
+        return Unusable("dates") if dates else None
+    numbers, strays = read_numbers(cells, decimal, place)
+    if strays is None:
+        return numbers
+    rows, readable = np.flatnonzero(strays.codes >= 0), np.count_nonzero(~np.isnan(numbers))
+    if len(rows) >= readable or (len(strays.levels) > 3 and len(rows) > 0.1 * readable):
+        return None
+    raise DataError(
+        f"Column {cells.name!r} is mostly numbers, but has {cells[int(rows[0])]!r} at "
+        f"{place(int(rows[0]))}. Correct or empty that cell, or name the column as categorical."
+    )
 
 
 def factor_of(cells: pl.Series) -> Factor:
@@ -103,16 +125,18 @@ def factor_of(cells: pl.Series) -> Factor:
     return Factor(codes.to_numpy(), tuple(levels.to_list()))
 
 
-def tidy_labels(factor: Factor) -> tuple[Column, list[str]]:
-    """Merge the spellings of typed labels. Also returns the labels that had several."""
+def tidy_labels(factor: Factor, known: Sequence[Any] = ()) -> tuple[Factor, list[str]]:
+    """Merge the spellings of labels that are not `known`. Also lists those that had several."""
+    exact = set(known)
     spellings: defaultdict[str, dict[str, int]] = defaultdict(dict)
     keys = []
     for level, count in zip(factor.levels, factor.counts().tolist(), strict=True):
         label = " ".join(normalize("NFC", level).split())
         key = normalize("NFKC", label).casefold().removesuffix(".")
         key = key if len(key) > 2 or key in _SHORT_WORDS else label
-        keys.append(None if label in _MISSING else key)
-        if label not in _MISSING:
+        key, label = (f"={level}", level) if level in exact else (key, label)
+        keys.append(None if label in MISSING and level not in exact else key)
+        if keys[-1] is not None:
             spellings[key][label] = spellings[key].get(label, 0) + count
     commonest = {key: max(uses, key=uses.__getitem__) for key, uses in spellings.items()}
     places = {key: place for place, key in enumerate(commonest)}

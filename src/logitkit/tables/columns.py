@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
-from logitkit.errors import DataError, listing, suggestion
+from logitkit.errors import DataError, suggestion
 
 
 class Factor(NamedTuple):
@@ -88,7 +89,7 @@ def sorted_factor(codes: Integers, levels: Sequence[Any]) -> Factor:
 
 def _spelling(value: object) -> object:
     """What is left of a level when its type, case and padding are set aside."""
-    text = " ".join(str(value).split()).casefold()
+    text = " ".join(normalize("NFKC", str(value)).split()).casefold().removesuffix(".")
     try:
         return int(text)
     except ValueError:
@@ -146,9 +147,9 @@ class Table(ABC):
         """Where a user finds a row."""
         return row_place(row)
 
-    def row_labels(self) -> Any:
-        """What results by row are indexed with, unless that is the position."""
-        return None
+    def index(self, rows: Integers | None) -> Any:
+        """What results for some rows, or for all, are indexed with."""
+        return range(self.n_rows) if rows is None else rows
 
     def resolve(self, name: str) -> str:
         """The table's own spelling of a column name."""
@@ -157,6 +158,13 @@ class Table(ABC):
         if name not in self._places:
             raise DataError(f"There is no column {name!r}. {suggestion(name, self.names)}")
         return name
+
+    def has(self, name: str) -> bool:
+        """Whether `resolve` would find it."""
+        try:
+            return bool(self.resolve(name))
+        except DataError:
+            return False
 
     def peek(self, name: str, as_labels: bool = False) -> Column | Unusable:
         """A column, even one that cannot be modelled."""
@@ -174,18 +182,29 @@ class Table(ABC):
             )
         return column
 
+    def labels(self, name: str, known: Sequence[Any]) -> Column:
+        """A column of new rows that training took as categories, which had these levels."""
+        return self.column(name, as_labels=True)
+
+    def numbers_or_strays(self, name: str) -> tuple[Floats, Factor | None]:
+        """A column as numbers; and if some cells are not numbers, those, in their rows."""
+        column = self.column(name, as_labels=True)
+        if not isinstance(column, Factor):
+            return column, None
+        import polars as pl
+
+        from logitkit.tables.cells import read_numbers
+
+        cells = pl.Series(name, [*map(str, column.levels), None], pl.String)
+        return read_numbers(cells.gather(column.codes), ".", self.place)
+
     def numbers(self, name: str) -> Floats:
         """A column that has to be numeric."""
-        column = self.column(name)
-        if not isinstance(column, Factor):
-            return column
-        values = []
-        for code, level in enumerate(column.levels):
-            try:
-                values.append(float(level))
-            except (TypeError, ValueError):
-                raise DataError(
-                    f"Column {name!r} must hold numbers, but has {listing([level])} at "
-                    f"{self.place(int((column.codes == code).argmax()))}."
-                ) from None
-        return np.array([*values, np.nan])[column.codes]
+        numbers, strays = self.numbers_or_strays(name)
+        if strays is not None:
+            row = int((strays.codes >= 0).argmax())
+            raise DataError(
+                f"Column {name!r} must hold numbers, but has {strays.levels[strays.codes[row]]!r} "
+                f"at {self.place(row)}."
+            )
+        return numbers

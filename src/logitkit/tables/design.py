@@ -11,11 +11,12 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, FormulaError, OptionError, listing, suggestion
-from logitkit.matrices import Source
+from logitkit.matrices import Dense, Source
 from logitkit.tables.assembly import Piece, assemble, numeric_columns
 from logitkit.tables.columns import Column, Factor, Table, factorise, find_level, find_levels
 from logitkit.tables.expressions import Columns, Learned, Value, Variable
 from logitkit.tables.formula import Term
+from logitkit.tables.imputation import Imputation
 from logitkit.tables.text import Words
 
 _MOST_COLUMNS = 10**7
@@ -29,6 +30,8 @@ class Coding(NamedTuple):
     fields: tuple[str, ...] | None = None
     """The suffixes of a function that makes several columns."""
     text: bool = False
+    shares: tuple[float, ...] | None = None
+    """Each level's share of the training rows."""
 
 
 class Part(NamedTuple):
@@ -53,6 +56,7 @@ class Design:
     learned: Learned
     inputs: dict[str, str]
     """The columns that are read, each as "numbers" or "labels"."""
+    imputation: Imputation | None = None
 
     @classmethod
     def plain(cls, names: Sequence[str]) -> "Design":
@@ -62,14 +66,15 @@ class Design:
         return cls(codings, blocks, terms, {}, dict.fromkeys(names, "numbers"))
 
     def _part_names(self, part: Part) -> list[str]:
-        name, (levels, fields, _) = part.variable.name, self.codings[part.variable]
+        name, (levels, fields, *_) = part.variable.name, self.codings[part.variable]
         if levels is not None and part.reduced:
             return [f"{name}[T.{level}]" for level in levels[1:]]
         suffixes = fields if levels is None else levels
         return [name] if suffixes is None else [f"{name}[{suffix}]" for suffix in suffixes]
 
-    def _width(self, part: Part) -> int:
-        levels, fields, _ = self.codings[part.variable]
+    def width(self, part: Part) -> int:
+        """How many columns a part makes."""
+        levels, fields, *_ = self.codings[part.variable]
         return len(fields or [None]) if levels is None else len(levels) - part.reduced
 
     def names(self) -> list[str]:
@@ -81,7 +86,7 @@ class Design:
         ]
 
     def _widths(self) -> list[int]:
-        return [prod(map(self._width, block)) for block in self.blocks]
+        return [prod(map(self.width, block)) for block in self.blocks]
 
     def spans(self) -> list[range]:
         """Each block's columns."""
@@ -150,6 +155,18 @@ class Design:
             if part.reduced and (levels := self.codings[part.variable].levels)
         }
 
+    def sources(self) -> dict[str, str]:
+        """The inputs that a table has to supply."""
+        derived = self.imputation.indicators if self.imputation else ()
+        return {name: kind for name, kind in self.inputs.items() if name not in derived}
+
+    def known_levels(self, name: str) -> tuple[Any, ...]:
+        """The levels that an input had in training, if it is a factor of the model."""
+        for variable, coding in self.involving([name])[0].codings.items():
+            if coding.levels is not None and (variable.tree is None or variable.labels):
+                return coding.levels
+        return ()
+
     def read(self, table: Table) -> dict[str, Column]:
         """The columns that encoding needs, read as the types that they had in training."""
         return {
@@ -167,11 +184,18 @@ class Design:
             if levels is not None and not isinstance(value, Columns | Words):
                 value = _with_levels(factorise(value), levels, variable.name, place)
             values[variable] = value
-        return self._assemble(values, n_rows, place)
+        return self._checked(values, n_rows, place)
 
-    def _assemble(
+    def _checked(
         self, values: Mapping[Variable, Value], n_rows: int, place: Callable[[int], str]
     ) -> Source:
+        for variable, value in values.items():
+            for numbers in numeric_columns(value):
+                require_finite(numbers, variable.name, place)
+        return self.assemble(values, n_rows)
+
+    def assemble(self, values: Mapping[Variable, Value], n_rows: int) -> Source:
+        """The matrix of the variables' values."""
         widths = self._widths()
         if sum(widths) > _MOST_COLUMNS:
             widest = _block_name(self.blocks[int(np.argmax(widths))])
@@ -179,13 +203,11 @@ class Design:
                 f"The design would have {sum(widths):,} columns, over the limit of "
                 f"{_MOST_COLUMNS:,}. {widest} alone makes {max(widths):,}."
             )
-        single = False
-        for variable, value in values.items():
-            for numbers in numeric_columns(value):
-                require_finite(numbers, variable.name, place)
-                single |= numbers.dtype == np.float32
+        if not n_rows:
+            return Dense(np.empty((0, sum(widths))))
+        single = any(x.dtype == np.float32 for v in values.values() for x in numeric_columns(v))
         pieces = [
-            [Piece(values[part.variable], self._width(part), part.reduced) for part in block]
+            [Piece(values[part.variable], self.width(part), part.reduced) for part in block]
             for block in self.blocks
         ]
         return assemble(pieces, n_rows, single)
@@ -239,6 +261,7 @@ def learn_design(
     intercept: bool = True,
     every_level: bool = False,
     reference: Mapping[str, Any] | None = None,
+    weights: Floats | None = None,
 ) -> tuple[Design, Source]:
     """Learn the coding of the training rows, and encode them."""
     learned: Learned = {}
@@ -255,7 +278,9 @@ def learn_design(
                     value = value.reordered(
                         [first, *np.delete(np.arange(len(value.levels)), first)]
                     )
-            codings[variable] = Coding(levels=value.levels)
+            totals = np.bincount(value.codes, weights)
+            shares = tuple((totals / totals.sum()).tolist())
+            codings[variable] = Coding(levels=value.levels, shares=shares)
         else:
             fields = value.fields if isinstance(value, Columns | Words) else None
             codings[variable] = Coding(fields=fields, text=isinstance(value, Words))
@@ -277,7 +302,7 @@ def learn_design(
         for name in variable.columns
     }
     design = Design(codings, tuple(blocks), tuple(blocks.values()), learned, inputs)
-    return design, design._assemble(values, n_rows, place)
+    return design, design._checked(values, n_rows, place)
 
 
 def _independent_blocks(

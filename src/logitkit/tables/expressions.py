@@ -13,7 +13,7 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import FormulaError, LogitkitError, listing
-from logitkit.tables.columns import Column, Factor, factorise, find_level
+from logitkit.tables.columns import Column, Factor, factorise, find_level, find_levels
 from logitkit.tables.text import Words, tf_idf
 
 QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'""")
@@ -89,9 +89,14 @@ class Variable:
             tree = ast.parse(QUOTED.sub(unquote, code), mode="eval").body
         except (SyntaxError, ValueError):
             raise FormulaError(f"Cannot read {code!r} in the formula.") from None
-        labels = isinstance(tree, ast.Call) and _function(tree) in (*_CATEGORICAL, "text")
-        labels = labels and isinstance(tree, ast.Call) and _column(tree.args[0]) is not None
+        labels = isinstance(tree, ast.Call) and function_of(tree) in (*_CATEGORICAL, "text")
+        labels = labels and isinstance(tree, ast.Call) and column_of(tree.args[0]) is not None
         return cls(code, tuple(dict.fromkeys(_columns_in(tree))), tree, labels)
+
+    @property
+    def words(self) -> bool:
+        """Whether it is text(column)."""
+        return isinstance(self.tree, ast.Call) and _dotted(self.tree.func) == "text"
 
     @property
     def stepwise(self) -> bool:
@@ -114,7 +119,7 @@ class Variable:
                 return value
         except LogitkitError:
             raise
-        except (TypeError, ValueError, ArithmeticError, IndexError) as error:
+        except (TypeError, ValueError, ArithmeticError, LookupError) as error:
             raise FormulaError(f"Cannot compute {self.name}: {error}") from None
 
 
@@ -124,7 +129,8 @@ def _dotted(node: ast.expr) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
-def _function(call: ast.Call) -> str:
+def function_of(call: ast.Call) -> str:
+    """The listed function that is called."""
     name = _dotted(call.func) or ast.unparse(call.func)
     short = name.removeprefix("np.") if name.removeprefix("np.") in _ELEMENTWISE else name
     if short not in FUNCTIONS:
@@ -134,9 +140,9 @@ def _function(call: ast.Call) -> str:
     return short
 
 
-def _column(node: ast.expr) -> str | None:
+def column_of(node: ast.expr) -> str | None:
     """The column that a node names, if it does. R's names may have dots."""
-    if isinstance(node, ast.Call) and _function(node) == "Q":
+    if isinstance(node, ast.Call) and function_of(node) == "Q":
         return str(_literal(node.args[0]))
     return _dotted(node)
 
@@ -153,14 +159,16 @@ def _literal(node: ast.expr) -> Any:
         raise FormulaError(f"Expected a number, text or list, not {ast.unparse(node)}.") from None
 
 
-def _options(call: ast.Call) -> tuple[list[Any], dict[str, Any]]:
+def options_of(call: ast.Call) -> tuple[list[Any], dict[str, Any]]:
+    """The arguments after the first, which must be constants."""
     if any(not keyword.arg or keyword.arg.startswith("_") for keyword in call.keywords):
         raise FormulaError(f"{ast.unparse(call)} has an option that a formula cannot set.")
     named = {str(keyword.arg): _literal(keyword.value) for keyword in call.keywords}
     return [_literal(argument) for argument in call.args[1:]], named
 
 
-def _operation(node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
+def operation_of(node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
+    """NumPy's function for an operator, and its operands."""
     operator: ast.AST = node
     operands: list[ast.expr] = []
     if isinstance(node, ast.BinOp):
@@ -178,14 +186,14 @@ def _operation(node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
 
 
 def _columns_in(node: ast.expr) -> list[str]:
-    if (name := _column(node)) is not None:
+    if (name := column_of(node)) is not None:
         return [name]
     if isinstance(node, ast.Constant):
         return []
     if isinstance(node, ast.Call):
-        _options(node)
+        options_of(node)
         return _columns_in(node.args[0])
-    return [name for operand in _operation(node)[1] for name in _columns_in(operand)]
+    return [name for operand in operation_of(node)[1] for name in _columns_in(operand)]
 
 
 class _Evaluator:
@@ -193,27 +201,30 @@ class _Evaluator:
         self._columns, self._learned = columns, learned
 
     def value(self, node: ast.expr) -> Any:
-        if (name := _column(node)) is not None:
+        if (name := column_of(node)) is not None:
             return self._columns[name]
         if isinstance(node, ast.Constant):
             return node.value
         if isinstance(node, ast.Call):
             return self._call(node)
-        operator, operands = _operation(node)
+        operator, operands = operation_of(node)
         values = [self.value(operand) for operand in operands]
         if operator in (np.equal, np.not_equal) and isinstance(values[0], Factor):
             factor, level = values[0], _literal(operands[1])
             state = self._learned.setdefault(ast.unparse(node), {})
             if not state:  # a mistyped level is caught in training; new rows may simply lack it
                 owner = ast.unparse(operands[0])
-                state["level"] = factor.levels[find_level(level, factor.levels, owner)]
-            places = [i for i, own in enumerate(factor.levels) if own == state["level"]]
-            return operator(factor.codes, places[0] if places else -2)
+                state["level"] = level = factor.levels[find_level(level, factor.levels, owner)]
+                state["exact"] = find_levels(factor.levels, [level]).count(0) > 1
+            same = np.array(find_levels(factor.levels, [state["level"]])) == 0
+            if state["exact"]:  # the training rows told its spellings apart
+                same = np.array([own == state["level"] for own in factor.levels])
+            return operator(same[factor.codes], True)
         return operator(*map(_numbers, values, operands))
 
     def _call(self, call: ast.Call) -> Any:
-        name, argument = _function(call), self.value(call.args[0])
-        given, named = _options(call)
+        name, argument = function_of(call), self.value(call.args[0])
+        given, named = options_of(call)
         state = self._learned.setdefault(ast.unparse(call), {})
         if name in _CATEGORICAL and not isinstance(argument, Columns | Words):
             return _categories(factorise(argument), state, ast.unparse(call), *given, **named)
@@ -227,7 +238,7 @@ class _Evaluator:
             return argument
         numbers = _numbers(argument, call.args[0])
         if name in _BASES:
-            return _basis(name, numbers, given, named, state)
+            return basis(name, numbers, given, named, state)
         if given or named:
             raise FormulaError(f"{name}() takes one column and no options.")
         if name in _ELEMENTWISE:
@@ -266,9 +277,10 @@ def _categories(
     return factor.reordered(order)
 
 
-def _basis(
+def basis(
     name: str, numbers: Floats, given: list[Any], named: dict[str, Any], state: dict[str, Any]
 ) -> Columns:
+    """A spline's or a polynomial's columns."""
     from formulaic.transforms import TRANSFORMS
 
     sizes = [*given, named.get("df"), named.get("degree")]

@@ -66,6 +66,7 @@ def _terms(text: str, dot: list[str]) -> list[Term]:
         raise
     except (
         FormulaicError,
+        AttributeError,  # from brackets that do not match
         SyntaxError,
         ValueError,
         TypeError,

@@ -3,13 +3,12 @@
 import re
 import sys
 from collections.abc import Mapping
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from logitkit.errors import DataError, OptionError
+from logitkit.arrays import Integers
+from logitkit.errors import DataError
 from logitkit.tables.columns import Column, Factor, Table, Unusable, sorted_factor
 
 _FRACTION = re.compile(r"\s*[+-]?\d*\.\d+([eE][+-]?\d+)?\s*")
@@ -29,16 +28,10 @@ def is_frame(data: object) -> bool:
     return named or is_pandas(data)
 
 
-def as_table(data: Any, **reading: str | None) -> Table:
-    """A frame, a mapping of columns, or the path of a file with the options for reading it."""
+def as_table(data: Any) -> Table:
+    """A frame, or a mapping of columns."""
     if isinstance(data, Table):
         return data
-    if isinstance(data, str | PathLike):
-        from logitkit.tables.files import read_file
-
-        return read_file(Path(data).expanduser(), **reading)
-    if given := [option for option, value in reading.items() if value is not None]:
-        raise OptionError(f"{given[0]} applies to a file, but the data is already a table.")
     if isinstance(data, Mapping):
         import pandas as pd
 
@@ -66,8 +59,10 @@ class FrameTable(Table):
         super().__init__(names, len(frame))
         self._frame = frame
 
-    def row_labels(self) -> Any:
-        return self._frame.index if is_pandas(self._frame) else None
+    def index(self, rows: Integers | None) -> Any:
+        if not is_pandas(self._frame):
+            return super().index(rows)
+        return self._frame.index if rows is None else self._frame.index[rows]
 
     def _read(self, place: int, as_labels: bool) -> Column | Unusable:
         frame = self._frame
@@ -75,7 +70,7 @@ class FrameTable(Table):
         column, text = read_series(series)
         if not isinstance(column, Factor) or not text:
             return column
-        if not as_labels and _were_numbers(column.levels):
+        if not as_labels and were_numbers(column.levels):
             import polars as pl
 
             from logitkit.tables.cells import numbers_in
@@ -87,7 +82,7 @@ class FrameTable(Table):
         return column.reordered([i for i, level in enumerate(column.levels) if str(level).strip()])
 
 
-def _were_numbers(levels: tuple[Any, ...]) -> bool:
+def were_numbers(levels: tuple[Any, ...]) -> bool:
     """Codes such as "01" are text by choice. Many numbers with fractions or gaps are not."""
     if len(levels) <= _FEW_LEVELS:
         return False

@@ -1,6 +1,6 @@
 """Choosing the rows of a table that a model uses, and accounting for the others."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,11 +28,8 @@ class Observations:
         return self.table.n_rows if self.rows is None else len(self.rows)
 
     def index(self) -> Any:
-        """A pandas table's own labels for these rows, or else their positions."""
-        labels = self.table.row_labels()
-        if labels is None:
-            return range(self.n_rows) if self.rows is None else self.rows
-        return labels if self.rows is None else labels[self.rows]
+        """What results by row are indexed with."""
+        return self.table.index(self.rows)
 
     def place(self, row: int) -> str:
         """Where a user finds one of these rows."""
@@ -40,11 +37,20 @@ class Observations:
 
 
 def complete_rows(
-    table: Table, columns: Mapping[str, Column], present: Mask | None = None, refuse: bool = False
+    table: Table,
+    columns: Mapping[str, Column],
+    present: Mask | None = None,
+    refuse: bool = False,
+    optional: Container[str] = (),
 ) -> Observations:
-    """Drop the rows with a missing value, or refuse them. Rows not `present` are ignored."""
+    """Drop the rows with a missing value, or refuse them, unless its column is `optional`.
+
+    Rows that are not `present` are ignored.
+    """
     dropped, missing = np.zeros(table.n_rows, bool), {}
     for name, column in columns.items():
+        if name in optional:
+            continue
         absent = missing_in(column) if present is None else missing_in(column) & present
         if count := int(np.count_nonzero(absent)):
             if refuse:

@@ -91,5 +91,4 @@ def count_events(column: Column, name: str, trials: Floats, place: Callable[[int
             f"{name} makes {events[row]:g} events in {trials[row]:g} trials at {place(row)}. Both "
             "must be whole numbers, with no more events than trials."
         )
-    require_classes([kind for kind, own in ((0, trials - whole), (1, whole)) if own.any()], name)
     return whole

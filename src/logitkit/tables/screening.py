@@ -1,17 +1,24 @@
-"""Which columns `y ~ .` should leave out, and which values deserve a second look."""
+"""Which columns `y ~ .` should leave out, and what in a table deserves a second look."""
 
 import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from math import prod
 
 import numpy as np
 
-from logitkit.arrays import Floats
-from logitkit.tables.columns import Column, Factor, Unusable, missing_in
+from logitkit.arrays import Floats, Integers
+from logitkit.errors import DataError
+from logitkit.tables.columns import Column, Factor, Table, Unusable, factorise, missing_in
 
 _MOST_MISSING = 0.4
 _FEWEST_FOR_IDENTIFIER = 20
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|index|key|rownames|uuid)$|^id[\W_]|^unnamed|^row[\W_]?(num|no))|[a-z]I[dD]$"
 )
+_COUNT_NAME = re.compile(r"(?i)n|counts?|freq\.?|frequency|cases|total|number|weights?|wt")
+_MOST_CELLS = 100_000  # in a table of counts
+_PROBE = 2000
 _FAR = 1000  # in widths of the middle half of the values
 
 
@@ -22,7 +29,8 @@ def reason_to_leave_out(name: str, column: Column | Unusable) -> str | None:
     absent = missing_in(column)
     if absent.mean() > _MOST_MISSING:
         return f"{absent.mean():.0%} missing"
-    values = (column.codes if isinstance(column, Factor) else column)[~absent]
+    values = column.codes if isinstance(column, Factor) else column
+    values = values[~absent] if absent.any() else values
     if values.min() == values.max():
         return "constant"
     if len(values) < _FEWEST_FOR_IDENTIFIER:
@@ -32,9 +40,9 @@ def reason_to_leave_out(name: str, column: Column | Unusable) -> str | None:
         if distinct <= 0.5 * len(values):
             return None
         words = np.mean([len(str(level).split()) for level in column.levels[:200]])
-        return (
-            f"free text; to use it, add text({name}) and a penalty" if words > 5 else "identifier"
-        )
+        quoted = name if name.isidentifier() else f"`{name}`"
+        advice = f"free text; to use it, put text({quoted}) in a formula and add a penalty"
+        return advice if words > 5 else "identifier"
     # Sorted measurements also count up, so a number is an identifier only if its name agrees.
     if _IDENTIFIER_NAME.search(name) and (values == np.round(values)).all():
         return "identifier" if len(np.unique(values)) > 0.5 * len(values) else None
@@ -47,7 +55,75 @@ def far_row(values: Floats) -> int | None:
         return None
     probe = np.sort(values[:: len(values) // 400 + 1]).astype(np.float64)
     low, high = probe[len(probe) // 4], probe[3 * len(probe) // 4]
+    if np.isnan(probe[-1]) or np.isnan(values.max()):
+        return far_row(np.where(np.isnan(values), np.nan_to_num(probe[0]), values))
     for row in int(values.argmax()), int(values.argmin()):
         if high > low and abs(float(values[row]) - low) > _FAR * (high - low):
             return row
     return None
+
+
+def gives_away(column: Column, labels: Integers) -> bool:
+    """Whether the column alone makes at most 2% of the errors of guessing the commonest class."""
+    rows = slice(None, None, len(labels) // _PROBE | 1)
+    values, labels = (column.codes if isinstance(column, Factor) else column)[rows], labels[rows]
+    totals = np.bincount(labels)
+    if (errors := len(labels) - int(totals.max())) < 10:
+        return False
+    distinct, groups = np.unique(values, return_inverse=True)
+    if isinstance(column, Factor) and len(distinct) > len(labels) / 5:
+        return False
+    table = np.bincount(groups * len(totals) + labels, minlength=len(distinct) * len(totals))
+    table = table.reshape(len(distinct), -1)
+    left = len(labels) - table.max(1).sum()
+    if not isinstance(column, Factor):  # each class must have one stretch of the values
+        left += max(int(np.count_nonzero(np.diff(table.argmax(1)))) - len(totals) + 1, 0) / 2
+    return bool(left <= 0.02 * errors)
+
+
+def refuse_table_of_counts(
+    table: Table, spare: Iterable[str], inputs: Mapping[str, Column], outcome: Column
+) -> None:
+    """Stop if one of the `spare` columns counts rows that list each combination once.
+
+    Such a column has a name like Freq, or is the only number among the predictors.
+    """
+    numeric = [name for name, column in inputs.items() if not isinstance(column, Factor)]
+    for name in sorted(spare) if table.n_rows <= _MOST_CELLS else ():
+        named = _COUNT_NAME.fullmatch(name)
+        if not named and not (numeric == [name] and len(inputs) > 1 and table.n_rows >= 8):
+            continue
+        with suppress(DataError):
+            counts = table.column(name)
+            if (
+                isinstance(counts, Factor)
+                or counts.min() < 0
+                or (counts % 1).any()
+                or counts.max() < 3
+            ):
+                continue
+            others = [own for key, own in inputs.items() if key != name]
+            # A formula may use only some of the factors that make the rows distinct.
+            for own in (table.peek(key) for key in spare if key != name and key not in inputs):
+                if isinstance(own, Factor) and len(own.levels) <= table.n_rows / 2:
+                    others.append(own)
+            if not _lists_combinations(others, outcome):
+                continue
+            break
+    else:
+        return
+    raise DataError(
+        f"This looks like a table of counts: each combination has one row, and {name!r} says how "
+        f"often it occurs. Use --weights {name}. If it is no count, name it in a formula, or use "
+        f"--ignore {name}."
+    )
+
+
+def _lists_combinations(predictors: list[Column], outcome: Column) -> bool:
+    """Whether no row repeats, while the predictors' combinations recur with other outcomes."""
+    factors = [factorise(column) for column in (*predictors, outcome)]
+    n_rows = len(factors[0].codes)
+    if prod(len(factor.levels) + 1 for factor in factors) < n_rows:
+        return False
+    codes = np.column_stack([factor.codes for factor in factors])
+    return len(np.unique(codes, axis=0)) == n_rows >= 1.5 * len(np.unique(codes[:, :-1], axis=0))

@@ -1,0 +1,174 @@
+"""The commands that take a saved model, and `describe`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from logitkit.cli import flags
+from logitkit.cli.flags import flag, tell
+from logitkit.errors import OptionError, require_choice
+
+if TYPE_CHECKING:
+    from logitkit.model import Model
+
+Saved = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from fit --save.")]
+Threshold = Annotated[float | None, flag("SHARE", "Predict the event from this probability on.")]
+Unseen = Annotated[str, flag("POLICY", "For a new level: error, average or reference.")]
+
+
+def _load(path: Path) -> "Model":
+    from logitkit.model import Model
+    from logitkit.model.restoring import read_model
+
+    return Model(read_model(path)[0])
+
+
+def describe(
+    context: typer.Context,
+    file: flags.File,
+    target: Annotated[str | None, flag("COLUMN", "Add the balance of its classes.")] = None,
+    sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+    decimal: flags.Decimal = None,
+    separator: flags.Separator = None,
+    quote: flags.Quote = None,
+    no_header: flags.NoHeader = False,
+    names: flags.Names = None,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Show each column's type, gaps, statistics and levels.
+
+    \b
+    Examples:
+      logitkit describe churn.csv --target Churn
+    """
+    from logitkit.cli.output import Output
+    from logitkit.describing import describe as describe_table
+
+    description, output = describe_table(file, target, **flags.reading(context)), Output()
+    output.add(description.parts(), description.to_dict())
+    output.show("json" if as_json else "text")
+
+
+def predict(
+    context: typer.Context,
+    model: Saved,
+    file: flags.File,
+    output: Annotated[
+        Path | None, flag("FILE", "A .csv, .parquet or .xlsx.", "--output", "-o")
+    ] = None,
+    threshold: Threshold = None,
+    reasons: Annotated[
+        bool, flags.switch("--reasons", "Add each row's largest contributions.")
+    ] = False,
+    top: Annotated[int, flag("COUNT", "How many reasons.")] = 3,
+    unseen: Unseen = "error",
+    sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+    decimal: flags.Decimal = None,
+    separator: flags.Separator = None,
+    quote: flags.Quote = None,
+    no_header: flags.NoHeader = False,
+    names: flags.Names = None,
+) -> None:
+    """Write every row of a table with its class and probabilities.
+
+    \b
+    Examples:
+      logitkit predict model.json new.csv -o scored.xlsx --reasons
+      cat new.csv | logitkit predict model.json - --threshold 0.3
+    """
+    from logitkit.files.atomic import require_apart
+
+    output = None if str(output) == "-" else output
+    require_apart([output], [model])
+    n_rows, n_unscored, problems = _load(model).predict_file(
+        file,
+        output,
+        threshold=threshold,
+        reasons=top * reasons,
+        unseen=unseen,
+        **flags.reading(context),
+    )
+    if n_unscored:
+        causes = "; ".join(f"{cause} ({count:,})" for cause, count in problems.items())
+        hint = " --unseen average scores new levels." * ("unseen level" in causes)
+        tell("Warning", f"{n_unscored:,} of {n_rows:,} rows could not be scored: {causes}.{hint}")
+    if output is not None:
+        tell("Done", f"{n_rows - n_unscored:,} of {n_rows:,} rows scored, in {output}.")
+
+
+def evaluate(
+    context: typer.Context,
+    model: Saved,
+    file: flags.File,
+    threshold: Threshold = None,
+    unseen: Unseen = "average",
+    report: flags.Report = None,
+    sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+    decimal: flags.Decimal = None,
+    separator: flags.Separator = None,
+    quote: flags.Quote = None,
+    no_header: flags.NoHeader = False,
+    names: flags.Names = None,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Measure a saved model on a table that has the outcome.
+
+    \b
+    Examples:
+      logitkit evaluate model.json next_month.csv --report report.html
+    """
+    from logitkit.cli.output import Output
+    from logitkit.files.access import open_table
+    from logitkit.files.atomic import require_apart
+    from logitkit.files.options import Reading
+
+    require_apart([report], [model, file])
+    loaded, output = _load(model), Output()
+    loaded = loaded if threshold is None else loaded.with_threshold(threshold)
+    table = open_table(file, Reading(**flags.reading(context)))
+    evaluation = loaded.evaluate(table, unseen=unseen)
+    if report is not None:
+        loaded.report(report, data=table, command=flags.command_line())
+    output.add(evaluation.parts(), evaluation.to_dict())
+    output.show("json" if as_json else "text")
+
+
+def export(
+    model: Saved,
+    to: Annotated[str, flag("FORMAT", "sql or onnx.")],
+    output: Annotated[Path | None, flag("FILE", "Where to write it.", "--output", "-o")] = None,
+    table: Annotated[str, flag("NAME", "The table that the SQL reads.")] = "data",
+    dialect: Annotated[str, flag("NAME", "duckdb, postgresql or sqlite.")] = "duckdb",
+    threshold: Threshold = None,
+    unseen: Unseen = "error",
+) -> None:
+    """Write a saved model as SQL or ONNX, to score without Python.
+
+    SQL goes to standard output. So does ONNX in a pipe or a redirect.
+
+    \b
+    Examples:
+      logitkit export model.json --to sql --table customers --dialect postgresql
+      logitkit export model.json --to onnx -o model.onnx
+    """
+    import sys
+
+    from logitkit.files.atomic import require_apart, write_bytes
+
+    require_choice("--to", to := to.lower(), ("sql", "onnx"))
+    require_apart([output], [model])
+    if to == "onnx" and output is None and sys.stdout.isatty():
+        raise OptionError("ONNX is not text. Name a file for it, as in -o model.onnx.")
+    loaded = _load(model)
+    if to == "sql":
+        content = loaded.to_sql(table, dialect, threshold=threshold, unseen=unseen).encode()
+    else:
+        content = loaded.to_onnx(threshold=threshold, unseen=unseen)
+    if output is None:
+        flags.write_out(content)
+    else:
+        write_bytes(output, content)

@@ -1,0 +1,89 @@
+"""From the linear predictors to the probabilities and the class, in a target's operations."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from logitkit.errors import require_choice
+from logitkit.export.pieces import normal_distribution
+from logitkit.export.target import Node, Operand, Target
+from logitkit.export.terms import Terms
+from logitkit.scoring import UNSEEN, Scorer
+
+_REACH = 300.0  # PostgreSQL raises where a result would overflow or underflow
+
+
+@dataclass(frozen=True)
+class Program:
+    """A model as it is deployed. Without `classes` it has no probabilities."""
+
+    scorer: Scorer
+    classes: tuple[Any, ...] | None
+    threshold: float | None
+    unseen: str
+
+    def __post_init__(self) -> None:
+        require_choice("unseen", self.unseen, UNSEEN)
+
+    def linear(self, target: Target) -> dict[str, Node]:
+        """The linear predictors, by the names of their result columns."""
+        scorer = self.scorer.with_other_level(self.unseen)
+        likelihood, (intercepts, slopes, _) = scorer.predictor
+        terms = Terms(target, scorer.design, refuse_unseen=self.unseen == "error")
+        offset = [target.number(scorer.offset)] if scorer.offset else []
+        starts = (intercepts * (likelihood.family != "ordinal")).tolist()
+        names = ["linear_predictor"]
+        if len(slopes) > 1 and self.classes is not None:
+            names = [f"linear_predictor_{label}" for label in self.classes[1:]]
+        return {
+            name: target.total([start, *terms.sums(own), *offset])
+            for name, start, own in zip(names, starts, slopes, strict=True)
+        }
+
+    def probabilities(self, target: Target, eta: list[Node]) -> dict[str, Node]:
+        """The same for the classes."""
+        assert self.classes is not None
+        likelihood, coefficients = self.scorer.predictor
+        do, link = target.apply, likelihood.link_name
+        if likelihood.family == "multinomial":
+            scores: list[Operand] = [0.0, *eta]
+            rivals = (
+                [
+                    _exp(target, do("subtract", other, own))
+                    for k, other in enumerate(scores)
+                    if k != c
+                ]
+                for c, own in enumerate(scores)
+            )
+            shares = [do("divide", 1.0, target.total([1.0, *own])) for own in rivals]
+        elif likelihood.family == "binary":
+            event = _distribution(target, link, eta[0])
+            shares = [do("subtract", 1.0, event), event]
+        else:
+            parallel = len(eta) == 1
+            thresholds = coefficients.thresholds() if parallel else -coefficients.intercepts
+            gaps = [
+                do("subtract", t, eta[0 if parallel else j])
+                for j, t in enumerate(thresholds.tolist())
+            ]
+            if not parallel:  # crossed thresholds close a class
+                gaps = [do("maximum", *gaps[: j + 1]) for j in range(len(gaps))]
+            below = [0.0, *(_distribution(target, link, gap) for gap in gaps), 1.0]
+            shares = [do("subtract", high, low) for low, high in pairwise(below)]  # type: ignore[arg-type]
+        return {
+            f"probability_{label}": own for label, own in zip(self.classes, shares, strict=True)
+        }
+
+
+def _exp(target: Target, value: Node) -> Node:
+    return target.bounded_exp(value, -_REACH, _REACH)
+
+
+def _distribution(target: Target, link: str, z: Node) -> Node:
+    do = target.apply
+    if link == "probit":
+        return normal_distribution(target, z)
+    if link == "logit":
+        return do("divide", 1.0, do("add", 1.0, _exp(target, do("multiply", -1.0, z))))
+    rate = target.bounded_exp(z, -_REACH, 5.0)
+    return do("subtract", 1.0, do("exp", do("multiply", -1.0, rate)))

@@ -1,0 +1,66 @@
+"""The few operations that a target language has to offer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from logitkit.arrays import Floats
+
+Node: TypeAlias = str
+"""A value in each row. It is undefined (NULL or NaN) where the row cannot be scored."""
+Operand: TypeAlias = Node | float
+
+
+class Key(NamedTuple):
+    """What picks a level: a column of labels, or a number that is worked out."""
+
+    column: str | None
+    number: Node | None
+    levels: tuple[Any, ...]
+    missing: int | None = None
+    """The place that a missing value picks, if it is imputed."""
+
+
+class Target(ABC):
+    """Operations are named as NumPy names them."""
+
+    name: str
+
+    @abstractmethod
+    def number(self, column: str, fill: float | None = None) -> Node:
+        """A numeric input, with `fill` where it is missing."""
+
+    @abstractmethod
+    def absent(self, column: str) -> Node:
+        """1 where a numeric input is missing, and 0 elsewhere."""
+
+    @abstractmethod
+    def apply(self, operation: str, *operands: Operand) -> Node:
+        """add, subtract, multiply, divide, power, or a function of one number."""
+
+    @abstractmethod
+    def if_less(self, left: Operand, right: Operand, then: Operand, otherwise: Operand) -> Node:
+        """Undefined if the comparison is."""
+
+    @abstractmethod
+    def look_up(self, keys: Sequence[Key], table: Floats) -> Node:
+        """The table has an axis per key, ending with any other level. NaN is undefined."""
+
+    @abstractmethod
+    def keep(self, columns: dict[str, Node]) -> list[Node]:
+        """Make these results, and give the nodes that stand for them from here on."""
+
+    def total(self, nodes: Sequence[Operand]) -> Node:
+        """Added in halves, as parsers limit the depth of an expression."""
+        if len(nodes) > 30:
+            middle = len(nodes) // 2
+            return self.apply("add", self.total(nodes[:middle]), self.total(nodes[middle:]))
+        return self.apply("add", *nodes)
+
+    def clip(self, value: Operand, low: float, high: float) -> Node:
+        """Within these limits."""
+        return self.if_less(value, low, low, self.if_less(high, value, high, value))
+
+    def bounded_exp(self, value: Operand, low: float, high: float) -> Node:
+        """Of the value within these limits."""
+        return self.apply("exp", self.clip(value, low, high))

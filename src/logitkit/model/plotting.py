@@ -1,0 +1,178 @@
+"""`model.plot`."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from logitkit.arrays import Floats
+from logitkit.errors import OptionError
+from logitkit.files.access import open_table
+from logitkit.model import views
+from logitkit.report import Evaluation
+from logitkit.report.plots import checks, performance, shapes
+from logitkit.report.plots.style import class_name, text
+from logitkit.tables.inputs import Population
+
+if TYPE_CHECKING:
+    from logitkit.model.model import Model
+
+_GRID = 150
+_MOST_POINTS = 2000
+_MOST_TERMS = 200
+
+
+class Plots:
+    """Each method draws on `ax`, or on a new figure, and returns the axes.
+
+    Those of performance show cross-validated or test figures, or the figures on `data`: a table,
+    or an `Evaluation`.
+    """
+
+    def __init__(self, model: "Model") -> None:
+        self._model, self._study = model, model._fitted.study
+
+    def _evaluation(self, data: Any) -> Evaluation:
+        return data if isinstance(data, Evaluation) else self._model._held_out(data)
+
+    def confusion(self, ax: Axes | None = None, *, data: Any = None) -> Axes:
+        """The confusion matrix as a heat map."""
+        return performance.confusion(self._evaluation(data), ax)
+
+    def roc(self, ax: Axes | None = None, *, data: Any = None) -> Axes:
+        """The ROC curve; with more classes, each against the rest."""
+        return performance.roc(self._evaluation(data), ax)
+
+    def precision_recall(self, ax: Axes | None = None, *, data: Any = None) -> Axes:
+        """Precision against recall."""
+        return performance.precision_recall(self._evaluation(data), ax)
+
+    def calibration(self, ax: Axes | None = None, *, data: Any = None) -> Axes:
+        """Observed against predicted rates."""
+        return performance.calibration(self._evaluation(data), ax)
+
+    def lift(self, ax: Axes | None = None, *, data: Any = None) -> Axes:
+        """How much commoner a class is among the rows that score highest."""
+        return performance.lift(self._evaluation(data), ax)
+
+    def decision_curve(self, ax: Axes | None = None, *, data: Any = None) -> Axes:
+        """The net benefit of acting at each threshold."""
+        return performance.decision(self._evaluation(data), ax)
+
+    def _rows(self, data: Any) -> Population:
+        self._study.findings.require_probabilities()
+        return views.thinned(*self._model._population(data))
+
+    def _probability(self, average: bool) -> str:
+        found = self._study.findings
+        event = f" of {class_name(found.classes[1], 16)}" if found.family == "binary" else ""
+        return f"{'Average probability' if average else 'Probability'}{event}"
+
+    def effect(self, x: str | None = None, ax: Axes | None = None, *, data: Any = None) -> Axes:
+        """The average probability as one column varies, over at most 5,000 rows."""
+        study, rows = self._study, self._rows(data)
+        (name,) = views.choose_axes(study, rows, [x], numeric=False)
+        values, categories = views.axis_values(study, rows, name)
+        labels = f"By {text(name, 28)}", self._probability(average=True)
+        return shapes.curves(
+            name, values, views.bands(study, rows, name, values), labels, ax, categories
+        )
+
+    def curve(self, x: str | None = None, ax: Axes | None = None, *, data: Any = None) -> Axes:
+        """The S-curve with its band, the other columns at their median or commonest level."""
+        study, rows, trial = self._study, self._rows(data), self._model._trial
+        (name,) = views.choose_axes(study, rows, [x], numeric=True)
+        column, alone = np.asarray(rows.columns[name], np.float64), len(study.design.inputs) == 1
+        values, observed = np.linspace(column.min(), column.max(), 100).tolist(), None
+        # Observed rates mix all the other columns' values, so they suit only a lone predictor.
+        if alone and data is None and trial is not None and study.findings.family == "binary":
+            observed = views.observed_rates(
+                trial, np.asarray(study.rows().columns[name], np.float64)
+            )
+        bands = views.bands(study, views.typical_rows(study, rows, {}, 1), name, values)
+        title = "Fitted curve" if alone else "Fitted curve, for a typical row"
+        return shapes.curves(
+            name, values, bands, (title, self._probability(False)), ax, False, observed
+        )
+
+    def boundary(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        ax: Axes | None = None,
+        *,
+        data: Any = None,
+    ) -> Axes:
+        """The rows by two numeric columns, over the regions in which each class is predicted.
+
+        Any other columns are at their median or commonest level.
+        """
+        study, fitted = self._study, self._model._fitted
+        cases = self._model._with_rows().cases if data is None else fitted.read(open_table(data))[0]
+        rows = self._rows(data)
+        names = views.choose_axes(study, rows, [x, y], numeric=True)
+        shown = views.spread_rows(len(cases), _MOST_POINTS)
+        across, up = (np.asarray(cases.columns[name], np.float64)[shown] for name in names)
+        labels = cases.labels if cases.trials is None else 2 * cases.labels > cases.trials
+        grid = [self._axis(name, own) for name, own in zip(names, (across, up), strict=True)]
+        varied = dict(zip(names, (own.ravel() for own in np.meshgrid(*grid)), strict=True))
+        source, _, offset, _ = views.typical_rows(study, rows, varied, _GRID**2)
+        margins = fitted.scorer.predictor.probabilities(source, offset).T
+        if fitted.threshold is not None:
+            margins[0] = fitted.threshold
+        points = across, up, labels[shown]
+        return shapes.regions(
+            names, grid, margins.reshape(-1, _GRID, _GRID), points, cases.classes, ax
+        )
+
+    def _axis(self, name: str, values: Floats) -> Floats:
+        """With a margin, unless a transform may be undefined there."""
+        low, high = np.nanmin(values), np.nanmax(values)
+        plain = all(own.tree is None for own in self._study.design.involving([name])[0].codings)
+        margin = (0.04 * (high - low) * plain) if high > low else 1.0
+        return np.linspace(low - margin, high + margin, _GRID)
+
+    def forest(self, ax: Axes | None = None, *, per: Mapping[str, float] | None = None) -> Axes:
+        """Odds ratios with their intervals, or under another link the coefficients.
+
+        Numbers get a round step, unless `per` is given. At most the 200 clearest terms are shown.
+        """
+        classes = self._study.findings.coef_classes or [None]
+        parts = views.forests(self._study, per, max(_MOST_TERMS // len(classes), 1))
+        if not parts:
+            raise OptionError(
+                "The model has no coefficient to show. For a spline, use plot.effect()."
+            )
+        if len(classes) == 1:
+            return shapes.forest(parts[0], ax)
+        labels = [f"{part.label}: {own}" for part in parts for own in part.labels]
+        title = "Against " + parts[0].title.rpartition(" against ")[2]
+        return shapes.forest(
+            parts[0]._replace(
+                labels=labels, values=np.hstack([p.values for p in parts]), title=title
+            ),
+            ax,
+        )
+
+    def influence(self, ax: Axes | None = None) -> Axes:
+        """Cook's distance against leverage."""
+        self._study.top()
+        table = self._model.influence()
+        return checks.influence(
+            table.index, table.leverage.to_numpy(), table.cooks_distance.to_numpy(), ax
+        )
+
+    def path(self, ax: Axes | None = None) -> Axes:
+        """The coefficients as the penalty varies; after `penalty="cv"`, with the held-out loss."""
+        model, held_out = self._model, None
+        penalties, slopes, names = views.penalty_path(model._with_rows())
+        if (tuning := model._fitted.tuning) is not None:
+            ratio = tuning.l1_ratios.index(model.l1_ratio)
+            held_out = penalties, tuning.mean[ratio], tuning.error[ratio]
+        return checks.path(penalties, slopes, names, model.penalty, held_out, ax)
+
+    def loss(self, ax: Axes | None = None) -> Axes:
+        """The objective at the start and after each step of the fit."""
+        found = self._study.findings
+        return checks.loss([value / found.weight for value in found.history], ax)

@@ -1,0 +1,80 @@
+"""The report: one HTML file that needs nothing else."""
+
+import io
+import warnings
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from importlib.resources import files
+from typing import NamedTuple
+
+from jinja2 import Environment, StrictUndefined
+from matplotlib import rc_context, style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from logitkit.printable import plain
+from logitkit.report.document import Part
+from logitkit.version import VERSION
+
+
+class Picture(NamedTuple):
+    """A plot, and how to read it."""
+
+    source: str
+    caption: str
+    width: int
+    height: int
+
+    @classmethod
+    def of(cls, draw: Callable[[Axes], object], caption: str) -> "Picture":
+        """As SVG whose text the browser sets, in whatever font has its letters."""
+        settings = {"svg.fonttype": "none", "svg.hashsalt": "logitkit"}
+        with style.context("default"), rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
+            warnings.filterwarnings(
+                "ignore", "Glyph .* missing|Matplotlib currently does not support"
+            )
+            figure, content = Figure(layout="constrained", gid="logitkit"), io.BytesIO()
+            draw(figure.add_subplot())
+            figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
+        width, height = (round(96 * side) for side in figure.get_size_inches())
+        return cls(
+            "data:image/svg+xml;base64," + b64encode(content.getvalue()).decode(),
+            caption,
+            width,
+            height,
+        )
+
+
+class Section(NamedTuple):
+    """Under one heading."""
+
+    title: str
+    items: Sequence[Part | list[Picture]]
+
+
+def page(
+    title: str,
+    subtitle: str,
+    cautions: Sequence[str],
+    findings: Sequence[str],
+    sections: Sequence[Section],
+    command: str | None,
+) -> str:
+    """All text is escaped."""
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=plain,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
+    return template.render(
+        title=title,
+        subtitle=subtitle,
+        cautions=cautions,
+        findings=findings,
+        sections=sections,
+        command=command,
+        version=VERSION,
+    )

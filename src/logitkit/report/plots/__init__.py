@@ -1,0 +1,1 @@
+"""Drawing finished results on Matplotlib axes. No global setting is changed."""
