@@ -1,29 +1,27 @@
-"""Fit a churn model to generated data. No customer in it is real."""
+"""From a table to a report. The customers are generated, not real."""
 
 import numpy as np
+import pandas as pd
 
 import logitkit as lk
 
-rng = np.random.default_rng(0)
-rows = 2000
-customers = {
-    "months": rng.integers(1, 73, rows),
-    "bill": rng.lognormal(4, 0.4, rows).round(2),
-    "contract": rng.choice(["monthly", "one year", "two years"], rows),
-}
-log_odds = (
-    -3.5
-    - 0.03 * customers["months"]
-    + 0.8 * np.log(customers["bill"])
-    + 1.2 * (customers["contract"] == "monthly")
+rng, count = np.random.default_rng(0), 3000
+customers = pd.DataFrame(
+    {
+        "customer_id": np.arange(count),
+        "months": rng.integers(1, 73, count),
+        "monthly_fee": rng.uniform(20, 110, count).round(2),
+        "contract": rng.choice(["monthly", "one year", "two years"], count, p=[0.5, 0.3, 0.2]),
+        "support_calls": rng.poisson(1.2, count),
+    }
 )
-customers["churn"] = np.where(rng.logistic(size=rows) < log_odds, "yes", "no")
+log_odds = customers.eval(
+    "-1 - 0.04 * months + 0.02 * monthly_fee + 0.35 * support_calls"
+) + customers.contract.map({"monthly": 0, "one year": -0.9, "two years": -1.7})
+customers["churn"] = np.where(rng.logistic(size=count) < log_odds, "yes", "no")
 
-model = lk.fit("churn ~ months + log(bill) + contract", customers)
-print("Generated data, for illustration.\n")
-print(model.summary())
-
-newcomer = {"months": [2], "bill": [90.0], "contract": ["monthly"]}
-print(
-    f"\nP(churn) for a new monthly customer who pays 90: {model.predict_proba(newcomer)[0, 1]:.2f}"
-)
+print("A model of generated data.\n")
+model = lk.fit("churn ~ .", customers)
+print(model.summary(), model.cross_validate(), sep="\n\n")
+model.report("report.html")
+print("\nOpen report.html in a browser for the findings and the plots.")

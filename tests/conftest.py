@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from logitkit.cli import main
 
+os.environ["MPLBACKEND"] = "Agg"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

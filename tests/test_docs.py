@@ -10,7 +10,8 @@ PAGES = {page: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.gl
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```python" in PAGES[p]], ids=lambda p: p.name
 )
-def test_examples_run_and_show_a_summary(page, capsys):
+def test_examples_run_and_show_a_summary(page, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL)), {})
     assert "Log-likelihood" in capsys.readouterr().out
 

@@ -1,6 +1,8 @@
 """Files as people save them."""
 
 import gzip
+import json
+import re
 
 import numpy as np
 import openpyxl
@@ -44,6 +46,8 @@ SAVED = {
     "continental thousands": lambda d: text(
         d.assign(pay=d.pay.map("{:,}".format).str.replace(",", ".")), sep=";", decimal=","
     ),
+    "brackets": lambda d: re.sub(r"-([\d.]+)", r"(\1)", text(d)),
+    "trailing minus": lambda d: re.sub(r"-([\d.]+)", r"\1-", text(d)),
     "title": lambda d: "Trial, second wave\n\n" + text(d),
     "padded title": lambda d: "Trial,,,\n,,,\n" + text(d),
     "empty rows": lambda d: text(d).replace("\n", "\n\n,,,\n", 5) + ",,,\n\n",
@@ -278,3 +282,18 @@ def test_describe(data):
     assert found.to_dict()["class_balance"] == {"no": 117, "yes": 83}
     for part in "dose: Low 33.5%", "'lots' at row 5", "day: --target would leave it out":
         assert part in str(found)
+
+
+def test_a_sheet_may_mix_numbers_with_text_that_has_decimal_commas(data, tmp_path):
+    typed = data["size"].astype(str).str.replace(".", ",").astype(object)
+    mixed = data.assign(
+        size=typed.where(data.index % 2 == 0, data["size"].astype(object)), date=44_000 + data.index
+    )
+    mixed.to_excel(path := tmp_path / "a.xlsx", index=False, engine="openpyxl")
+    pd.testing.assert_series_equal(lk.fit("y ~ .", path).coef, lk.fit(FORMULA, data).coef)
+
+
+def test_pythons_nan_in_json_lines_is_missing(data, tmp_path):
+    data.loc[3, "size"] = np.nan
+    (path := tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, data.to_dict("records"))))
+    assert lk.fit(FORMULA, path).n == 199

@@ -24,7 +24,7 @@ from logitkit.version import VERSION
 if TYPE_CHECKING:
     from sklearn.exceptions import ConvergenceWarning
 
-    from logitkit.describing import describe
+    from logitkit.describing import describe, read
     from logitkit.estimators import LogisticRegression, LogisticRegressionCV, OrdinalRegression
     from logitkit.loading import load
     from logitkit.model import Model, compare, fit, pool
@@ -47,6 +47,7 @@ _HOMES = {
     "Evaluation": "logitkit.report",
     "Summary": "logitkit.report",
     "describe": "logitkit.describing",
+    "read": "logitkit.describing",
     "load": "logitkit.loading",
     "get_threads": "logitkit.threads",
     "set_threads": "logitkit.threads",
@@ -80,11 +81,14 @@ __all__ = [
     "get_threads",
     "load",
     "pool",
+    "read",
     "set_threads",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "learn":
+        return import_module("logitkit.learn")
     if name not in _HOMES:
         raise AttributeError(f"module 'logitkit' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(_HOMES[name]), name)

@@ -114,15 +114,14 @@ class TableFile:
 
         self._reading.allow("a workbook", "sheet", "decimal", "header", "names")
         with self._bytes() as content:
-            rows = sheet_rows(io.BytesIO(content.read()), self._name, self._reading.sheet)
+            rows, decimal = sheet_rows(io.BytesIO(content.read()), self._name, self._reading)
         header = Header(rows[:HEAD], len(rows[0]) if rows else 0, self._name, self._reading)
         columns = enumerate(zip(*rows[header.end :], strict=True))
         cells = pl.DataFrame(
             pl.Series(str(i), [c or None for c in own], pl.String) for i, own in columns
         )
         if cells.width:
-            # A workbook's own numbers are written here with a point, whatever its locale.
-            yield _under(header, cells, header.end + 1, self._reading.decimal or ".")
+            yield _under(header, cells, header.end + 1, decimal)
 
     def _parquet(self, whole: bool) -> Iterator[FileTable]:
         self._reading.allow("Parquet")
@@ -147,14 +146,22 @@ class TableFile:
             for lines in [list(chain.from_iterable(batches))] if whole else batches:
                 numbers = [n for n, line in enumerate(lines, first) if line.strip()]
                 for number in numbers:
-                    names |= dict.fromkeys(self._keys(lines[number - first], number))
+                    record = self._record(line := lines[number - first], number)
+                    if not record.keys() <= names.keys():
+                        names |= dict.fromkeys(record)
+                    if (
+                        "NaN" in line or "Infinity" in line
+                    ):  # Python writes these, though JSON lacks them
+                        lines[number - first] = (
+                            json.dumps(json.loads(line, parse_constant=str)) + "\n"
+                        )
                 first += len(lines)
                 if names and numbers:
                     schema = dict.fromkeys(names, pl.String)
                     cells = pl.read_ndjson("".join(lines).encode(), schema=schema)
                     yield FileTable(cells, cells.columns, np.array(numbers), ".")
 
-    def _keys(self, line: str, number: int) -> Iterable[str]:
+    def _record(self, line: str, number: int) -> dict[str, Any]:
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):

@@ -16,7 +16,8 @@ MISSING = ["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "
 # Among words these can be levels: a dose of "None", a result of "-".
 _MISSING_NUMBER = [*{cell.lower() for cell in MISSING}, ".", "-", "--", "–", "none", "missing"]  # noqa: RUF001
 
-_UNITS = r"^[$€£¥]\s?|\s?[$€£¥%]$"
+_UNITS = r"^(-?)[$€£¥]\s?|\s?[$€£¥%]$"
+_NEGATIVE = r"^(?:\((.*\d.*)\)|(.*\d)-)$"
 _GROUPED = {
     ".": r"^[+-]?[1-9]\d{0,2}([,'’ \u{a0}\u{202f}]\d{3})+(\.\d*)?$",  # noqa: RUF001
     ",": r"^[+-]?[1-9]\d{0,2}([.'’ \u{a0}\u{202f}]\d{3})+(,\d*)?$",  # noqa: RUF001
@@ -32,7 +33,9 @@ _SHORT_WORDS = {"y", "n", "no", "m", "f", "t"}
 
 
 def _bare(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().str.replace_all(_UNITS, "").str.replace("−", "-")  # noqa: RUF001
+    """Without padding and units, and with an accountant's minus as an ordinary one."""
+    cells = cells.str.strip_chars().str.replace(_NEGATIVE, "-${1}${2}")
+    return cells.str.replace_all(_UNITS, "${1}").str.replace("\N{MINUS SIGN}", "-")
 
 
 def decimal_mark_in(cells: pl.Series) -> str | None:
@@ -110,7 +113,9 @@ def numbers_in(
     if strays is None:
         return numbers
     rows, readable = np.flatnonzero(strays.codes >= 0), np.count_nonzero(~np.isnan(numbers))
-    if len(rows) >= readable or (len(strays.levels) > 3 and len(rows) > 0.1 * readable):
+    # Many kinds of word among whole numbers make codes, such as tickets.
+    codes = len(strays.levels) > 3 and len(rows) > 0.1 * readable and not (numbers % 1 > 0).any()
+    if len(rows) >= readable or codes:
         return None
     raise DataError(
         f"Column {cells.name!r} is mostly numbers, but has {cells[int(rows[0])]!r} at "

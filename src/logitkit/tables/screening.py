@@ -16,6 +16,7 @@ _FEWEST_FOR_IDENTIFIER = 20
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|index|key|rownames|uuid)$|^id[\W_]|^unnamed|^row[\W_]?(num|no))|[a-z]I[dD]$"
 )
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|day|dob)($|[\W_]))|[a-z]Date$")
 _COUNT_NAME = re.compile(r"(?i)n|counts?|freq\.?|frequency|cases|total|number|weights?|wt")
 _MOST_CELLS = 100_000  # in a table of counts
 _PROBE = 2000
@@ -33,6 +34,12 @@ def reason_to_leave_out(name: str, column: Column | Unusable) -> str | None:
     values = values[~absent] if absent.any() else values
     if values.min() == values.max():
         return "constant"
+    if (
+        not isinstance(column, Factor)
+        and _DATE_NAME.search(name)
+        and 2e4 < values.min() <= values.max() < 6e4
+    ):
+        return "holds dates, as a spreadsheet's day numbers"
     if len(values) < _FEWEST_FOR_IDENTIFIER:
         return None
     if isinstance(column, Factor):
