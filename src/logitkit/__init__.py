@@ -26,8 +26,9 @@ if TYPE_CHECKING:
 
     from logitkit.describing import describe, read
     from logitkit.estimators import LogisticRegression, LogisticRegressionCV, OrdinalRegression
+    from logitkit.fitting import fit
     from logitkit.loading import load
-    from logitkit.model import Model, compare, fit, pool
+    from logitkit.model import Model, compare, pool
     from logitkit.report import Evaluation, Summary
     from logitkit.threads import get_threads, set_threads
 
@@ -42,7 +43,7 @@ _HOMES = {
     "OrdinalRegression": "logitkit.estimators",
     "Model": "logitkit.model",
     "compare": "logitkit.model",
-    "fit": "logitkit.model",
+    "fit": "logitkit.fitting",
     "pool": "logitkit.model",
     "Evaluation": "logitkit.report",
     "Summary": "logitkit.report",

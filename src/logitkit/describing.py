@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from logitkit.errors import DataError
 from logitkit.files.access import open_table
 from logitkit.files.atomic import Location
-from logitkit.files.opening import TableFile
 from logitkit.files.options import Reading
+from logitkit.files.several import FileSet
 from logitkit.report.description import Description
 from logitkit.tables.columns import Factor, Unusable
 
@@ -30,7 +30,7 @@ def read(path: Location, **reading: Any) -> "pd.DataFrame":
     """A file as `fit` reads it: numbers, tidied labels as categories, and dates as they are."""
     import pandas as pd
 
-    table = TableFile(Path(path).expanduser(), Reading(**reading)).whole()
+    table = FileSet(Path(path).expanduser(), Reading(**reading)).whole()
     columns: dict[str, Any] = {}
     for name, cells in zip(table.names, table.cells, strict=True):
         if isinstance(own := table.peek(name), Factor):

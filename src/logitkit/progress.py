@@ -15,7 +15,7 @@ class Progress:
     def __init__(self, description: str) -> None:
         self._description, self._done, self.total = description, 0.0, 0
         self._lock, self._start = threading.Lock(), time.monotonic()
-        self._wanted = sys.stderr is not None and sys.stderr.isatty()
+        self.wanted = sys.stderr is not None and sys.stderr.isatty()
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -33,7 +33,7 @@ class Progress:
     def _move(self, step: Callable[[float], float]) -> None:
         with self._lock:
             self._done = step(self._done)
-            if self._bar is None and self._wanted and time.monotonic() - self._start > _PATIENCE:
+            if self._bar is None and self.wanted and time.monotonic() - self._start > _PATIENCE:
                 from rich.console import Console
                 from rich.progress import Progress as Bar
 
@@ -50,6 +50,6 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._wanted = False
+            self.wanted = False
             if self._bar is not None:
                 self._bar.stop()

@@ -72,6 +72,10 @@ def fit(
     influence: Annotated[bool, switch("--influence", "Add the most influential rows.")] = False,
     compare: Annotated[Many, flag("FORMULA", "Compare with this model of the same rows.")] = None,
     pool: Annotated[list[Path] | None, flag("FILE", "Pool with this imputed data set.")] = None,
+    memory: Annotated[
+        str | None, flag("SIZE", "The peak, such as 1GB. Larger files are streamed.")
+    ] = None,
+    scheduler: Annotated[str | None, flag("ADDRESS", "Fit on this Dask cluster.")] = None,
     sheet: flags.Sheet = None,
     encoding: flags.Encoding = None,
     decimal: flags.Decimal = None,
@@ -94,18 +98,26 @@ def fit(
     if (target is None) == (formula is None):
         raise OptionError("Give either --target COLUMN or --formula FORMULA.")
     require_choice("--format", style, ("text", "markdown", "latex", "json"))
+    from logitkit import fitting
     from logitkit import model as models
     from logitkit.cli.output import Output
-    from logitkit.cli.questions import answer, judge
+    from logitkit.cli.questions import answer, judge, require_possible_on_partitions
     from logitkit.files.access import open_table
     from logitkit.files.atomic import require_apart
     from logitkit.files.options import Reading
     from logitkit.tables.formula import Target
 
     require_apart([save, report], [file, *(pool or ())])
-    read = partial(open_table, reading=Reading(**flags.reading(context)))
+    reading = Reading(**flags.reading(context))
+    read, stream = (
+        partial(open_table, reading=reading),
+        fitting.open_stream(file, reading, memory, scheduler),
+    )
+    if stream is not None:
+        require_possible_on_partitions(context.params)
+        context.with_resource(stream)
     fit_model = partial(
-        models.fit,
+        fitting.fit,
         family=family,
         levels=items(levels) or None,
         positive=positive,
@@ -138,7 +150,7 @@ def fit(
     )
     wanted, table, output = (
         Target(target) if target is not None else str(formula),
-        read(file),
+        stream or read(file),
         Output(),
     )
     model = fit_model(wanted, table)

@@ -9,6 +9,10 @@ from logitkit.errors import LogitkitError
 from logitkit.model import Model
 
 _MOST_INFLUENTIAL = 10
+_NEEDING_ROWS = (
+    *("crude", "effects", "risk_differences", "risk_ratios", "at", "proportional_odds"),
+    *("diagnostics", "influence", "compare", "pool", "bootstrap"),
+)
 
 
 def _grid(settings: list[str]) -> dict[str, Any]:
@@ -89,3 +93,15 @@ def judge(model: Model, asked: Mapping[str, Any], output: Output) -> None:
     if samples := asked["bootstrap"]:
         table = model.bootstrap(samples, asked["seed"])
         output.table("bootstrap", f"Optimism, from {samples:,} bootstrap samples", table)
+
+
+def require_possible_on_partitions(asked: Mapping[str, Any]) -> None:
+    """Refuse, before any work, the flags that need all the rows in one memory."""
+    from logitkit.streaming.agreement import refuse
+
+    for name in _NEEDING_ROWS:
+        if asked[name]:
+            refuse(f"--{name.replace('_', '-')}")
+    for name, value in ("intervals", "profile"), ("test_method", "lr"):
+        if asked[name] == value:
+            refuse(f"--{name.replace('_', '-')} {value}", "Use wald")

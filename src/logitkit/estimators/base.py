@@ -3,10 +3,11 @@
 import warnings
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
+from copy import copy
 from dataclasses import replace
 from math import inf
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ from logitkit.errors import (
     listing,
     require_choice,
 )
+from logitkit.estimators.distributed import Distributed, lazily
 from logitkit.estimators.features import Features, as_array, learn_features, read_features
 from logitkit.estimators.record import Context, Record, trouble
 from logitkit.estimators.targets import (
@@ -35,6 +37,7 @@ from logitkit.estimators.targets import (
 )
 from logitkit.inference import Digest, Study
 from logitkit.inference.robust import choose_errors
+from logitkit.inference.sample import Spread
 from logitkit.inference.study import conclude
 from logitkit.likelihoods import Likelihood
 from logitkit.matrices import Source
@@ -42,6 +45,7 @@ from logitkit.model.deploying import Deploying
 from logitkit.model.fitted import Fitted
 from logitkit.model.inquiry import Inquiry
 from logitkit.model.plain_data import packed
+from logitkit.partitions.cluster import is_dask
 from logitkit.progress import Progress
 from logitkit.report import Summary
 from logitkit.scoring import Scorer
@@ -103,6 +107,7 @@ class Training(NamedTuple):
     outcome: str
     columns: Mapping[str, Column]
     index: Any
+    spread: Spread | None = None
 
 
 class Path(NamedTuple):
@@ -179,6 +184,8 @@ class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ig
 
     def _read(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> Training:
         self._check_options()
+        if type(X) is not np.ndarray and is_dask(X):
+            return self._read_dask(X, y, sample_weight)
         if type(X) is not np.ndarray and is_frame(X):
             require_aligned(X, y, "y")
             require_aligned(X, sample_weight, "sample_weight")
@@ -220,6 +227,34 @@ class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ig
             problem, features, labels.classes, emphasis, present, weighted, outcome, columns, index
         )
 
+    def _read_dask(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        if self.solver == _DESCENT:
+            raise OptionError("Gradient descent cannot run on Dask data. Use solver='auto'.")
+        data = Distributed(X, y, sample_weight)
+        require_classes(data.labels.classes.tolist(), "y")
+        labels, factors = self._order_classes(data.labels, y), None
+        if self.class_weight is not None:
+            once = labels._replace(codes=np.arange(len(labels.classes)))
+            factors = class_weights(self.class_weight, once, data.totals(labels))
+        spread = data.sample(
+            labels, factors, self._likelihood(len(labels.classes)), self._has_intercept()
+        )
+        features = Features(data.width, data.names)
+        problem = spread.rows._replace(bounds=read_bounds(self.bounds, data.width, features.find))
+        emphasis = Emphasis(read_factors(self.penalty_factor, data.width, features.find))
+        weighted = sample_weight is not None
+        return Training(
+            problem, features, labels.classes, emphasis, None, weighted, "y", {}, None, spread
+        )
+
+    def _lazily(self, method: str, X: Any, width: int | None = None) -> Any:
+        """On Dask data. `width` is that of scores, where they are not classes."""
+        self._require_fitted()
+        light = copy(self)
+        light.__dict__.pop("_record", None)
+        like = self.classes_[:0] if width is None else np.empty((0, width) if width > 1 else 0)
+        return lazily(getattr(light, method), X, like)
+
     def _fit(self, training: Training, penalty: Penalty | None, tuned: str | None = None) -> None:
         problem, features, classes = training[:3]
         if penalty is not None:
@@ -238,6 +273,7 @@ class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ig
             tuned,
             training.columns,
             training.index,
+            training.spread,
         )
         self._record = Record(solution, context, training.present)
         _warn(solution, features)
@@ -293,16 +329,22 @@ class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ig
 
     def predict_proba(self, X: Any) -> Floats:
         """Rows by `classes_`."""
+        if is_dask(X):
+            return cast(Floats, self._lazily("predict_proba", X, len(self.classes_)))
         source = self._source(X)
         return self._predictor().probabilities(source)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`, finite even where that is 0."""
+        if is_dask(X):
+            return cast(Floats, self._lazily("predict_log_proba", X, len(self.classes_)))
         source = self._source(X)
         return self._predictor().log_probabilities(source)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's most probable class."""
+        if is_dask(X):
+            return cast(Floats, self._lazily("predict", X))
         source = self._source(X)
         return np.asarray(self.classes_)[self._predictor().classes(source)]
 
@@ -321,7 +363,9 @@ class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ig
         if errors == "model":
             return Summary(self._record.study(rows=False).findings)
         study = self._study()
-        maximum, sample, found = study.top(), study.rows(), study.findings
+        (maximum, sample), found = self._record.exact(), study.findings
+        if cluster is not None and isinstance(sample, Spread):
+            raise OptionError("For clustered errors on Dask data, use lk.fit with a Dask frame.")
         if cluster is not None:
             sample = replace(
                 sample, clusters=read_groups(cluster, sample.index, self._record.present)

@@ -18,7 +18,7 @@ from logitkit.tables.inputs import Population
 from logitkit.tables.observations import complete_rows
 
 # Estimators are fitted in loops, which repay loading Numba. A small fit never waits for it.
-_COMPILED_CELLS = 4_000_000
+COMPILED_CELLS = 4_000_000
 
 
 class Features(NamedTuple):
@@ -104,7 +104,7 @@ def learn_features(
         if (array := _all_numeric(X)) is None:
             return _learn_table(X, names, present, intercept, every_level)
         X = array
-    dense = Dense(X, names, rows, compiled=X.size >= _COMPILED_CELLS)
+    dense = Dense(X, names, rows, compiled=X.size >= COMPILED_CELLS)
     return Features(X.shape[1], names), Population(dense, {})
 
 

@@ -1,6 +1,6 @@
 """A drop-in replacement for scikit-learn's LogisticRegression."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from logitkit.errors import OptionError, require_choice
 from logitkit.estimators.base import Estimator, FixedPenalty
 from logitkit.likelihoods import Binary, Likelihood, Softmax
 from logitkit.likelihoods.base import NO_CUTS
+from logitkit.partitions.cluster import is_dask
 from logitkit.solvers import Coefficients, Penalty, Predictor
 
 
@@ -38,6 +39,8 @@ class LogisticModel(Estimator):
 
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of the second class, or with more classes, one score for each."""
+        if is_dask(X):
+            return cast(Floats, self._lazily("decision_function", X, len(self.coef_)))
         source = self._source(X)
         scores = Predictor(self._likelihood(len(self.classes_)), self._coefficients()).linear(
             source

@@ -13,14 +13,18 @@ from logitkit.errors import DataError
 from logitkit.estimators.features import Features
 from logitkit.inference import Digest, Findings, Sample, Study
 from logitkit.inference.findings import NO_ERRORS_IN_BOUNDS
-from logitkit.inference.maximum import count_parameters, ordinary, require_covariance
+from logitkit.inference.maximum import Maximum, count_parameters, ordinary, require_covariance
 from logitkit.inference.response import as_given
+from logitkit.inference.sample import Spread
 from logitkit.scoring import Means
-from logitkit.solvers import Penalty, Problem, Solution, Stop, solve
+from logitkit.solvers import Penalty, Problem, Solution, Stop, solve, solve_fully
+from logitkit.solvers.partitioned import Partitioned
+from logitkit.solvers.problem import Distant
 from logitkit.tables.columns import Column
 from logitkit.tables.inputs import Inputs
 from logitkit.threads import numerics
 
+_ELSEWHERE = "This cannot run on Dask data. Use Wald tests and intervals, or fit to a sample."
 _MEAN_CELLS = 30_000
 _NO_ROWS = "An estimator keeps its rows only if it has no penalty. Use lk.fit, or set C=np.inf."
 
@@ -40,6 +44,7 @@ class Context(NamedTuple):
     columns: Mapping[str, Column]
     """A table's columns, where they had to be encoded."""
     index: Any
+    spread: Spread | None
 
 
 def trouble(digest: Digest, names: list[str]) -> str:
@@ -61,11 +66,12 @@ class Record:
     def __init__(self, solution: Solution, context: Context, present: Mask | None) -> None:
         due = solution.converged and context.penalty is None and not context.class_weighted
         due = due and not context.bounded
-        self._context = context if due else context._replace(columns={}, index=None)
+        self._context = context if due else context._replace(columns={}, index=None, spread=None)
         self._solution = solution if due else None
         self._digest = None if due else Digest.of(solution)
         self._study: Study | None = None
         self.present, problem = present, solution.workspace.problem
+        problem = problem.source.sample if isinstance(problem.source, Distant) else problem
         self.means = Means(partial(_means, problem) if due else _means(problem))
 
     @classmethod
@@ -77,13 +83,25 @@ class Record:
 
     def study(self, rows: bool = True) -> Study:
         """The first call finishes the fit with exact steps and one information matrix."""
-        if self._solution is not None and (rows or self._study is None):
+        if (
+            self._solution is not None
+            and (rows or self._study is None)
+            and not self._context.spread
+        ):
             _require_unchanged(self._solution)
         if self._study is None and self._solution is not None:
-            self._study = _finish(self._solution, self._context)
+            self._study = self._exact = _finish(self._solution, self._context)
+            if self._context.spread is not None:
+                self._study = Study(self._exact.findings, self._exact.design, no_rows=_ELSEWHERE)
         elif self._study is None:
             self._study = self._without_rows()
         return self._study
+
+    def exact(self) -> tuple[Maximum, Sample]:
+        """For robust errors, which partitions can give too."""
+        study = self.study()
+        study = getattr(self, "_exact", study)
+        return study.top(), study.rows()
 
     def _without_rows(self) -> Study:
         assert self._digest is not None
@@ -152,11 +170,17 @@ def _finish(solution: Solution, context: Context) -> Study:
     problem, design = solution.workspace.problem, context.features.as_design()
     cure = "Read coef_, or fit with a finite C for a summary."
     require_covariance(count_parameters(problem), cure)
-    exact = solve(problem, resume=solution)
+    if isinstance(problem.source, Partitioned):
+        source: Any = replace(problem.source, stride=1.0)
+        exact = solve_fully(problem._replace(source=source), solution.coefficients)
+    else:
+        exact = solve(problem, resume=solution)
     maximum = ordinary(exact)
     findings = _describe(maximum.digest, context)
     if not exact.converged:
         return Study(findings, design, no_rows=_NO_ROWS)
     findings = replace(findings, estimates=replace(findings.estimates, root=maximum.root))
-    sample = Sample(problem, Inputs(design, problem.source, context.columns), context.index)
+    sample = context.spread or Sample(
+        problem, Inputs(design, problem.source, context.columns), context.index
+    )
     return Study(findings, design, sample, maximum)

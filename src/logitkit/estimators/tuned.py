@@ -16,6 +16,7 @@ from logitkit.estimators.logistic import LogisticModel
 from logitkit.estimators.targets import require_aligned
 from logitkit.evaluation import RULES, Fold, Tuner
 from logitkit.evaluation.tuning import Scorer
+from logitkit.partitions.cluster import is_dask
 from logitkit.solvers import Penalty, Predictor
 
 
@@ -89,6 +90,8 @@ class LogisticRegressionCV(LogisticModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the penalty and fit. Rows that share a value of `groups` share a fold."""
+        if is_dask(X):
+            raise OptionError("Cross-validation cannot run on Dask data. Choose C on a sample.")
         require_choice("rule", self.rule, RULES)
         require_choice("penalty", self.penalty, ("deprecated", "l2", "l1", "elasticnet"))
         require_choice("refit", self.refit, (True,))

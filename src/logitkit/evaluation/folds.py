@@ -28,6 +28,13 @@ def require_seed(seed: int) -> None:
         raise OptionError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
 
 
+def require_share(test_size: float) -> float:
+    """Refuse one that would leave either side empty."""
+    if not isinstance(test_size, Real) or not 0 < test_size < 1:
+        raise OptionError(f"test_size must be between 0 and 1, such as 0.2, not {test_size!r}.")
+    return test_size
+
+
 def _are_counts(weights: Floats | None) -> bool:
     return weights is not None and weights.max() > 1 and not (weights % 1).any()
 
@@ -84,8 +91,7 @@ def _deal_counts(
 def split_off(n_rows: int, test_size: float, seed: int, groups: Integers | None) -> Fold:
     """The rows of scikit-learn's `train_test_split`, or the groups of its `GroupShuffleSplit`."""
     require_seed(seed)
-    if not isinstance(test_size, Real) or not 0 < test_size < 1:
-        raise OptionError(f"test_size must be between 0 and 1, such as 0.2, not {test_size!r}.")
+    require_share(test_size)
     count = n_rows if groups is None else int(groups.max()) + 1
     held = np.zeros(count, bool)
     held[np.random.RandomState(seed).permutation(count)[: ceil(test_size * count)]] = True

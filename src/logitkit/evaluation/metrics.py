@@ -9,6 +9,7 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import listing
+from logitkit.evaluation.pooling import Pooled, Tally
 from logitkit.evaluation.predictions import Predictions
 from logitkit.evaluation.ranking import Curves, Ranking
 
@@ -37,12 +38,12 @@ def _ratio(part: Floats, whole: Floats) -> Floats:
     return np.asarray(np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0))
 
 
-def measure(predictions: Predictions, classes: Sequence[Any], ordered: bool) -> Metrics:
+def measure(predictions: Predictions | Pooled, classes: Sequence[Any], ordered: bool) -> Metrics:
     """A binary model's rates are its event's. With more classes they are macro averages."""
-    labels, probabilities, decided, weights, _ = predictions
-    count, total = len(classes), float(weights.sum())
-    cells = np.bincount(labels.astype(np.intp) * count + decided, weights, count * count)
-    confusion = cells.reshape(count, count)
+    confusion, losses = (
+        predictions.sums if isinstance(predictions, Pooled) else Tally.of(predictions)
+    )
+    count, total = len(classes), float(confusion.sum())
     hits, actual, called = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
     by_class = {
         "n": actual,
@@ -53,7 +54,11 @@ def measure(predictions: Predictions, classes: Sequence[Any], ordered: bool) -> 
     }
     ranked, curves = np.full((len(_RANKED) + 1, count), np.nan), {}
     for label in range(int(count == 2), count):
-        ranking = Ranking(predictions, label)
+        ranking = (
+            predictions.ranking(label)
+            if isinstance(predictions, Pooled)
+            else Ranking(predictions, label)
+        )
         area, error = ranking.auc()
         figures = area, ranking.average_precision(), ranking.lift(), *ranking.calibration(), error
         ranked[:, label], curves[classes[label]] = figures, ranking.curves()
@@ -62,15 +67,13 @@ def measure(predictions: Predictions, classes: Sequence[Any], ordered: bool) -> 
         kind: {name: float(np.average(by_class[name], weights=mass)) for name in _RATES}
         for kind, mass in (("macro", present), ("weighted", actual))
     }
-    own = probabilities[np.arange(len(labels)), labels]
-    squares = np.einsum("ij,ij->i", probabilities, probabilities) - 2 * own + 1
     scores = {
         "n": total,
         "accuracy": float(hits.sum() / total),
         "baseline_accuracy": float(actual.max() / total),
         **(averages["macro"] if count > 2 else {name: float(by_class[name][1]) for name in _RATES}),
-        "log_loss": float(-weights @ np.log(np.maximum(own, 1e-300)) / total),
-        "brier": float(weights @ squares / total) / (2 if count == 2 else 1),
+        "log_loss": float(losses[0] / total),
+        "brier": float(losses[1] / total) / (2 if count == 2 else 1),
     }
     for name, values in zip(_RANKED, ranked, strict=False):
         known = values[~np.isnan(values)]

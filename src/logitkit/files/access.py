@@ -13,8 +13,8 @@ def open_table(data: Any, reading: Reading | None = None) -> Table:
     """A frame, a mapping of columns, or the path of a file."""
     reading = reading or Reading()
     if isinstance(data, str | PathLike):
-        from logitkit.files.opening import TableFile
+        from logitkit.files.several import FileSet
 
-        return TableFile(Path(data).expanduser(), reading).whole()
+        return FileSet(Path(data).expanduser(), reading).whole()
     reading.allow("a table in memory")
     return as_table(data)

@@ -28,10 +28,11 @@ Schema = dict[str, Any]
 class Delimited:
     """The layout comes from the first rows. `line` is the number of the first row of data."""
 
-    def __init__(self, stream: TextIO, file: str, reading: Reading) -> None:
+    def __init__(self, stream: TextIO, file: str, reading: Reading, most: int) -> None:
+        self._chunk = min(max(most, _HEAD_CHARACTERS), _CHUNK)
         self._stream, self._file, self._asked = stream, file, reading.quote is not None
         self._quote = '"' if reading.quote is None else reading.quote
-        text = stream.read(_CHUNK)
+        text = stream.read(self._chunk)
         if "\0" in text:
             raise DataError(
                 f"{file} is not text. A workbook or a Parquet file needs its usual ending, and "
@@ -40,7 +41,7 @@ class Delimited:
         if not text.strip():
             raise DataError(f"{file} is empty.")
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
-        end = len(text) if len(text) < min(_CHUNK, _HEAD_CHARACTERS) else _head_end(text)
+        end = len(text) if len(text) < min(self._chunk, _HEAD_CHARACTERS) else _head_end(text)
         lines = io.StringIO(text[:end]).readlines()
         self._separator = reading.separator or max(
             _SEPARATORS, key=lambda own: self._fit(lines, own)
@@ -107,7 +108,7 @@ class Delimited:
         """Runs of whole rows, properly quoted."""
         text, line = self._text, self.line
         while text:
-            more = self._stream.read(_CHUNK)
+            more = self._stream.read(self._chunk)
             for end in self._ends(text) if more else [len(text)]:
                 if (chunk := self._tidied(text[:end])) is not None:
                     yield chunk

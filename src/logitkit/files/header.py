@@ -43,9 +43,9 @@ class Header:
     def rows(self, cells: pl.DataFrame) -> tuple[Mask, Mask]:
         """Which rows are empty, and which repeat the header, as in files that were joined."""
         empty, repeated = np.zeros((2, len(cells)), bool)
-        empty[_where_all(cells, [""] * cells.width)] = True
+        empty[rows_of(cells, [""] * cells.width)] = True
         if self._cells and cells.width > 1:
-            repeated[_where_all(cells, self._cells)] = True
+            repeated[rows_of(cells, self._cells)] = True
         return empty, repeated
 
     def named(self, cells: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -82,7 +82,7 @@ def _blank(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars_start().str.len_bytes().fill_null(0) == 0
 
 
-def _where_all(cells: pl.DataFrame, wanted: Sequence[str]) -> Integers:
+def rows_of(cells: pl.DataFrame, wanted: Sequence[str]) -> Integers:
     """The rows that hold just these cells. The first column rules out nearly all."""
     rows = None
     for column, cell in zip(cells, wanted, strict=True):

@@ -6,7 +6,7 @@ import json
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -23,6 +23,7 @@ from logitkit.files.table import FileTable
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
 _JSON_LINES = {".jsonl", ".ndjson", ".json"}
+ENDINGS = {".csv", ".tsv", ".txt", ".gz", *_PARQUET, *_JSON_LINES, *_WORKBOOKS}
 _BATCH_CELLS = 2_000_000
 _BATCH_CHARACTERS = 8 << 20
 
@@ -30,20 +31,27 @@ _BATCH_CHARACTERS = 8 << 20
 class TableFile:
     """`-` is standard input. `done` is the share of the file that has been read, where known."""
 
-    def __init__(self, path: Path, reading: Reading) -> None:
+    def __init__(self, path: Path, reading: Reading, alone: bool = True) -> None:
+        """A file that is not `alone` may have no rows, and its rows' places name it."""
+        self._alone, self._typed, self._cells = alone, False, _BATCH_CELLS
         self.path, self._reading, self.done = path, reading, 0.0
-        self._name = "standard input" if str(path) == "-" else path.name
+        self._name = "standard input" if str(path) == "-" else path.name if alone else str(path)
         self._zipped = path.suffix.lower() == ".gz"
         self._kind = (path.with_suffix("") if self._zipped else path).suffix.lower()
         self.delimited = self._kind not in _WORKBOOKS | _PARQUET | _JSON_LINES
 
     def whole(self) -> FileTable:
         """All rows that are not empty."""
-        (table,) = self._tables(whole=True)
+        (table,) = self.tables()
         return table
 
-    def batches(self) -> Iterator[FileTable]:
-        """Text keeps its spelling, and in delimited text a row of empty cells keeps its place."""
+    def tables(self) -> list[FileTable]:
+        """The same as a list, which is empty if there are none."""
+        return list(self._tables(whole=True))
+
+    def batches(self, typed: bool = False, cells: int | None = None) -> Iterator[FileTable]:
+        """Unless `typed`, text keeps its spelling. A delimited row of empty cells stays."""
+        self._typed, self._cells = typed, min(cells or _BATCH_CELLS, _BATCH_CELLS)
         return self._tables(whole=False)
 
     def _tables(self, whole: bool) -> Iterator[FileTable]:
@@ -54,7 +62,7 @@ class TableFile:
         try:
             for table in read(whole):
                 if table.n_rows:
-                    found = True
+                    found, table.file = True, "the file" if self._alone else str(self.path)
                     yield table
         except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
             cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
@@ -64,7 +72,7 @@ class TableFile:
                 f"{self._name} is not {self._reading.encoding or 'UTF-8'} text. Save it as CSV "
                 "UTF-8 or xlsx, or name its encoding, as in --encoding cp1252 or --encoding utf-16."
             ) from None
-        if not found:
+        if self._alone and not found:
             raise DataError(f"{self._name} has no rows of data.")
 
     @contextmanager
@@ -93,8 +101,8 @@ class TableFile:
     def _delimited(self, whole: bool) -> Iterator[FileTable]:
         self._reading.allow("text", "encoding", "decimal", "separator", "quote", "header", "names")
         with self._text() as stream:
-            text = Delimited(stream, self._name, self._reading)
-            schema, line = text.guess() if whole else text.as_text(), text.line
+            text = Delimited(stream, self._name, self._reading, 8 * self._cells)
+            schema, line = text.guess() if whole or self._typed else text.as_text(), text.line
             parts = []
             for chunk in self._measured(text.chunks()):
                 cells = text.parse(chunk, schema, line)
@@ -108,6 +116,20 @@ class TableFile:
         if parts:  # a late cell may have widened a column's type
             typed = (c if c.schema == schema else text.parse(own, schema, n) for own, n, c in parts)
             yield _under(text.header, pl.concat(typed, rechunk=False), text.line, text.decimal)
+
+    def estimated_bytes(self) -> float:
+        """About the memory that a fit takes if it holds the whole file."""
+        if not self.path.is_file():
+            return 0.0
+        if self._kind in _PARQUET:
+            with suppress(pl.exceptions.PolarsError):  # reading it will say what is wrong
+                _, count, width = self._scan()
+                return 40.0 * count * width
+        return self.path.stat().st_size * (30.0 if self._zipped else 10.0)
+
+    def _scan(self) -> tuple[pl.LazyFrame, int, int]:
+        rows = pl.scan_parquet(self.path.absolute(), glob=False, hive_partitioning=False)
+        return rows, rows.select(pl.len()).collect().item(), len(rows.collect_schema())
 
     def _workbook(self, whole: bool) -> Iterator[FileTable]:
         from logitkit.files.workbook import sheet_rows
@@ -126,9 +148,8 @@ class TableFile:
     def _parquet(self, whole: bool) -> Iterator[FileTable]:
         self._reading.allow("Parquet")
         with self._bytes():  # it words a missing file's message as for the other kinds
-            rows = pl.scan_parquet(self.path.absolute(), glob=False, hive_partitioning=False)
-        count, width = rows.select(pl.len()).collect().item(), len(rows.collect_schema())
-        size = max(count if whole else _BATCH_CELLS // max(width, 1), 1)
+            rows, count, width = self._scan()
+        size = max(count if whole else self._cells // max(width, 1), 1)
         for start in range(0, count, size):
             cells = rows.slice(start, size).collect()
             self.done = (start + len(cells)) / count

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, listing
+from logitkit.files.header import rows_of
 from logitkit.tables.cells import factor_of, numbers_in, read_numbers, tidy_labels
 from logitkit.tables.columns import Column, Factor, Table, Unusable
 from logitkit.tables.frames import read_series, were_numbers
@@ -24,19 +26,28 @@ class FileTable(Table):
         typed: bool = False,
     ) -> None:
         super().__init__(names, len(cells))
-        self.cells, self.typed, self._lines, self._decimal = cells, typed, lines, decimal
+        self.cells, self.typed, self.lines = cells, typed, lines
+        self.file, self.decimal = "the file", decimal
         self._folded: dict[str, list[str]] = {}
         for name in names:
             self._folded.setdefault(_fold(name), []).append(name)
 
     def place(self, row: int) -> str:
-        return f"row {self._lines[row]} of the file"
+        return f"row {self.lines[row]} of {self.file}"
 
     def resolve(self, name: str) -> str:
         alike = [] if name in self._places else self._folded.get(_fold(name), [])
         return super().resolve(alike[0] if len(set(alike)) == 1 else name)
 
-    def _series(self, name: str) -> pl.Series:
+    def without_empty_rows(self) -> "FileTable":
+        """Those that `batches` keeps for scoring."""
+        if self.typed or not len(empty := rows_of(self.cells, [""] * self.cells.width)):
+            return self
+        kept = np.delete(np.arange(self.n_rows), empty)
+        return FileTable(self.cells[kept], self.names, self.lines[kept], self.decimal)
+
+    def series(self, name: str) -> pl.Series:
+        """The cells of a column."""
         return self.cells.to_series(self._places[self.resolve(name)]).alias(name)
 
     def _read(self, place: int, as_labels: bool) -> Column | Unusable:
@@ -47,7 +58,7 @@ class FileTable(Table):
         factor = factor_of(cells) if self.typed else None
         if factor is None or were_numbers(factor.levels):
             try:
-                numbers = numbers_in(cells, self._decimal, self.place)
+                numbers = numbers_in(cells, self.decimal, self.place)
             except DataError:
                 if not as_labels:
                     raise
@@ -60,12 +71,12 @@ class FileTable(Table):
         return factor
 
     def numbers_or_strays(self, name: str) -> tuple[Floats, Factor | None]:
-        if (cells := self._series(name)).dtype != pl.String:
+        if (cells := self.series(name)).dtype != pl.String:
             return super().numbers_or_strays(name)
-        return read_numbers(cells, self._decimal, self.place)
+        return read_numbers(cells, self.decimal, self.place)
 
     def labels(self, name: str, known: Sequence[Any]) -> Column:
-        cells = self._series(name)
+        cells = self.series(name)
         if cells.dtype != pl.String or (known and not any(isinstance(k, str) for k in known)):
             column = super().labels(name, known)
             if cells.dtype != pl.String or not isinstance(column, Factor):

@@ -1,7 +1,7 @@
 """Everything that is known about a finished fit. Summaries are views of it."""
 
 from dataclasses import dataclass, field
-from math import expm1, log, nan
+from math import expm1, lgamma, log, nan
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,19 @@ class Grouping(NamedTuple):
     rows: int
     log_binomials: float
     saturated_loss: float
+
+    @classmethod
+    def of(cls, events: Floats, trials: Floats) -> "Grouping":
+        """For these rows."""
+        counts = np.array([trials - events, events])
+        shares = np.where(counts > 0, counts / trials, 1.0)
+        binomials = _log_factorials(trials) - _log_factorials(counts)
+        return cls(len(trials), binomials, -float((counts * np.log(shares)).sum()))
+
+
+def _log_factorials(counts: Floats) -> float:
+    values, uses = np.unique(counts, return_counts=True)
+    return float(uses @ [lgamma(value + 1) for value in values])
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,8 @@ def term_tests(study: Study, method: str | None, terms: Names) -> pd.DataFrame:
     """Type II: each term is tested in the model without the interactions that contain it."""
     found = study.findings
     require_choice("method", method, (None, "lr", "wald"))
-    if (method or ("lr" if found.se == "model" else "wald")) == "lr":
+    exact = found.se == "model" and (study.maximum is not None or found.firth)
+    if (method or ("lr" if exact else "wald")) == "lr":
         found.require_likelihood("A likelihood-ratio test is", "Use method='wald'.")
         maximum, name = (
             study.top(),

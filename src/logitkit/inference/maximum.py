@@ -100,7 +100,7 @@ def maximise(sample: Sample, firth: Callable[[bool], bool] = lambda separated: F
     if sample.strata is not None:
         with numerics():
             return _conditional(sample.problem, sample.per_problem_row(sample.strata))
-    solution = solve_fully(sample.problem)
+    solution = solve_fully(sample.problem, sample.start)
     plain, space = ordinary(solution), solution.workspace
     if firth(solution.separated):
         with numerics():
@@ -220,5 +220,5 @@ def _within_sets(problem: Problem, strata: Integers) -> tuple[Workspace, Integer
         source=Dense(values.T), labels=problem.labels[rows], weights=weights, offset=offset
     )._replace(intercept=False)
     space = Workspace(within, within.source.robust_basis(intercept=False))
-    rank = check_rank(space.objective.rows.matrix, space.basis, None, source.rounding)
+    rank = check_rank(space.objective, space.basis, None, source.rounding)
     return space.narrowed(*rank), sizes

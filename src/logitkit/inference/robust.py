@@ -1,6 +1,7 @@
 """Sandwich covariances: HC0 to HC3, and by cluster."""
 
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,12 +9,20 @@ from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, OptionError, require_choice
 from logitkit.inference.residuals import Residuals, over_residuals
 from logitkit.inference.response import Response
-from logitkit.inference.sample import Sample
+from logitkit.inference.sample import Sample, Spread
 
 _POWERS = {"hc0": 0.0, "hc1": 0.0, "hc2": 0.5, "hc3": 1.0}
 
-_Clustered = tuple[Floats, list[Integers], list[Floats]]
-"""The sum over whole clusters, and the names and sums of those that a block's ends may cut."""
+_MOST_SUMS = 10**7
+
+
+class _Clusters(NamedTuple):
+    """The sum over the clusters that are complete, and the scores of those that may not be."""
+
+    meat: Floats
+    complete: int
+    names: Integers
+    sums: Floats
 
 
 def choose_errors(se: str | None, clustered: bool, sampled: bool) -> str:
@@ -28,15 +37,20 @@ def choose_errors(se: str | None, clustered: bool, sampled: bool) -> str:
     return se or ("hc0" if clustered or sampled else "model")
 
 
-def robust_root(response: Response, sample: Sample, se: str, n: float) -> Floats:
-    """A root of the sandwich, whose bread is the covariance that `response` carries."""
+def robust_root(response: Response, sample: Sample, se: str) -> tuple[Floats, int | None]:
+    """A root of the sandwich, whose bread `response` carries; and the number of clusters."""
+    n, count, factor = sample.n_independent, None, 1.0
     if sample.clusters is None:
-        meat, factor = _by_row(response, sample, _POWERS[se]), 1.0
+        meat = sample.fold(lambda own: _by_row(response, own, _POWERS[se]), add)
     else:
-        count = int(sample.clusters.max()) + 1
+        whole = not isinstance(sample, Spread)
+        meat, count, names, sums = sample.fold(
+            lambda own: _by_cluster(response, own, whole), _joined
+        )
+        meat, count = meat + sums @ sums.T, count + len(names)
         if count < 2:
             raise DataError("Clustered errors need at least 2 clusters, and the rows have 1.")
-        meat, factor = _by_cluster(response, sample, sample.clusters), count / (count - 1)
+        factor = count / (count - 1)
     if se == "hc1":
         if n <= response.size:
             raise DataError("se='hc1' needs more observations than coefficients. Use 'hc0'.")
@@ -48,7 +62,7 @@ def robust_root(response: Response, sample: Sample, se: str, n: float) -> Floats
         )
     spreads, axes = np.linalg.eigh(meat)
     spreads[spreads < 1e-13 * spreads[-1]] = 0.0
-    return np.asarray((axes * np.sqrt(factor * spreads)).T @ response.estimates.root)
+    return np.asarray((axes * np.sqrt(factor * spreads)).T @ response.estimates.root), count
 
 
 def _by_row(response: Response, sample: Sample, power: float) -> Floats:
@@ -65,16 +79,29 @@ def _sums_by(names: Integers, scores: Floats) -> tuple[Integers, Floats]:
     return names[starts], np.add.reduceat(scores, starts, axis=1)
 
 
-def _by_cluster(response: Response, sample: Sample, clusters: Integers) -> Floats:
-    def products(block: Residuals) -> _Clustered:
-        names, sums = _sums_by(clusters[block.rows], block.scores() * block.repeats)
-        whole, ends = sums[:, 1:-1], sorted({0, len(names) - 1})
-        return whole @ whole.T, [names[ends]], [sums[:, ends]]
+def _joined(left: _Clusters, right: _Clusters) -> _Clusters:
+    names = np.concatenate([left.names, right.names])
+    order = np.argsort(names, kind="stable")
+    names, sums = _sums_by(names[order], np.hstack([left.sums, right.sums])[:, order])
+    if sums.size > _MOST_SUMS:
+        raise DataError(
+            f"On partitions, clusters times coefficients is limited to {_MOST_SUMS:,}. Use coarser "
+            "clusters, or fit in memory."
+        )
+    return _Clusters(left.meat + right.meat, left.complete + right.complete, names, sums)
 
-    def combine(left: _Clustered, right: _Clustered) -> _Clustered:
-        return left[0] + right[0], left[1] + right[1], left[2] + right[2]
+
+def _by_cluster(response: Response, sample: Sample, whole: bool) -> _Clusters:
+    """If the sample has its clusters `whole`, only those at a block's ends can be cut."""
+    clusters = np.asarray(sample.clusters)
+
+    def products(block: Residuals) -> _Clusters:
+        names, sums = _sums_by(clusters[block.rows], block.scores() * block.repeats)
+        done = np.full(len(names), whole)
+        done[[0, -1]] = False
+        return _Clusters(
+            sums[:, done] @ sums[:, done].T, int(done.sum()), names[~done], sums[:, ~done]
+        )
 
     order = np.argsort(clusters, kind="stable") if (np.diff(clusters) < 0).any() else None
-    meat, names, parts = over_residuals(response, sample, products, combine, order)
-    cut = _sums_by(np.concatenate(names), np.hstack(parts))[1]
-    return np.asarray(meat + cut @ cut.T)
+    return over_residuals(response, sample, products, _joined, order)

@@ -1,17 +1,21 @@
 """The rows behind a fit, as the user gave them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
+from logitkit.inference.findings import Grouping
 from logitkit.likelihoods.base import weighted
-from logitkit.solvers import Problem
+from logitkit.partitions import Partitions
+from logitkit.solvers import Coefficients, Problem
 from logitkit.tables.columns import Column
 from logitkit.tables.inputs import Population
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Sample:
     """The columns that have a slope at each threshold."""
     prevalence: Floats | None = None
     """Each class's share of the population, where the sample was drawn by class."""
+    start: Coefficients | None = None
+    """A fit that is known to be close."""
 
     @cached_property
     def _by_outcome(self) -> tuple[Integers, Integers, Floats]:
@@ -68,6 +74,19 @@ class Sample:
         own = np.arange(self.rows.likelihood.n_classes)[:, None] == labels
         return np.asarray(own * (weights[rows] if self.sampled and weights is not None else 1.0))
 
+    def fold(self, task: Callable[["Sample"], T], combine: Callable[[T, T], T]) -> T:
+        """Run a task on each part of the rows that is in one memory."""
+        return task(self)
+
+    @property
+    def n_independent(self) -> float:
+        """How many rows there are, each copy counted."""
+        return self.rows.source.n_rows if self.repeats is None else float(self.repeats.sum())
+
+    def grouping(self) -> Grouping | None:
+        """With trials."""
+        return None if self.trials is None else Grouping.of(self.rows.labels, self.trials)
+
     def class_ratios(self) -> Floats:
         """Each class's share of the population over its share of the sample."""
         totals = self.problem.totals()
@@ -85,3 +104,27 @@ class Sample:
         """The same rows with fewer of the design's columns."""
         nonparallel = np.flatnonzero(np.isin(columns, self.nonparallel))
         return replace(self, rows=self.rows.select(columns), nonparallel=nonparallel)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spread(Sample):
+    """Rows in partitions, each of which is a `Sample`. Any `clusters` here are only a mark."""
+
+    parts: Partitions
+    stand_in: Population
+    """Some of the rows, weighted to stand for all."""
+    units: float
+    grouped: Grouping | None = None
+
+    def fold(self, task: Callable[[Sample], T], combine: Callable[[T, T], T]) -> T:
+        return self.parts.fold(task, combine)
+
+    @property
+    def n_independent(self) -> float:
+        return self.units
+
+    def grouping(self) -> Grouping | None:
+        return self.grouped
+
+    def population(self) -> Population:
+        return self.stand_in

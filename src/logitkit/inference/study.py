@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import lgamma
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from logitkit.arrays import Floats
 from logitkit.errors import OptionError
 from logitkit.inference.distributions import normal_p_values
 from logitkit.inference.estimates import NO_COLUMN, Estimates, Nonparallel
-from logitkit.inference.findings import Findings, Grouping
+from logitkit.inference.findings import Findings
 from logitkit.inference.maximum import Maximum
 from logitkit.inference.profile import profile_reaches
 from logitkit.inference.response import Response
@@ -20,6 +19,7 @@ from logitkit.inference.robust import robust_root
 from logitkit.inference.sample import Sample
 from logitkit.solvers.firth import Firth
 from logitkit.tables.design import Design
+from logitkit.tables.inputs import Population
 from logitkit.threads import numerics
 
 _PROFILE_BUDGET = 1e10  # nanoseconds that a summary may cost, by the objective's own estimate
@@ -41,6 +41,9 @@ class Study:
     no_rows: str = (
         "This needs the training rows, which a saved or pickled model does not hold. Fit it again."
     )
+
+    stand_in: Population | None = None
+    """A sample of the rows, where they were too many to keep."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Study, (self.complete, self.design)
@@ -143,24 +146,14 @@ def prevalence_shift(estimates: Estimates, sample: Sample) -> Floats:
 
 def with_sample(findings: Findings, sample: Sample) -> Findings:
     """Add what the way of sampling changes."""
-    estimates, grouping = findings.estimates, None
-    if sample.trials is not None:
-        counts = sample.counts(slice(None))
-        shares = np.where(counts > 0, counts / sample.trials, 1.0)
-        binomials = _log_factorials(sample.trials) - _log_factorials(counts)
-        grouping = Grouping(len(sample.trials), binomials, -float((counts * np.log(shares)).sum()))
+    estimates = findings.estimates
     return replace(
         findings,
         estimates=estimates.with_values(estimates.values + prevalence_shift(estimates, sample)),
         sampled=sample.sampled,
-        grouping=grouping,
+        grouping=sample.grouping(),
         n_strata=None if sample.strata is None else int(sample.strata.max()) + 1,
     )
-
-
-def _log_factorials(counts: Floats) -> float:
-    values, uses = np.unique(counts, return_counts=True)
-    return float(uses @ [lgamma(value + 1) for value in values])
 
 
 def conclude(
@@ -191,10 +184,6 @@ def conclude(
         notes = (_SEVERAL_MAXIMA,) * maximum.objective.several_minima
         found = replace(found, penalized_loglik=float(penalised), notes=notes)
     if se is not None and se != "model":
-        n = found.weight if sample.repeats is not None else sample.rows.source.n_rows
-        root = robust_root(Response(found, estimates, len(names)), sample, se, n)
-        estimates, clusters = replace(estimates, root=root), sample.clusters
-        found = replace(
-            found, se=se, n_clusters=None if clusters is None else int(clusters.max()) + 1
-        )
+        root, count = robust_root(Response(found, estimates, len(names)), sample, se)
+        estimates, found = replace(estimates, root=root), replace(found, se=se, n_clusters=count)
     return with_sample(replace(found, estimates=estimates), sample)

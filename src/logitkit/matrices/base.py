@@ -54,6 +54,9 @@ class Matrix(Protocol):
     def squares(self, weights: Floats) -> Floats:
         """The diagonal of X'WX for each row of `weights`: (outputs, rows) to (outputs, columns)."""
 
+    def reach(self) -> Floats:
+        """Each column's largest size, or more."""
+
     def quadratics(self, forms: Floats) -> Floats:
         """x' forms[k, :, l, :] x for each row x, as (outputs, outputs, rows)."""
 
@@ -125,6 +128,9 @@ class Source(Protocol):
 
     def moments(self, weights: Floats | None) -> tuple[Floats, Floats]:
         """Each column's weighted mean and standard deviation (divisor n)."""
+
+    def extremes(self) -> Floats:
+        """(2, columns): the largest values, and the largest of their negatives."""
 
     def ranges(self) -> Floats:
         """Each column's largest value less its least."""

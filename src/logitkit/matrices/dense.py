@@ -83,13 +83,15 @@ class Dense:
         return centre + first * scale, np.sqrt(np.maximum(second - first * first, 0)) * scale
 
     def ranges(self) -> Floats:
+        return np.asarray(self.extremes().sum(0))
+
+    def extremes(self) -> Floats:
         def extremes(rows: slice) -> Floats:
             values = self.read(rows).astype(np.float64, copy=False)
             return np.array([values.max(0), -values.min(0)])
 
         size = block_size(self.n_columns + 1)
-        highest, minus_lowest = over_blocks(extremes, self.n_rows, size, lambda a, b: np.fmax(a, b))
-        return np.asarray(highest + minus_lowest)
+        return over_blocks(extremes, self.n_rows, size, lambda a, b: np.fmax(a, b))
 
     def dot(self, rows: slice, slopes: Floats) -> Floats:
         return _product(slopes, _for_blas(self.read(rows)).T)
@@ -143,6 +145,9 @@ class _Full:
 
     def dense(self, precision: Precision) -> Floats:
         raise NotImplementedError
+
+    def reach(self) -> Floats:
+        return np.asarray(abs(self.dense(np.float32)).max(1), np.float64)
 
     def quadratics(self, forms: Floats) -> Floats:
         values = self.dense(np.float64)

@@ -108,11 +108,14 @@ class Sparse:
         return mean, deviation
 
     def ranges(self) -> Floats:
+        return np.asarray(self.extremes().sum(0))
+
+    def extremes(self) -> Floats:
         matrix = self._canonical()
-        ranges = (matrix.max(0) - matrix.min(0)).toarray().ravel().astype(np.float64)
+        ends = np.array([own.toarray().ravel() for own in (matrix.max(0), -matrix.min(0))], float)
         if len(self.places):
-            ranges[self.places] = self.dense.ranges()
-        return np.asarray(ranges)
+            ends[:, self.places] = self.dense.extremes()
+        return ends
 
     def dot(self, rows: slice, slopes: Floats) -> Floats:
         eta = self.compressed.block(rows).dot(slopes)
@@ -217,6 +220,12 @@ class _SideBySide:
         if len(self._places):
             edge = self.transpose_dot(self._dense * weights)
             out[self._places], out[:, self._places] = edge, edge.T
+        return out
+
+    def reach(self) -> Floats:
+        data = self._compressed.scipy().data
+        out = np.full(self.n_columns, abs(data).max(initial=0.0), np.float64)
+        out[self._places] = abs(self._dense).max(1)
         return out
 
     def quadratics(self, forms: Floats) -> Floats:

@@ -8,15 +8,16 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, listing
 from logitkit.evaluation import Predictions, Tuning, measure
+from logitkit.evaluation.pooling import Pooled
 from logitkit.inference import Study
 from logitkit.matrices import Stored
 from logitkit.model.cases import Cases
-from logitkit.model.reading import cases_of, outcome_of, role_columns
+from logitkit.model.reading import known_cases, role_columns
 from logitkit.report import Evaluation
 from logitkit.scoring import Scorer
 from logitkit.solvers.conditional import Conditional, informative_rows
 from logitkit.solvers.objective import Rows
-from logitkit.tables.columns import Table, factorise, find_levels
+from logitkit.tables.columns import Table
 from logitkit.tables.expressions import Variable
 from logitkit.tables.faults import Faults
 from logitkit.tables.inputs import Population
@@ -44,7 +45,7 @@ class Fitted:
         named = {role: own for role, own in self.roles.items() if role in needed or table.has(own)}
         columns, present = role_columns(table, named)
         inputs = self.scorer.read(table, Faults(table.n_rows, table.place, strict=True))
-        classes, name = self.study.findings.classes, self.outcome.name
+        classes = self.study.findings.classes
         for own in self.outcome.columns:
             plain = self.outcome.tree is None and "trials" not in named
             columns[own] = table.labels(own, classes) if plain else table.column(own)
@@ -52,25 +53,16 @@ class Fitted:
         rows = complete_rows(table, inputs | columns, present, optional=optional)
         if not rows.n_rows:
             raise DataError(f"No rows can be evaluated: each lacks one of {listing(rows.missing)}.")
-        value = outcome_of(self.outcome, rows)
-        if "trials" not in named:
-            seen = factorise(value).observed()
-            value = seen.recoded(places := find_levels(seen.levels, classes), classes)
-            if -1 in places:
-                raise DataError(
-                    f"{name} is {seen.levels[places.index(-1)]!r} at "
-                    f"{rows.place(int((seen.codes == places.index(-1)).argmax()))}, which is not "
-                    f"one of the model's classes: {listing(classes)}."
-                )
+        cases = known_cases(rows, self.outcome, classes, named, list(self.scorer.design.sources()))
+        if cases.sampled and cases.weights is not None:
+            cases = replace(cases, weights=cases.weights / cases.weights.mean())
         notes = [f"Rows left out for missing values: {rows.n_dropped:,}."] * bool(rows.n_dropped)
         notes += [
             f"The table has no column {own!r}, so {role} was not used."
             for role, own in self.roles.items()
             if role not in named
         ]
-        return cases_of(
-            rows, value, name, classes, named, list(self.scorer.design.sources())
-        ), notes
+        return cases, notes
 
     def predictions(
         self,
@@ -118,7 +110,12 @@ class Fitted:
         return Predictions(labels, both, decided, weights, scores.units[rows])
 
     def judge(
-        self, predictions: Predictions, kind: str, title: str, notes: list[str], n_unseen: int = 0
+        self,
+        predictions: Predictions | Pooled,
+        kind: str,
+        title: str,
+        notes: list[str],
+        n_unseen: int = 0,
     ) -> Evaluation:
         """The figures, with what a reader should know of them."""
         found, notes = self.study.findings, list(notes)

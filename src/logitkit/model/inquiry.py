@@ -28,10 +28,12 @@ class Inquiry:
         """The complete rows of some data, and their index."""
         raise NotImplementedError
 
-    def _population(self, data: Any) -> tuple[Study, Population]:
+    def _population(self, data: Any, roughly: bool = False) -> tuple[Study, Population]:
         study = self._study()
         if data is not None:
             return study, self._new_rows(data)[0]
+        if roughly and study.stand_in is not None:
+            return study, study.stand_in
         if study.sample is None:
             raise OptionError("This model does not hold its training rows. Pass rows as data=.")
         return study, study.sample.population()
@@ -171,7 +173,7 @@ class Inquiry:
         """The findings in sentences. Numbers get a round step, unless `per` gives them one."""
         from logitkit.inference.associations import associations
 
-        study, population = self._population(data)
+        study, population = self._population(data, roughly=True)
         return explanation(study.complete, *associations(study, population, per, _MOST_SENTENCES))
 
 

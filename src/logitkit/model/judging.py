@@ -6,7 +6,7 @@ from logitkit.errors import OptionError
 from logitkit.files.access import open_table
 from logitkit.files.options import Reading
 from logitkit.model.fitted import Fitted
-from logitkit.model.refitting import Trial
+from logitkit.model.refitting import Repeatable
 from logitkit.report import Evaluation
 
 if TYPE_CHECKING:
@@ -17,11 +17,11 @@ class Judging:
     """The part of `Model` that measures its predictions."""
 
     _fitted: Fitted
-    _trial: Trial | None
+    _trial: Repeatable | None
     _validations: dict[tuple[int, int], Evaluation]
     test: Evaluation | None
 
-    def _with_rows(self) -> Trial:
+    def _with_rows(self) -> Repeatable:
         if self._trial is None:
             raise OptionError(
                 "This needs the training rows, which a saved or pickled model does not hold. Pass "

@@ -3,8 +3,9 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,8 @@ from logitkit.model.deploying import Deploying, threshold_for
 from logitkit.model.fitted import Fitted
 from logitkit.model.inquiry import Inquiry
 from logitkit.model.judging import Judging
-from logitkit.model.refitting import Trial
+from logitkit.model.refitting import Repeatable
+from logitkit.partitions.cluster import is_dask, lazy_rows
 from logitkit.report import Evaluation, Summary
 from logitkit.scoring import Encoded
 from logitkit.solvers import Predictor
@@ -55,7 +57,7 @@ class Model(Inquiry, Judging, Deploying):
     def __init__(
         self,
         fitted: Fitted,
-        trial: Trial | None = None,
+        trial: Repeatable | None = None,
         test: Evaluation | None = None,
         command: str | None = None,
     ) -> None:
@@ -199,7 +201,7 @@ class Model(Inquiry, Judging, Deploying):
         """
         intercepts = self._fitted.scorer.predictor.coefficients.intercepts
         eta = self._score(Predictor.linear, data, unseen, reading)
-        eta -= intercepts * (self.family == "ordinal")
+        eta = cast(Floats, eta - intercepts * (self.family == "ordinal"))
         return eta[:, 0] if len(intercepts) == 1 else eta
 
     def predict(
@@ -208,17 +210,12 @@ class Model(Inquiry, Judging, Deploying):
         """Each row's most probable class, or the event from the threshold on; None if unscored."""
         self._findings.require_probabilities()
         probabilities = self._score(Predictor.probabilities, data, unseen, reading)
-        unscored = np.isnan(probabilities[:, 0])
-        numeric = all(isinstance(label, int | float) for label in self.classes)
-        labels = np.fromiter(self.classes, object)
-        if numeric and not unscored.any():
-            labels = np.array(self.classes)
-        predicted: NDArray[Any] = labels[
-            decide(probabilities, threshold_for(self._fitted, threshold))
-        ]
-        if unscored.any():
-            predicted[unscored] = None
-        return predicted
+        classify = partial(
+            _classes, classes=self.classes, threshold=threshold_for(self._fitted, threshold)
+        )
+        if is_dask(probabilities):
+            return cast(Floats, lazy_rows(classify, probabilities, np.empty(0, object)))
+        return classify(probabilities)
 
     def with_threshold(self, threshold: float) -> "Model":
         """The same model, predicting its event from this probability on. It holds no rows."""
@@ -244,6 +241,14 @@ class Model(Inquiry, Judging, Deploying):
         unseen: str,
         reading: dict[str, Any],
     ) -> Floats:
+        if is_dask(data):
+            light = Model(
+                replace(self._fitted, study=Study(self._findings, self._fitted.study.design))
+            )
+            like = light._encode(open_table(data._meta), unseen).score(way)
+            return cast(
+                Floats, lazy_rows(lambda own: light._score(way, own, unseen, {}), data, like)
+            )
         return self._encode(open_table(data, Reading(**reading)), unseen).score(way)
 
     def _new_rows(self, data: Any) -> tuple[Population, Any]:
@@ -281,3 +286,13 @@ class Model(Inquiry, Judging, Deploying):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._fitted, None, self.test)
+
+
+def _classes(probabilities: Floats, classes: list[Any], threshold: float | None) -> NDArray[Any]:
+    unscored, labels = np.isnan(probabilities[:, 0]), np.fromiter(classes, object)
+    if all(isinstance(label, int | float) for label in classes) and not unscored.any():
+        labels = np.array(classes)
+    predicted: NDArray[Any] = labels[decide(probabilities, threshold)]
+    if unscored.any():
+        predicted[unscored] = None
+    return predicted

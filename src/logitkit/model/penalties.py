@@ -12,6 +12,7 @@ from logitkit.errors import OptionError, require_choice
 from logitkit.evaluation import RULES, Tuner, Tuning, make_folds
 from logitkit.model.training import Training
 from logitkit.solvers import SCALES, Emphasis, Penalty
+from logitkit.solvers.problem import Distant
 from logitkit.tables.design import Design
 from logitkit.tables.settings import read_factors
 
@@ -86,6 +87,8 @@ class PenaltyRequest:
         if not self.tuned:
             C = self.C or 1 / (float(self.penalty) * float(problem.totals().sum()))
             return Penalty(float(C), ratios[0], scale), None
+        if isinstance(problem.source, Distant):
+            raise OptionError("penalty='cv' cannot run on partitions.")
         groups = sample.clusters
         if groups is None and sample.trials is not None:
             groups = np.arange(len(sample.trials))  # a row's events and non-events stay together

@@ -62,7 +62,7 @@ class Plots:
 
     def _rows(self, data: Any) -> Population:
         self._study.findings.require_probabilities()
-        return views.thinned(*self._model._population(data))
+        return views.thinned(*self._model._population(data, roughly=True))
 
     def _probability(self, average: bool) -> str:
         found = self._study.findings
@@ -86,7 +86,7 @@ class Plots:
         column, alone = np.asarray(rows.columns[name], np.float64), len(study.design.inputs) == 1
         values, observed = np.linspace(column.min(), column.max(), 100).tolist(), None
         # Observed rates mix all the other columns' values, so they suit only a lone predictor.
-        if alone and data is None and trial is not None and study.findings.family == "binary":
+        if alone and data is None and trial and study.sample and study.findings.family == "binary":
             observed = views.observed_rates(
                 trial, np.asarray(study.rows().columns[name], np.float64)
             )

@@ -119,14 +119,14 @@ class Procedure:
         # With more columns than rows, redundancy is an accident of the sample.
         aliased = digest.aliased if len(names) < problem.source.n_rows else []
         clusters = training.sample.clusters
-        units = problem.source.n_rows if clusters is None else int(clusters.max()) + 1
+        units = problem.source.n_rows if clusters is None else int(clusters.max(initial=0)) + 1
         tuned = replace(
             self.request, penalty="cv", C=None, folds=max(min(self.request.folds, units), 2)
         )
         cure, ridge = "drop or merge the separating columns", "A cross-validated ridge"
         try:
             study, tuning = _penalised(training, tuned, cure, aliased)
-        except LogitkitError:  # too few rows of some class to hold any out
+        except LogitkitError:  # the rows are in partitions, or too few to hold any out
             fixed = replace(tuned, penalty=0.0, C=_LIGHT_RIDGE.C, scale=_LIGHT_RIDGE.scale)
             (study, tuning), ridge = _penalised(training, fixed, cure, aliased), "A ridge with C=1"
         message = f"{cause} {ridge} was fitted, as Firth's method is not available with {obstacle}."
@@ -146,7 +146,7 @@ def _penalised(
     (penalty, tuning), problem = request.resolve(used, emphasis), used.sample.problem
     if penalty is not None:
         problem = Penaliser(problem, penalty.scale, emphasis).at(penalty.C, penalty.l1_ratio)
-    digest = Digest.of(solve_fully(problem))
+    digest = Digest.of(solve_fully(problem, None if aliased else used.sample.start))
     if aliased:
         coefficients = digest.coefficients.spread(kept, len(names))
         digest = digest._replace(coefficients=coefficients, aliased=aliased)

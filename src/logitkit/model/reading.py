@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
-from logitkit.errors import DataError, FormulaError, OptionError
+from logitkit.errors import DataError, FormulaError, OptionError, listing
 from logitkit.model.cases import Cases
 from logitkit.model.roles import Roles
-from logitkit.tables.columns import Column, Factor, Table, Unusable, factorise
+from logitkit.tables.columns import Column, Factor, Table, Unusable, factorise, find_levels
 from logitkit.tables.design import require_finite
 from logitkit.tables.expressions import Columns, Variable
 from logitkit.tables.formula import Formula, Target, parse
@@ -96,14 +96,7 @@ def read_cases(formula: str | Target, table: Table, roles: Roles) -> Read:
         raise DataError(f"No rows are left: every one has a missing value ({_gaps(rows)}).")
 
     name, value = parsed.outcome.name, outcome_of(parsed.outcome, rows)
-    if roles.trials is None:
-        outcome, family = read_outcome(value, name, roles.family, roles.levels, roles.positive)
-        value, classes = outcome, outcome.levels
-    elif roles.family not in ("auto", "binary") or roles.levels or roles.positive is not None:
-        raise OptionError("With trials the outcome counts events: it has no levels to set.")
-    else:
-        family, classes = "binary", (0, 1)
-    roles.require_family(family)
+    value, classes, family = classes_of(value, name, roles)
     cases = cases_of(rows, value, name, classes, roles.named(), inputs)
 
     used = {table.resolve(own): own for own in columns}
@@ -115,18 +108,37 @@ def read_cases(formula: str | Target, table: Table, roles: Roles) -> Read:
         refuse_table_of_counts(
             table, spare, {own: columns[own] for own in inputs}, columns[parsed.outcome.columns[0]]
         )
-    leaks = tuple(
-        f"{own!r} gives {name} away: it alone predicts nearly every row. If it is not known before "
-        f"the outcome, leave it out with --ignore."
-        for own in (found if roles.trials is None and len(found) <= _MOST_SCREENED else ())
-        if gives_away(rows.columns[own], cases.labels)
-    )
+    leaks = leaks_in({own: rows.columns[own] for own in found}, cases, name)
     left_out = {own: reason for own, reason in dot.left_out.items() if own not in used}
     return Read(
         cases,
         parsed,
         family,
         Account(rows.n_dropped, left_out, _notes(rows, inputs, parsed), leaks),
+    )
+
+
+def classes_of(outcome: Column, name: str, roles: Roles) -> tuple[Column, tuple[object, ...], str]:
+    """The outcome in the order of its classes, those, and the family."""
+    classes: tuple[object, ...] = (0, 1)
+    if roles.trials is None:
+        outcome, family = read_outcome(outcome, name, roles.family, roles.levels, roles.positive)
+        classes = outcome.levels
+    elif roles.family not in ("auto", "binary") or roles.levels or roles.positive is not None:
+        raise OptionError("With trials the outcome counts events: it has no levels to set.")
+    else:
+        family = "binary"
+    roles.require_family(family)
+    return outcome, classes, family
+
+
+def leaks_in(columns: Mapping[str, Column], cases: Cases, outcome: str) -> tuple[str, ...]:
+    """A sentence for each of these columns that gives the outcome away."""
+    return tuple(
+        f"{name!r} gives {outcome} away: it alone predicts nearly every row. If it is not known "
+        "before the outcome, leave it out with --ignore."
+        for name in (columns if cases.trials is None and len(columns) <= _MOST_SCREENED else ())
+        if gives_away(columns[name], cases.labels)
     )
 
 
@@ -163,9 +175,7 @@ def cases_of(
     """`outcome` is a factor of the classes, or with trials the events."""
     trials = _numbers(rows, named.get("trials"))
     weights = _numbers(rows, named.get("weights") or named.get("sampling_weights"))
-    if weights is not None and "sampling_weights" in named:
-        weights /= weights.mean()
-    elif weights is not None and "strata" in named and (weights % 1).any():
+    if weights is not None and "strata" in named and (weights % 1).any():
         raise DataError(f"With strata, the weights in {named['weights']!r} must be whole numbers.")
     return Cases(
         {own: rows.columns[own] for own in inputs},
@@ -184,21 +194,48 @@ def cases_of(
     )
 
 
+def known_cases(
+    rows: Observations,
+    outcome: Variable,
+    classes: tuple[object, ...],
+    named: Mapping[str, str],
+    inputs: Sequence[str],
+) -> Cases:
+    """Of rows whose classes have been settled on others."""
+    value = outcome_of(outcome, rows)
+    if "trials" not in named:
+        seen = factorise(value).observed()
+        value = seen.recoded(places := find_levels(seen.levels, classes), classes)
+        if -1 in places:
+            stray = places.index(-1)
+            raise DataError(
+                f"{outcome.name} is {seen.levels[stray]!r} at "
+                f"{rows.place(int((seen.codes == stray).argmax()))}, which is not one of the "
+                f"model's classes: {listing(classes)}."
+            )
+    return cases_of(rows, value, outcome.name, classes, named, inputs)
+
+
 def _groups(rows: Observations, name: str | None) -> Integers | None:
     return factorise(rows.columns[name]).observed().codes.astype(np.intp) if name else None
 
 
-def _read_columns(formula: Formula, table: Table, categorical: set[str]) -> dict[str, Column]:
+def label_uses(formula: Formula) -> dict[str, bool]:
+    """Each column of the formula, and whether it is read only as labels."""
     variables = [formula.outcome, *(variable for term in formula.terms for variable in term)]
     as_labels: dict[str, bool] = {}
     for variable in variables:
         for name in variable.columns:
             as_labels[name] = as_labels.get(name, True) and variable.labels
+    return as_labels
+
+
+def _read_columns(formula: Formula, table: Table, categorical: set[str]) -> dict[str, Column]:
     return {
         name: factorise(table.column(name, as_labels=True))
         if table.resolve(name) in categorical
         else table.column(name, labels)
-        for name, labels in as_labels.items()
+        for name, labels in label_uses(formula).items()
     }
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from numbers import Integral
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from logitkit.evaluation.folds import require_seed, resample
 from logitkit.model.cases import Cases
 from logitkit.model.fitted import Fitted
 from logitkit.model.procedure import Procedure
-from logitkit.model.training import Recipe
+from logitkit.model.training import Recipe, Training
 from logitkit.progress import Progress
 from logitkit.report import Evaluation
 from logitkit.scoring import Means, Scorer
@@ -46,13 +46,19 @@ class Method:
 
     def fit(self, cases: Cases) -> Fitted:
         """Everything is learned from these cases."""
-        study, tuning = self.procedure.run(self.recipe.encode(cases))
+        return self.fit_encoded(self.recipe.encode(cases), cases)
+
+    def fit_encoded(self, training: Training, cases: Cases) -> Fitted:
+        """`cases` serve to choose a threshold."""
+        study, tuning = self.procedure.run(training)
         rows, roles = study.rows().population(), self.recipe.roles
         means = Means(lambda: rows.source.moments(rows.weights)[0])
         scorer = Scorer(study.design, study.response.predictor(), means, roles.offset)
         fitted = Fitted(study, scorer, self.recipe.formula.outcome, roles.named(), tuning=tuning)
         if (rule := self.threshold) is None:
             return fitted
+        if len(training.classes) > 2 or roles.strata is not None:
+            raise OptionError("threshold applies to a binary model that has probabilities.")
         request, value = self.procedure.request, rule.value
         if rule.kind != "fixed":
             inner = replace(self, threshold=None)
@@ -106,6 +112,21 @@ def _present(reference: Mapping[str, Any], cases: Cases) -> dict[str, Any]:
         return find_levels([level], factorise(cases.columns[name]).observed().levels) != [-1]
 
     return {name: level for name, level in reference.items() if seen(name, level)}
+
+
+class Repeatable(Protocol):
+    """What lets a model go back to its training rows. `Trial` says what each member does."""
+
+    @property
+    def fitted(self) -> Fitted: ...
+    @property
+    def method(self) -> Method: ...
+    @property
+    def cases(self) -> Cases: ...
+    @property
+    def training(self) -> Evaluation: ...
+    def cross_validated(self, folds: int, seed: int) -> Evaluation: ...
+    def optimism(self, samples: int, seed: int) -> dict[str, tuple[float, float]]: ...
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,7 @@ def _effects(model: "Model", data: Any) -> Items:
         items.append(Lines(["Only the clearest coefficients are drawn."]))
     if study.findings.n_strata is not None or len(model.classes) > _MOST_CLASSES:
         return items
-    population = model._population(data)[1]
+    population = model._population(data, roughly=True)[1]
     possible = views.drawable(study, population, numeric=False)
     names, curves = [name for name in clearest_inputs(study) if name in possible], []
     for name in names[:_MOST_CURVES]:
@@ -173,12 +173,11 @@ def _performance(model: "Model", evaluation: Evaluation) -> Items:
 
 def _diagnostics(model: "Model") -> Items:
     study, items, pictures = model._fitted.study, Items(), []
-    if study.sample is None:
-        return items
-    source, found = study.sample.rows.source, study.findings
-    size = len(found.estimates.values)
-    affordable = source.n_rows * (source.entries + 1) * len(model.classes) < _REFITTING_CELLS
-    if study.maximum is not None and study.design.terms and size <= 5 * _MOST_TERMS:
+    found, size, affordable = study.findings, len(study.findings.estimates.values), False
+    if study.sample is not None:
+        source = study.sample.rows.source
+        affordable = source.n_rows * (source.entries + 1) * len(model.classes) < _REFITTING_CELLS
+    if not found.no_errors and study.design.terms and size <= 5 * _MOST_TERMS:
         exact = (
             affordable and (not found.firth or study.profiles_everything) and found.se == "model"
         )
@@ -189,7 +188,7 @@ def _diagnostics(model: "Model") -> Items:
             items.append(
                 Lines(["Inflation is how many times the other terms widen a term's errors."])
             )
-        if found.n_strata is None:
+        if found.n_strata is None and study.maximum is not None:
             about = "Rows far above the others move the estimates most. They count from 0."
             pictures.append(Picture.of(model.plot.influence, about))
     if found.penalty is not None and affordable and study.design.terms:

@@ -1,6 +1,6 @@
 """From cases to a problem for the solvers: all that is learned from the rows before the fit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ from logitkit.arrays import Integers
 from logitkit.errors import FormulaError, OptionError
 from logitkit.inference import Sample
 from logitkit.likelihoods import likelihood_for
+from logitkit.matrices import Source
 from logitkit.model.cases import Cases
 from logitkit.model.roles import Roles
 from logitkit.solvers import Problem
-from logitkit.tables.columns import Factor, missing_in
-from logitkit.tables.design import Design, learn_design
+from logitkit.tables.columns import Column, Factor, missing_in
+from logitkit.tables.design import Design, Known, learn_design
 from logitkit.tables.formula import Formula
 from logitkit.tables.imputation import learn_imputation
 from logitkit.tables.inputs import Inputs
@@ -41,23 +42,22 @@ class Recipe:
     family: str
     roles: Roles
 
-    def encode(self, cases: Cases) -> Training:
-        """Learn the imputation and the design from these rows alone."""
-        (outcome, terms, intercept), roles, cases = self.formula, self.roles, cases.observed()
-        totals = cases.totals()
-        require_classes(
-            [own for own, n in zip(cases.classes, totals, strict=True) if n], outcome.name
-        )
-        # Thresholds and sets are such models' intercepts, so "- 1" cannot remove them.
-        intercept |= self.family == "ordinal" or roles.strata is not None
-        if not terms and not intercept:
+    @property
+    def intercept(self) -> bool:
+        """Thresholds and sets are such models' intercepts, so "- 1" cannot remove them."""
+        return self.formula.intercept or self.family == "ordinal" or self.roles.strata is not None
+
+    def learn(
+        self, cases: Cases, known: Known | None = None
+    ) -> tuple[Design, Source, Mapping[str, Column]]:
+        """The imputation and the design, with the rows' matrix and their filled columns."""
+        terms, roles, columns, imputation = self.formula.terms, self.roles, cases.columns, None
+        if not terms and not self.intercept:
             raise FormulaError("The formula has neither terms nor an intercept.")
-        if roles.prevalence is not None and not intercept:
+        if roles.prevalence is not None and not self.intercept:
             raise OptionError("prevalence corrects the intercept, and the formula has none.")
-        columns, imputation, gaps = cases.columns, None, {}
         mass = cases.weights if cases.trials is None else cases.trials
         if roles.missing == "impute":
-            gaps = {name: n for name, own in columns.items() if (n := int(missing_in(own).sum()))}
             imputation = learn_imputation(terms, columns, mass)
             columns, terms = imputation.apply(columns), (*terms, *imputation.terms())
         design, source = learn_design(
@@ -65,41 +65,61 @@ class Recipe:
             columns,
             len(cases),
             cases.place,
-            intercept=intercept,
+            intercept=self.intercept,
             reference=roles.reference,
             weights=mass,
+            known=known,
         )
+        return replace(design, imputation=imputation), source, columns
+
+    def sample(
+        self, cases: Cases, design: Design, source: Source, columns: Mapping[str, Column]
+    ) -> Sample:
+        """Encoded cases, as inference takes them."""
+        roles, count = self.roles, len(cases.classes)
         problem = Problem(
             source,
             cases.labels,
-            np.bincount(cases.labels) if cases.trials is None else np.zeros(2, np.intp),
-            likelihood_for(self.family, len(cases.classes), roles.link),
-            cases.weights / cases.weights.mean()
-            if cases.sampled and cases.weights is not None
-            else cases.weights,
+            np.bincount(cases.labels, minlength=count)
+            if cases.trials is None
+            else np.zeros(2, np.intp),
+            likelihood_for(self.family, count, roles.link),
+            cases.weights,
             cases.offset,
-            intercept,
+            self.intercept,
             bounds=read_bounds(roles.bounds, source.n_columns, design.find),
         )
         free = [design.find(term) for term in roles.nonparallel]
-        sample = Sample(
+        return Sample(
             problem,
-            Inputs(design, source, columns),
+            columns,
             cases.index,
             cases.trials,
             sampled=cases.sampled,
-            clusters=_renumbered(cases.clusters),
-            strata=_renumbered(cases.strata),
+            clusters=cases.clusters,
+            strata=cases.strata,
             nonparallel=np.unique(np.concatenate([np.empty(0, np.intp), *free])),
-            prevalence=roles.shares(cases.classes, outcome.name),
+            prevalence=roles.shares(cases.classes, self.formula.outcome.name),
         )
-        notes = _sampling_notes(roles, sample, cases.classes)
-        if gaps:
-            notes.append(
-                "Imputed: " + ", ".join(f"{name} in {n:,} rows" for name, n in gaps.items())
-            )
-        design = replace(design, imputation=imputation)
-        return Training(sample, design, outcome.name, cases.classes, notes, bool(gaps))
+
+    def encode(self, cases: Cases) -> Training:
+        """Learn everything from these rows alone."""
+        cases, outcome = cases.observed(), self.formula.outcome.name
+        require_classes(
+            [own for own, n in zip(cases.classes, cases.totals(), strict=True) if n], outcome
+        )
+        cases = replace(
+            cases, clusters=_renumbered(cases.clusters), strata=_renumbered(cases.strata)
+        )
+        if cases.sampled and cases.weights is not None:
+            cases = replace(cases, weights=cases.weights / cases.weights.mean())
+        design, source, columns = self.learn(cases)
+        sample = self.sample(cases, design, source, Inputs(design, source, columns))
+        notes = sampling_notes(self.roles, sample, cases.classes)
+        given = cases.columns.items() if design.imputation else ()
+        if gaps := [f"{name} in {n:,} rows" for name, own in given if (n := missing_in(own).sum())]:
+            notes.append(f"Imputed: {', '.join(gaps)}")
+        return Training(sample, design, outcome, cases.classes, notes, bool(gaps))
 
 
 def _renumbered(groups: Integers | None) -> Integers | None:
@@ -108,7 +128,8 @@ def _renumbered(groups: Integers | None) -> Integers | None:
     return Factor(groups, tuple(range(groups.max() + 1))).observed().codes.astype(np.intp)
 
 
-def _sampling_notes(roles: Roles, sample: Sample, classes: Sequence[Any]) -> list[str]:
+def sampling_notes(roles: Roles, sample: Sample, classes: Sequence[Any]) -> list[str]:
+    """What the summary says of how the rows count."""
     notes, count = [], sample.rows.source.n_rows
     if roles.weights:
         notes.append(f"Weights: {roles.weights}, taken as counts of {count:,} distinct rows")

@@ -10,7 +10,7 @@ from logitkit.errors import OptionError, listing
 from logitkit.inference import Study
 from logitkit.inference.changes import levels_of, require_input, round_step
 from logitkit.inference.effects import adjusted_predictions
-from logitkit.model.refitting import Trial
+from logitkit.model.refitting import Repeatable
 from logitkit.report.plots.shapes import Forest
 from logitkit.report.plots.style import class_name, text
 from logitkit.solvers import ESTIMATOR_ACCURACY, Penalised, Penaliser
@@ -104,7 +104,7 @@ def bands(study: Study, population: Population, name: str, values: list[Any]) ->
     return {label: own.T for label, own in zip(classes, figures, strict=True)}
 
 
-def observed_rates(trial: Trial, column: Floats) -> tuple[Floats, Floats]:
+def observed_rates(trial: Repeatable, column: Floats) -> tuple[Floats, Floats]:
     """A binary outcome's rate in tenths of a column."""
     sample = trial.fitted.study.rows()
     counts = sample.counts(slice(None)) * sample.class_ratios()[:, None]
@@ -128,13 +128,10 @@ def forests(study: Study, per: Mapping[str, float] | None, most: int) -> list[Fo
             2 if codings[0].text else not any(own.fields for own in codings)
         )
     plain = design.plain_columns()
-    if per is None and study.sample is not None and len(plain) <= 2 * most:
-        per = {}
-        for name in plain:
-            column = np.asarray(study.sample.columns[name])[
-                :: study.sample.rows.source.n_rows // 50_000 + 1
-            ]
-            per[name] = round_step(column)
+    rows = study.stand_in if study.sample is None else study.sample.population()
+    if per is None and rows is not None and len(plain) <= 2 * most:
+        some = slice(None, None, rows.source.n_rows // 50_000 + 1)
+        per = {name: round_step(np.asarray(rows.columns[name])[some]) for name in plain}
     for name, step in (per or {}).items():
         steps[design.find(name)] = step
     figures *= steps[columns]
@@ -181,7 +178,7 @@ def _title(study: Study, label: Any) -> str:
     return f"{text(label, 12)} against {other}"
 
 
-def penalty_path(trial: Trial) -> tuple[Floats, Floats, list[str]]:
+def penalty_path(trial: Repeatable) -> tuple[Floats, Floats, list[str]]:
     """Penalties, the slopes at each on the penalty's scale, and their names."""
     study, tuning = trial.fitted.study, trial.fitted.tuning
     found, problem, names = study.findings, study.rows().problem, study.design.names()

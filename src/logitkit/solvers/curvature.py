@@ -71,6 +71,8 @@ class Hessians:
         self._draw(plan.stride)
 
     def _draw(self, stride: int) -> None:
+        if self._objective.latency and stride < self._objective.stride:
+            stride, self._single, self.every_step = 1, False, True
         self._stride, self.sample = stride, self._objective
         if stride > 1:
             self.sample = sample(self._objective, stride, self._counts)
@@ -136,14 +138,14 @@ class Hessians:
         objective, measured = self.sample, self._measured
         assert measured is not None
         step = self._factor.solve(point.gradient)
-        coef, cuts = objective.split(-step)
         then, now = self._on_sample(measured), self._on_sample(point)
+        if point is measured:
+            return Verdict(0.5 * float(step.dot(point.gradient)), objective.drift(now, -step) < 0.5)
+        coef, cuts = objective.split(-step)
 
         def extremes(block: Rows) -> tuple[float, float]:
             terms = objective.terms_at(block, now)
             drift = terms.drift(block.matrix.dot(coef), cuts)
-            if point is measured:
-                return drift, 1.0
             falls = objective.terms_at(block, then).stiffness() / terms.stiffness()
             return drift, float(np.fmax.reduce(falls, None, initial=1.0))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from logitkit.errors import ConvergenceError, OptionError
 from logitkit.solvers.newton import Stop
-from logitkit.solvers.problem import Coefficients, Problem, Solution
+from logitkit.solvers.problem import Coefficients, Distant, Problem, Solution
 from logitkit.solvers.smooth import solve_smooth
 from logitkit.solvers.working_set import WorkingSet
 from logitkit.threads import serial_blas
@@ -40,11 +40,16 @@ def solve(
         return Penalised(accuracy, max_iter, start).solve(problem)
 
 
-def solve_fully(problem: Problem) -> Solution:
+def solve_fully(problem: Problem, start: Coefficients | None = None) -> Solution:
     """Reach the precision that inference needs, or show separation, or raise."""
     # A gap of 5e-7 in the log-likelihood is 0.001 standard errors.
     large = problem.source.n_rows > _FULL_ACCURACY_ROWS
-    solution = solve(problem, min(5e-7 / problem.entropy(), 1e-10) if large else FULL_ACCURACY)
+    accuracy = min(5e-7 / problem.entropy(), 1e-10) if large else FULL_ACCURACY
+    if isinstance(
+        problem.source, Distant
+    ):  # its fits end with an exact step, which squares the gap
+        accuracy = min(5e-5 / problem.entropy(), 1e-8)
+    solution = solve(problem, accuracy, start=start)
     if not solution.converged and not solution.separated:
         raise ConvergenceError(
             f"The fit did not converge: {solution.stop.value} after {len(solution.values) - 1} "
@@ -101,6 +106,11 @@ class Penalised:
             solution = solve_smooth(problem, self._accuracy, self._max_iter, start)
             self._start = solution.coefficients
             return solution
+        if start is None and isinstance(problem.source, Distant):
+            sample = problem.source.sample._replace(
+                ridge=problem.ridge, lasso=problem.lasso, bounds=problem.bounds
+            )
+            start = Penalised(ESTIMATOR_ACCURACY, self._max_iter)._solve(sample).coefficients
         given, problem = problem, problem._replace(likelihood=problem.likelihood.with_every_class())
         if self._working_set is None:
             self._working_set = WorkingSet(

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from itertools import cycle, islice
 from math import inf
+from operator import add
 
 import numpy as np
 
@@ -11,10 +12,8 @@ from logitkit.errors import ConvergenceError
 from logitkit.likelihoods.base import weighted
 from logitkit.matrices import block_size
 from logitkit.solvers.linalg import Cholesky
-from logitkit.solvers.objective import Objective, Point, Rows
+from logitkit.solvers.objective import Objective, Point, Rows, add_pairs, assemble
 from logitkit.solvers.restricted import Search
-
-_Sums = tuple[float, Floats, list[Floats]]
 
 _CLOSE = 0.5  # a decrement at the ordinary optimum below which the penalty only nudges it
 _ROUGH = 1e-6
@@ -28,7 +27,9 @@ class Firth:
 
     def __init__(self, plain: Objective) -> None:
         self._plain, self.several_minima = plain, False
-        self._leverages: tuple[Floats, list[Floats]] | None = None
+        self._forms: tuple[Floats, Floats] | None = None
+        width = min(plain.shape[1], 20 * round(plain.rows.matrix.entries) + 20)
+        self._block_rows = max(block_size((plain.shape[0] ** 2 + 1) * width), 2 * plain.shape[1])
 
     def information(self, theta: Floats) -> Floats:
         return self._plain.information(theta)
@@ -36,7 +37,11 @@ class Firth:
     def cost(self) -> float:
         """About the nanoseconds that one evaluation takes."""
         extent = self._plain.extent
-        return 3 * extent.hessian_cost(1, single=False) + 3 * extent.pass_cost()
+        return (
+            3 * extent.hessian_cost(1, single=False)
+            + 3 * extent.pass_cost()
+            + 5 * self._plain.latency
+        )
 
     def evaluate(self, theta: Floats) -> Point:
         plain, factor = self._plain, Cholesky(self.information(theta))
@@ -45,29 +50,38 @@ class Firth:
         forms, coef = factor.inverse().reshape(plain.shape + plain.shape), plain.split(theta)[0]
         likelihood = plain.likelihood
 
-        def sums(block: Rows) -> _Sums:
+        def sums(block: Rows) -> tuple[float, Floats]:
             eta, target = block.predictor(coef), likelihood.encode(block.labels)
             terms = likelihood.terms(eta, theta[:0], target, block.weights)
-            leverage, slope = likelihood.information_slope(eta, block.matrix.quadratics(forms))
+            slope = likelihood.information_slope(eta, block.matrix.quadratics(forms))[1]
             pull = terms.residual - 0.5 * weighted(slope, block.weights)
-            return terms.loss, block.matrix.transpose_dot(pull).ravel(), [leverage]
+            return terms.loss, block.matrix.transpose_dot(pull).ravel()
 
-        matrix = plain.rows.matrix
-        width = min(matrix.n_columns, 20 * round(matrix.entries) + 20)
-        size = block_size(likelihood.outputs**2 * width + width)
-        loss, gradient, leverages = plain.fold(sums, _add, size)
-        self._leverages = theta, leverages
+        loss, gradient = plain.fold(sums, add_pairs, self._block_rows)
+        self._forms = theta, forms
         return Point(theta, loss - 0.5 * factor.log_determinant(), gradient, loss, {})
 
     def hessian(self, point: Point, precision: Precision) -> Floats:
         """As if each row had the extra weight that the penalty lends it in a saturated model."""
-        if self._leverages is None or self._leverages[0] is not point.theta:
+        if self._forms is None or self._forms[0] is not point.theta:
             self.evaluate(point.theta)
-        assert self._leverages is not None
-        rows, likelihood = self._plain.rows, self._plain.likelihood
-        extra = np.concatenate(self._leverages[1]) * (likelihood.n_classes / likelihood.outputs / 2)
-        heavier = rows._replace(weights=weighted(1 + np.maximum(extra, 0), rows.weights))
-        return Objective(heavier, likelihood, None).information(point.theta)
+        assert self._forms is not None
+        forms, coef, likelihood = (
+            self._forms[1],
+            self._plain.split(point.theta)[0],
+            self._plain.likelihood,
+        )
+
+        def heavier(block: Rows) -> Floats:
+            eta, target = block.predictor(coef), likelihood.encode(block.labels)
+            leverage = likelihood.information_slope(eta, block.matrix.quadratics(forms))[0]
+            extra = np.maximum(leverage, 0) * (likelihood.n_classes / likelihood.outputs / 2)
+            curvature = likelihood.information(
+                eta, coef[0, :0], target, weighted(1 + extra, block.weights)
+            )
+            return assemble(block.matrix, curvature, np.float64)
+
+        return self._plain.fold(heavier, add, self._block_rows)
 
     def minimise(self, null: Floats, unpenalised: Floats | None) -> Search:
         """`unpenalised` is the ordinary optimum if it is finite, which is often close by."""
@@ -99,7 +113,3 @@ class Firth:
                     self.several_minima |= abs(gain) > 1e-3
                     best = other if gain > 1e-3 else best
         return best
-
-
-def _add(left: _Sums, right: _Sums) -> _Sums:
-    return left[0] + right[0], left[1] + right[1], left[2] + right[2]

@@ -87,6 +87,11 @@ def _add_into(left: Floats, right: Floats) -> Floats:
 class Objective:
     """sum(weights * loss) + coef' ridge coef / 2. `ridge` is a diagonal, or a full matrix."""
 
+    latency = 0.0
+    """The nanoseconds that a pass takes before any work. Where there are some, passes are dear."""
+    stride = 1
+    """The only sample that such an objective offers, besides all rows, is one row in this many."""
+
     def __init__(self, rows: Rows, likelihood: Likelihood, ridge: Floats | None) -> None:
         self.rows, self.likelihood, self.ridge = rows, likelihood, ridge
         self.n_rows = rows.matrix.n_rows
@@ -115,6 +120,10 @@ class Objective:
         if self._target is not None and self.n_rows <= size:
             return task(self.rows)
         return over_blocks(lambda rows: task(self.rows.pick(rows)), self.n_rows, size, combine)
+
+    def stand_in(self) -> "Objective":
+        """One whose rows are at hand, and stand for these."""
+        return self
 
     def block(self, rows: slice) -> Rows:
         """One of the blocks that `fold` would make."""
@@ -151,6 +160,9 @@ class Objective:
             if fused and not sparse:  # nothing is read twice, so these need not fit a cache
                 size = max(size, min(3 * size, self.n_rows // 8 + 1))
             loss, gradient = over_blocks(sums, self.n_rows, size, add_pairs)
+        return self._with_ridge(theta, loss, gradient, terms)
+
+    def _with_ridge(self, theta: Floats, loss: float, gradient: Floats, terms: Any) -> Point:
         if self.ridge is None:
             return Point(theta, loss, gradient, loss, terms)
         pull = self.ridge_pull(theta)
@@ -200,12 +212,7 @@ class Objective:
 
     def hessian(self, point: Point, precision: Precision) -> Floats:
         """The matrix of second derivatives; only the products are in the given precision."""
-        if None in point.terms and self.size < 100:
-            hessian = _assemble(self.rows.matrix, point.terms[None].curvature(), precision)
-        else:
-            hessian = self._second_moments(
-                lambda block: self.terms_at(block, point).curvature(), precision
-            )
+        hessian = self._plain_hessian(point, precision)
         if self.ridge is None:
             return hessian
         coupling = self.likelihood.ridge_coupling
@@ -219,6 +226,11 @@ class Objective:
             np.einsum("kili->kli", blocks)[...] += coupling[:, :, None] * self.ridge
         return hessian
 
+    def _plain_hessian(self, point: Point, precision: Precision) -> Floats:
+        if None in point.terms and self.size < 100:
+            return assemble(self.rows.matrix, point.terms[None].curvature(), precision)
+        return self.second_moments(lambda block: self.terms_at(block, point).curvature(), precision)
+
     def information(self, theta: Floats) -> Floats:
         """The exact, unpenalised information matrix."""
         coef, cuts = self.split(theta)
@@ -227,26 +239,29 @@ class Objective:
             eta = block.predictor(coef)
             return self.likelihood.information(eta, cuts, self._encoded(block), block.weights)
 
-        return self._second_moments(curvature, np.float64)
+        return self.second_moments(curvature, np.float64)
 
-    def _second_moments(
+    def second_moments(
         self, curvature: Callable[[Rows], RowCurvature], precision: Precision
     ) -> Floats:
-        # A block must outweigh adding up its result, yet end soon enough for Ctrl-C.
-        size = self.size
-        rows = max(
+        """The Hessian that these curvatures of the rows make."""
+        return self.fold(
+            lambda block: assemble(block.matrix, curvature(block), precision),
+            _add_into,
+            self._hessian_rows(),
+        )
+
+    def _hessian_rows(self) -> int:
+        """A block must outweigh adding up its result, yet end soon enough for Ctrl-C."""
+        size, matrix = self.size, self.rows.matrix
+        if matrix.sparse:
+            return max(self.block_rows, int(12 * (self.shape[1] / (matrix.entries + 1)) ** 2))
+        return max(
             block_size(size + 2 * self.likelihood.n_classes), min(2 * size, 10**10 // size**2)
         )
-        if self.rows.matrix.sparse:
-            rows = max(
-                self.block_rows, int(12 * (self.shape[1] / (self.rows.matrix.entries + 1)) ** 2)
-            )
-        return self.fold(
-            lambda block: _assemble(block.matrix, curvature(block), precision), _add_into, rows
-        )
 
 
-def _assemble(matrix: Matrix, curvature: RowCurvature, precision: Precision) -> Floats:
+def assemble(matrix: Matrix, curvature: RowCurvature, precision: Precision) -> Floats:
     """One block's share of the Hessian."""
     diagonal, coupling, border, corner = curvature
     if coupling is not None and matrix.sparse:

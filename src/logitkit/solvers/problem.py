@@ -15,6 +15,16 @@ from logitkit.solvers.newton import Stop
 from logitkit.solvers.objective import Objective, Rows
 
 
+class Distant:
+    """A source whose rows are not in this memory, and which brings its own objective."""
+
+    sample: "Problem"
+
+    def objective(self, space: "Workspace") -> Objective:
+        """In the workspace's coordinates."""
+        raise NotImplementedError
+
+
 class Problem(NamedTuple):
     """Minimise sum(weights * loss) + sum(ridge * slopes**2) / 2 + sum(lasso * |slopes|).
 
@@ -38,7 +48,9 @@ class Problem(NamedTuple):
 
     def totals(self) -> Floats:
         """Weight per class."""
-        return self.counts if self.weights is None else np.bincount(self.labels, self.weights)
+        if self.weights is None:
+            return self.counts
+        return np.bincount(self.labels, self.weights, len(self.counts))
 
     def entropy(self) -> float:
         """The loss of predicting the class shares for every row."""
@@ -118,6 +130,9 @@ class Workspace:
     mixing: Floats | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.problem.source, Distant):
+            self.objective: Objective = self.problem.source.objective(self)
+            return
         problem = self.problem if self.kept is None else self.problem.select(self.kept)
         matrix, ridge = problem.source.in_basis(self.basis), self.working_ridge(problem.ridge)
         if self.mixing is not None:

@@ -43,7 +43,11 @@ class ProximalNewton:
             self._hessian_products = 0.5 * extent.descent_cost() / extent.product_cost()
             if extent.descent_cost() < _QUICK_HESSIAN or not objective.rows.matrix.sparse:
                 self._hessian_products = min(self._hessian_products, _MANY_PRODUCTS)
-        self._stride = plan(extent, 1e-7).stride if self._by_hessian() else 1
+        if objective.latency:
+            self._hessian_products = 0.0
+        self._stride = (
+            plan(extent, 1e-7).stride if self._by_hessian() and not objective.latency else 1
+        )
         self._sample = sample(objective, self._stride, None) if self._stride > 1 else objective
 
     def _by_hessian(self) -> bool:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.matrices import Basis, Matrix, block_size, over_blocks
+from logitkit.matrices import Basis, block_size
 from logitkit.solvers.balance import Balance
 from logitkit.solvers.linalg import run_cubic
+from logitkit.solvers.objective import Objective
 
 _REDUNDANT = 1e-10  # a column is redundant if the earlier ones leave less than this share of it
 _DISTINCT = 1e-4  # and never if they leave this much, however coarsely it is stored
@@ -30,16 +31,15 @@ def _triangle(*parts: Floats) -> Floats:
     )
 
 
-def check_rank(matrix: Matrix, basis: Basis, ridge: Floats | None, rounding: float) -> Rank:
+def check_rank(objective: Objective, basis: Basis, ridge: Floats | None, rounding: float) -> Rank:
     """Of redundant columns the later one goes. `ridge` is per unit of the rows' mean weight."""
     from scipy.linalg import qr_delete, solve_triangular
 
-    columns, balance = matrix.n_columns, Balance(matrix)
-    triangle = over_blocks(
-        lambda rows: _triangle(balance.apply(matrix.block(rows))[0].T),
-        matrix.n_rows,
-        max(block_size(4 * columns), 4 * columns),
+    columns, balance = objective.shape[1], Balance(objective.stand_in().rows.matrix)
+    triangle = objective.fold(
+        lambda block: _triangle(balance.apply(block.matrix)[0].T),
         _triangle,
+        max(block_size(4 * columns), 4 * columns),
     )
     norms = np.linalg.norm(triangle, axis=0)
     # Values were rounded before they were centred, so the errors scale with the centres too.

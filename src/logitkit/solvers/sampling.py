@@ -18,6 +18,11 @@ def sample(objective: Objective, stride: int, counts: Integers | None) -> Object
 
     `counts` are the rows per class. Rare classes are drawn more densely, at less weight.
     """
+    ridge = None if objective.ridge is None else objective.ridge / stride
+    if objective.latency:
+        rows = objective.stand_in().rows
+        rows = rows._replace(weights=np.asarray(rows.weights) / stride)
+        return Objective(rows, objective.likelihood, ridge)
     generator = np.random.default_rng(0)
     labels = objective.rows.labels
     if counts is None:
@@ -35,7 +40,6 @@ def sample(objective: Objective, stride: int, counts: Integers | None) -> Object
     if rare.any():
         shares: Floats = (strides / stride)[rows.labels]
         rows = rows._replace(weights=shares if rows.weights is None else shares * rows.weights)
-    ridge = None if objective.ridge is None else objective.ridge / stride
     return Objective(rows, objective.likelihood, ridge)
 
 

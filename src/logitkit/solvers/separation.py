@@ -22,6 +22,8 @@ _OVERLAP = 1.0  # once Newton's method has settled, a margin below this is not r
 _FLAT = 1e-14  # an eigenvalue this far below the largest is zero
 _TIED = 3e-8  # a margin that moves less than this, for a direction of size 1, stays put
 _GROWING = 1e-6
+_KEPT = 5000
+_MOST_ROUNDS = 50
 _SMALL = 10**7  # entries of a linear program over all directions
 
 
@@ -33,6 +35,13 @@ class Separation(NamedTuple):
     """How many margins grow along it."""
     freedom: int
     """How many directions the overlapping rows leave open."""
+
+
+class _Moves(NamedTuple):
+    rows: Floats
+    """(margins, directions), without the margins that no direction moves."""
+    least: float
+    growing: int
 
 
 class _Margins:
@@ -78,16 +87,33 @@ class _Margins:
         spreads, axes = run_cubic(lambda: np.linalg.eigh(gram), len(gram))
         return axes[:, spreads <= _FLAT * np.sqrt(len(gram)) * max(spreads[-1], 1.0)]
 
-    def moves(self, directions: Floats) -> Floats:
-        """(margins, directions), leaving out the margins that none of them moves."""
+    def moves(self, directions: Floats, mix: Floats, every: bool) -> _Moves:
+        """How the margins move along the directions, and along one mix of them.
 
-        def moved(block: Rows) -> list[Floats]:
+        Unless `every` margin is wanted, a bounded number is kept: those that the mix does most for
+        and against.
+        """
+
+        def thinned(moves: _Moves) -> _Moves:
+            if every or len(moves.rows) <= 2 * _KEPT:
+                return moves
+            order = np.argsort(moves.rows @ mix / abs(moves.rows).max(1))
+            spread = order[_KEPT :: (len(order) - _KEPT) // _KEPT + 1]
+            return moves._replace(
+                rows=moves.rows[np.concatenate([order[:_KEPT], spread, order[-1:]])]
+            )
+
+        def moved(block: Rows) -> _Moves:
             groups = (factors.T @ directions[places] for places, factors, _ in self._groups(block))
-            return [group[abs(group).max(1) > _TIED] for group in groups]
+            rows = np.concatenate([group[abs(group).max(1, initial=0) > _TIED] for group in groups])
+            along = rows @ mix
+            return thinned(_Moves(rows, along.min(initial=np.inf), int((along > _GROWING).sum())))
 
-        return np.concatenate(
-            self._objective.fold(moved, list.__add__, block_size(3 * self._objective.shape[1]))
-        )
+        def join(left: _Moves, right: _Moves) -> _Moves:
+            rows = np.concatenate([left.rows, right.rows])
+            return thinned(_Moves(rows, min(left.least, right.least), left.growing + right.growing))
+
+        return self._objective.fold(moved, join, block_size(3 * self._objective.shape[1]))
 
 
 def find_separation(
@@ -101,12 +127,21 @@ def find_separation(
         return None
     direction = free @ (free.T @ margins.theta)
     direction /= abs(direction).max() or 1.0
-    moves = margins.moves(direction[:, None])
-    if not len(moves) or moves.min() < 0:
-        constraints = margins.moves(free)
-        mix = _widest_direction(constraints)
-        direction, moves = free @ mix, constraints @ mix
-    growing = int((moves > _GROWING).sum())
+    moves = margins.moves(direction[:, None], np.ones(1), every=False)
+    if not 0 <= moves.least < np.inf:
+        mix, constraints = free.T @ direction, np.empty((0, free.shape[1]))
+        moves = margins.moves(free, mix, every=small)
+        # The program sees a bounded share of the margins, and then those that its answer breaks.
+        for _ in range(_MOST_ROUNDS):
+            constraints = np.concatenate([constraints, moves.rows])
+            mix = _widest_direction(constraints)
+            moves = margins.moves(free, mix, every=False)
+            if small or moves.least >= -_GROWING:
+                break
+        else:
+            return None
+        direction = free @ mix
+    growing = moves.growing
     return Separation(direction / margins.units, growing, free.shape[1]) if growing else None
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.solvers.balance import Balance
 from logitkit.solvers.conjugate import ConjugateGradients, TooSlowError
-from logitkit.solvers.costs import MOST_HESSIAN_PARAMETERS, plan
+from logitkit.solvers.costs import MOST_HESSIAN_PARAMETERS, Plan, plan
 from logitkit.solvers.curvature import Hessians, IllConditionedError
 from logitkit.solvers.newton import Newton, Run, Stop
 from logitkit.solvers.objective import Point
-from logitkit.solvers.problem import Coefficients, Problem, Solution, Workspace
+from logitkit.solvers.problem import Coefficients, Distant, Problem, Solution, Workspace
 from logitkit.solvers.rank import check_rank
 from logitkit.solvers.separation import Separation, find_separation
 from logitkit.solvers.warm_up import rough_optimum
@@ -63,7 +63,7 @@ class _Search:
         space, objective = self._space, self._space.objective
         weight = self._problem.totals().sum() / objective.n_rows
         ridge = None if objective.ridge is None else objective.ridge / weight
-        rank = check_rank(objective.rows.matrix, space.basis, ridge, self._problem.source.rounding)
+        rank = check_rank(objective, space.basis, ridge, self._problem.source.rounding)
         self._space, self._checked = space.narrowed(*rank), True
         self._iterate(start)
 
@@ -84,6 +84,8 @@ class _Search:
             point = self._first_point(None, None)
             return Run(point.theta, point, Stop.CONVERGED)
         chosen, reached = plan(objective.extent, max(accuracy, 1e-12)), None
+        if objective.latency:
+            chosen = Plan(objective.stride, objective.stride == 1, 0)
         # Without a penalty only a Hessian shows redundancy, so one is formed if it can be.
         cheaper = (
             chosen.products > _FEW_PRODUCTS and ridge is not None and self._space.mixing is None
@@ -98,10 +100,13 @@ class _Search:
         hessians = Hessians(objective, chosen, self._problem.counts, self._checked)
         # Where steps are this cheap, two more digits cost half of one.
         newton = Newton(
-            objective, hessians, accuracy / 100 if chosen.newton else accuracy, self._examine
+            objective,
+            hessians,
+            accuracy / 100 if chosen.newton and not objective.latency else accuracy,
+            self._examine,
         )
         point = reached or self._first_point(start, hessians)
-        from_nothing = start is None and hessians.sample is objective and reached is None
+        from_nothing = start is None and hessians.sample is objective.stand_in() and reached is None
         stretch = from_nothing and objective.likelihood.n_classes == 2
         return newton.run(point, self._max_iter, self._values, stretch)
 
@@ -110,8 +115,8 @@ class _Search:
         theta = null = space.null_start()
         if start is not None:
             theta = space.to_working(start)
-        elif hessians is not None and hessians.sample is not objective:
-            theta = rough_optimum(hessians.sample, null)
+        elif hessians is not None and (sample := hessians.sample.stand_in()) is not objective:
+            theta = rough_optimum(sample, null)
         point = objective.evaluate(theta)
         if theta is not null and not point.value < self._problem.entropy():
             # A warm start or a sample can be worse than knowing nothing.
@@ -144,7 +149,7 @@ class _Search:
         objective = self._space.objective
         if objective.size <= MOST_HESSIAN_PARAMETERS:
             self.separation = find_separation(
-                objective, Balance(objective.rows.matrix), theta, settled
+                objective, Balance(objective.stand_in().rows.matrix), theta, settled
             )
         elif settled and self._reach < 1e6:
             # Too wide for a proof. With no far row to blame, the long steps are the evidence.
@@ -179,7 +184,15 @@ class _Search:
         strength *= self._problem.source.moments(None)[1]
         order = np.argsort(-strength, kind="stable")[: (strength > 1e-6 * strength.max()).sum()]
         # Complete separation leaves every slope free to grow, though few columns cause it.
-        for count in range(1, min(len(order), _MOST_NAMED + 1) if found.freedom > 1 else 0):
+        # Where few rows are concerned and each column runs off on its own, all are at fault.
+        source = self._problem.source
+        apart = found.freedom >= len(order) and found.margins < 0.1 * source.n_rows
+        if isinstance(source, Distant) and found.freedom > 1 and found.margins >= source.n_rows:
+            on_sample = solve_smooth(source.sample.unpenalised(), 1e-7, self._max_iter)
+            return on_sample.separating or sorted(order.tolist())
+        for count in range(
+            1, min(len(order), _MOST_NAMED + 1) if found.freedom > 1 and not apart else 0
+        ):
             fewer = _Search(self._problem.select(order[:count]), 1e-7, self._max_iter)
             fewer.run(None)
             if fewer.separation is not None and fewer.separation.margins >= found.margins:

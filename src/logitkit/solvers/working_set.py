@@ -109,6 +109,8 @@ class WorkingSet:
     def _gradient_everywhere(self, theta: Floats) -> Floats:
         """The loss's gradient. The residuals need only the columns in the set."""
         whole, part, own = self._whole, self._part, theta[self._places()]
+        if whole.latency:
+            return whole.evaluate(theta).gradient
         blocks = part.fold(lambda block: [part.terms(block, own).residual], list.__add__)
         residual = np.hstack(blocks)
         sums = over_blocks(

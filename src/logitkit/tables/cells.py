@@ -130,12 +130,14 @@ def factor_of(cells: pl.Series) -> Factor:
     return Factor(codes.to_numpy(), tuple(levels.to_list()))
 
 
-def tidy_labels(factor: Factor, known: Sequence[Any] = ()) -> tuple[Factor, list[str]]:
+def tidy_labels(
+    factor: Factor, known: Sequence[Any] = (), counts: Sequence[int] | None = None
+) -> tuple[Factor, list[str]]:
     """Merge the spellings of labels that are not `known`. Also lists those that had several."""
     exact = set(known)
     spellings: defaultdict[str, dict[str, int]] = defaultdict(dict)
     keys = []
-    for level, count in zip(factor.levels, factor.counts().tolist(), strict=True):
+    for level, count in zip(factor.levels, counts or factor.counts().tolist(), strict=True):
         label = " ".join(normalize("NFC", level).split())
         key = normalize("NFKC", label).casefold().removesuffix(".")
         key = key if len(key) > 2 or key in _SHORT_WORDS else label

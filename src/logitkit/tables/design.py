@@ -252,6 +252,14 @@ def _with_levels(
     return recoded
 
 
+class Known(NamedTuple):
+    """What all the rows have taught, where only a sample of them is at hand."""
+
+    learned: Learned
+    totals: Mapping[str, Mapping[Any, float]]
+    """By column, each level's weight."""
+
+
 def learn_design(
     terms: Sequence[Term],
     columns: Mapping[str, Column],
@@ -262,15 +270,16 @@ def learn_design(
     every_level: bool = False,
     reference: Mapping[str, Any] | None = None,
     weights: Floats | None = None,
+    known: Known | None = None,
 ) -> tuple[Design, Source]:
     """Learn the coding of the training rows, and encode them."""
-    learned: Learned = {}
+    learned: Learned = {} if known is None else dict(known.learned)
     values: dict[Variable, Value] = {}
     codings, unused = {}, dict(reference or {})
     for variable in dict.fromkeys(variable for term in terms for variable in term):
         value = variable.evaluate(columns, learned)
         if isinstance(value, Factor):
-            value = value.observed()
+            value = value.observed() if known is None else value
             for key in {variable.name, *(variable.columns if variable.labels else ())}:
                 if reference and key in reference:
                     unused.pop(key, None)
@@ -279,6 +288,8 @@ def learn_design(
                         [first, *np.delete(np.arange(len(value.levels)), first)]
                     )
             totals = np.bincount(value.codes, weights)
+            if known is not None:
+                totals = np.array([known.totals[variable.columns[0]][own] for own in value.levels])
             shares = tuple((totals / totals.sum()).tolist())
             codings[variable] = Coding(levels=value.levels, shares=shares)
         else:

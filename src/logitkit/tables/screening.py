@@ -1,9 +1,10 @@
 """Which columns `y ~ .` should leave out, and what in a table deserves a second look."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,37 +24,64 @@ _PROBE = 2000
 _FAR = 1000  # in widths of the middle half of the values
 
 
+class Facts(NamedTuple):
+    """What screening needs to know of a column."""
+
+    n_rows: int
+    n_known: int
+    ends: tuple[float, float] | None
+    """The least and the greatest value of a numeric column."""
+    levels: Sequence[Any]
+    """Of any other column, those that occur."""
+    distinct_wholes: Callable[[], float]
+    """How many values a numeric column has, if all are whole numbers; otherwise 0."""
+
+
+def distinct_wholes(values: Floats) -> int:
+    """See `Facts`."""
+    return len(np.unique(values)) if (values == np.round(values)).all() else 0
+
+
+def names_an_identifier(name: str) -> bool:
+    """Sorted measurements also count up, so a number is an identifier only if its name agrees."""
+    return _IDENTIFIER_NAME.search(name) is not None
+
+
 def reason_to_leave_out(name: str, column: Column | Unusable) -> str | None:
     """Why a column cannot be a predictor, if it cannot."""
     if isinstance(column, Unusable):
         return f"holds {column.kind}"
-    absent = missing_in(column)
-    if absent.mean() > _MOST_MISSING:
-        return f"{absent.mean():.0%} missing"
-    values = column.codes if isinstance(column, Factor) else column
-    values = values[~absent] if absent.any() else values
-    if values.min() == values.max():
-        return "constant"
-    if (
-        not isinstance(column, Factor)
-        and _DATE_NAME.search(name)
-        and 2e4 < values.min() <= values.max() < 6e4
-    ):
-        return "holds dates, as a spreadsheet's day numbers"
-    if len(values) < _FEWEST_FOR_IDENTIFIER:
-        return None
     if isinstance(column, Factor):
-        distinct = np.count_nonzero(column.counts())
-        if distinct <= 0.5 * len(values):
-            return None
-        words = np.mean([len(str(level).split()) for level in column.levels[:200]])
-        quoted = name if name.isidentifier() else f"`{name}`"
-        advice = f"free text; to use it, put text({quoted}) in a formula and add a penalty"
-        return advice if words > 5 else "identifier"
-    # Sorted measurements also count up, so a number is an identifier only if its name agrees.
-    if _IDENTIFIER_NAME.search(name) and (values == np.round(values)).all():
-        return "identifier" if len(np.unique(values)) > 0.5 * len(values) else None
-    return None
+        counts = column.counts()
+        levels = [column.levels[place] for place in np.flatnonzero(counts)]
+        return reason_from(name, Facts(len(column.codes), int(counts.sum()), None, levels, int))
+    absent = missing_in(column)
+    values = column[~absent] if absent.any() else column
+    ends = (values.min(), values.max()) if len(values) else None
+    return reason_from(
+        name, Facts(len(column), len(values), ends, (), lambda: distinct_wholes(values))
+    )
+
+
+def reason_from(name: str, facts: Facts) -> str | None:
+    """The same for a column that is not at hand."""
+    n_rows, n_known, ends, levels, count_wholes = facts
+    if (share := 1 - n_known / n_rows) > _MOST_MISSING + 1e-12:
+        return f"{share:.0%} missing"
+    if len(levels) == 1 or (ends and ends[0] == ends[1]):
+        return "constant"
+    if ends and _DATE_NAME.search(name) and 2e4 < ends[0] <= ends[1] < 6e4:
+        return "holds dates, as a spreadsheet's day numbers"
+    if n_known < _FEWEST_FOR_IDENTIFIER:
+        return None
+    if ends:
+        return "identifier" if names_an_identifier(name) and count_wholes() > n_known / 2 else None
+    if len(levels) <= n_known / 2:
+        return None
+    words = np.mean([len(str(level).split()) for level in levels[:200]])
+    quoted = name if name.isidentifier() else f"`{name}`"
+    advice = f"free text; to use it, put text({quoted}) in a formula and add a penalty"
+    return advice if words > 5 else "identifier"
 
 
 def far_row(values: Floats) -> int | None:

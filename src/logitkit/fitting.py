@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from logitkit.errors import LeakageWarning, OptionError, SeparationWarning
 from logitkit.evaluation import ThresholdRule
@@ -21,9 +21,14 @@ from logitkit.model.reading import Account, read_cases
 from logitkit.model.refitting import Method, Trial
 from logitkit.model.roles import Roles
 from logitkit.model.training import Recipe
-from logitkit.tables.columns import row_place
+from logitkit.partitions.cluster import is_dask
+from logitkit.tables.columns import Table, row_place
 from logitkit.tables.formula import Target
+from logitkit.tables.frames import is_frame
 from logitkit.tables.inputs import copied
+
+if TYPE_CHECKING:
+    from logitkit.streaming import Stream
 
 
 def fit(
@@ -66,12 +71,14 @@ def fit(
     quote: str | None = None,
     header: bool = True,
     names: Sequence[str] | None = None,
+    memory: float | str | None = None,
+    scheduler: str | None = None,
 ) -> Model:
     """Fit a binary, multinomial or ordinal regression.
 
     Args:
         formula: Such as `"low ~ age + race * smoke"`. A dot stands for every other column.
-        data: A pandas, polars or Arrow table, a dict of columns, or the path of a file.
+        data: A pandas, polars, Arrow or Dask table, a dict of columns, or a file, folder or glob.
         family: "binary", "multinomial" or "ordinal". "auto" goes by the outcome.
         levels: The outcome's levels, in order.
         positive: The event of a binary outcome; by default its last level.
@@ -109,6 +116,9 @@ def fit(
         decimal: A file's decimal mark, where its numbers leave that open.
         separator, quote: A text file's marks, where they are unusual. The quote can be "none".
         header, names: False if a file has no header row; and then its columns' names.
+        memory: The process's peak, such as "1GB". Files that need more are streamed. By default,
+            half of the machine's.
+        scheduler: The address of a Dask scheduler, whose workers then hold the rows.
     """
     command = _call(locals())
     request = PenaltyRequest(penalty, C, l1_ratio, scale, penalty_factor, rule, folds, seed)
@@ -141,9 +151,12 @@ def fit(
     )
     reading = Reading(sheet, encoding, decimal, separator, quote, header, names)
     cut = None if threshold is None else ThresholdRule.read(threshold)
+    if (stream := open_stream(data, reading, memory, scheduler)) is not None:
+        from logitkit.streaming import fit_streamed
+
+        streamed, account, tested = fit_streamed(formula, stream, roles, procedure, cut, test_size)
+        return Model(_accounted(streamed.fitted, account), streamed, tested, command)
     cases, parsed, family, account = read_cases(formula, open_table(data, reading), roles)
-    if cut is not None and (family != "binary" or strata is not None):
-        raise OptionError("threshold applies to a binary model that has probabilities.")
     whole, test = Method(Recipe(parsed, family, roles), procedure, cut), None
     if test_size is not None:
         split = split_off(len(cases), test_size, seed, cases.groups)
@@ -157,6 +170,21 @@ def fit(
         kept = {name: copied(column) for name, column in cases.columns.items()}
     trial = Trial(fitted, whole, replace(cases.observed(), columns=kept, place=row_place))
     return Model(fitted, trial, None if test is None else trial.tested(test), command)
+
+
+def open_stream(
+    data: Any, reading: Reading, memory: float | str | None, scheduler: str | None
+) -> "Stream | None":
+    """None if the data is to be fitted in memory."""
+    if (
+        (is_frame(data) or isinstance(data, Mapping | Table))
+        and not is_dask(data)
+        and scheduler is None
+    ):
+        return None
+    from logitkit.streaming import stream_of
+
+    return stream_of(data, reading, memory, scheduler)
 
 
 _DEFAULTS = {name: own.default for name, own in inspect.signature(fit).parameters.items()}

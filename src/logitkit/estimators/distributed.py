@@ -1,0 +1,188 @@
+"""An estimator's X and y as Dask collections, which stay in their partitions."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logitkit.arrays import Floats, Integers
+from logitkit.errors import DataError, LogitkitError, OptionError
+from logitkit.estimators.features import COMPILED_CELLS
+from logitkit.estimators.targets import Labels, read_labels, read_weights
+from logitkit.inference import Sample
+from logitkit.inference.sample import Spread
+from logitkit.likelihoods import Likelihood
+from logitkit.matrices import Dense
+from logitkit.partitions import Local, Partitions, Traffic
+from logitkit.partitions.cluster import Cluster, current_client, is_dask, lazy_rows
+from logitkit.solvers import Problem
+from logitkit.solvers.partitioned import Partitioned, sample_by_class, sample_rate
+from logitkit.tables.inputs import Population
+from logitkit.tables.observations import rows_with_weight
+from logitkit.tables.outcome import MOST_CLASSES, require_classes
+
+
+class _Block(NamedTuple):
+    X: Floats
+    labels: Labels
+    weights: Floats | None
+    number: int
+
+
+class _Count(NamedTuple):
+    classes: dict[Any, Floats]
+    """Each class's rows and weight."""
+    sample: list[tuple[Floats, NDArray[Any], Floats, Floats]]
+
+
+def _as_rows(X: Any) -> Any:
+    """A Dask array whose blocks are whole rows."""
+    if hasattr(X, "columns"):
+        if words := [name for name, kind in X.dtypes.items() if kind.kind not in "fiub"]:
+            raise DataError(
+                f"Column {words[0]!r} is not numeric. Use lk.fit for such a Dask frame."
+            )
+        X = X.astype(np.float64).to_dask_array()
+    if X.ndim != 2 or X.dtype.kind not in "fiub" or not isinstance(X._meta, np.ndarray):
+        raise DataError(f"X must be a dense, real 2D array, not {X!r}.")
+    return X if len(X.chunks[1]) == 1 else X.rechunk({1: -1})
+
+
+def _beside(X: Any, values: Any, name: str) -> list[Any]:
+    """A vector's blocks, cut as those of X are."""
+    import dask.array as da
+
+    values = values.to_dask_array() if hasattr(values, "to_dask_array") else values
+    values = values if is_dask(values) else da.from_array(np.asarray(values))
+    values = values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+    if values.ndim != 1:
+        raise DataError(f"{name} must be 1D, not of shape {values.shape}.")
+    if np.isnan(X.shape[0] + values.shape[0]):
+        if values.numblocks[0] != X.numblocks[0]:
+            raise DataError(f"X and {name} have different partitions. Call compute_chunk_sizes().")
+    elif values.shape[0] != X.shape[0]:
+        raise DataError(
+            f"Inconsistent lengths: X has {X.shape[0]:,} rows but {name} has {values.shape[0]:,}."
+        )
+    else:
+        values = values.rechunk((X.chunks[0],))
+    return list(values.to_delayed())
+
+
+def _block(number: int, X: Floats, y: Any, weights: Any = None) -> list[_Block]:
+    try:
+        if len(X) != len(y):
+            raise DataError(f"X has {len(X):,} rows but y has {len(y):,}.")
+        weights = None if weights is None else read_weights(weights, len(X))
+        if weights is not None and len(X) and not (weights > 0).all():
+            present = (
+                weights != 0 if not weights.any() else rows_with_weight(weights, "sample_weight")
+            )
+            X, y, weights = X[present], y[present], weights[present]
+        return [_Block(X, read_labels(np.asarray(y)), weights, number)] if len(X) else []
+    except LogitkitError as error:
+        raise DataError(f"In partition {number}: {error}") from None
+
+
+def _count(block: _Block, rate: float | None) -> _Count:
+    codes, classes, counts = block.labels
+    weights = np.ones(len(codes)) if block.weights is None else block.weights
+    rows, shares = sample_by_class(codes, rate or min(2000 / len(codes), 1.0))
+    sums = np.transpose([counts, np.bincount(codes, weights)])
+    sample = block.X[rows], classes[codes[rows]], shares * weights[rows], shares
+    return _Count(dict(zip(classes.tolist(), sums, strict=True)), [sample])
+
+
+def _joined(left: _Count, right: _Count) -> _Count:
+    classes = left.classes | {
+        key: own + left.classes.get(key, 0) for key, own in right.classes.items()
+    }
+    if len(classes) > MOST_CLASSES:
+        require_classes(list(classes), "y")
+    return _Count(classes, left.sample + right.sample)
+
+
+class Distributed:
+    """Making it takes one pass, which counts the classes and draws a sample."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+        from dask.delayed import delayed
+
+        if y is None:
+            raise DataError("This estimator requires y to be passed, but the target y is None.")
+        self.names = [str(name) for name in X.columns] if hasattr(X, "columns") else None
+        X = _as_rows(X)
+        vectors = [
+            _beside(X, y, "y"),
+            *([] if sample_weight is None else [_beside(X, sample_weight, "sample_weight")]),
+        ]
+        read = delayed(_block, pure=False)
+        blocks = [
+            read(i, *own)
+            for i, own in enumerate(zip(X.to_delayed().ravel(), *vectors, strict=True))
+        ]
+        self._parts: Partitions
+        if (client := current_client()) is None:
+            self._parts = Local(
+                [partial(own.compute, scheduler="sync") for own in blocks], Traffic()
+            )
+        else:
+            names = [f"partition {number}" for number in range(len(blocks))]
+            self._parts = Cluster(client, client.compute(blocks), names, Traffic())
+        self.width, known = X.shape[1], not np.isnan(X.shape[0])
+        rate = sample_rate(max(X.shape[0], 1), self.width) if known else None
+        if (count := self._parts.fold(partial(_count, rate=rate), _joined)) is None:
+            raise DataError("X has no rows.")
+        self._X, self._y, self._weights, shares = (
+            np.concatenate(own) for own in zip(*count.sample, strict=True)
+        )
+        # Blocks on a cluster are in memory. Others may have to be computed for every pass.
+        self._stride = 1.0 if client is None else float(shares.max())
+        self._sums, self.labels = count.classes, read_labels(self._y)
+
+    def totals(self, labels: Labels) -> Floats:
+        """Each class's weight."""
+        return np.array([self._sums[own][1] for own in labels.classes.tolist()])
+
+    def sample(
+        self, labels: Labels, factors: Floats | None, likelihood: Likelihood, intercept: bool
+    ) -> Spread:
+        """`labels` are the sample's, with the classes in order. `factors` reweight the classes."""
+        places, names = {own: i for i, own in enumerate(labels.classes.tolist())}, self.names
+        if factors is not None and not factors.all():
+            raise OptionError("On Dask data, class_weight cannot be 0. Drop that class's rows.")
+
+        compiled = sum(own[0] for own in self._sums.values()) * self.width >= COMPILED_CELLS
+
+        def problem(X: Floats, codes: Integers, weights: Floats | None) -> Problem:
+            if factors is not None:
+                weights = factors[codes] * (1.0 if weights is None else weights)
+            counts = np.bincount(codes, minlength=len(places))
+            return Problem(
+                Dense(X, names, compiled=compiled),
+                codes,
+                counts,
+                likelihood,
+                weights,
+                intercept=intercept,
+            )
+
+        def encode(block: _Block) -> Sample:
+            own = np.array([places[label] for label in block.labels.classes.tolist()], np.int16)
+            return Sample(problem(block.X, own[block.labels.codes], block.weights), {}, None)
+
+        some, parts = problem(self._X, labels.codes, self._weights), self._parts.map(encode)
+        if not np.isfinite(self._X).all():
+            raise DataError("X contains NaN or infinity. Drop or impute such values first.")
+        counts = np.array([self._sums[own][0] for own in places], np.intp)
+        totals = self.totals(labels) * (1.0 if factors is None else factors)
+        whole = Partitioned.problem(parts, some, counts, totals, self._stride)
+        stand_in = Population(some.source, {}, None, some.weights)
+        return Spread(whole, {}, None, parts=parts, stand_in=stand_in, units=totals.sum())
+
+
+def lazily(score: Callable[[Any], NDArray[Any]], X: Any, like: NDArray[Any]) -> Any:
+    """A Dask array of the scores, in the partitions of X."""
+    return lazy_rows(score, X if hasattr(X, "columns") else _as_rows(X), like)

@@ -1,0 +1,207 @@
+"""Where partitions come from, and whether a table needs them."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from logitkit.errors import DataError, LogitkitError, OptionError
+from logitkit.files.options import Reading
+from logitkit.files.several import FileSet
+from logitkit.partitions import Partitions, Traffic, spooled
+from logitkit.partitions.cluster import Cluster, connected, is_dask
+from logitkit.progress import Progress
+from logitkit.streaming.pieces import Piece, Survey, Wanted
+from logitkit.tables.columns import Table
+from logitkit.tables.frames import as_table
+
+_BASE = 250e6  # bytes that the interpreter and the libraries take
+_BYTES_PER_CELL = 150  # of a batch, at the worst moment of reading it
+_THREAD = 100e6
+_UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
+
+
+def budget_of(memory: float | str | None) -> float:
+    """In bytes. By default half of what the machine, or its container, has."""
+    if memory is None:
+        sizes = [16e9]
+        with suppress(AttributeError, ValueError, OSError):
+            sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+            sizes.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        return min(sizes) / 2
+    found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) *([kmgt]?)(i?)b?", str(memory).strip().lower())
+    if not found or not float(found[1]):
+        raise OptionError(f"memory must be a size, such as 1GB or 500MB, not {memory!r}.")
+    return float(found[1]) * (
+        1024 ** list(_UNITS).index(found[2]) if found[3] else _UNITS[found[2]]
+    )
+
+
+class Stream(ABC):
+    """A table in partitions. Inside `with`, it is read once, however often it is opened."""
+
+    def __init__(self, budget: float, scheduler: str | None) -> None:
+        self.traffic, self._scheduler, self._spare = Traffic(), scheduler, max(budget - _BASE, 0.0)
+        self._depth, self._held = 0, ExitStack()
+        self._read: dict[int, tuple[Partitions, Survey]] = {}
+
+    def __enter__(self) -> Self:
+        self._depth += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._read.clear()
+            self._held.close()
+
+    @abstractmethod
+    def head(self) -> tuple[Table, str]:
+        """A table with the columns, and its name."""
+
+    @abstractmethod
+    def _local(self, wanted: Wanted) -> Iterator[tuple[Piece, float]]:
+        """Each piece, with the share of the work that is done."""
+
+    @abstractmethod
+    def _remote(self, client: Any, wanted: Wanted) -> Cluster: ...
+
+    def check(self) -> None:  # noqa: B027
+        """Refuse data that has changed."""
+
+    @contextmanager
+    def opened(self, wanted: Wanted) -> Iterator[tuple[Partitions, Survey]]:
+        """The pieces, and what they hold."""
+        with self, Progress("Reading") as self.traffic.progress:
+            if id(wanted) not in self._read:
+                self._read[id(wanted)] = self._first_pass(wanted)
+            yield self._read[id(wanted)]
+            self.check()
+
+    def _first_pass(self, wanted: Wanted) -> tuple[Partitions, Survey]:
+        parts: Partitions
+        surveys: list[Survey] = []
+
+        def pieces() -> Iterator[Piece]:
+            for piece, done in self._local(wanted):
+                assert piece.survey is not None
+                surveys[:] = [surveys[0].joined(piece.survey) if surveys else piece.survey]
+                piece.survey, self.traffic.n_rows = None, self.traffic.n_rows + piece.n_rows
+                self.traffic.show(done, self.traffic.n_rows)
+                yield piece
+
+        self.check()
+        if (client := self._held.enter_context(connected(self._scheduler))) is None:
+            self.traffic.passes, self.traffic.n_rows = self.traffic.passes + 1, 0
+            parts = self._held.enter_context(spooled(pieces(), self.traffic))
+            parts = replace(
+                parts, most_threads=max(int(self._spare / _THREAD), 1), check=self.check
+            )
+        else:
+            parts = self._remote(client, wanted)
+            self._held.callback(client.cancel, parts.futures)
+            surveys = [parts.fold(lambda piece: piece.survey, Survey.joined)]
+        if not surveys or not surveys[0]:
+            raise DataError("The data has no rows.")
+        self.traffic.n_rows = sum(surveys[0].sizes.values())
+        return parts, surveys[0]
+
+
+class _Files(Stream):
+    def __init__(self, files: FileSet, budget: float, scheduler: str | None) -> None:
+        super().__init__(budget, scheduler)
+        self.files, self._cells = files, max(int(self._spare / _BYTES_PER_CELL), 50_000)
+
+    def check(self) -> None:
+        self.files.check()
+
+    def head(self) -> tuple[Table, str]:
+        for path in self.files.paths:
+            for table, _ in self.files.batches(path, True, 1000):
+                return table, str(path)
+        raise DataError("The files have no rows of data.")
+
+    def _local(self, wanted: Wanted) -> Iterator[tuple[Piece, float]]:
+        for number in range(count := len(self.files.paths)):
+            for piece, done in _pieces(self.files, number, wanted, self._cells):
+                yield piece, (number + done) / count
+
+    def _remote(self, client: Any, wanted: Wanted) -> Cluster:
+        files, cells = self.files, self._cells
+
+        def read(number: int) -> list[Piece]:
+            return [piece for piece, _ in _pieces(files, number, wanted, cells)]
+
+        futures = client.map(read, range(len(files.paths)), pure=False)
+        return Cluster(client, futures, [*map(str, files.paths)], self.traffic, self.check)
+
+
+def _pieces(
+    files: FileSet, number: int, wanted: Wanted, cells: int
+) -> Iterator[tuple[Piece, float]]:
+    path = files.paths[number]
+    for batch, (table, done) in enumerate(files.batches(path, not wanted.labels, cells)):
+        yield wanted.piece(table.without_empty_rows(), (number, batch), str(path)), done
+
+
+class _Frame(Stream):
+    def __init__(self, frame: Any, budget: float, scheduler: str | None) -> None:
+        super().__init__(budget, scheduler)
+        self._frame = frame
+
+    def head(self) -> tuple[Table, str]:
+        return as_table(self._frame._meta), "the Dask frame"
+
+    def _local(self, wanted: Wanted) -> Iterator[tuple[Piece, float]]:
+        for number, part in enumerate(parts := self._frame.to_delayed()):
+            try:
+                frame = part.compute()
+            except Exception as error:  # whatever the user's own graph raised
+                if isinstance(error, LogitkitError):
+                    raise
+                cause = f"{type(error).__name__}: {error}"
+                raise DataError(f"Cannot compute partition {number}: {cause}") from error
+            for piece in _frame_pieces(frame, number, wanted):
+                yield piece, (number + 1) / len(parts)
+
+    def _remote(self, client: Any, wanted: Wanted) -> Cluster:
+        from dask.delayed import delayed
+
+        read = delayed(lambda frame, number: _frame_pieces(frame, number, wanted), pure=False)
+        parts = [read(part, number) for number, part in enumerate(self._frame.to_delayed())]
+        names = [f"partition {number}" for number in range(len(parts))]
+        return Cluster(client, client.compute(parts), names, self.traffic)
+
+
+def _frame_pieces(frame: Any, number: int, wanted: Wanted) -> list[Piece]:
+    origin = f"partition {number}"
+    try:
+        return [wanted.piece(as_table(frame), (number, 0), origin)] if len(frame) else []
+    except DataError as error:
+        raise DataError(str(error) if origin in str(error) else f"In {origin}: {error}") from None
+
+
+def stream_of(
+    data: Any, reading: Reading, memory: float | str | None, scheduler: str | None
+) -> Stream | None:
+    """None if the data is to be fitted in memory."""
+    budget = budget_of(memory)
+    if isinstance(data, Stream):
+        return data
+    if is_dask(data) and hasattr(data, "columns"):
+        reading.allow("a Dask frame")
+        return _Frame(data, budget, scheduler)
+    if isinstance(data, str | PathLike) and str(data) != "-":
+        path = Path(data).expanduser()
+        files = FileSet(path if scheduler is None else path.absolute(), reading)
+        needed = files.estimated_bytes()
+        if scheduler is not None or (needed and _BASE + needed > budget):
+            return _Files(files, budget, scheduler)
+    elif scheduler is not None:
+        raise OptionError("scheduler needs a Dask frame, or files that the workers can read.")
+    return None
