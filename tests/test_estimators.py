@@ -407,3 +407,18 @@ def test_gradient_descent_reaches_the_optimum_on_raw_columns(estimator, xy):
     descent = clone(estimator).set_params(solver="gradient-descent", max_iter=2000).fit(X, y)
     assert (np.diff(descent.loss_curve_) < 0).all()
     assert_allclose(descent.predict_proba(X), estimator.fit(X, y).predict_proba(X), atol=1e-3)
+
+
+def test_sparse_coefficients_predict_the_same():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(90, 6)), np.arange(90) % 3
+    fitted = lk.LogisticRegression(l1_ratio=1, C=0.5).fit(X, y)
+    coef, expected = fitted.coef_, fitted.predict_proba(X)
+    assert fitted.sparsify().coef_.nnz == np.count_nonzero(coef) < coef.size
+    assert_allclose(fitted.predict_proba(X), expected)
+    assert_allclose(fitted.densify().coef_, coef)
+
+
+def test_a_C_that_is_ignored_is_pointed_out():
+    with pytest.warns(UserWarning, match="will ignore the C"):
+        lk.LogisticRegression(penalty=None, C=4).fit([[0], [1], [0], [1]], [0, 0, 1, 1])

@@ -3,6 +3,7 @@
 import io
 import pickle
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from known import lattice
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -198,3 +200,23 @@ def test_nan_is_located_in_the_callers_rows(Cs):
     X[150, 2] = np.nan
     with pytest.raises(lk.DataError, match="NaN at row 150, column 2"):
         lk.LogisticRegressionCV(Cs=Cs).fit(X, y)
+
+
+@pytest.mark.parametrize("family", ["binary", "multinomial"])
+@pytest.mark.parametrize("refit", [True, False])
+@pytest.mark.parametrize("legacy", [True, False])
+def test_paths_and_averages_are_scikit_learns(family, refit, legacy):
+    X, y = generated(family, columns=4)
+    options = {"Cs": [0.01, 0.1, 1.0], "cv": 3, "refit": refit, "scoring": "neg_log_loss"}
+    options |= {"use_legacy_attributes": legacy, "tol": 1e-10, "solver": "newton-cholesky"}
+    ours = lk.LogisticRegressionCV(**options).fit(X, y)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        theirs = LogisticRegressionCV(**options).fit(X, y)
+    for name in ("coef_", "intercept_", "C_", "scores_", "coefs_paths_"):
+        own, other = (getattr(model, name) for model in (ours, theirs))
+        if isinstance(own, dict):
+            assert list(own) == list(other)
+            own, other = list(own.values()), list(other.values())
+        assert_allclose(own, other, atol=2e-3, err_msg=name)
+    assert ours.n_iter_.shape == theirs.n_iter_.shape
+    assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=1e-4)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from logitkit.loading import load
     from logitkit.model import Model, compare, pool
     from logitkit.report import Evaluation, Summary
+    from logitkit.report.document import format_table
     from logitkit.threads import get_threads, set_threads
 
 
@@ -47,6 +48,7 @@ _HOMES = {
     "pool": "logitkit.model",
     "Evaluation": "logitkit.report",
     "Summary": "logitkit.report",
+    "format_table": "logitkit.report.document",
     "describe": "logitkit.describing",
     "read": "logitkit.describing",
     "load": "logitkit.loading",
@@ -79,6 +81,7 @@ __all__ = [
     "compare",
     "describe",
     "fit",
+    "format_table",
     "get_threads",
     "load",
     "pool",

@@ -67,6 +67,11 @@ def listing(items: Iterable[object], most: int = 10) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def excerpt(text: str, most: int = 120) -> str:
+    """The start of a text that may be too long for a message."""
+    return text if len(text) <= most else f"{text[:most]}..."
+
+
 def suggestion(name: object, choices: Iterable[object]) -> str:
     """The sentence that follows an unknown name: its nearest match, or the choices."""
     choices = list(choices)

@@ -3,9 +3,7 @@
 import json
 from typing import Any
 
-from logitkit.report.document import Grid, Heading, Lines, Part, as_latex, as_markdown, as_text
-
-_WRITERS = {"text": as_text, "markdown": as_markdown, "latex": as_latex}
+from logitkit.report.document import WRITERS, Grid, Heading, Lines, Part
 
 
 class Output:
@@ -33,7 +31,7 @@ class Output:
         if style == "json":
             print(json.dumps(self._data, indent=2))
         else:
-            print("\n\n".join(_WRITERS[style](parts).rstrip() for parts in self._documents))
+            print("\n\n".join(WRITERS[style](parts).rstrip() for parts in self._documents))
 
 
 def _nested(table: Any) -> dict[str, Any]:

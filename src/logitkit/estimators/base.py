@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
@@ -256,11 +257,16 @@ class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ig
         return lazily(getattr(light, method), X, like)
 
     def _fit(self, training: Training, penalty: Penalty | None, tuned: str | None = None) -> None:
-        problem, features, classes = training[:3]
+        problem, classes = training.problem, training.classes
         if penalty is not None:
             penaliser = Penaliser(problem, penalty.scale, training.emphasis)
             problem = penaliser.at(penalty.C, penalty.l1_ratio)
-        solution = self._solve(problem, classes)
+        self._adopt(training, self._solve(problem, classes), penalty, tuned)
+
+    def _adopt(
+        self, training: Training, solution: Solution, penalty: Penalty | None, tuned: str | None
+    ) -> None:
+        problem, features, classes = training[:3]
         self._remember(solution, features, classes)
         context = Context(
             features,
@@ -392,6 +398,8 @@ class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ig
             with suppress(TypeError):  # a splitter, scorer or generator is code: it is left out
                 parameters[name] = packed(value)
         fitted = {k: v for k, v in vars(self).items() if k.endswith("_") and not k.startswith("_")}
+        fitted.pop("coefs_paths_", None)
+        fitted["coef_"] = dense(self.coef_)
         own: Any = next(
             kind for kind in type(self).__mro__ if kind.__module__.startswith("logitkit.")
         )
@@ -461,6 +469,11 @@ class FixedPenalty(Estimator):
         return Path(grid, np.array(coefs), np.array(intercepts))
 
 
+def dense(coef: Any) -> Floats:
+    """`coef_`, whether or not it has been made sparse."""
+    return np.asarray(coef.toarray() if issparse(coef) else coef, np.float64)
+
+
 def _index(X: Any) -> Any:
     return X.index if type(X) is not np.ndarray and is_pandas(X) else range(X.shape[0])
 
@@ -470,7 +483,7 @@ def _warn(solution: Solution, features: Features) -> None:
         names = features.coef_names()
         aliased = listing((names[column] for column in solution.aliased), 20)
         message = f"Redundant columns, fixed by earlier ones: {aliased}. Their coefficients are 0."
-        warnings.warn(message, RedundancyWarning, stacklevel=4)
+        warnings.warn(message, RedundancyWarning, stacklevel=5)
     if not solution.converged:
         kind = SeparationWarning if solution.separated else ConvergenceWarning
-        warnings.warn(trouble(Digest.of(solution), features.coef_names()), kind, stacklevel=4)
+        warnings.warn(trouble(Digest.of(solution), features.coef_names()), kind, stacklevel=5)

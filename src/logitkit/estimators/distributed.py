@@ -64,7 +64,8 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
             raise DataError(f"X and {name} have different partitions. Call compute_chunk_sizes().")
     elif values.shape[0] != X.shape[0]:
         raise DataError(
-            f"Inconsistent lengths: X has {X.shape[0]:,} rows but {name} has {values.shape[0]:,}."
+            f"Found inconsistent numbers of samples: X has {X.shape[0]:,} rows but {name} has "
+            f"{values.shape[0]:,}."
         )
     else:
         values = values.rechunk((X.chunks[0],))

@@ -1,12 +1,14 @@
 """A drop-in replacement for scikit-learn's LogisticRegression."""
 
-from typing import Any, cast
+import warnings
+from typing import Any, Self, cast
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from logitkit.arrays import Floats
 from logitkit.errors import OptionError, require_choice
-from logitkit.estimators.base import Estimator, FixedPenalty
+from logitkit.estimators.base import Estimator, FixedPenalty, dense
 from logitkit.likelihoods import Binary, Likelihood, Softmax
 from logitkit.likelihoods.base import NO_CUTS
 from logitkit.partitions.cluster import is_dask
@@ -34,18 +36,30 @@ class LogisticModel(Estimator):
         self.coef_, self.intercept_ = self._shown(coefficients, len(self.classes_))
 
     def _coefficients(self) -> Coefficients:
-        slopes = np.asarray(self.coef_, np.float64)
+        slopes = dense(self.coef_)
         return Coefficients(np.atleast_1d(self.intercept_), slopes, NO_CUTS)
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix."""
+        self._require_fitted()
+        self.coef_ = csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array."""
+        self._require_fitted()
+        self.coef_ = dense(self.coef_)
+        return self
 
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of the second class, or with more classes, one score for each."""
         if is_dask(X):
-            return cast(Floats, self._lazily("decision_function", X, len(self.coef_)))
+            return cast(Floats, self._lazily("decision_function", X, len(self.intercept_)))
         source = self._source(X)
         scores = Predictor(self._likelihood(len(self.classes_)), self._coefficients()).linear(
             source
         )
-        return scores[:, 0] if len(self.coef_) == 1 else scores
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
 class LogisticRegression(FixedPenalty, LogisticModel):
@@ -120,10 +134,16 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         self.n_jobs = n_jobs
 
     def _penalty(self) -> Penalty | None:
-        return None if self.penalty is None else super()._penalty()
+        if self.penalty is not None:
+            return super()._penalty()
+        if self.C not in (1.0, np.inf):
+            warnings.warn("Setting penalty=None will ignore the C parameter.", stacklevel=3)
+        return None
 
     def _l1_ratio(self) -> float:
         require_choice("penalty", self.penalty, ("deprecated", "l2", "l1", "elasticnet", None))
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise OptionError("l1_ratio must be specified when penalty is 'elasticnet'.")
         ratio = super()._l1_ratio()
         if self.penalty in ("l1", "l2"):
             if ratio not in (0, self.penalty == "l1"):

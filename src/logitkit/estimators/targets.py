@@ -64,7 +64,8 @@ def as_vector(y: Any, n_rows: int) -> NDArray[Any]:
 def _require_length(values: NDArray[Any], n_rows: int, name: str) -> None:
     if len(values) != n_rows:
         raise DataError(
-            f"Inconsistent lengths: X has {n_rows:,} rows but {name} has {len(values):,}."
+            f"Found inconsistent numbers of samples: X has {n_rows:,} rows but {name} has "
+            f"{len(values):,}."
         )
 
 

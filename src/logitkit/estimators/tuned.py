@@ -9,15 +9,20 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from sklearn.utils import _safe_indexing, indexable
 
-from logitkit.arrays import Integers
+from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, OptionError, require_choice
 from logitkit.estimators.base import Training, read_Cs, require_number
 from logitkit.estimators.logistic import LogisticModel
 from logitkit.estimators.targets import require_aligned
-from logitkit.evaluation import RULES, Fold, Tuner
+from logitkit.evaluation import RULES, Fold, Tuner, Tuning
 from logitkit.evaluation.tuning import Scorer
+from logitkit.likelihoods import Softmax
+from logitkit.likelihoods.base import NO_CUTS
 from logitkit.partitions.cluster import is_dask
-from logitkit.solvers import Penalty, Predictor
+from logitkit.solvers import Coefficients, Penalty, Predictor
+from logitkit.solvers.driver import solution_at
+
+Fits = dict[tuple[int, float, float], tuple[Coefficients, int, Integers]]
 
 
 class LogisticRegressionCV(LogisticModel):
@@ -31,6 +36,8 @@ class LogisticRegressionCV(LogisticModel):
             is given `groups`, a number makes folds that keep each group together.
         scoring: A scikit-learn scorer or its name; by default the negative log loss.
         rule: "best", or "1se" for the strongest penalty within a standard error of the best.
+        refit: If False, the coefficients are the average of each fold's best.
+        use_legacy_attributes: Whether attributes have the shapes of scikit-learn before 1.10.
         penalty: The older spelling: "l2", "l1" or "elasticnet".
         Others: As in `LogisticRegression`. Any `scale` is learned inside each fold.
 
@@ -39,6 +46,7 @@ class LogisticRegressionCV(LogisticModel):
         C_best_, C_1se_: What each rule would choose.
         Cs_, l1_ratios_: The grid, with C rising.
         scores_: Held-out scores, (folds, l1_ratios, Cs).
+        coefs_paths_, n_iter_: Each of those fits, its intercept last; and its steps.
     """
 
     def __init__(
@@ -94,8 +102,8 @@ class LogisticRegressionCV(LogisticModel):
             raise OptionError("Cross-validation cannot run on Dask data. Choose C on a sample.")
         require_choice("rule", self.rule, RULES)
         require_choice("penalty", self.penalty, ("deprecated", "l2", "l1", "elasticnet"))
-        require_choice("refit", self.refit, (True,))
-        require_choice("use_legacy_attributes", self.use_legacy_attributes, (False,))
+        require_choice("refit", self.refit, (True, False))
+        require_choice("use_legacy_attributes", self.use_legacy_attributes, (False, True, "warn"))
         ratios = {"l2": [0.0], "l1": [1.0]}.get(self.penalty)
         ratios = ratios or np.ravel(0.0 if self.l1_ratios is None else self.l1_ratios).tolist()
         for ratio in ratios or [self.l1_ratios]:
@@ -114,6 +122,7 @@ class LogisticRegressionCV(LogisticModel):
                 same_lambda=False,
                 max_iter=self.max_iter,
                 scorer=self._scorer(training, X, y),
+                fits={},
             )
             tuning = tuner.run(Cs)
             self.Cs_, self.l1_ratios_ = tuning.Cs, np.array(tuning.l1_ratios)
@@ -122,8 +131,65 @@ class LogisticRegressionCV(LogisticModel):
             self.C_, self.l1_ratio_ = tuning.choice(self.rule)
             measure = "log loss" if self.scoring is None else "negated score"
             penalty = Penalty(self.C_, self.l1_ratio_, self.scale)
-            self._fit(training, penalty, tuning.account(self.rule, measure))
+            if self.refit:
+                self._fit(training, penalty, tuning.account(self.rule, measure))
+            self._keep_paths(training, tuning, tuner.fits or {})
+        if self.use_legacy_attributes is True:
+            self._use_legacy_shapes()
         return self
+
+    def _keep_paths(self, training: Training, tuning: Tuning, fits: Fits) -> None:
+        count, width = len(training.classes), training.problem.source.n_columns
+        shape = tuning.losses.shape
+        paths = np.full((*shape, count if count > 2 else 1, width + 1), np.nan)
+        steps = np.zeros(shape, np.int32)
+        for place in np.ndindex(shape):
+            key = place[0], tuning.l1_ratios[place[1]], float(tuning.Cs[place[2]])
+            coefficients, steps[place], seen = fits[key]
+            if count > 2:
+                coefficients = coefficients.for_every_class(Softmax(len(seen)))
+            paths[place][seen if count > 2 else 0] = np.column_stack(
+                [coefficients.slopes, coefficients.intercepts]
+            )
+        if not self.refit:
+            self._average(training, tuning, paths)
+        self.coefs_paths_, self.n_iter_ = paths[..., : width + self.fit_intercept], steps
+
+    def _average(self, training: Training, tuning: Tuning, paths: Floats) -> None:
+        """Each fold's best fit, averaged."""
+        best = tuning.losses.reshape(len(paths), -1).argmin(1)
+        ratios, Cs = np.unravel_index(best, tuning.losses.shape[1:])
+        self.C_, self.l1_ratio_ = float(tuning.Cs[Cs].mean()), float(self.l1_ratios_[ratios].mean())
+        mean = np.nanmean(paths[np.arange(len(paths)), ratios, Cs], axis=0)
+        problem, penalty = training.problem, Penalty(self.C_, self.l1_ratio_, self.scale)
+        coefficients = Coefficients(mean[:, -1], mean[:, :-1], NO_CUTS).against_first_class(
+            problem.likelihood
+        )
+        note = "The coefficients are the average of each fold's best."
+        self._adopt(training, solution_at(problem, coefficients), penalty, note)
+
+    def _use_legacy_shapes(self) -> None:
+        labels = self.classes_[int(len(self.classes_) == 2) :]
+
+        # By class, then (folds, Cs, l1_ratios), without the last if the penalty has only one.
+        def older(values: Floats) -> Floats:
+            return values.swapaxes(1, 2) if len(self.l1_ratios_) > 1 else values[:, 0]
+
+        self.__dict__.update(
+            C_=np.full(len(labels), self.C_),
+            l1_ratio_=np.full(len(labels), self.l1_ratio_),
+            scores_=dict.fromkeys(labels, older(self.scores_)),
+            coefs_paths_={own: older(self.coefs_paths_[..., k, :]) for k, own in enumerate(labels)},
+            n_iter_=older(self.n_iter_)[None],
+        )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """By `scoring` if it is set, and otherwise the share of rows that `predict` gets right."""
+        if self.scoring is None:
+            return super().score(X, y, sample_weight)
+        require_aligned(X, y, "y")
+        extra = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(check_scoring(self, self.scoring)(self, X, y, **extra))
 
     def _folds(self, training: Training, groups: Any) -> list[Fold]:
         """Splitters see every row of X, and rows of zero weight are taken out afterwards."""

@@ -100,6 +100,8 @@ class Tuner:
     max_iter: int = 300
     scorer: Scorer | None = None
     """The mean log loss, if None."""
+    fits: dict[tuple[int, float, float], tuple[Coefficients, int, Integers]] | None = None
+    """If given, it gets each fit, its steps and its classes, by fold, l1_ratio and C."""
 
     def run(self, Cs: int | Floats) -> Tuning:
         """A number of values makes an automatic grid, which grows while its best is at an edge."""
@@ -227,6 +229,8 @@ class Tuner:
             self._unfinished += not (solution.converged or solution.separated)
             coefficients = solution.coefficients.against_first_class(problem.likelihood)
             predictor = Predictor(problem.likelihood, coefficients)
+            if self.fits is not None:
+                self.fits[index, l1_ratio, C] = solution.coefficients, len(solution.values), seen
             if self.scorer is None:
                 logs = predictor.log_probabilities(held_out.source, held_out.offset)
                 own = logs[np.arange(len(test)), held_out.labels]

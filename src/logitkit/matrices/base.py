@@ -151,8 +151,8 @@ def not_finite(
     """The error for a NaN or an infinity."""
     name = int(column) if names is None else names[int(column)]
     return DataError(
-        f"X contains {'NaN' if np.isnan(value) else 'infinity'} at row {int(row)}, column {name!r} "
-        "(rows count from 0). Drop or impute such values first."
+        f"Input X contains {'NaN' if np.isnan(value) else 'infinity'} at row {int(row)}, column "
+        f"{name!r} (rows count from 0). Drop or impute such values first."
     )
 
 

@@ -212,6 +212,9 @@ def _fitted(model: schema.Model) -> Fitted:
     _require((len(saved.intercepts), len(saved.cuts)) == (outputs, likelihood.n_cuts), "intercepts")
     _require((np.diff([0.0, *saved.cuts]) >= 0).all(), "thresholds")
     _require(model.threshold is None or len(classes) == 2, "thresholds")
+    matched = "strata" in model.roles
+    _require(matched == (model.fit.n_strata is not None), "strata")
+    _require(not matched or model.family == "binary", "strata")
     fit: dict[str, Any] = {
         k: tuple(v) if isinstance(v, list) else v
         for k, v in msgspec.structs.asdict(model.fit).items()

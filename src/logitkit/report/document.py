@@ -9,6 +9,7 @@ from html import escape
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from logitkit.errors import require_choice
 from logitkit.printable import plain
 from logitkit.report.text import aligned, cell
 
@@ -156,3 +157,12 @@ class Document:
     def to_latex(self) -> str:
         """A fragment that needs no package."""
         return as_latex(self.parts())
+
+
+def format_table(table: Any, style: str = "markdown") -> str:
+    """Any of the frames or series that a model gives, as "markdown", "latex", "html" or "text"."""
+    require_choice("style", style, tuple(WRITERS))
+    return WRITERS[style]([Grid.of(table)])
+
+
+WRITERS = {"text": as_text, "markdown": as_markdown, "latex": as_latex, "html": as_html}

@@ -6,10 +6,10 @@ import numpy as np
 
 from logitkit.errors import ConvergenceError, OptionError
 from logitkit.solvers.newton import Stop
-from logitkit.solvers.problem import Coefficients, Distant, Problem, Solution
+from logitkit.solvers.problem import Coefficients, Distant, Problem, Solution, Workspace
 from logitkit.solvers.smooth import solve_smooth
 from logitkit.solvers.working_set import WorkingSet
-from logitkit.threads import serial_blas
+from logitkit.threads import numerics, serial_blas
 
 ESTIMATOR_ACCURACY = 1e-7
 FULL_ACCURACY = 1e-18
@@ -38,6 +38,16 @@ def solve(
         if problem.ridge is problem.lasso is problem.bounds is None or resume is not None:
             return solve_smooth(problem, accuracy, max_iter, start, resume)
         return Penalised(accuracy, max_iter, start).solve(problem)
+
+
+def solution_at(problem: Problem, coefficients: Coefficients) -> Solution:
+    """Coefficients that were found another way, taken as the answer."""
+    space = Workspace(problem, problem.source.robust_basis(problem.intercept))
+    with numerics():
+        theta, value, *_ = space.objective.evaluate(space.to_working(coefficients))
+    return Solution(
+        coefficients, Stop.CONVERGED, value, [value], [], [], space, theta, (theta, value)
+    )
 
 
 def solve_fully(problem: Problem, start: Coefficients | None = None) -> Solution:

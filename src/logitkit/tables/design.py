@@ -20,6 +20,7 @@ from logitkit.tables.imputation import Imputation
 from logitkit.tables.text import Words
 
 _MOST_COLUMNS = 10**7
+_MOST_PRODUCTS = 50_000
 
 
 class Coding(NamedTuple):
@@ -202,6 +203,15 @@ class Design:
             raise DataError(
                 f"The design would have {sum(widths):,} columns, over the limit of "
                 f"{_MOST_COLUMNS:,}. {widest} alone makes {max(widths):,}."
+            )
+        products = (
+            prod(self.width(part) for part in block if self.codings[part.variable].levels is None)
+            for block in self.blocks
+            if len(block) > 1
+        )
+        if (count := sum(products)) > _MOST_PRODUCTS:
+            raise DataError(
+                f"Interactions make {count:,} values in each row; the limit is {_MOST_PRODUCTS:,}."
             )
         if not n_rows:
             return Dense(np.empty((0, sum(widths))))

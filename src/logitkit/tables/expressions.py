@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.errors import FormulaError, LogitkitError, listing
+from logitkit.errors import FormulaError, LogitkitError, excerpt, listing
 from logitkit.tables.columns import Column, Factor, factorise, find_level, find_levels
 from logitkit.tables.text import Words, tf_idf
 
@@ -49,6 +49,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.NotEq: np.not_equal,
 }
 _MOST_BASIS_COLUMNS = 100
+_MOST_NODES = 600
 
 
 class Columns(NamedTuple):
@@ -87,8 +88,12 @@ class Variable:
 
         try:
             tree = ast.parse(QUOTED.sub(unquote, code), mode="eval").body
-        except (SyntaxError, ValueError):
-            raise FormulaError(f"Cannot read {code!r} in the formula.") from None
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise FormulaError(f"Cannot read {excerpt(code)!r} in the formula.") from None
+        if sum(1 for _ in ast.walk(tree)) > _MOST_NODES:
+            raise FormulaError(
+                f"{excerpt(code)} has over {_MOST_NODES:,} parts. Add it to the table as a column."
+            )
         labels = isinstance(tree, ast.Call) and function_of(tree) in (*_CATEGORICAL, "text")
         labels = labels and isinstance(tree, ast.Call) and column_of(tree.args[0]) is not None
         return cls(code, tuple(dict.fromkeys(_columns_in(tree))), tree, labels)
@@ -283,7 +288,8 @@ def basis(
     """A spline's or a polynomial's columns."""
     from formulaic.transforms import TRANSFORMS
 
-    sizes = [*given, named.get("df"), named.get("degree")]
+    options = [*given, *(named.get(key) for key in ("df", "degree", "knots"))]
+    sizes = [len(own) if isinstance(own, list | tuple) else own for own in options]
     if any(isinstance(size, int | float) and size > _MOST_BASIS_COLUMNS for size in sizes):
         raise FormulaError(f"{name}() makes at most {_MOST_BASIS_COLUMNS} columns.")
     if name == "bs":
