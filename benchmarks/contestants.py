@@ -34,7 +34,8 @@ def logitkit(work: Workload) -> Fit:
         if work.family == "ordinal":
             model = lk.OrdinalRegression(C=work.C).fit(work.X, work.y)
             return model.coef_, model.thresholds_
-        model = lk.LogisticRegression(C=work.C, l1_ratio=work.l1_ratio).fit(work.X, work.y)
+        model = lk.LogisticRegression(C=work.C, l1_ratio=work.l1_ratio)
+        model.fit(work.X, work.y, work.weights)
         return model.coef_, model.intercept_
 
     return fit
@@ -48,7 +49,8 @@ def _scikit_learn(package: str, solver: str, work: Workload) -> Fit:
     X, unit = work.numeric, len(work.y) if package == "sklearnex" else 1
 
     def fit(tolerance):
-        model = estimator(C=work.C, solver=solver, tol=unit * tolerance, **settings).fit(X, work.y)
+        model = estimator(C=work.C, solver=solver, tol=unit * tolerance, **settings)
+        model.fit(X, work.y, work.weights)
         return model.coef_, model.intercept_
 
     return fit
@@ -57,13 +59,13 @@ def _scikit_learn(package: str, solver: str, work: Workload) -> Fit:
 def _glum(solver: str, work: Workload) -> Fit:
     from glum import GeneralizedLinearRegressor
 
-    alpha = 1 / (work.C * len(work.y))
+    alpha = 1 / (work.C * (len(work.y) if work.weights is None else work.weights.sum()))
 
     def fit(tolerance):
         model = GeneralizedLinearRegressor(
             family="binomial", alpha=alpha, l1_ratio=0, solver=solver, gradient_tol=tolerance
         )
-        model.set_params(max_iter=_ENDLESS).fit(work.X, work.y)
+        model.set_params(max_iter=_ENDLESS).fit(work.X, work.y, work.weights)
         return model.coef_, model.intercept_
 
     return fit

@@ -99,7 +99,9 @@ def race(name: str, rows: float, columns: float, seed: int) -> str:
         for peer, contestant in peers(work).items():
             times = [r.time for r in list(results.values())[1:] if isinstance(r, Result)]
             # A peer that is far behind the best so far cannot become the fastest.
-            patience = 1.5 * min(times) + 1 if times else 4 * RECIPES[name].target * ours.time + 5
+            patience = (
+                1.5 * min(times) + 1 if times else 4 * max(RECIPES[name].target, 10) * ours.time + 5
+            )
             goal = ours.objective * (1 + ACCURACY) if work.task == "fit" else inf
             results[peer] = _run(contestant, path, goal, patience, min(times, default=inf))
     finished = {who: result for who, result in results.items() if isinstance(result, Result)}

@@ -21,6 +21,7 @@ class Workload:
     l1_ratio: float = 0.0
     task: str = "fit"
     """Or "path" or "cv", which run over 100 penalties and end at C."""
+    weights: np.ndarray | None = None
     folder: Path | None = None
     """Scratch space."""
 
@@ -49,15 +50,16 @@ class Workload:
     def objective(self, slopes: np.ndarray, intercepts: np.ndarray) -> float:
         """The summed loss plus the penalty. An ordinal model's intercepts are its thresholds."""
         slopes = np.atleast_2d(slopes).astype(float)
-        eta = self.numeric @ slopes.T
+        eta = self.numeric.astype(float, copy=False) @ slopes.T
         if self.family == "binary":
-            loss = np.logaddexp(0, (1 - 2 * self.y) * (eta[:, 0] + intercepts)).sum()
+            loss = np.logaddexp(0, (1 - 2 * self.y) * (eta[:, 0] + intercepts))
         elif self.family == "multinomial":
-            loss = -log_softmax(eta + intercepts, axis=1)[np.arange(len(eta)), self.y].sum()
+            loss = -log_softmax(eta + intercepts, axis=1)[np.arange(len(eta)), self.y]
         else:
             edges = np.r_[-np.inf, intercepts, np.inf]
             upper, lower = (expit(edges[self.y + step] - eta[:, 0]) for step in (1, 0))
-            loss = -np.log(upper - lower).sum()
+            loss = -np.log(upper - lower)
+        loss = loss.sum() if self.weights is None else loss @ self.weights
         penalty = self.l1_ratio * abs(slopes).sum() + (1 - self.l1_ratio) * (slopes**2).sum() / 2
         return float(loss + penalty / self.C)
 
@@ -103,6 +105,34 @@ def _ordinal(rng, rows, columns):
     values = _columns(rng, rows, columns, 0.5)
     latent = values @ rng.normal(0, 1.5 / np.sqrt(columns), columns) + rng.logistic(size=rows)
     return Workload("ordinal", values, np.searchsorted([-2, -0.5, 0.7, 2.2], latent))
+
+
+def _awkward(kind: str):
+    """Binary data that departs in one way from the usual."""
+
+    def make(rng, rows, columns):
+        values = _columns(rng, rows, columns, 0.999 if kind == "collinear" else 0.4)
+        if kind == "heavy-tails":
+            values *= rng.chisquare(2.5, values.shape) ** -0.5
+        score = values @ rng.standard_normal(columns)
+        y = _events(rng, score, 25.0 if kind == "near-separation" else 2.0)
+        if kind == "rare-events":
+            y = np.zeros(rows, np.int64)
+            y[np.argsort(score / score.std() + rng.logistic(size=rows))[-2 - rows // 1000 :]] = 1
+        X = np.asarray(
+            values, "f4" if kind == "float32" else "f8", "F" if kind == "fortran" else "C"
+        )
+        weights = rng.lognormal(0, 1, rows) if kind == "weights" else None
+        return Workload("binary", X, y, 100.0, weights=weights)
+
+    return make
+
+
+def _many_classes(rng, rows, columns):
+    values = _columns(rng, rows, columns, 0.4)
+    scores = values @ rng.normal(0, 1.5 / np.sqrt(columns), (columns, 50))
+    y = np.unique((scores + rng.gumbel(size=scores.shape)).argmax(1), return_inverse=True)[1]
+    return Workload("multinomial", values, y, 1.0)
 
 
 def _zipf(rng, count: int, size: int, shift: float) -> np.ndarray:
@@ -192,6 +222,9 @@ RECIPES = {
     "categorical": Recipe(_factors((0.003, 0.005, 0.012, 0.03, 0.05, 0.2, 0.7)), 500_000, 1000, 6),
     "many-levels": Recipe(_factors((0.0001, 0.0005, 1.0)), 1_000_000, 100_000, 3),
 }
+AWKWARD = "heavy-tails rare-events near-separation collinear float32 fortran weights"
+RECIPES |= {kind: Recipe(_awkward(kind), 20_000, 20, 2) for kind in AWKWARD.split()}
+RECIPES["50-classes"] = Recipe(_many_classes, 20_000, 20, 2)
 
 
 def make(name: str, rows: float = 1.0, columns: float = 1.0, seed: int = 0) -> Workload:

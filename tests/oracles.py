@@ -45,7 +45,13 @@ def separated(family, X, y):
             rows.append(np.r_[-ones[label - 1], x])
     A = np.array(rows)
     A /= abs(A).max(1, keepdims=True)
-    result = linprog(-A.sum(0), A_ub=-A, b_ub=np.zeros(len(A)), bounds=(-1, 1))
+    result = linprog(
+        -A.sum(0),
+        A_ub=-A,
+        b_ub=np.zeros(len(A)),
+        bounds=(-1, 1),
+        options={"primal_feasibility_tolerance": 1e-10},
+    )
     return -result.fun > 1e-5
 
 

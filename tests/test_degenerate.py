@@ -149,3 +149,11 @@ def test_separation_agrees_with_a_linear_program(batch):
         if not exact.separated:
             assert quick.converged, seed
             assert quick.value <= exact.value * (1 + 1e-7), seed
+
+
+@pytest.mark.parametrize("offset", [-40, 5, 40])
+def test_an_offset_hides_no_separation(offset, monkeypatch):
+    monkeypatch.setattr("logitkit.solvers.separation._SMALL", 0)  # as for large data
+    data = SEPARATED["quasi"].assign(exposure=offset)
+    with pytest.raises(lk.SeparationError, match="'x'"):
+        lk.fit("y ~ x", data, offset="exposure", method="ml")

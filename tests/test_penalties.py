@@ -98,6 +98,8 @@ def test_every_format_reaches_one_optimum(
             rng.choice([-np.inf, -0.2, 0], columns),
             rng.choice([0.3, np.inf], columns),
         )
+        if factors and family == "multinomial":  # there, bounds need a penalty
+            options["bounds"][0][-1], options["bounds"][1][-1] = -np.inf, np.inf
     fits = [
         estimator(family, link, **options).fit(store(X), y, weights) for store in FORMATS.values()
     ]

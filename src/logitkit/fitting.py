@@ -160,7 +160,7 @@ def fit(
     whole, test = Method(Recipe(parsed, family, roles), procedure, cut), None
     if test_size is not None:
         split = split_off(len(cases), test_size, seed, cases.groups)
-        cases, test = cases.take(split.train), cases.take(split.test)
+        cases, test = cases.take(split.train), cases.take(split.test).normalised()
         note = f"Rows set aside for testing: {len(test):,}; the model is fitted to the others"
         account = account._replace(notes=(*account.notes, note))
     fitted = _accounted(whole.fit(cases), account)
@@ -168,7 +168,9 @@ def fit(
     kept = fitted.study.rows().columns
     if missing == "impute":
         kept = {name: copied(column) for name, column in cases.columns.items()}
-    trial = Trial(fitted, whole, replace(cases.observed(), columns=kept, place=row_place))
+    trial = Trial(
+        fitted, whole, replace(cases.observed().normalised(), columns=kept, place=row_place)
+    )
     return Model(fitted, trial, None if test is None else trial.tested(test), command)
 
 

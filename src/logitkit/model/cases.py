@@ -66,6 +66,12 @@ class Cases:
             place=lambda row: self.place(int(rows[row])),
         )
 
+    def normalised(self) -> "Cases":
+        """With any sampling weights scaled to a mean of 1."""
+        if not self.sampled or self.weights is None:
+            return self
+        return replace(self, weights=self.weights / self.weights.mean())
+
     def observed(self) -> "Cases":
         """Without the classes that no row has."""
         if self.trials is not None:

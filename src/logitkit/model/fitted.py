@@ -54,15 +54,13 @@ class Fitted:
         if not rows.n_rows:
             raise DataError(f"No rows can be evaluated: each lacks one of {listing(rows.missing)}.")
         cases = known_cases(rows, self.outcome, classes, named, list(self.scorer.design.sources()))
-        if cases.sampled and cases.weights is not None:
-            cases = replace(cases, weights=cases.weights / cases.weights.mean())
         notes = [f"Rows left out for missing values: {rows.n_dropped:,}."] * bool(rows.n_dropped)
         notes += [
             f"The table has no column {own!r}, so {role} was not used."
             for role, own in self.roles.items()
             if role not in named
         ]
-        return cases, notes
+        return cases.normalised(), notes
 
     def predictions(
         self,

@@ -151,6 +151,7 @@ def _try_out(design: Design) -> None:
     """Evaluate each variable on one made-up row, to see that it makes what its coding says."""
     for variable, (levels, fields, text, shares) in design.codings.items():
         _require(len(levels or ()) == len(set(levels or ())) == len(shares or ()), "levels")
+        _require((levels is None) == (shares is None) and levels != (), "levels")
         row: dict[str, Column] = {}
         for name in variable.columns:
             labels = design.inputs[name] == "labels"

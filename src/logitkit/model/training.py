@@ -104,15 +104,13 @@ class Recipe:
 
     def encode(self, cases: Cases) -> Training:
         """Learn everything from these rows alone."""
-        cases, outcome = cases.observed(), self.formula.outcome.name
+        cases, outcome = cases.observed().normalised(), self.formula.outcome.name
         require_classes(
             [own for own, n in zip(cases.classes, cases.totals(), strict=True) if n], outcome
         )
         cases = replace(
             cases, clusters=_renumbered(cases.clusters), strata=_renumbered(cases.strata)
         )
-        if cases.sampled and cases.weights is not None:
-            cases = replace(cases, weights=cases.weights / cases.weights.mean())
         design, source, columns = self.learn(cases)
         sample = self.sample(cases, design, source, Inputs(design, source, columns))
         notes = sampling_notes(self.roles, sample, cases.classes)

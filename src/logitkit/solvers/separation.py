@@ -60,17 +60,21 @@ class _Margins:
         self.theta = theta * self.units
 
     def _groups(self, block: Rows) -> Iterator[tuple[Integers, Floats, Floats]]:
-        """Per class and margin: the places in theta, the (places, rows) factors, the shrinkage."""
+        """Per class and margin: the places in theta, and the (places, rows) factors.
+
+        Last comes what each row's margin must reach, less its offset, to be running off.
+        """
         values, shrink = self._balance.apply(block.matrix)
         outputs = self._objective.shape[0]
         for label, forms in enumerate(self._forms):
             own = block.labels == label
             columns, ones = values[:, own], shrink[None, own]
+            offset = 0.0 if block.offset is None else block.offset[own]
             for form in forms:
                 used = np.flatnonzero(form)
                 factors = [form[slot] * (columns if slot < outputs else ones) for slot in used]
                 places = np.concatenate([self._places[slot] for slot in used])
-                yield places, np.concatenate(factors), ones[0]
+                yield places, np.concatenate(factors), ones[0] * (_OVERLAP - form[0] * offset)
 
     def open_directions(self) -> Floats:
         """An orthonormal basis, as columns, of the directions that move no overlapping margin."""
@@ -78,8 +82,8 @@ class _Margins:
 
         def overlap(block: Rows) -> Floats:
             gram = np.zeros((objective.size, objective.size))
-            for places, factors, shrink in self._groups(block):
-                poor = factors[:, self.theta[places] @ factors < _OVERLAP * shrink]
+            for places, factors, bar in self._groups(block):
+                poor = factors[:, self.theta[places] @ factors < bar]
                 gram[np.ix_(places, places)] += poor.dot(poor.T)
             return gram
 
@@ -117,12 +121,12 @@ class _Margins:
 
 
 def find_separation(
-    objective: Objective, balance: Balance, theta: Floats, settled: bool = True
+    objective: Objective, balance: Balance, theta: Floats, thorough: bool
 ) -> Separation | None:
-    """Decide at the last `theta`. Unless it has `settled`, any row may be running off."""
+    """Decide at the last `theta`. If `thorough`, any row of a small problem may be running off."""
     margins = _Margins(objective, balance, theta)
     small = objective.n_rows * objective.likelihood.n_classes * objective.size < _SMALL
-    free = np.eye(objective.size) if small and not settled else margins.open_directions()
+    free = np.eye(objective.size) if small and thorough else margins.open_directions()
     if not free.size:
         return None
     direction = free @ (free.T @ margins.theta)

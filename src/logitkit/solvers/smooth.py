@@ -74,7 +74,11 @@ class _Search:
         theta, _, stop = self._run
         # Running off can ruin the arithmetic before the value settles.
         failed = stop is Stop.STALLED or (stop is Stop.OUT_OF_STEPS and len(self._values) >= 20)
-        if failed and self._problem.ridge is None and self._separated(theta, settled=False):
+        if (
+            failed
+            and self._problem.ridge is None
+            and self._separated(theta, settled=False, thorough=True)
+        ):
             self._run = self._run._replace(stop=Stop.SEPARATED)
         self._coefficients = self._space.to_original(theta)
 
@@ -134,7 +138,12 @@ class _Search:
         """
         first, self._examined = not self._examined, True
         flat = decrement * max(1.0, self._reach / 1000) <= _FLAT * point.value
-        if self._problem.ridge is None and (first or flat) and self._separated(point.theta, True):
+        # Before a flat valley is accepted, no row is assumed to overlap.
+        if (
+            self._problem.ridge is None
+            and (first or flat)
+            and self._separated(point.theta, True, flat)
+        ):
             return Stop.SEPARATED
         return Stop.CONVERGED if flat else None
 
@@ -145,11 +154,11 @@ class _Search:
         spans = source.ranges() / source.robust_basis(self._problem.intercept).scale
         return float(spans.max() / min(np.median(spans[spans > 0]), 1.0)) if spans.any() else 1.0
 
-    def _separated(self, theta: Floats, settled: bool) -> bool:
+    def _separated(self, theta: Floats, settled: bool, thorough: bool) -> bool:
         objective = self._space.objective
         if objective.size <= MOST_HESSIAN_PARAMETERS:
             self.separation = find_separation(
-                objective, Balance(objective.stand_in().rows.matrix), theta, settled
+                objective, Balance(objective.stand_in().rows.matrix), theta, thorough
             )
         elif settled and self._reach < 1e6:
             # Too wide for a proof. With no far row to blame, the long steps are the evidence.
