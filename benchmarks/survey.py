@@ -95,7 +95,9 @@ def tasks(data: pd.DataFrame):
             summary(graded, family="multinomial"),
         )
         by_statsmodels["Ordinal"] = (
-            lambda: OrderedModel.from_formula(graded, data, distr="logit").fit("bfgs", disp=0),
+            lambda: OrderedModel.from_formula(graded, data, distr="logit").fit(
+                method="bfgs", disp=0
+            ),
             summary(graded, family="ordinal"),
         )
     for task, (peer, ours) in by_statsmodels.items():
@@ -106,12 +108,17 @@ def tasks(data: pd.DataFrame):
         theirs().wald_test_terms,
         lambda: model.term_tests("wald"),
     )
-    yield "Marginal effects", "statsmodels", theirs().get_margeff, model.marginal_effects
+    yield (
+        "Marginal effects",
+        "statsmodels",
+        lambda: theirs().get_margeff(dummy=True),
+        model.marginal_effects,
+    )
     yield (
         "Prediction intervals",
         "statsmodels",
         lambda: theirs().get_prediction(X).summary_frame(),
-        lambda: model.predict_interval(X),
+        lambda: model.predict_intervals(X),
     )
     fitted, own = ridge().fit(X, y), lk.LogisticRegression(scale="standard").fit(X, y)
     by_scikit_learn = {

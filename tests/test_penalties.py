@@ -334,3 +334,17 @@ def test_gradient_descent_on_sparse_input(rate):
     descent = lk.LogisticRegression(solver="gradient-descent", learning_rate=rate, max_iter=2000)
     expected = flat(lk.LogisticRegression().fit(X, y))
     assert_allclose(flat(descent.fit(sparse.csr_array(X), y)), expected, atol=3e-3)
+
+
+@pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
+@pytest.mark.parametrize("order", "CF")
+def test_a_wide_path_leaves_no_column_unchecked(family, order, monkeypatch):
+    monkeypatch.setattr("logitkit.solvers.screen._MOST_KNOWN", 6)
+    monkeypatch.setattr("logitkit.solvers.shelf._MOST_VALUES", 30_000)
+    rng = np.random.default_rng(0)
+    X = np.asarray(rng.normal(2, 1, (90, 6000)) * rng.lognormal(0, 0.3, 6000), order=order)
+    y = outcome(rng, family, "logit", X[:, :5] - 2, 3.0, 3)
+    model = estimator(family, l1_ratio=0.9, tol=0)
+    path = model.path(X, y, Cs=40)
+    for C, coef in zip(path.Cs[3::6], path.coefs[3::6], strict=True):
+        assert_allclose(coef, model.set_params(C=C).fit(X, y).coef_, atol=1e-6)

@@ -232,12 +232,20 @@ class Tuner:
             if self.fits is not None:
                 self.fits[index, l1_ratio, C] = solution.coefficients, len(solution.values), seen
             if self.scorer is None:
-                logs = predictor.log_probabilities(held_out.source, held_out.offset)
-                own = logs[np.arange(len(test)), held_out.labels]
-                losses.append(-float(np.average(own, weights=held_out.weights)))
+                losses.append(_log_loss(predictor, held_out))
             else:
                 losses.append(self.scorer(predictor, seen, test))
             if onward:
                 self._ends[index, l1_ratio] = solution.coefficients
             self._progress.advance()
         return losses
+
+
+def _log_loss(predictor: Predictor, rows: Problem) -> float:
+    source, coefficients = rows.source, predictor.coefficients
+    used = np.flatnonzero(coefficients.slopes.any(0))
+    if source.entries == source.n_columns > 10 * len(used):  # dense, and mostly idle
+        source, slopes = source.select(used), coefficients.slopes[:, used]
+        predictor = predictor._replace(coefficients=coefficients._replace(slopes=slopes))
+    logs = predictor.log_probabilities(source, rows.offset)
+    return -float(np.average(logs[np.arange(source.n_rows), rows.labels], weights=rows.weights))

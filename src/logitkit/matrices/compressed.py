@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask, read_only
+from logitkit.matrices.base import over_blocks
+from logitkit.threads import fold
 
 # SciPy's products serve smaller matrices, which should not wait for a compiler.
 COMPILED_ENTRIES = 1_000_000
@@ -111,15 +113,27 @@ class Compressed:
         """Chosen rows."""
         return self._like(self.scipy()[rows])
 
-    def entries_in(self, columns: Mask) -> int:
-        """How many entries these columns have."""
-        if self.compiled:
-            kernels, layout = self.kernels()
-            return int(kernels.count(*layout[:2], columns))
-        return int(np.count_nonzero(columns[self.indices[self.starts[0] : self.starts[-1]]]))
+    def _runs(self) -> list[slice]:
+        """Rows for the threads to share."""
+        return over_blocks(lambda rows: [rows], self.n_rows, self.n_rows // 8 + 1, list.__add__)
 
-    def moved(self, places: Integers, n_columns: int, size: int | None = None) -> "Compressed":
-        """Column j becomes column `places[j]`, or goes for -1. `size` entries remain."""
+    def entries_in(self, columns: Mask) -> Integers:
+        """How many entries these columns have, in each of some runs of rows."""
+        if not self.compiled:
+            own = self.indices[self.starts[0] : self.starts[-1]]
+            return np.array([np.count_nonzero(columns[own])])
+        runs = self._runs()
+
+        def count(run: int) -> list[int]:
+            kernels, layout = self.block(runs[run]).kernels()
+            return [kernels.count(*layout[:2], columns)]
+
+        return np.array(fold(count, len(runs), list.__add__))
+
+    def moved(
+        self, places: Integers, n_columns: int, sizes: Integers | None = None
+    ) -> "Compressed":
+        """Column j becomes column `places[j]`, or goes for -1. `sizes` is from `entries_in`."""
         if not self.compiled:
             own = slice(self.starts[0], self.starts[-1])
             indices = places.astype(self.indices.dtype)[self.indices[own]]
@@ -127,11 +141,17 @@ class Compressed:
             starts = np.concatenate([[0], kept.cumsum()])[self.starts - self.starts[0]]
             data = None if self.data is None else self.data[own][kept]
             return Compressed(starts.astype(indices.dtype), indices[kept], data, n_columns, False)
-        kernels, layout = self.kernels()
-        size = self.entries_in(places >= 0) if size is None else size
-        starts, indices = np.zeros_like(self.starts), np.empty(size + 1, self.indices.dtype)
-        values = np.empty(0) if self.data is None else np.empty(size + 1, self.data.dtype)
-        kernels.keep_columns(*layout, places.astype(np.int32), starts, indices, values)
+        ends = np.cumsum([0, *(self.entries_in(places >= 0) if sizes is None else sizes)])
+        starts, indices = np.zeros_like(self.starts), np.empty(ends[-1], self.indices.dtype)
+        values = np.empty(0) if self.data is None else np.empty(ends[-1], self.data.dtype)
+        runs, places = self._runs(), places.astype(np.int32)
+
+        def copy(run: int) -> None:
+            kernels, layout = self.block(runs[run]).kernels()
+            outputs = starts[runs[run].start :], indices, values
+            kernels.keep_columns(*layout, places, *outputs, ends[run], ends[run + 1])
+
+        fold(copy, len(runs), lambda *_: None)
         return Compressed(starts, indices, None if self.data is None else values, n_columns, True)
 
     def dot(self, coef: Floats) -> Floats:
@@ -158,14 +178,11 @@ class Compressed:
                 matrix = matrix._with_data(np.square(matrix.data, dtype=np.float64), copy=False)
             out += matrix @ values.T
 
-    def add_sandwich(self, weights: Floats, out: Floats) -> None:
-        """Add X'WX."""
+    def fill_sandwich(self, weights: Floats, out: Floats) -> None:
+        """Turn zeros into X'WX."""
         if self.compiled:
             kernels, layout = self.kernels()
-            half = np.zeros(out.shape)
-            kernels.half_sandwich(*layout, np.ascontiguousarray(weights), half)
-            out += half
-            out += half.T
+            kernels.sandwich(*layout, np.ascontiguousarray(weights), out)
         else:
             from scipy.sparse import diags_array
 

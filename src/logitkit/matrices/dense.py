@@ -339,6 +339,12 @@ class _RawBlock(_Derived):
         totals = values.sum(1, keepdims=True)
         return np.concatenate([totals, (products - totals * centre) / scale], axis=1)
 
+    def squares(self, weights: Floats) -> Floats:
+        centre, scale, intercept = self._basis
+        values = np.subtract(self._values, centre, dtype=np.float64)
+        sums = _product(weights, np.square(values, values)) / (scale * scale)
+        return np.hstack([weights.sum(1, keepdims=True), sums]) if intercept else sums
+
     def dense(self, precision: Precision) -> Floats:
         return _standardise(self._values, self._basis, precision)
 

@@ -183,11 +183,11 @@ class _SideBySide:
 
     def columns(self, chosen: Integers) -> Matrix | None:
         moves = _places_among(chosen, self.n_columns)
-        size = self._compressed.entries_in(moves[self._shift :] >= 0)
-        if size > self._compressed.spare * self._compressed.size:
+        sizes = self._compressed.entries_in(moves[self._shift :] >= 0)
+        if sizes.sum() > self._compressed.spare * self._compressed.size:
             return None
         own = moves[self._places] >= 0
-        compressed = self._compressed.moved(moves[self._shift :], len(chosen), size)
+        compressed = self._compressed.moved(moves[self._shift :], len(chosen), sizes)
         return type(self)(compressed, self._dense[own], moves[self._places[own]], 0)
 
     def dot(self, coef: Floats) -> Floats:
@@ -216,7 +216,7 @@ class _SideBySide:
                     weights[rows], np.float64
                 )
             return out
-        self._compressed.add_sandwich(weights, out[self._shift :, self._shift :])
+        self._compressed.fill_sandwich(weights, out[self._shift :, self._shift :])
         if len(self._places):
             edge = self.transpose_dot(self._dense * weights)
             out[self._places], out[:, self._places] = edge, edge.T

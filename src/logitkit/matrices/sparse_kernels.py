@@ -10,6 +10,8 @@ from logitkit.arrays import Floats, Integers, Mask
 from logitkit.matrices.compiler import kernel
 from logitkit.matrices.dense_kernels import residual
 
+_STRIP = 16
+
 
 @kernel
 def round_trip(
@@ -83,10 +85,10 @@ def squares(
 
 
 @kernel
-def half_sandwich(
+def sandwich(
     starts: Integers, indices: Integers, data: Floats | None, weights: Floats, out: Floats
 ) -> None:
-    """Add H with H + H' = X'WX. For factor codes it is a set of weighted cross-tabulations."""
+    """Turn zeros into X'WX. For factor codes it is a set of weighted cross-tabulations."""
     for i in range(len(weights)):
         for k in range(starts[i], starts[i + 1]):
             value = 1.0 if data is None else data[k]
@@ -94,6 +96,11 @@ def half_sandwich(
             row[indices[k]] += 0.5 * mass * value
             for m in range(starts[i], k):
                 row[indices[m]] += mass if data is None else mass * data[m]
+    # Add the transpose, a strip at a time so that its rows stay in cache.
+    for first in range(0, len(out), _STRIP):
+        for i in range(first, len(out)):
+            for j in range(first, min(first + _STRIP, i + 1)):
+                out[i, j] = out[j, i] = out[i, j] + out[j, i]
 
 
 @kernel
@@ -114,15 +121,17 @@ def keep_columns(
     new_starts: Integers,
     new_indices: Integers,
     new_data: Floats,
+    end: int,
+    last: int,
 ) -> None:
-    """Copy the entries whose column has a place. The outputs have one slot to spare."""
-    end = 0
+    """Copy the entries whose column has a place into the outputs, from `end` up to `last`."""
     for i in range(len(starts) - 1):
         for k in range(starts[i], starts[i + 1]):
             # Writing always, and advancing only for a kept entry, avoids a coin-flip branch.
             place = places[indices[k]]
-            new_indices[end] = place
-            if data is not None:
-                new_data[end] = data[k]
+            if end < last:
+                new_indices[np.uint64(end)] = place
+                if data is not None:
+                    new_data[np.uint64(end)] = data[k]
             end += place >= 0
         new_starts[i + 1] = end

@@ -8,7 +8,7 @@ import numpy as np
 from logitkit.errors import DataError
 from logitkit.report.document import Document, Grid, Heading, Lines, Part
 from logitkit.report.text import count
-from logitkit.tables.columns import Factor, Table, Unusable, factorise, missing_in
+from logitkit.tables.columns import Column, Factor, Table, Unusable, factorise, missing_in
 from logitkit.tables.screening import reason_to_leave_out
 
 if TYPE_CHECKING:
@@ -20,7 +20,8 @@ _SHOWN_LEVELS = 6
 _LISTED_LEVELS = 1000
 
 
-def _level_counts(factor: Factor) -> dict[Any, int]:
+def _level_counts(column: Column) -> dict[Any, int]:
+    factor = factorise(column)
     counts = factor.counts()
     order = np.argsort(-counts, kind="stable")[:_LISTED_LEVELS]
     return {factor.levels[place]: int(counts[place]) for place in order if counts[place]}
@@ -43,13 +44,17 @@ def _column(table: Table, name: str) -> dict[str, Any]:
     if isinstance(column, Factor):
         distinct = int(np.count_nonzero(column.counts()))
         return {"type": "labels", "distinct": distinct, "levels": _level_counts(column)} | found
-    values = np.sort(column[~absent].astype(np.float64))
+    values = column.astype(np.float64)
+    values.sort()  # missing values go last
+    values = values[: len(values) - found["missing"]]
     found["distinct"] = int(np.count_nonzero(values[1:] != values[:-1])) + bool(len(values))
     if found["distinct"] <= _FEW_VALUES:
-        found["levels"] = _level_counts(factorise(column))
-    if len(values := values[np.isfinite(values)]):
+        found["levels"] = _level_counts(column)
+    if len(values := values[values.searchsorted(-np.inf, "right") : values.searchsorted(np.inf)]):
+        places = np.linspace(0, len(values) - 1, 5)
+        low, high = values[np.floor(places).astype(int)], values[np.ceil(places).astype(int)]
         spread = values.std(ddof=1) if len(values) > 1 else 0.0
-        figures = [values.mean(), spread, *np.quantile(values, np.linspace(0, 1, 5))]
+        figures = [values.mean(), spread, *low + places % 1 * (high - low)]
         found |= dict(zip(_STATISTICS, map(float, figures), strict=True))
     return {"type": "numbers"} | found
 
@@ -72,7 +77,7 @@ class Description(Document):
     def of(cls, table: Table, target: str | None) -> "Description":
         """With a `target`, also of its classes."""
         columns = {name: _column(table, name) for name in table.names}
-        balance = {} if target is None else _level_counts(factorise(table.column(target, True)))
+        balance = {} if target is None else _level_counts(table.column(target, True))
         return cls(table.n_rows, columns, target, balance)
 
     @property

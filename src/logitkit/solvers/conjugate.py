@@ -8,28 +8,35 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.likelihoods import RowCurvature
 from logitkit.matrices import over_blocks
+from logitkit.solvers.centring import Centring
 from logitkit.solvers.curvature import Verdict
 from logitkit.solvers.objective import Objective, Point
 from logitkit.solvers.products import HessianProducts
 
 _MOST_PRODUCTS_PER_STEP = 5000
+_FAR = 0.02
 
 
 class TooSlowError(Exception):
-    """Conjugate gradients have used up what forming Hessians would have cost."""
+    """Conjugate gradients have used up, or are set to, what forming Hessians would have cost."""
 
     def __init__(self, point: Point) -> None:
         self.point = point
 
 
+def decorrelates(objective: Objective) -> bool:
+    """Whether the columns' correlations cost no more than a few passes, and so are undone."""
+    outputs, columns = objective.shape
+    return columns <= 100 * outputs and not objective.rows.matrix.sparse
+
+
 class _Preconditioner:
     """Treats the Hessian as (curvature between classes) x (curvature between columns)."""
 
-    def __init__(self, objective: Objective, ridge: Floats) -> None:
-        self._objective, self._ridge = objective, ridge
-        outputs, columns = objective.shape
-        # The columns' correlations are used where they cost no more than a few passes.
-        self._correlated = columns <= 100 * outputs and not objective.rows.matrix.sparse
+    def __init__(self, objective: Objective, ridge: Floats, intercept: bool) -> None:
+        self._objective, self._ridge, self._intercept = objective, ridge, intercept
+        self._centring: Centring | None = None
+        self._correlated = decorrelates(objective)
         self._weight = 0.0
 
     def _measure_columns(self, parts: dict[int, RowCurvature]) -> None:
@@ -39,9 +46,12 @@ class _Preconditioner:
             matrix, weights = objective.block(rows).matrix, parts[rows.start].diagonal.sum(0)
             if self._correlated:
                 return matrix.sandwich(weights, np.float64)
-            return matrix.squares(weights[None])[0, :]
+            return np.vstack([matrix.transpose_dot(weights[None]), matrix.squares(weights[None])])
 
         gram = over_blocks(sums, objective.n_rows, objective.block_rows, add)
+        if not self._correlated:
+            self._centring = Centring.of(gram[:1], gram[1:]) if self._intercept else None
+            gram = gram[1] if self._centring is None else self._centring.squares[0]
         self._squares = gram.diagonal() if self._correlated else gram
         self._columns, self._from_data, self._from_ridge = None, gram, self._ridge
         if self._correlated:
@@ -56,13 +66,18 @@ class _Preconditioner:
         """Follow the rows' curvature, given by each block's first row."""
         objective = self._objective
         likelihood, outputs = objective.likelihood, objective.shape[0]
-        classes, self._cuts = np.zeros((outputs, outputs)), np.zeros(likelihood.n_cuts)
-        for start in sorted(parts):
-            diagonal, coupling, _, corner = parts[start]
-            share = np.zeros_like(classes) if coupling is None else -coupling @ coupling.T
+
+        def between_classes(rows: slice) -> Floats:
+            diagonal, coupling, _, _ = parts[rows.start]
+            share = np.zeros((outputs, outputs)) if coupling is None else -coupling.dot(coupling.T)
             np.fill_diagonal(share, diagonal.sum(1))
-            classes += share
-            self._cuts += 0 if corner is None else corner.diagonal()
+            return share
+
+        classes = over_blocks(between_classes, objective.n_rows, objective.block_rows, add)
+        corners = (parts[start].corner for start in sorted(parts))
+        self._cuts = sum(
+            (own.diagonal() for own in corners if own is not None), np.zeros(likelihood.n_cuts)
+        )
         # The columns are measured again only while the fit is still moving.
         moved = abs(classes.trace() - self._weight) > 0.1 * self._weight
         if not self._weight or (
@@ -78,21 +93,24 @@ class _Preconditioner:
         self._scale[self._scale == 0] = np.inf  # an empty column without a penalty stays at 0
         # The ridge is a sure lower bound on the curvature. A share of the diagonal stands in
         # where it is negligible, or absent as for the intercept.
-        diagonal = classes.diagonal()[:, None] * self._squares
-        sure = self._ridge if outputs == 1 else self._ridge / likelihood.n_classes
+        diagonal, sure = sizes.clip(0)[:, None] * self._squares, self._ridge
         floor = np.where(sure > 0, sure, np.minimum(1e-2 * diagonal, sure.sum())) + 1e-6 * diagonal
-        self.floor = objective.join(floor + 1e-300, 1e-3 * self._cuts)
+        self._slack = 1 / (floor + 1e-300)
 
-    def solve(self, vector: Floats) -> Floats:
+    def solve(self, vector: Floats) -> tuple[Floats, float]:
+        """About inverse(Hessian) @ vector, and a bound on that step's decrement."""
         coef, cuts = self._objective.split(vector)
-        if len(coef) == 1 and self._columns is None:
-            return self._objective.join(coef / self._scale, cuts / self._cuts)
-        coef = self._classes.T @ coef
+        coef = coef if self._centring is None else self._centring.gradient(coef)
+        several = len(coef) > 1
+        coef = self._classes.T @ coef if several else coef
+        bound = np.vdot(coef, coef * self._slack) + 1e3 * cuts.dot(cuts / self._cuts)
         if self._columns is None:
-            coef /= self._scale
+            coef = coef / self._scale
         else:
             coef = (coef @ self._columns / self._scale) @ self._columns.T
-        return self._objective.join(self._classes @ coef, cuts / self._cuts)
+        coef = self._classes @ coef if several else coef
+        coef = coef if self._centring is None else self._centring.restore(coef)
+        return self._objective.join(coef, cuts / self._cuts), float(bound)
 
 
 class ConjugateGradients:
@@ -101,10 +119,13 @@ class ConjugateGradients:
     exact = every_step = True
     slack = 1.0
 
-    def __init__(self, objective: Objective, accuracy: float, products: int) -> None:
+    def __init__(
+        self, objective: Objective, accuracy: float, products: int, intercept: bool
+    ) -> None:
         self._objective, self._accuracy, self._products = objective, accuracy, products
+        self._budget = products
         ridge = np.zeros(objective.shape[1]) if objective.ridge is None else objective.ridge
-        self._preconditioner = _Preconditioner(objective, ridge)
+        self._preconditioner = _Preconditioner(objective, ridge, intercept)
 
     def refresh(self, point: Point, better: bool = False) -> None:
         self._point, self._hessian = point, HessianProducts(self._objective, point)
@@ -120,7 +141,7 @@ class ConjugateGradients:
         preconditioner, value = self._preconditioner, self._point.value
         allowed = self._accuracy * value
         step, residual = np.zeros_like(gradient), gradient.copy()
-        direction = preconditioner.solve(residual)
+        direction = preconditioner.solve(residual)[0]
         size = first_size = float(residual @ direction)
         decrement, unexplored = 0.0, 0.0
         for _ in range(_MOST_PRODUCTS_PER_STEP if size > 0 else 0):
@@ -129,14 +150,16 @@ class ConjugateGradients:
             step += length * direction
             residual -= length * product
             decrement += length * size
-            unexplored = float(residual @ (residual / preconditioner.floor))
-            smoothed = preconditioner.solve(residual)
+            smoothed, unexplored = preconditioner.solve(residual)
             size, last_size = float(residual @ smoothed), size
             # Far from the optimum a rough step will do; the last one has to prove it is the last.
             forcing = min(0.1, max((decrement / value) ** 0.5, 0.1 * allowed / decrement))
             if unexplored < allowed or (decrement > allowed and size < forcing * first_size):
                 break
             direction = smoothed + size / last_size * direction
+        # Steps need more products as they near the optimum, so far from it most are yet to come.
+        if decrement > _FAR * value and self._products < 0.8 * self._budget:
+            raise TooSlowError(self._point)
         self._step, self._gap = step, 0.5 * (decrement + unexplored)
         return step
 

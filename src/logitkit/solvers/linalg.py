@@ -47,8 +47,12 @@ class Cholesky:
 
     def solve(self, vector: Floats) -> Floats:
         """inverse(matrix) @ vector."""
-        solution: Floats = _lapack().dpotrs(self._lower, vector, 1)[0]
-        return solution
+        if len(vector) < 100 or vector.ndim > 1:
+            solution: Floats = _lapack().dpotrs(self._lower, vector, 1)[0]
+            return solution
+        from scipy.linalg.blas import dtrsv  # for one long vector, twice as quick
+
+        return np.asarray(dtrsv(self._lower, dtrsv(self._lower, vector, lower=1), lower=1, trans=1))
 
     def inverse_root(self) -> Floats:
         """R with R'R = inverse(matrix)."""

@@ -1,7 +1,5 @@
 """Products with the Hessian, for problems where forming it would cost too much."""
 
-from operator import add
-
 import numpy as np
 
 from logitkit.arrays import Floats
@@ -24,19 +22,19 @@ class HessianProducts:
 
         over_blocks(measure, objective.n_rows, objective.block_rows, lambda *_: None)
 
-    def diagonal(self) -> Floats:
-        """The Hessian's diagonal."""
+    def moments(self) -> tuple[Floats, Floats]:
+        """X'w for each output's curvature w, and the Hessian's diagonal."""
         objective = self._objective
 
-        def squares(rows: slice) -> Floats:
-            diagonal, _, _, corner = self.parts[rows.start]
+        def sums(rows: slice) -> tuple[Floats, Floats]:
+            (diagonal, _, _, corner), block = self.parts[rows.start], objective.block(rows).matrix
             cuts = np.empty(0) if corner is None else corner.diagonal()
-            return objective.join(objective.block(rows).matrix.squares(diagonal), cuts)
+            return block.transpose_dot(diagonal), objective.join(block.squares(diagonal), cuts)
 
-        diagonal: Floats = over_blocks(squares, objective.n_rows, objective.block_rows, add)
+        first, diagonal = over_blocks(sums, objective.n_rows, objective.block_rows, _add)
         if objective.ridge is not None:
             objective.split(diagonal)[0][...] += objective.ridge
-        return diagonal
+        return first, diagonal
 
     def __call__(self, vector: Floats) -> Floats:
         objective, matrix = self._objective, self._objective.rows.matrix

@@ -1,11 +1,13 @@
 """Proximal Newton: lasso, elastic-net and bounded fits on a fixed set of columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, inf
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
+from logitkit.arrays import Floats, Integers, Mask
+from logitkit.solvers.centring import Centring
 from logitkit.solvers.costs import plan
 from logitkit.solvers.line_search import line_search
 from logitkit.solvers.newton import Run, Stop
@@ -16,9 +18,10 @@ from logitkit.solvers.sampling import sample
 from logitkit.solvers.sweeps import Sweeps
 
 _LARGEST_HESSIAN = 4000
-_FEW_PRODUCTS = 25  # the least that a step by conjugate gradients is likely to take
+_FEW_PRODUCTS = 8  # the least that a step by conjugate gradients is likely to take
 _MANY_PRODUCTS = 60  # more than this in one step, and they need the help of sweeps
 _QUICK_HESSIAN = 2e7  # nanoseconds; far less than loading the compiled sweeps takes
+_TRIVIAL_HESSIAN = 1e6
 _SETTLED = 1e-10
 
 
@@ -34,7 +37,10 @@ class Experience:
 class ProximalNewton:
     """Each step's inner problem is solved by the cheapest method that has not proved too slow."""
 
-    def __init__(self, objective: Objective, corners: Corners, experience: Experience) -> None:
+    def __init__(
+        self, objective: Objective, corners: Corners, experience: Experience, intercept: bool
+    ) -> None:
+        self._intercept = intercept
         self._objective, self._corners, self._experience = objective, corners, experience
         self._sweeps: Sweeps | None = None
         extent = objective.extent
@@ -43,7 +49,7 @@ class ProximalNewton:
             self._hessian_products = 0.5 * extent.descent_cost() / extent.product_cost()
             if extent.descent_cost() < _QUICK_HESSIAN or not objective.rows.matrix.sparse:
                 self._hessian_products = min(self._hessian_products, _MANY_PRODUCTS)
-        if objective.latency:
+        if objective.latency or extent.descent_cost() < _TRIVIAL_HESSIAN:
             self._hessian_products = 0.0
         self._stride = (
             plan(extent, 1e-7).stride if self._by_hessian() and not objective.latency else 1
@@ -108,8 +114,10 @@ class ProximalNewton:
                 whole[places] = vector
                 return products(whole)[places]
 
-        diagonal = products.diagonal()[places]
-        model = Quadratic(theta[places], point.gradient[places], corners, diagonal, allowed)
+        sums, diagonal = products.moments()
+        model = Quadratic(theta[places], point.gradient[places], corners, diagonal[places], allowed)
+        if self._intercept:
+            model.precondition = self._centred(sums, diagonal, places)
         model.siblings = self._siblings(places)
         model.hidden, most, spent = experience.hidden, ceil(self._hessian_products), 0
         if experience.products < _MANY_PRODUCTS:
@@ -122,6 +130,31 @@ class ProximalNewton:
         target = theta.copy()
         target[places] = model.x
         return target, model.gain, model.left
+
+    def _centred(
+        self, sums: Floats, diagonal: Floats, places: Integers
+    ) -> Callable[[Floats, Mask], Floats]:
+        """A preconditioner for these places, under which a slope's move carries its intercept."""
+        objective = self._objective
+        squares, cuts = objective.split(diagonal)
+        centring = Centring.of(sums, squares)
+        means = objective.join(centring.means, 0 * cuts)[places]
+        inverse = 1 / np.maximum(objective.join(centring.squares, cuts)[places], 1e-150)
+        starts = np.searchsorted(places, np.arange(len(sums)) * objective.shape[1])
+        counts = np.diff(starts, append=len(places))
+
+        def precondition(residual: Floats, free: Mask) -> Floats:
+            pulls, moving = residual[starts], free.copy()
+            if pinned := not free[0]:  # the first class's intercept moves by moving all the others
+                pulls[0], moving[0] = -pulls[1:].sum(), True
+            step: Floats = residual - means * np.repeat(pulls, counts)
+            step[0] = pulls[0]
+            step *= inverse * moving
+            step[starts] -= np.add.reduceat(means * step, starts)
+            step[starts] -= pinned * step[0]
+            return step
+
+        return precondition
 
     def _siblings(self, places: Integers) -> Integers | None:
         """Under a pure lasso, the softmax columns that have every class among these places."""

@@ -67,10 +67,15 @@ class Quadratic:
         self._diagonal = np.maximum(diagonal, 1e-150)
         self._allowed, self.gain, self.left = allowed, 0.0, np.inf
         """`left` estimates the gain still to be had."""
+        self.precondition: Callable[[Floats, Mask], Floats] = self._by_diagonal
+        """About the inverse of the free coordinates' Hessian, times their residual."""
         self.siblings: Integers | None = None
         """(classes, columns): coordinates whose common shift changes only the L1 term."""
         self._flatness, self.hidden = 0.0, 10.0
         """How much more gain a residual may hide than its diagonal measure shows."""
+
+    def _by_diagonal(self, residual: Floats, free: Mask) -> Floats:
+        return np.asarray(residual * free / self._diagonal)
 
     def _face(self, entering: bool) -> _Face:
         x, (lasso, lower, upper) = self.x, self._corners
@@ -180,7 +185,9 @@ class Quadratic:
         spent, first_size, damping = 0, None, 0.0
         while True:
             slope = self._corners.steepest(self.x, self._gradient)
-            size = float(slope.dot(slope / self._diagonal))
+            size = float(
+                slope.dot(self.precondition(slope, (slope != 0) | self._corners.loose(self.x)))
+            )
             first_size = size if first_size is None else first_size
             if sweeps is not None and size:
                 # Along a flat direction the gain is linear: the slope times the way to a corner.
@@ -219,8 +226,11 @@ class Quadratic:
         most: int,
     ) -> tuple[Floats, Floats, float, int]:
         """A step on a face, its product, the gain it promises, and the products it took."""
-        inverse, residual = face.free / self._diagonal, -face.slope
-        direction, resistance = residual * inverse, (damping + 1e-10) * self._diagonal
+        residual = -face.slope
+        direction, resistance = (
+            self.precondition(residual, face.free),
+            (damping + 1e-10) * self._diagonal,
+        )
         step, turn = np.zeros(len(residual)), np.zeros(len(residual))
         size, gain, best, count = float(residual.dot(direction)), 0.0, 0.0, 0
         below, above = face.low - self.x, face.high - self.x
@@ -233,7 +243,7 @@ class Quadratic:
             step += length * direction
             turn += length * change
             residual -= length * resisted
-            smoothed = residual * inverse
+            smoothed = self.precondition(residual, face.free)
             gained, last_size, size = 0.5 * length * size, size, float(residual.dot(smoothed))
             gain, best = gain + gained, max(best, gained)
             if size <= enough(self.gain + gain) or (damping and gained < 1e-3 * gain):

@@ -7,7 +7,7 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.solvers.balance import Balance
-from logitkit.solvers.conjugate import ConjugateGradients, TooSlowError
+from logitkit.solvers.conjugate import ConjugateGradients, TooSlowError, decorrelates
 from logitkit.solvers.costs import MOST_HESSIAN_PARAMETERS, Plan, plan
 from logitkit.solvers.curvature import Hessians, IllConditionedError
 from logitkit.solvers.newton import Newton, Run, Stop
@@ -91,11 +91,12 @@ class _Search:
         if objective.latency:
             chosen = Plan(objective.stride, objective.stride == 1, 0)
         # Without a penalty only a Hessian shows redundancy, so one is formed if it can be.
-        cheaper = (
-            chosen.products > _FEW_PRODUCTS and ridge is not None and self._space.mixing is None
-        )
+        few = _FEW_PRODUCTS / (3 if decorrelates(objective) else 1)
+        cheaper = chosen.products > few and ridge is not None and self._space.mixing is None
         if cheaper or objective.size > MOST_HESSIAN_PARAMETERS:
-            products = ConjugateGradients(objective, accuracy, chosen.products)
+            products = ConjugateGradients(
+                objective, accuracy, chosen.products, self._problem.intercept
+            )
             try:
                 newton = Newton(objective, products, accuracy, self._examine)
                 return newton.run(self._first_point(start, None), self._max_iter, self._values)

@@ -1,17 +1,18 @@
 """Lasso, elastic-net and bounded fits. Most columns are read only to check that they stay at 0."""
 
 from math import isfinite
-from operator import add
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
-from logitkit.matrices import Matrix, Stored, over_blocks
+from logitkit.matrices import Matrix
 from logitkit.solvers.newton import Run, Stop
 from logitkit.solvers.objective import Objective, Point
 from logitkit.solvers.problem import Coefficients, Problem, Solution, Workspace
 from logitkit.solvers.proximal import Experience, ProximalNewton
 from logitkit.solvers.quadratic import Corners
+from logitkit.solvers.screen import Screen, products
+from logitkit.solvers.shelf import Shelf
 
 _FEWEST_NEW = 300
 _ROUGH = 3e-3  # the accuracy of a fit that only prepares the next
@@ -25,7 +26,8 @@ class WorkingSet:
         plain = problem._replace(ridge=None)
         self._space = Workspace(plain, problem.source.robust_basis(problem.intercept))
         self._whole = self._part = self._space.objective
-        self._screen, self._limit = self._whole.rows.matrix, 1.0
+        self._shelf = Shelf(self._whole.rows.matrix)
+        self._screen: Screen | None = None
         self._theta = self._space.null_start() if start is None else self._space.to_working(start)
         self._past: list[tuple[float, Point]] = []
         """The last two fits, by the strength of their lasso."""
@@ -65,15 +67,14 @@ class WorkingSet:
         whole, corners = self._whole, self._corners(problem)
         whole.ridge = self._space.working_ridge(problem.ridge)
         wide = whole.shape[1] > max(whole.n_rows, 5000) and not whole.rows.matrix.sparse
-        if wide and len(self._past) == 2 and self._limit == 1:
-            # A path spends most of its time checking idle columns, which float32 does well enough.
-            self._screen, self._limit = Stored.copy_of(self._screen, np.float32), 0.9999
+        if wide and len(self._past) == 2 and self._screen is None and not whole.latency:
+            self._screen = Screen(self._shelf)
         theta, point = self._foresee(corners)
         values = [point.value + float(corners.lasso.dot(abs(point.theta)))]
         stop, finished = Stop.OUT_OF_STEPS, False
         for _ in range(_MOST_ROUNDS):
             pull = self._pull(theta, point, corners)
-            if finished and not (pull[~self._inside] > self._limit).any():
+            if finished and not (pull[~self._inside] > 1).any():
                 stop = Stop.CONVERGED
                 break
             boost = self._choose_columns(pull, again=finished)
@@ -85,7 +86,7 @@ class WorkingSet:
             if finished and (run.stop is not Stop.CONVERGED or self._part is whole):
                 stop = run.stop
                 break
-            point = point._replace(theta=theta, gradient=self._gradient_everywhere(theta))
+            point = point._replace(theta=theta, gradient=self._gradient_everywhere(theta, corners))
         self._theta = theta
         self._past = [*self._past[-1:], (float(corners.lasso.sum()), point.elsewhere())]
         # A last Newton step that was not evaluated gains half of what it promised.
@@ -106,19 +107,17 @@ class WorkingSet:
             raise self._space.problem.overflow()
         return point
 
-    def _gradient_everywhere(self, theta: Floats) -> Floats:
+    def _gradient_everywhere(self, theta: Floats, corners: Corners) -> Floats:
         """The loss's gradient. The residuals need only the columns in the set."""
         whole, part, own = self._whole, self._part, theta[self._places()]
         if whole.latency:
             return whole.evaluate(theta).gradient
         blocks = part.fold(lambda block: [part.terms(block, own).residual], list.__add__)
         residual = np.hstack(blocks)
-        sums = over_blocks(
-            lambda rows: self._screen.block(rows).transpose_dot(residual[:, rows]),
-            whole.n_rows,
-            whole.block_rows,
-            add,
-        )
+        if self._screen is None:
+            sums = products(whole.rows.matrix, residual)
+        else:
+            sums = self._screen.gradient(residual, whole.split(corners.lasso)[0], self._inside)
         return whole.join(sums, np.zeros(whole.likelihood.n_cuts))
 
     def _places(self) -> Integers:
@@ -142,7 +141,7 @@ class WorkingSet:
         Fitting under that one first walks down the path, where every problem is well posed.
         """
         whole, used = self._whole, int(np.count_nonzero(pull == np.inf))
-        asking = int(np.count_nonzero(pull > self._limit)) - used
+        asking = int(np.count_nonzero(pull > 1)) - used
         # More columns than the rows can tell apart would make the inner problem singular.
         most = max(_FEWEST_NEW, used // 2, whole.n_rows // 8 * whole.rows.matrix.sparse)
         # Columns near the limit come too, as the strong rule has it: some will cross it.
@@ -159,9 +158,9 @@ class WorkingSet:
                 boost = max(1.0, 0.5 * float(pull[order[count]]))
         if again:  # with none let go, the rounds must come to an end
             inside |= self._inside
-        if sparse and self._inside.any() and not (pull[~self._inside] > 0.98).any():
+        if (sparse or self._past) and self._inside.any() and not (pull[~self._inside] > 0.98).any():
             return boost
-        matrix = None if inside.all() else self._copy(inside)
+        matrix = None if inside.all() else self._copy(np.flatnonzero(inside))
         if matrix is None:
             self._inside, self._part = np.ones(len(pull), bool), whole
             return boost if boost and boost > 1 else None
@@ -169,19 +168,10 @@ class WorkingSet:
         self._part = Objective(whole.rows._replace(matrix=matrix), whole.likelihood, None)
         return boost
 
-    def _copy(self, inside: Mask) -> Matrix | None:
-        whole, old = self._whole.rows.matrix, self._part.rows.matrix
-        self._part = self._whole  # a sparse copy goes before the next is made
-        if old is whole or not isinstance(old, Stored) or inside.mean() > 0.4:
-            del old
-            return whole.columns(np.flatnonzero(inside))
-        # Columns are slow to gather from rows, and most of these are at hand already.
-        kept, fresh = self._inside[inside], np.flatnonzero(inside & ~self._inside)
-        values = np.empty((len(kept), whole.n_rows))
-        values[kept] = old.dense(np.float64)[inside[self._inside]]
-        if len(fresh) and (new := whole.columns(fresh)):
-            values[~kept] = new.dense(np.float64)
-        return Stored(values)
+    def _copy(self, chosen: Integers) -> Matrix | None:
+        self._part, matrix = self._whole, self._whole.rows.matrix  # one copy goes before the next
+        small = not matrix.sparse and len(chosen) <= 0.4 * matrix.n_columns
+        return (self._shelf if small and not self._whole.latency else matrix).columns(chosen)
 
     def _foresee(self, corners: Corners) -> tuple[Floats, Point]:
         """Where to start, and a gradient to choose columns by. A path is nearly straight."""
@@ -209,7 +199,9 @@ class WorkingSet:
     ) -> Run:
         whole, part, places = self._whole, self._part, self._places()
         part.ridge = None if whole.ridge is None else whole.ridge[self._inside]
-        newton = ProximalNewton(part, corners.take(places), self._experience)
+        newton = ProximalNewton(
+            part, corners.take(places), self._experience, self._space.basis.intercept
+        )
         run = newton.run(part.evaluate(theta[places]), accuracy, max_iter, steps)
 
         def spread(values: Floats) -> Floats:

@@ -64,6 +64,12 @@ def factorise(column: Column) -> Factor:
     """Treat a column as categories; numbers become levels in rising order."""
     if isinstance(column, Factor):
         return column
+    if column.dtype.kind == "i" and len(column) > 1000:
+        low, high = int(column.min()), int(column.max())
+        if high - low < len(column) // 16:  # counting is quicker than sorting
+            return Factor(
+                np.subtract(column, low, dtype=np.intp), tuple(range(low, high + 1))
+            ).observed()
     values, codes = np.unique(column, return_inverse=True)
     if len(values) and values[-1] != values[-1]:
         codes[codes == len(values) - 1] = -1

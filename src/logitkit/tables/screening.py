@@ -160,5 +160,9 @@ def _lists_combinations(predictors: list[Column], outcome: Column) -> bool:
     n_rows = len(factors[0].codes)
     if prod(len(factor.levels) + 1 for factor in factors) < n_rows:
         return False
-    codes = np.column_stack([factor.codes for factor in factors])
-    return len(np.unique(codes, axis=0)) == n_rows >= 1.5 * len(np.unique(codes[:, :-1], axis=0))
+    combinations, distinct = np.zeros(n_rows, np.int64), [1]
+    for factor in factors:
+        pairs = combinations * (len(factor.levels) + 1) + factor.codes + 1
+        seen, combinations = np.unique(pairs, return_inverse=True)
+        distinct.append(len(seen))
+    return distinct[-1] == n_rows >= 1.5 * distinct[-2]
