@@ -15,6 +15,8 @@ from scipy import sparse
 
 import logitkit as lk
 
+WIDE = 10**6
+"""Seeds from here on have hundreds of coefficients, and a penalty."""
 RIGHT = ("optimum", "separation", "said so")
 STORES = {
     "rows": np.ascontiguousarray,
@@ -47,7 +49,13 @@ class Case:
 def draw(seed):
     rng = np.random.default_rng([1, seed])
     rows = (3000, 40_000) if seed % 40 == 39 else (150, 1000) if seed % 5 == 4 else (8, 150)
-    family, link, X, y, weights = awkward(seed, rows, (1, 9))
+    wide = seed >= WIDE
+    family, link, X, y, weights = awkward(seed, (100, 400) if wide else rows, (1, 9))
+    if wide:  # enough columns for the solvers that form no Hessian
+        count = rng.integers(150, 400) // (y.max() + 1 if family == "multinomial" else 1)
+        extra = rng.normal(rng.choice([0, 3]), 1, (len(y), count))
+        extra += rng.choice([0, 1, 5]) * rng.normal(size=(len(y), 1))
+        X = np.c_[X, extra * (rng.random(extra.shape) < rng.choice([0.1, 1]))]
     weights = np.ones(len(y)) if weights is None else weights
     if rng.random() < 0.15:
         spared = np.isin(np.arange(len(y)), np.unique(y, return_index=True)[1])
@@ -62,7 +70,7 @@ def draw(seed):
         factor = rng.integers(0, rng.integers(2, 6), len(y))
         factor[np.flatnonzero(weights)[:2]] = 0, 1
         X = np.c_[X, factor[:, None] == np.unique(factor[weights > 0])[1:]]
-    penalised = rng.random() < 0.6
+    penalised = rng.random() < 0.6 or wide
     C = 10 ** rng.uniform(-3, 4) if penalised else np.inf
     l1_ratio = float(rng.choice([0, 1, rng.random()])) * penalised
     scale = [None, "standard", "minmax"][rng.integers(3) * penalised]

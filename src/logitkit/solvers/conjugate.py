@@ -93,7 +93,8 @@ class _Preconditioner:
         self._scale[self._scale == 0] = np.inf  # an empty column without a penalty stays at 0
         # The ridge is a sure lower bound on the curvature. A share of the diagonal stands in
         # where it is negligible, or absent as for the intercept.
-        diagonal, sure = sizes.clip(0)[:, None] * self._squares, self._ridge
+        usual = np.minimum(self._squares, 1e4 * self._weight)  # one far value inflates a diagonal
+        diagonal, sure = sizes.clip(0)[:, None] * usual, self._ridge
         floor = np.where(sure > 0, sure, np.minimum(1e-2 * diagonal, sure.sum())) + 1e-6 * diagonal
         self._slack = 1 / (floor + 1e-300)
 

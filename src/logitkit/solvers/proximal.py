@@ -156,16 +156,18 @@ class ProximalNewton:
 
         return precondition
 
-    def _siblings(self, places: Integers) -> Integers | None:
-        """Under a pure lasso, the softmax columns that have every class among these places."""
+    def _siblings(self, places: Integers) -> tuple[Integers, Floats] | None:
+        """The softmax columns under a lasso that have every class among these places."""
         objective, (lasso, lower, upper) = self._objective, self._corners
-        if objective.shape[0] == 1 or objective.ridge is not None:
+        if objective.shape[0] == 1:
             return None
         positions = np.full(objective.size, -1)
         positions[places] = np.arange(len(places))
         positions[(lasso == 0) | np.isfinite(lower) | np.isfinite(upper)] = -1
         grid = positions.reshape(objective.shape)
-        return grid[:, (grid >= 0).all(0)]
+        whole = (grid >= 0).all(0)
+        ridge = np.zeros(grid.shape[1]) if objective.ridge is None else objective.ridge
+        return grid[:, whole], ridge[whole]
 
     def _drift(self, point: Point, step: Floats) -> float:
         own = point if self._stride == 1 else point.elsewhere()

@@ -69,8 +69,8 @@ class Quadratic:
         """`left` estimates the gain still to be had."""
         self.precondition: Callable[[Floats, Mask], Floats] = self._by_diagonal
         """About the inverse of the free coordinates' Hessian, times their residual."""
-        self.siblings: Integers | None = None
-        """(classes, columns): coordinates whose common shift changes only the L1 term."""
+        self.siblings: tuple[Integers, Floats] | None = None
+        """(classes, columns) of places whose common shift changes no loss, and their ridge."""
         self._flatness, self.hidden = 0.0, 10.0
         """How much more gain a residual may hide than its diagonal measure shows."""
 
@@ -125,14 +125,25 @@ class Quadratic:
         self.gain += gain
 
     def _recentre(self) -> None:
-        """Shift siblings that are all in use until the middle one is 0, which no face can do."""
+        """Shift siblings together to where their penalty is least, which no face can do."""
         if self.siblings is None:
             return
-        places = self.siblings[:, self.x[self.siblings].all(0)]
-        values = self.x[places]
-        shifted = values - np.sort(values, axis=0)[len(values) // 2]
-        self.gain += float((self._corners.lasso[places] * (abs(values) - abs(shifted))).sum())
+        places, ridge = self.siblings
+        count = len(places)
+        # A lasso alone moves no column that has a zero for the middle of its values.
+        used = np.count_nonzero(self.x[places], axis=0) > count / 2 * (ridge == 0)
+        places, ridge = places[:, used], ridge[used]
+        values, lasso = self.x[places], self._corners.lasso[places[0]]
+        # The minimum of a parabola plus distances is a median.
+        tilts = np.arange(-count, count + 1, 2)[:, None] / count * lasso / np.maximum(ridge, 1e-300)
+        middle = np.sort(values, axis=0)[count // 2] * values.all(0)  # of ties, one with a zero
+        tilts += np.where(ridge > 0, values.mean(0), middle)
+        shift = np.sort(np.vstack([values, tilts]), axis=0)[count]
+        shifted = values - shift
+        saved = lasso * (abs(values) - abs(shifted)) + 0.5 * ridge * shift * (values + shifted)
+        self.gain += float(saved.sum())
         self.x[places] = shifted
+        self._gradient[places] -= ridge * shift
 
     def solve_with_hessian(self, hessian: Floats) -> None:
         """To working precision."""
@@ -184,6 +195,7 @@ class Quadratic:
         """
         spent, first_size, damping = 0, None, 0.0
         while True:
+            self._recentre()
             slope = self._corners.steepest(self.x, self._gradient)
             size = float(
                 slope.dot(self.precondition(slope, (slope != 0) | self._corners.loose(self.x)))
