@@ -3,12 +3,15 @@
 python dev.py demo          fit a model to generated data and show it
 python dev.py test [ARGS]   run the tests
 python dev.py lint          run ruff, mypy and import-linter
+python dev.py docs          build the manual into site/
+python dev.py wheel         build a wheel, install it elsewhere and use it there
 python dev.py bench [ARGS]  race the peers
 """
 
 import os
 import subprocess
 import sys
+import tempfile
 import tomllib
 import venv
 from hashlib import sha256
@@ -26,6 +29,8 @@ TASKS = {
         "lint",
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     ),
+    "docs": ("docs", [["mkdocs", "build", "--strict"]]),
+    "wheel": (None, []),
     "bench": ("bench", [["python", "benchmarks/race.py"]]),
 }
 
@@ -58,6 +63,16 @@ def install_adelie() -> None:
         )
 
 
+def check_wheel() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        run("python", "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", folder, ".")
+        venv.create(folder, with_pip=True)
+        python = Path(folder, TOOLS.name, "python")
+        wheel = next(Path(folder).glob("*.whl"))
+        subprocess.check_call([python, "-m", "pip", "install", "--quiet", wheel], cwd=folder)
+        subprocess.check_call([python, ROOT / "tests" / "installed.py"], cwd=folder)
+
+
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
@@ -65,5 +80,7 @@ if __name__ == "__main__":
     install(group)
     if group == "bench":
         install_adelie()
+    if sys.argv[1] == "wheel":
+        check_wheel()
     for command in commands:
         run(*command, *(sys.argv[2:] if command is commands[-1] else []))

@@ -1,0 +1,57 @@
+"""Write generated files with the columns that the how-to pages use. No row in them is real."""
+
+import numpy as np
+import pandas as pd
+
+rng = np.random.default_rng(0)
+
+
+def births(count=300):
+    table = pd.DataFrame(
+        {
+            "age": rng.integers(15, 42, count),
+            "lwt": rng.normal(130, 25, count).round(),
+            "race": rng.choice(["white", "black", "other"], count),
+            "smoke": rng.binomial(1, 0.4, count),
+            "ht": rng.binomial(1, 0.1, count),
+            "ui": rng.binomial(1, 0.15, count),
+        }
+    )
+    log_odds = table.eval("0.5 - 0.015 * lwt + smoke + 1.5 * ht + 0.8 * ui")
+    return table.assign(low=(rng.logistic(size=count) < log_odds).astype(int))
+
+
+def customers(count=3000):
+    table = pd.DataFrame(
+        {
+            "customerID": [f"C-{number:05}" for number in range(count)],
+            "tenure": rng.integers(1, 73, count),
+            "Contract": rng.choice(["Month-to-month", "One year", "Two year"], count),
+            "MonthlyCharges": rng.uniform(20, 110, count).round(2),
+        }
+    )
+    log_odds = table.eval("0.02 * MonthlyCharges - 0.04 * tenure - 2")
+    log_odds += 1.5 * (table.Contract == "Month-to-month")
+    return table.assign(Churn=np.where(rng.logistic(size=count) < log_odds, "Yes", "No"))
+
+
+def residents(count=1700):
+    grades = np.array(["Low", "Medium", "High"])
+    influence = rng.integers(3, size=count)
+    table = pd.DataFrame(
+        {
+            "Sat": grades[np.digitize(0.6 * influence + rng.logistic(size=count), [0, 1.2])],
+            "Infl": grades[influence],
+            "Type": rng.choice(["Tower", "Apartment", "Atrium", "Terrace"], count),
+            "Cont": rng.choice(["Low", "High"], count),
+        }
+    )
+    return table.value_counts().rename("Freq").reset_index()
+
+
+for name, make in {"birthwt": births, "telco_churn": customers, "housing": residents}.items():
+    try:
+        make().to_csv(f"{name}.csv", index=False, mode="x")
+        print(f"Wrote generated rows to {name}.csv.")
+    except FileExistsError:
+        print(f"Kept the existing {name}.csv.")
