@@ -138,3 +138,13 @@ def test_two_hundred_coefficients_stay_readable():
     page = model.report()
     assert page.count("Odds ratios: the odds") == 2 * 7
     assert "The model overfits" in page
+
+
+def test_a_table_for_a_paper_has_a_column_for_each_key():
+    keys = pd.MultiIndex.from_tuples([("a|b", 0.5), ("50%", 2.0)], names=["class", "dose"])
+    table = pd.DataFrame({"p_value": [0.25, np.nan]}, keys)
+    assert lk.format_table(table).splitlines()[::2] == [
+        "| class | dose | p_value |",
+        r"| a\|b | 0.5 | 0.2500 |",
+    ]
+    assert r"50\% & 2 &  \\" in lk.format_table(table, "latex")

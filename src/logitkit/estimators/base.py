@@ -1,13 +1,12 @@
 """What the estimators share: one way to fit, predict and summarise."""
 
 import warnings
-from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
 from dataclasses import replace
 from math import inf
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,39 +14,32 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from logitkit.arrays import Floats, Mask
+from logitkit.arrays import Floats
 from logitkit.errors import (
-    DataError,
     OptionError,
     RedundancyWarning,
     SeparationWarning,
     listing,
     require_choice,
 )
-from logitkit.estimators.distributed import Distributed, lazily
-from logitkit.estimators.features import Features, as_array, learn_features, read_features
+from logitkit.estimators.distributed import lazily
+from logitkit.estimators.features import Features, read_features
 from logitkit.estimators.record import Context, Record, trouble
 from logitkit.estimators.targets import (
-    Labels,
-    as_vector,
-    class_weights,
     read_groups,
-    read_labels,
-    read_weights,
     require_aligned,
 )
+from logitkit.estimators.training import Reader, Training, row_index
 from logitkit.inference import Digest, Study
 from logitkit.inference.robust import choose_errors
 from logitkit.inference.sample import Spread
 from logitkit.inference.study import conclude
-from logitkit.likelihoods import Likelihood
 from logitkit.matrices import Source
 from logitkit.model.deploying import Deploying
 from logitkit.model.fitted import Fitted
 from logitkit.model.inquiry import Inquiry
 from logitkit.model.plain_data import packed
 from logitkit.partitions.cluster import is_dask
-from logitkit.progress import Progress
 from logitkit.report import Summary
 from logitkit.scoring import Scorer
 from logitkit.solvers import (
@@ -55,8 +47,6 @@ from logitkit.solvers import (
     FULL_ACCURACY,
     SCALES,
     Coefficients,
-    Emphasis,
-    Penalised,
     Penaliser,
     Penalty,
     Predictor,
@@ -65,14 +55,10 @@ from logitkit.solvers import (
     descend,
     solve,
 )
-from logitkit.tables.columns import Column
 from logitkit.tables.expressions import Variable
-from logitkit.tables.frames import as_table, is_frame, is_pandas
+from logitkit.tables.frames import as_table, is_pandas
 from logitkit.tables.inputs import Inputs, Population
-from logitkit.tables.observations import rows_with_weight
-from logitkit.tables.outcome import require_classes
-from logitkit.tables.settings import read_bounds, read_factors
-from logitkit.threads import get_threads, serial_blas, using_threads
+from logitkit.threads import get_threads, using_threads
 
 _DESCENT = "gradient-descent"
 _SOLVERS = ("auto", _DESCENT, "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
@@ -96,41 +82,14 @@ def read_Cs(Cs: Any) -> int | Floats:
     return values.astype(np.float64)
 
 
-class Training(NamedTuple):
-    """The arguments of `fit`, read."""
-
-    problem: Problem
-    features: Features
-    classes: NDArray[Any]
-    emphasis: Emphasis
-    present: Mask | None
-    weighted: bool
-    outcome: str
-    columns: Mapping[str, Column]
-    index: Any
-    spread: Spread | None = None
-
-
-class Path(NamedTuple):
-    """Fits along a run of penalties. Each of `coefs` is shaped like `coef_`."""
-
-    Cs: Floats
-    coefs: Floats
-    intercepts: Floats
-    """For an ordinal model, the thresholds."""
-
-
-class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Estimator(Reader, Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Subclasses say which likelihood they use and how they show its coefficients."""
 
     scale: str | None
-    penalty_factor: Any
-    bounds: Any
     tol: float
     max_iter: int
     solver: str
     learning_rate: float | str = "auto"
-    class_weight: Any
     warm_start = False
     n_jobs: int | None
     coef_: Floats
@@ -140,9 +99,6 @@ class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ig
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-    def _likelihood(self, n_classes: int) -> Likelihood:
-        raise NotImplementedError
 
     def _coefficients(self) -> Coefficients:
         """Read from the public attributes, which users may have set."""
@@ -154,12 +110,6 @@ class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ig
 
     def _store(self, coefficients: Coefficients) -> None:
         raise NotImplementedError
-
-    def _has_intercept(self) -> bool:
-        return True
-
-    def _order_classes(self, labels: Labels, y: Any) -> Labels:
-        return labels
 
     def _threads(self) -> AbstractContextManager[None]:
         jobs = self.n_jobs
@@ -185,68 +135,9 @@ class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ig
 
     def _read(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> Training:
         self._check_options()
-        if type(X) is not np.ndarray and is_dask(X):
-            return self._read_dask(X, y, sample_weight)
-        if type(X) is not np.ndarray and is_frame(X):
-            require_aligned(X, y, "y")
-            require_aligned(X, sample_weight, "sample_weight")
-            if not len(X):
-                raise DataError("X has no rows.")
-        else:
-            X = as_array(X)
-        labels = read_labels(as_vector(y, X.shape[0]))
-        weights = None if sample_weight is None else read_weights(sample_weight, X.shape[0])
-        present = None if weights is None else rows_with_weight(weights, "sample_weight")
-        if self.class_weight is not None:
-            per_row = class_weights(self.class_weight, labels, weights)[labels.codes]
-            weights = per_row if weights is None else per_row * weights
-            present = rows_with_weight(weights, "class_weight")
-        if present is not None and weights is not None:
-            labels, weights = labels.take(present), weights[present]
-        require_classes(labels.classes.tolist(), "y")
-        labels, intercept = self._order_classes(labels, y), self._has_intercept()
-        features, (source, columns, *_) = learn_features(
-            X, present, intercept, every_level=penalised
-        )
-        problem = Problem(
-            source,
-            labels.codes,
-            labels.counts,
-            self._likelihood(len(labels.classes)),
-            weights,
-            intercept=intercept,
-            bounds=read_bounds(self.bounds, source.n_columns, features.find),
-        )
-        emphasis = Emphasis(read_factors(self.penalty_factor, source.n_columns, features.find))
-        name = getattr(y, "name", None)
-        outcome = name if isinstance(name, str) and name else "y"
-        weighted = sample_weight is not None
-        index = _index(X)
-        if present is not None:
-            index = np.flatnonzero(present) if isinstance(index, range) else index[present]
-        return Training(
-            problem, features, labels.classes, emphasis, present, weighted, outcome, columns, index
-        )
-
-    def _read_dask(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        if self.solver == _DESCENT:
+        if self.solver == _DESCENT and is_dask(X):
             raise OptionError("Gradient descent cannot run on Dask data. Use solver='auto'.")
-        data = Distributed(X, y, sample_weight)
-        require_classes(data.labels.classes.tolist(), "y")
-        labels, factors = self._order_classes(data.labels, y), None
-        if self.class_weight is not None:
-            once = labels._replace(codes=np.arange(len(labels.classes)))
-            factors = class_weights(self.class_weight, once, data.totals(labels))
-        spread = data.sample(
-            labels, factors, self._likelihood(len(labels.classes)), self._has_intercept()
-        )
-        features = Features(data.width, data.names)
-        problem = spread.rows._replace(bounds=read_bounds(self.bounds, data.width, features.find))
-        emphasis = Emphasis(read_factors(self.penalty_factor, data.width, features.find))
-        weighted = sample_weight is not None
-        return Training(
-            problem, features, labels.classes, emphasis, None, weighted, "y", {}, None, spread
-        )
+        return self._read_arguments(X, y, sample_weight, penalised)
 
     def _lazily(self, method: str, X: Any, width: int | None = None) -> Any:
         """On Dask data. `width` is that of scores, where they are not classes."""
@@ -282,7 +173,7 @@ class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ig
             training.spread,
         )
         self._record = Record(solution, context, training.present)
-        _warn(solution, features)
+        warn_about(solution, features)
 
     def _solve(self, problem: Problem, classes: NDArray[Any]) -> Solution:
         start = None
@@ -415,58 +306,8 @@ class Estimator(Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ig
     def _new_rows(self, data: Any) -> tuple[Population, Any]:
         source, design = self._source(data), self._features.as_design()
         columns = design.read(as_table(data)) if self._features.design else {}
-        index = _index(data) if is_pandas(data) else range(source.n_rows)
+        index = row_index(data) if is_pandas(data) else range(source.n_rows)
         return Population(source, Inputs(design, source, columns)), index
-
-
-class FixedPenalty(Estimator):
-    """An estimator whose penalty is given."""
-
-    C: float
-    l1_ratio: float | None
-
-    def _penalty(self) -> Penalty | None:
-        require_number("C", self.C, 1e-300, inf, "a positive number, or np.inf for no penalty")
-        return (
-            None if inf == self.C else Penalty(float(self.C), float(self._l1_ratio()), self.scale)
-        )
-
-    def _l1_ratio(self) -> float:
-        ratio = 0.0 if self.l1_ratio is None else self.l1_ratio
-        require_number("l1_ratio", ratio, 0, 1, "between 0 and 1")
-        return ratio
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, a sparse matrix or a table. Weights are counts; 0 removes a row."""
-        penalty = self._penalty()
-        with self._threads():
-            self._fit(self._read(X, y, sample_weight, penalty is not None), penalty)
-        return self
-
-    def path(self, X: Any, y: Any, Cs: Any = 100, sample_weight: Any = None) -> Path:
-        """Fit at each of `Cs`, in the order given, each from the fit before.
-
-        A number asks for that many values, from the strongest penalty that matters to a weak one.
-        The estimator itself is left as it is.
-        """
-        ratio, wanted = self._l1_ratio(), read_Cs(Cs)
-        with (
-            self._threads(),
-            np.errstate(all="ignore"),
-            serial_blas(),
-            Progress("Path") as progress,
-        ):
-            training = self._read(X, y, sample_weight, penalised=True)
-            penaliser = Penaliser(training.problem, self.scale, training.emphasis)
-            grid = penaliser.grid([ratio], wanted) if isinstance(wanted, int) else wanted
-            solver, fits, progress.total = Penalised(self._accuracy(), self.max_iter), {}, len(grid)
-            for place in np.argsort(grid):
-                solution = solver.solve(penaliser.at(grid[place], ratio))
-                _warn(solution, training.features)
-                fits[place] = self._shown(solution.coefficients, len(training.classes))
-                progress.advance()
-        coefs, intercepts = zip(*(fits[place] for place in range(len(grid))), strict=True)
-        return Path(grid, np.array(coefs), np.array(intercepts))
 
 
 def dense(coef: Any) -> Floats:
@@ -474,11 +315,8 @@ def dense(coef: Any) -> Floats:
     return np.asarray(coef.toarray() if issparse(coef) else coef, np.float64)
 
 
-def _index(X: Any) -> Any:
-    return X.index if type(X) is not np.ndarray and is_pandas(X) else range(X.shape[0])
-
-
-def _warn(solution: Solution, features: Features) -> None:
+def warn_about(solution: Solution, features: Features) -> None:
+    """Of redundant columns, and of any end but convergence."""
     if solution.aliased:
         names = features.coef_names()
         aliased = listing((names[column] for column in solution.aliased), 20)

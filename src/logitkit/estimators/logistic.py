@@ -8,7 +8,8 @@ from scipy.sparse import csr_matrix
 
 from logitkit.arrays import Floats
 from logitkit.errors import OptionError, require_choice
-from logitkit.estimators.base import Estimator, FixedPenalty, dense
+from logitkit.estimators.base import Estimator, dense
+from logitkit.estimators.fixed import FixedPenalty
 from logitkit.likelihoods import Binary, Likelihood, Softmax
 from logitkit.likelihoods.base import NO_CUTS
 from logitkit.partitions.cluster import is_dask

@@ -8,7 +8,7 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import require_choice
-from logitkit.estimators.base import FixedPenalty
+from logitkit.estimators.fixed import FixedPenalty
 from logitkit.estimators.targets import Labels, declared_order
 from logitkit.likelihoods import LINKS, Likelihood, Ordinal
 from logitkit.solvers import Coefficients

@@ -11,9 +11,10 @@ from sklearn.utils import _safe_indexing, indexable
 
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, OptionError, require_choice
-from logitkit.estimators.base import Training, read_Cs, require_number
+from logitkit.estimators.base import read_Cs, require_number
 from logitkit.estimators.logistic import LogisticModel
 from logitkit.estimators.targets import require_aligned
+from logitkit.estimators.training import Training
 from logitkit.evaluation import RULES, Fold, Tuner, Tuning
 from logitkit.evaluation.tuning import Scorer
 from logitkit.likelihoods import Softmax

@@ -10,7 +10,7 @@ from logitkit.likelihoods.links import LINKS, LOGIT, Link
 class BinaryTerms:
     """The binary loss on some rows. `sign` is 1 for class 0 and -1 for class 1."""
 
-    __slots__ = ("_bend", "_pull", "_sign", "_weights", "loss", "residual")
+    __slots__ = ("_bend", "_pull", "_weights", "loss", "residual")
     cut_gradient = NO_CUTS
 
     def __init__(self, link: Link, eta: Floats, sign: Floats, weights: Floats | None) -> None:
@@ -19,7 +19,7 @@ class BinaryTerms:
             loss, pull, bend = link.above(z)
         else:
             loss, pull, bend = np.where(sign > 0, link.above(z), link.below(z))
-        self._pull, self._bend, self._sign, self._weights = pull, bend, sign, weights
+        self._pull, self._bend, self._weights = pull, bend, weights
         self.loss = total(loss, weights)
         self.residual = weighted(pull * sign, weights)[None]
 

@@ -46,6 +46,7 @@ def as_damage(path: Path) -> Iterator[None]:
         ArithmeticError,
         AttributeError,
         RecursionError,
+        msgspec.ValidationError,
     ) as error:
         cause = str(error).rstrip(".")[:300]
         raise ModelFileError(

@@ -35,11 +35,12 @@ class Grid(NamedTuple):
     def of(cls, frame: Any) -> "Grid":
         """From a pandas frame or series."""
         frame = frame.to_frame() if frame.ndim == 1 else frame
-        header = [", ".join(str(name or "") for name in frame.index.names), *map(_label, frame)]
+        header = [*(str(name or "") for name in frame.index.names), *map(_label, frame)]
+        keys = [map(_label, frame.index.get_level_values(i)) for i in range(frame.index.nlevels)]
         columns = [
             [cell(str(name), value) for value in own.tolist()] for name, own in frame.items()
         ]
-        return cls([header, *zip(map(_label, frame.index), *columns, strict=True)])
+        return cls([header, *zip(*keys, *columns, strict=True)])
 
 
 Part = Heading | Lines | Grid

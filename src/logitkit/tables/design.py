@@ -183,7 +183,7 @@ class Design:
         for variable, (levels, *_) in self.codings.items():
             value = variable.evaluate(columns, self.learned)
             if levels is not None and not isinstance(value, Columns | Words):
-                value = _with_levels(factorise(value), levels, variable.name, place)
+                value = _in_training_levels(factorise(value), levels, variable.name, place)
             values[variable] = value
         return self._checked(values, n_rows, place)
 
@@ -249,7 +249,7 @@ def require_finite(numbers: Floats, name: str, place: Callable[[int], str]) -> N
         raise DataError(f"{name} is {found} at {place(row)}.")
 
 
-def _with_levels(
+def _in_training_levels(
     factor: Factor, levels: tuple[Any, ...], name: str, place: Callable[[int], str]
 ) -> Factor:
     recoded = factor.recoded(find_levels(factor.levels, levels), levels)

@@ -1,0 +1,75 @@
+"""Estimators whose penalty is given: their `fit`, and paths."""
+
+from math import inf
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.estimators.base import Estimator, read_Cs, require_number, warn_about
+from logitkit.progress import Progress
+from logitkit.solvers import (
+    Penalised,
+    Penaliser,
+    Penalty,
+)
+from logitkit.threads import serial_blas
+
+
+class Path(NamedTuple):
+    """Fits along a run of penalties. Each of `coefs` is shaped like `coef_`."""
+
+    Cs: Floats
+    coefs: Floats
+    intercepts: Floats
+    """For an ordinal model, the thresholds."""
+
+
+class FixedPenalty(Estimator):
+    """An estimator whose penalty is given."""
+
+    C: float
+    l1_ratio: float | None
+
+    def _penalty(self) -> Penalty | None:
+        require_number("C", self.C, 1e-300, inf, "a positive number, or np.inf for no penalty")
+        return (
+            None if inf == self.C else Penalty(float(self.C), float(self._l1_ratio()), self.scale)
+        )
+
+    def _l1_ratio(self) -> float:
+        ratio = 0.0 if self.l1_ratio is None else self.l1_ratio
+        require_number("l1_ratio", ratio, 0, 1, "between 0 and 1")
+        return ratio
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to an array, a sparse matrix or a table. Weights are counts; 0 removes a row."""
+        penalty = self._penalty()
+        with self._threads():
+            self._fit(self._read(X, y, sample_weight, penalty is not None), penalty)
+        return self
+
+    def path(self, X: Any, y: Any, Cs: Any = 100, sample_weight: Any = None) -> Path:
+        """Fit at each of `Cs`, in the order given, each from the fit before.
+
+        A number asks for that many values, from the strongest penalty that matters to a weak one.
+        The estimator itself is left as it is.
+        """
+        ratio, wanted = self._l1_ratio(), read_Cs(Cs)
+        with (
+            self._threads(),
+            np.errstate(all="ignore"),
+            serial_blas(),
+            Progress("Path") as progress,
+        ):
+            training = self._read(X, y, sample_weight, penalised=True)
+            penaliser = Penaliser(training.problem, self.scale, training.emphasis)
+            grid = penaliser.grid([ratio], wanted) if isinstance(wanted, int) else wanted
+            solver, fits, progress.total = Penalised(self._accuracy(), self.max_iter), {}, len(grid)
+            for place in np.argsort(grid):
+                solution = solver.solve(penaliser.at(grid[place], ratio))
+                warn_about(solution, training.features)
+                fits[place] = self._shown(solution.coefficients, len(training.classes))
+                progress.advance()
+        coefs, intercepts = zip(*(fits[place] for place in range(len(grid))), strict=True)
+        return Path(grid, np.array(coefs), np.array(intercepts))
