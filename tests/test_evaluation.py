@@ -209,3 +209,10 @@ def test_too_few_rows_to_validate_still_give_the_fit(run, tmp_path):
     (path := tmp_path / "a.csv").write_text("x,y\n1,0\n2,1\n3,0\n")
     status, out, err = run("fit", path, "--target", "y")
     assert (status, "Log-likelihood" in out, "no cross-validated figures" in err) == (0, True, True)
+
+
+def test_a_split_that_takes_a_whole_class_is_refused():
+    data = pd.DataFrame({"x": np.arange(20) % 7, "y": list("ab") * 10})
+    data.loc[train_test_split(data.index, test_size=0.25, random_state=3)[1][0], "y"] = "rare"
+    with pytest.raises(lk.DataError, match="no training rows of 'rare'"):
+        lk.fit("y ~ x", data, test_size=0.25, seed=3)

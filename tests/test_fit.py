@@ -316,3 +316,19 @@ def test_a_model_holds_no_rows(data):
     saved = pickle.dumps(lk.fit("y ~ .", data))
     assert b"secret" not in saved
     assert data.x[:1].to_numpy().tobytes() not in saved
+
+
+def test_a_column_used_both_as_factor_and_as_number_is_imputed_as_a_number():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"k": rng.integers(3, size=99), "x": rng.normal(size=99)})
+    table["y"] = rng.random(99) < 0.5
+    fits = [lk.fit("y ~ C(k) + x:k", table, missing=own).coef for own in ("impute", "drop")]
+    pd.testing.assert_series_equal(*fits)
+
+
+def test_a_setting_names_a_term_as_the_formula_spelled_it():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"my x": rng.normal(size=99), "z": rng.random(99), "y": np.arange(99) % 2})
+    free = {"`my x`": 0, "poly(z,2)": 0}
+    model = lk.fit("y ~ `my x` + poly(z,2)", table, penalty=9, penalty_factor=free)
+    assert_allclose(model.coef, lk.fit("y ~ `my x` + poly(z,2)", table).coef, rtol=1e-6)

@@ -181,3 +181,17 @@ def test_an_infinite_slope_at_one_threshold_is_named():
         lk.fit("y ~ x", data, family="ordinal", nonparallel="x")
     with pytest.raises(lk.SeparationError, match=r"at 0\|1"):
         lk.fit("y ~ x", data, family="ordinal").proportional_odds_test("brant")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_firth_on_nearly_collinear_columns_equals_that_on_orthogonal_ones(seed):
+    rng = np.random.default_rng(seed)
+    size = rng.lognormal(0, 2, 200)
+    columns = np.column_stack([size, size + np.minimum(size, 1) / 30, size + np.log(size) / 30])
+    y = rng.integers(3, size=200)
+
+    def fitted(X):
+        data = pd.DataFrame(X, columns=list("abc")).assign(y=y)
+        return lk.fit("y ~ .", data, family="multinomial", method="firth").predict_proba(data)
+
+    assert_allclose(fitted(columns), fitted(np.linalg.qr(columns)[0]), atol=1e-7)

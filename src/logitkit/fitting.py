@@ -7,7 +7,7 @@ from dataclasses import replace
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
-from logitkit.errors import LeakageWarning, OptionError, SeparationWarning
+from logitkit.errors import DataError, LeakageWarning, OptionError, SeparationWarning, listing
 from logitkit.evaluation import ThresholdRule
 from logitkit.evaluation.folds import split_off
 from logitkit.files.access import open_table
@@ -161,6 +161,15 @@ def fit(
     if test_size is not None:
         split = split_off(len(cases), test_size, seed, cases.groups)
         cases, test = cases.take(split.train), cases.take(split.test).normalised()
+        if lacking := [
+            own
+            for own, n, m in zip(cases.classes, cases.totals(), test.totals(), strict=True)
+            if m and not n
+        ]:
+            raise DataError(
+                f"test_size leaves no training rows of {listing(lacking)}. Use another seed, or "
+                "cross-validation."
+            )
         note = f"Rows set aside for testing: {len(test):,}; the model is fitted to the others"
         account = account._replace(notes=(*account.notes, note))
     fitted = _accounted(whole.fit(cases), account)

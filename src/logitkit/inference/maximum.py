@@ -14,9 +14,9 @@ from logitkit.matrices import Dense
 from logitkit.solvers import Problem, Solution, Stop, solve_fully
 from logitkit.solvers.conditional import Conditional, informative_rows
 from logitkit.solvers.costs import MOST_HESSIAN_PARAMETERS
-from logitkit.solvers.firth import Firth
+from logitkit.solvers.firth import Firth, whitened
 from logitkit.solvers.linalg import Cholesky
-from logitkit.solvers.objective import Objective, Point, Smooth
+from logitkit.solvers.objective import Point, Smooth
 from logitkit.solvers.partial_odds import PartialOdds
 from logitkit.solvers.problem import Workspace
 from logitkit.solvers.rank import check_rank
@@ -101,10 +101,10 @@ def maximise(sample: Sample, firth: Callable[[bool], bool] = lambda separated: F
         with numerics():
             return _conditional(sample.problem, sample.per_problem_row(sample.strata))
     solution = solve_fully(sample.problem, sample.start)
-    plain, space = ordinary(solution), solution.workspace
     if firth(solution.separated):
         with numerics():
-            return _firth(plain, space, solution.separated)
+            return _firth(solution)
+    plain, space = ordinary(solution), solution.workspace
     if len(sample.nonparallel) and not solution.separated:
         with numerics():
             return _partial_odds(plain, space, np.setdiff1d(sample.nonparallel, solution.aliased))
@@ -134,10 +134,11 @@ def _change(space: Workspace) -> Floats:
     return np.block([[slopes, first], [np.zeros((len(cuts), slopes.shape[1])), cuts]])
 
 
-def _firth(plain: Maximum, space: Workspace, separated: bool) -> Maximum:
-    assert isinstance(plain.objective, Objective)
-    objective = Firth(plain.objective)
-    search = objective.minimise(plain.null, None if separated else plain.theta)
+def _firth(solution: Solution) -> Maximum:
+    space = whitened(solution.workspace)
+    plain, objective = ordinary(solution._replace(workspace=space)), Firth(space.objective)
+    finite = None if solution.separated else space.to_working(solution.coefficients)
+    search = objective.minimise(plain.null, finite)
     top = search.point
     coefficients = space.to_original(top.theta)
     digest = plain.digest._replace(

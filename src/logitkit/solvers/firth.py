@@ -1,6 +1,6 @@
 """Firth's method: the loss less half the log determinant of the information."""
 
-from contextlib import suppress
+from dataclasses import replace
 from itertools import cycle, islice
 from math import inf
 from operator import add
@@ -13,13 +13,29 @@ from logitkit.likelihoods.base import weighted
 from logitkit.matrices import block_size
 from logitkit.solvers.linalg import Cholesky
 from logitkit.solvers.objective import Objective, Point, Rows, add_pairs, assemble
+from logitkit.solvers.problem import Workspace
 from logitkit.solvers.restricted import Search
+from logitkit.solvers.warm_up import rough_optimum
 
 _CLOSE = 0.5  # a decrement at the ordinary optimum below which the penalty only nudges it
 _ROUGH = 1e-6
 _STRETCHES = (3.0, 0.0, 1.5, 0.25, 0.5)
 _MOST_HOPS = 80
+_LONGEST_HOP = (
+    400  # evaluations; a start where the information all but vanishes can take any number
+)
+_ILL_CONDITIONED = 1e-5
 _HOPPING = 5e8  # nanoseconds, by the cost model
+
+
+def whitened(space: Workspace) -> Workspace:
+    """With orthogonal columns, if a determinant of the given ones would lose digits."""
+    width = space.objective.shape[1]
+    factor = Cholesky(space.objective.information(space.null_start())[:width, :width])
+    if not factor.ok or factor.conditioning() > _ILL_CONDITIONED:
+        return space
+    mixing = factor.inverse_root() * space.objective.n_rows**0.5
+    return replace(space, mixing=mixing if space.mixing is None else mixing @ space.mixing)
 
 
 class Firth:
@@ -27,6 +43,7 @@ class Firth:
 
     def __init__(self, plain: Objective) -> None:
         self._plain, self.several_minima = plain, False
+        self._evaluations = 0
         self._forms: tuple[Floats, Floats] | None = None
         width = min(plain.shape[1], 20 * round(plain.rows.matrix.entries) + 20)
         self._block_rows = max(block_size((plain.shape[0] ** 2 + 1) * width), 2 * plain.shape[1])
@@ -45,6 +62,7 @@ class Firth:
 
     def evaluate(self, theta: Floats) -> Point:
         plain, factor = self._plain, Cholesky(self.information(theta))
+        self._evaluations += 1
         if not factor.ok:
             return Point(theta, inf, np.zeros(len(theta)), inf, {})
         forms, coef = factor.inverse().reshape(plain.shape + plain.shape), plain.split(theta)[0]
@@ -89,7 +107,13 @@ class Firth:
         if unpenalised is not None and (point := self.evaluate(unpenalised)).value < inf:
             search = Search(self, point)
         if search is None or not search.decrement < _CLOSE:
-            search = self._hop(Search(self, self.evaluate(null)), null)
+            if (point := self.evaluate(null)).value == inf:  # an offset has made every row certain
+                null = rough_optimum(self._plain.stand_in(), null)
+                if (point := self.evaluate(null)).value == inf:
+                    raise ConvergenceError(
+                        "Firth's method cannot start. Look for extreme values in the offset."
+                    )
+            search = self._hop(Search(self, point), null)
         search.settle(1e-18)
         return search
 
@@ -107,9 +131,11 @@ class Firth:
             jitter = generator.normal(0, 3, len(theta)) @ root
             point = self.evaluate(null + stretch * (theta - null) + jitter)
             if point.value < inf:
-                with suppress(ConvergenceError):
-                    other = Search(self, point)
-                    gain = best.point.value - other.settle(_ROUGH).value
+                other, last = Search(self, point), self._evaluations + _LONGEST_HOP
+                while other.decrement > _ROUGH and self._evaluations < last and other.advance():
+                    pass
+                if other.decrement <= _ROUGH:
+                    gain = best.point.value - other.point.value
                     self.several_minima |= abs(gain) > 1e-3
                     best = other if gain > 1e-3 else best
         return best

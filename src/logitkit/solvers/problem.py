@@ -10,7 +10,7 @@ from logitkit.arrays import Floats, Integers, Mask
 from logitkit.errors import DataError
 from logitkit.likelihoods import Likelihood
 from logitkit.likelihoods.softmax import per_class
-from logitkit.matrices import Basis, Mixed, Source
+from logitkit.matrices import Basis, Mixed, Source, block_size
 from logitkit.solvers.newton import Stop
 from logitkit.solvers.objective import Objective, Rows
 
@@ -137,6 +137,8 @@ class Workspace:
         matrix, ridge = problem.source.in_basis(self.basis), self.working_ridge(problem.ridge)
         if self.mixing is not None:
             matrix = Mixed(matrix, self.mixing)
+            if matrix.n_rows <= block_size(matrix.n_columns):
+                matrix = matrix.block(slice(None))
             ridge = None if ridge is None else self.mixing * ridge @ self.mixing.T
         rows = Rows(matrix, problem.labels, problem.weights, problem.offset)
         self.objective = Objective(rows, problem.likelihood, ridge)

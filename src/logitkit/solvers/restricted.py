@@ -88,7 +88,7 @@ class Search:
             if self.decrement <= tolerance or (small and idle > 5):
                 return self.point
             if not self.advance():
-                if small:
+                if small or self.decrement < 1e-6:  # within 0.001 standard errors
                     return self.point
                 break
         raise ConvergenceError(

@@ -1,5 +1,6 @@
 """From terms and columns to a design matrix, in the same way for training rows and new ones."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -138,7 +139,10 @@ class Design:
 
     def find(self, name: str) -> Integers:
         """The columns of a term, such as `race`, or the one with a name such as `race[T.white]`."""
-        own = np.array([_block_name(block) == name for block in self.blocks], bool)
+        names = [_block_name(block) for block in self.blocks]
+        own = np.array([known == name for known in names], bool)
+        if not own.any():  # the formula's parser respaces a call, and drops backticks
+            own = np.array([_bare(known) == _bare(str(name)) for known in names], bool)
         if own.any():
             return np.flatnonzero(own.repeat(self._widths()))
         return find_name(name, self.names(), map(_block_name, self.blocks))
@@ -230,6 +234,10 @@ def _block_name(block: Block) -> str:
 def term_name(term: Term) -> str:
     """As a formula writes it."""
     return ":".join(variable.name for variable in term)
+
+
+def _bare(term: str) -> str:
+    return re.sub(r" *([^\w ]) *", r"\1", term.replace("`", ""))
 
 
 def find_name(name: str, names: list[str], others: Iterable[str] = ()) -> Integers:

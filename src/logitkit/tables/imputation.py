@@ -65,12 +65,13 @@ def learn_imputation(
     """Every input gets a fill, as new rows may lack what the training rows all had."""
     fills: dict[str, float | str] = {}
     indicators = {}
+    numeric = {name for term in terms for own in term if not own.labels for name in own.columns}
     for variable in (variable for term in terms for variable in term):
         for name in (name for name in variable.columns if name not in fills):
             column, known = columns[name], ~missing_in(columns[name])
             if not known.any():
                 raise DataError(f"Column {name!r} has no values to impute from.")
-            if isinstance(column, Factor) or variable.labels:
+            if isinstance(column, Factor) or name not in numeric:
                 fills[name] = "" if variable.words else MISSING_LEVEL
                 continue
             own = None if weights is None else weights[known]
