@@ -195,3 +195,20 @@ def test_firth_on_nearly_collinear_columns_equals_that_on_orthogonal_ones(seed):
         return lk.fit("y ~ .", data, family="multinomial", method="firth").predict_proba(data)
 
     assert_allclose(fitted(columns), fitted(np.linalg.qr(columns)[0]), atol=1e-7)
+
+
+def test_a_profile_out_of_reach_blanks_only_its_own_row(monkeypatch):
+    from logitkit.inference.maximum import Maximum
+
+    data, honest = expand([[30, 10], [0, 8]]), Maximum.restricted
+    whole = lk.fit("y ~ x", data).p_values
+
+    def failing(self, forms, targets):
+        if not forms[0, 0]:
+            raise lk.ConvergenceError
+        return honest(self, forms, targets)
+
+    monkeypatch.setattr(Maximum, "restricted", failing)
+    model = lk.fit("y ~ x", data)
+    assert "blank: 1" in str(model.summary())
+    assert_allclose(model.p_values, [whole.Intercept, np.nan])

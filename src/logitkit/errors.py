@@ -78,7 +78,7 @@ def suggestion(name: object, choices: Iterable[object]) -> str:
     folded = {str(choice).casefold(): choice for choice in choices}
     if nearest := get_close_matches(str(name).casefold(), folded, n=1):
         return f"Did you mean {folded[nearest[0]]!r}?"
-    return f"Choose from {listing(choices, 20)}."
+    return f"Choose from {listing(choices, 20)}." if choices else "There is none to choose from."
 
 
 def require_choice(option: str, value: object, choices: tuple[object, ...]) -> None:

@@ -1,5 +1,6 @@
 """Declaring flags, and reading the lists and pairs that they take."""
 
+import re
 import shlex
 import sys
 from collections.abc import Callable
@@ -62,9 +63,9 @@ def write_out(content: bytes) -> None:
 
 
 def items(values: list[str] | None) -> list[str]:
-    """One flag takes a comma-separated list. Repeated flags are taken whole, commas and all."""
+    """One flag takes a comma-separated list. Repeated flags, and brackets, keep their commas."""
     if values and len(values) == 1:
-        return [item.strip() for item in values[0].split(",")]
+        return [item.strip() for item in re.split(r",(?![^()]*\))", values[0])]
     return list(values or ())
 
 

@@ -75,7 +75,9 @@ class Maximum:
         close = near.value < self.top.value + 2 * len(goal) + 10
         start = near if close or near.value < far.value else far
         search = Search(self.objective, start, held, self.inverse if close else None)
-        end = search.settle(1e-11)
+        # Far from the top, Firth's determinant loses digits that the statistic does not need.
+        rise = search.settle(1e-2).value - self.top.value
+        end = search.settle(1e-11, 1e-6 + 1e-4 * rise)
         return 2 * (end.value - self.top.value) - search.decrement
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.errors import OptionError
+from logitkit.errors import ConvergenceError, OptionError
 from logitkit.inference.distributions import normal_p_values
 from logitkit.inference.estimates import NO_COLUMN, Estimates, Nonparallel
 from logitkit.inference.findings import Findings
@@ -117,7 +117,19 @@ class Study:
                 f"At this size, intervals and tests are Wald's{own}. Ask for the others with "
                 "intervals() and term_tests(), or --intervals profile and --tests.",
             )
-        table[:, chosen] = self.profiled(np.eye(len(columns))[chosen], 0.0, 0.95)
+        try:
+            table[:, chosen] = self.profiled(np.eye(len(columns))[chosen], 0.0, 0.95)
+        except ConvergenceError:
+            failed = 0
+            for place in np.flatnonzero(chosen):
+                try:
+                    table[:, [place]] = self.profiled(np.eye(len(columns))[[place]], 0.0, 0.95)
+                except ConvergenceError:
+                    table[:, place], failed = np.nan, failed + 1
+            notes += (
+                "Coefficients whose profile is beyond the arithmetic's reach, and so blank: "
+                f"{failed}",
+            )
         return replace(found, estimates=replace(estimates, profile=table), notes=notes)
 
     def profiled(self, contrasts: Floats, targets: Floats | float, level: float) -> Floats:

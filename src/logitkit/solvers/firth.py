@@ -81,6 +81,11 @@ class Firth:
 
     def hessian(self, point: Point, precision: Precision) -> Floats:
         """As if each row had the extra weight that the penalty lends it in a saturated model."""
+        if point.value == inf:
+            raise ConvergenceError(
+                "Firth's method met a point with no information. Look for extreme values in the "
+                "columns and the offset."
+            )
         if self._forms is None or self._forms[0] is not point.theta:
             self.evaluate(point.theta)
         assert self._forms is not None
@@ -109,10 +114,7 @@ class Firth:
         if search is None or not search.decrement < _CLOSE:
             if (point := self.evaluate(null)).value == inf:  # an offset has made every row certain
                 null = rough_optimum(self._plain.stand_in(), null)
-                if (point := self.evaluate(null)).value == inf:
-                    raise ConvergenceError(
-                        "Firth's method cannot start. Look for extreme values in the offset."
-                    )
+                point = self.evaluate(null)
             search = self._hop(Search(self, point), null)
         search.settle(1e-18)
         return search

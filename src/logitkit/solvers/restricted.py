@@ -79,16 +79,19 @@ class Search:
             return False
         return True
 
-    def settle(self, tolerance: float) -> Point:
-        """Step until the decrement is within the tolerance, or rounding stops it from shrinking."""
+    def settle(self, tolerance: float, bearable: float = 1e-6) -> Point:
+        """Step until the decrement is within the tolerance, or rounding stops it from shrinking.
+
+        Rounding may leave a `bearable` one; the default is 0.001 standard errors.
+        """
         least, idle = inf, 0
         for _ in range(MOST_STEPS):
             least, idle = (self.decrement, 0) if self.decrement < least else (least, idle + 1)
             small = self.decrement < 1e-9 * max(1.0, 1e-3 * abs(self.point.value))
             if self.decrement <= tolerance or (small and idle > 5):
                 return self.point
-            if not self.advance():
-                if small or self.decrement < 1e-6:  # within 0.001 standard errors
+            if (idle > 50 and self.decrement < bearable) or not self.advance():
+                if small or self.decrement < bearable:
                     return self.point
                 break
         raise ConvergenceError(
