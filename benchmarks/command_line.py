@@ -7,9 +7,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from interfaces import FORMULA, customers
+import numpy as np
+import pandas as pd
 from measure import HEADER, compare, duration, seconds
 
+FORMULA = "y ~ age + income + region + plan + visits"
 FIT = f"""import sys, pandas, statsmodels.formula.api as smf
 print(smf.logit({FORMULA!r}, pandas.read_csv(sys.argv[1])).fit(disp=0).summary())"""
 TRAIN = """import sys, joblib, pandas
@@ -27,6 +29,21 @@ PEAK = """import atexit, pathlib, re, sys
 status = pathlib.Path("/proc/self/status")
 atexit.register(lambda: print(re.findall(r"VmHWM:.*", status.read_text())[0], file=sys.stderr))
 import logitkit.__main__"""
+
+
+def customers(rows: int) -> pd.DataFrame:
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "age": rng.integers(18, 90, rows),
+            "income": rng.lognormal(10, 1, rows).round(2),
+            "region": rng.choice([f"region {i}" for i in range(12)], rows),
+            "plan": rng.choice(["basic", "plus", "full"], rows),
+            "visits": rng.poisson(3, rows),
+        }
+    )
+    log_odds = 0.03 * table.age - 0.4 * table.visits - (table.plan == "full")
+    return table.assign(y=(rng.logistic(size=rows) < log_odds).astype(int))
 
 
 def python(*arguments: str) -> partial:

@@ -1,17 +1,19 @@
 """Time what the race leaves out: python benchmarks/interfaces.py
 
-Prediction, `lk.fit`, memory by layout, and how soon Ctrl-C takes effect.
+Prediction, first fits, memory by layout, and how soon Ctrl-C takes effect.
 """
 
 import os
 import signal
+import subprocess
+import sys
+import tempfile
 import threading
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import statsmodels.formula.api as smf
 from measure import HEADER, compare, duration, peak_bytes
 from scipy import sparse
 from sklearn import linear_model
@@ -19,22 +21,10 @@ from workloads import make
 
 import logitkit as lk
 
-FORMULA = "y ~ age + income + region + plan + visits"
-
-
-def customers(rows: int) -> pd.DataFrame:
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(
-        {
-            "age": rng.integers(18, 90, rows),
-            "income": rng.lognormal(10, 1, rows).round(2),
-            "region": rng.choice([f"region {i}" for i in range(12)], rows),
-            "plan": rng.choice(["basic", "plus", "full"], rows),
-            "visits": rng.poisson(3, rows),
-        }
-    )
-    log_odds = 0.03 * table.age - 0.4 * table.visits - (table.plan == "full")
-    return table.assign(y=(rng.logistic(size=rows) < log_odds).astype(int))
+FIRST_FIT = """import sys, time, workloads, sklearn.base, logitkit as lk
+work, start = workloads.make(sys.argv[1]), time.perf_counter()
+lk.LogisticRegression(C=work.C, l1_ratio=work.l1_ratio).fit(work.X, work.y)
+print(time.perf_counter() - start)"""
 
 
 def speed() -> None:
@@ -50,14 +40,20 @@ def speed() -> None:
             models = [model.fit(X[:9999], tall.y[:9999]) for model in models]
         calls = (partial(model.predict_proba, X) for model in models)
         compare(f"`predict_proba`, {name}", "scikit-learn", *calls)
-    for rows in 1000, 1_000_000:
-        table = customers(rows)
-        compare(
-            f"`lk.fit` and summary, {rows:,} rows",
-            "statsmodels",
-            lambda table=table: str(smf.logit(FORMULA, table).fit(disp=0).summary()),
-            lambda table=table: str(lk.fit(FORMULA, table).summary()),
-        )
+
+
+def first_fits() -> None:
+    """With scikit-learn imported, as it would be for a peer."""
+    print("\n| Workload | First fit after installing | First fit in a process |\n|---|---|---|")
+    for name in "small", "multinomial", "tall", "text-l2", "genes-l1":
+        with tempfile.TemporaryDirectory() as cache:
+            fit = partial(
+                subprocess.check_output,
+                [sys.executable, "-c", FIRST_FIT, name],
+                cwd=Path(__file__).parent,
+                env=os.environ | {"NUMBA_CACHE_DIR": cache},
+            )
+            print(f"| {name} | {duration(float(fit()))} | {duration(float(fit()))} |")
 
 
 def memory() -> None:
@@ -100,5 +96,6 @@ def interruption() -> None:
 
 if __name__ == "__main__":
     speed()
+    first_fits()
     memory()
     interruption()

@@ -111,7 +111,7 @@ def tasks(data: pd.DataFrame):
     yield (
         "Marginal effects",
         "statsmodels",
-        lambda: theirs().get_margeff(dummy=True),
+        lambda: theirs().get_margeff(dummy=True).summary_frame(),
         model.marginal_effects,
     )
     yield (

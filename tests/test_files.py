@@ -284,6 +284,23 @@ def test_describe(data):
         assert part in str(found)
 
 
+def test_describe_counts_the_few_values_of_long_columns():
+    rng, rows = np.random.default_rng(0), 60_000
+    long = pd.DataFrame(
+        {
+            "flag": rng.random(rows) < 0.3,
+            "score": rng.choice([1, 2, 5, np.nan], rows),
+            "label": rng.choice(["a", "b", None], rows),
+            "empty": np.nan,
+        }
+    )
+    found = lk.describe(long).columns
+    assert list(found) == list(long)
+    for name, own in found.items():
+        assert list(own["levels"].items()) == list(long[name].value_counts().items())
+        assert (own["missing"], own["distinct"]) == (long[name].isna().sum(), long[name].nunique())
+
+
 def test_a_sheet_may_mix_numbers_with_text_that_has_decimal_commas(data, tmp_path):
     typed = data["size"].astype(str).str.replace(".", ",").astype(object)
     mixed = data.assign(

@@ -1,15 +1,19 @@
 """What a table holds, column by column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import ior
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError
 from logitkit.report.document import Document, Grid, Heading, Lines, Part
 from logitkit.report.text import count
 from logitkit.tables.columns import Column, Factor, Table, Unusable, factorise, missing_in
 from logitkit.tables.screening import reason_to_leave_out
+from logitkit.threads import fold, get_threads, using_threads
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,45 +22,67 @@ _STATISTICS = ("mean", "sd", "min", "q1", "median", "q3", "max")
 _FEW_VALUES = 10  # a number with no more is also counted by value
 _SHOWN_LEVELS = 6
 _LISTED_LEVELS = 1000
+_ROWS_FOR_THREADS = 50_000
 
 
-def _level_counts(column: Column) -> dict[Any, int]:
-    factor = factorise(column)
-    counts = factor.counts()
+def _commonest(levels: Sequence[Any], counts: Integers) -> dict[Any, int]:
     order = np.argsort(-counts, kind="stable")[:_LISTED_LEVELS]
-    return {factor.levels[place]: int(counts[place]) for place in order if counts[place]}
+    return {levels[place]: int(counts[place]) for place in order if counts[place]}
 
 
-def _column(table: Table, name: str) -> dict[str, Any]:
-    note = None
+def _read(table: Table, name: str) -> tuple[Column | Unusable, str | None]:
+    """A column, and what is wrong with it."""
     try:
-        column = table.peek(name)
+        return table.peek(name), None
     except DataError as error:
-        if not table.has(name):
-            return {"type": "unreadable", "note": str(error)}
-        note, column = str(error), table.peek(name, as_labels=True)
-    reason = reason_to_leave_out(name, column)
-    note = note or (reason and f"{name}: --target would leave it out ({reason}).")
-    if isinstance(column, Unusable):
-        return {"type": column.kind, "note": note}
-    absent = missing_in(column)
-    found: dict[str, Any] = {"missing": int(absent.sum()), "note": note or table.notes.get(name)}
-    if isinstance(column, Factor):
-        distinct = int(np.count_nonzero(column.counts()))
-        return {"type": "labels", "distinct": distinct, "levels": _level_counts(column)} | found
-    values = column.astype(np.float64)
-    values.sort()  # missing values go last
-    values = values[: len(values) - found["missing"]]
-    found["distinct"] = int(np.count_nonzero(values[1:] != values[:-1])) + bool(len(values))
+        column = table.peek(name, as_labels=True) if table.has(name) else Unusable("unreadable")
+        return column, str(error)
+
+
+def _of_labels(column: Factor) -> dict[str, Any]:
+    counts = column.counts()
+    return {
+        "type": "labels",
+        "missing": len(column.codes) - int(counts.sum()),
+        "distinct": int(np.count_nonzero(counts)),
+        "levels": _commonest(column.levels, counts),
+    }
+
+
+def _of_numbers(column: Floats) -> dict[str, Any]:
+    missing = int(np.count_nonzero(missing_in(column)))
+    values = np.sort(column)[: len(column) - missing]  # missing values go last
+    starts = np.append(len(values) > 0, values[1:] != values[:-1])
+    found: dict[str, Any] = {"type": "numbers", "missing": missing}
+    found["distinct"] = int(np.count_nonzero(starts))
     if found["distinct"] <= _FEW_VALUES:
-        found["levels"] = _level_counts(column)
+        places = np.flatnonzero(starts)
+        counts = np.diff(places, append=len(values))
+        found["levels"] = _commonest(factorise(values[places]).levels, counts)
+    values = values.astype(np.float64, copy=False)
     if len(values := values[values.searchsorted(-np.inf, "right") : values.searchsorted(np.inf)]):
-        places = np.linspace(0, len(values) - 1, 5)
-        low, high = values[np.floor(places).astype(int)], values[np.ceil(places).astype(int)]
+        ranks = np.linspace(0, len(values) - 1, 5)
+        low, high = values[np.floor(ranks).astype(int)], values[np.ceil(ranks).astype(int)]
         spread = values.std(ddof=1) if len(values) > 1 else 0.0
-        figures = [values.mean(), spread, *low + places % 1 * (high - low)]
+        figures = [values.mean(), spread, *low + ranks % 1 * (high - low)]
         found |= dict(zip(_STATISTICS, map(float, figures), strict=True))
-    return {"type": "numbers"} | found
+    return found
+
+
+def _columns(table: Table) -> dict[str, dict[str, Any]]:
+    read = [_read(table, name) for name in table.names]  # pandas is not safe in threads
+
+    def described(place: int) -> dict[str, dict[str, Any]]:
+        name, (column, note) = table.names[place], read[place]
+        reason = reason_to_leave_out(name, column)
+        note = note or (reason and f"{name}: --target would leave it out ({reason}).")
+        if isinstance(column, Unusable):
+            return {name: {"type": column.kind, "note": note}}
+        found = _of_labels(column) if isinstance(column, Factor) else _of_numbers(column)
+        return {name: found | {"note": note or table.notes.get(name)}}
+
+    with using_threads(get_threads() if table.n_rows >= _ROWS_FOR_THREADS else 1):
+        return fold(described, len(read), ior) if read else {}
 
 
 def _shares(levels: dict[Any, int], total: int, most: int) -> str:
@@ -76,8 +102,9 @@ class Description(Document):
     @classmethod
     def of(cls, table: Table, target: str | None) -> "Description":
         """With a `target`, also of its classes."""
-        columns = {name: _column(table, name) for name in table.names}
-        balance = {} if target is None else _level_counts(table.column(target, True))
+        columns, balance = _columns(table), {}
+        if target is not None:
+            balance = _of_labels(factorise(table.column(target, True)))["levels"]
         return cls(table.n_rows, columns, target, balance)
 
     @property
