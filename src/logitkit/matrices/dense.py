@@ -200,7 +200,7 @@ class Stored(_Full):
     def dot(self, coef: Floats) -> Floats:
         if self._values.itemsize == 8:
             return _product(coef, self._values)
-        return (coef.astype(np.float32) @ self._values).astype(np.float64)
+        return _product(coef.astype(np.float32), self._values).astype(np.float64)
 
     def transpose_dot(self, values: Floats) -> Floats:
         if self._values.itemsize == 8:
@@ -212,7 +212,7 @@ class Stored(_Full):
         return np.asarray(half.dot(half.T), np.float64)
 
     def squares(self, weights: Floats) -> Floats:
-        return _product(weights, np.square(self._values, dtype=np.float64).T)
+        return Stored(np.square(self._values)).transpose_dot(weights)
 
     def dense(self, precision: Precision) -> Floats:
         return self._values.astype(precision, copy=False)

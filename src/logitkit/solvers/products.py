@@ -4,30 +4,41 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.likelihoods import RowCurvature
-from logitkit.matrices import Fused, over_blocks
+from logitkit.matrices import Fused, Matrix, Stored, over_blocks
 from logitkit.solvers.objective import Objective, Point
 
 
 class HessianProducts:
-    """The Hessian at one point, kept as each row's curvature."""
+    """The Hessian at one point, kept as each row's curvature.
 
-    def __init__(self, objective: Objective, point: Point) -> None:
-        self._objective = objective
-        self._fused = objective.fused and objective.size == objective.shape[1]
+    Given `copies`, it keeps the blocks there in float32, which halves what a product reads.
+    """
+
+    def __init__(
+        self, objective: Objective, point: Point, copies: dict[int, Matrix] | None = None
+    ) -> None:
+        self._objective, self._copies = objective, copies
+        self._fused = objective.fused and objective.size == objective.shape[1] and copies is None
         self.parts: dict[int, RowCurvature] = {}
         """By each block's first row."""
 
         def measure(rows: slice) -> None:
-            self.parts[rows.start] = objective.terms_at(objective.block(rows), point).curvature()
+            block = objective.block(rows)
+            self.parts[rows.start] = objective.terms_at(block, point).curvature()
+            if copies is not None and rows.start not in copies:
+                copies[rows.start] = Stored(block.matrix.dense(np.float32))
 
         over_blocks(measure, objective.n_rows, objective.block_rows, lambda *_: None)
+
+    def _block(self, rows: slice) -> Matrix:
+        return self._copies[rows.start] if self._copies else self._objective.block(rows).matrix
 
     def moments(self) -> tuple[Floats, Floats]:
         """X'w for each output's curvature w, and the Hessian's diagonal."""
         objective = self._objective
 
         def sums(rows: slice) -> tuple[Floats, Floats]:
-            (diagonal, _, _, corner), block = self.parts[rows.start], objective.block(rows).matrix
+            (diagonal, _, _, corner), block = self.parts[rows.start], self._block(rows)
             cuts = np.empty(0) if corner is None else corner.diagonal()
             return block.transpose_dot(diagonal), objective.join(block.squares(diagonal), cuts)
 
@@ -47,7 +58,7 @@ class HessianProducts:
                 assert isinstance(matrix, Fused)
                 weights = part.diagonal[0]
                 return matrix.round_trip(rows, vector, np.zeros(len(weights)), None, weights), cuts
-            block = objective.block(rows).matrix
+            block = self._block(rows)
             change, cut_change = part.apply(block.dot(coef), cuts)
             return block.transpose_dot(change), cut_change
 

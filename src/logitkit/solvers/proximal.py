@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, inf
+from typing import NamedTuple
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
+from logitkit.matrices import Matrix
 from logitkit.solvers.centring import Centring
 from logitkit.solvers.costs import plan
 from logitkit.solvers.line_search import line_search
@@ -22,7 +24,10 @@ _FEW_PRODUCTS = 8  # the least that a step by conjugate gradients is likely to t
 _MANY_PRODUCTS = 60  # more than this in one step, and they need the help of sweeps
 _QUICK_HESSIAN = 2e7  # nanoseconds; far less than loading the compiled sweeps takes
 _TRIVIAL_HESSIAN = 1e6
+_SINGLE_SAVING = 8  # float32 blocks stay in cache, and a sampled Hessian takes more steps
+_MOST_SINGLE_STEPS = 12  # past these, float32 may be what holds the fit back
 _SETTLED = 1e-10
+_MOST_COPIED = 2**24  # values
 
 
 @dataclass
@@ -32,6 +37,14 @@ class Experience:
     products: int = 0
     """The most that any step has needed."""
     hidden: float = 10.0
+
+
+class _Step(NamedTuple):
+    """The minimum of the quadratic model, its gain, and the gain that may have been missed."""
+
+    target: Floats
+    gain: float
+    left: float
 
 
 class ProximalNewton:
@@ -44,6 +57,8 @@ class ProximalNewton:
         self._objective, self._corners, self._experience = objective, corners, experience
         self._sweeps: Sweeps | None = None
         extent = objective.extent
+        small = not objective.rows.matrix.sparse and extent.rows * extent.columns <= _MOST_COPIED
+        self._copies: dict[int, Matrix] | None = {} if small else None
         self._hessian_products = 3000.0
         if objective.size <= _LARGEST_HESSIAN:
             self._hessian_products = 0.5 * extent.descent_cost() / extent.product_cost()
@@ -60,13 +75,45 @@ class ProximalNewton:
         needed = max(self._experience.products, _FEW_PRODUCTS)
         return self._objective.size <= _LARGEST_HESSIAN and needed >= self._hessian_products
 
-    def run(self, point: Point, accuracy: float, max_iter: int, values: list[float]) -> Run:
-        """`point` is the smooth part at the start. The values recorded include the L1 term."""
-        lasso, previous, drifts = self._corners.lasso, inf, 0
-        while True:
-            value = point.value + float(lasso.dot(abs(point.theta)))
+    def _value(self, point: Point) -> float:
+        return point.value + float(self._corners.lasso.dot(abs(point.theta)))
+
+    def _approach(self, point: Point, accuracy: float, steps: int, values: list[float]) -> Run:
+        """Come near by cheap products, so that Hessians are needed only to prove the optimum."""
+        most = min(ceil(_SINGLE_SAVING * self._hessian_products), _MANY_PRODUCTS)
+        for _ in range(steps):
+            if self._copies is None or max(self._experience.products, _FEW_PRODUCTS) >= most:
+                break
+            value = self._value(point)
             allowed = accuracy * value / self._stride
-            target, gain, left = self._target(point, value, allowed)
+            target, gain, _ = self._product_step(point, value, allowed, most)
+            if not gain > 0 or (after := self._search(point, value, target)) is None:
+                break
+            point = after
+            values.append(self._value(point))
+            # A sample's Hessian is poor at taking the steps that a guess may leave.
+            if gain * (gain / value) ** (0.5 if self._stride == 1 else 0.2) <= allowed:
+                return Run(point.theta, point, Stop.CONVERGED)
+        return Run(point.theta, point, Stop.STALLED)
+
+    def run(
+        self, point: Point, accuracy: float, max_iter: int, values: list[float], prove: bool
+    ) -> Run:
+        """`point` is the smooth part at the start. The values recorded include the L1 term."""
+        previous, drifts = inf, 0
+        while True:
+            if self._copies is not None and self._by_hessian():
+                near = self._approach(point, accuracy, (max_iter - len(values)) // 4, values)
+                if near.stop is Stop.CONVERGED and not prove:
+                    return near
+                point, self._copies = near.point, None
+            value = self._value(point)
+            allowed = accuracy * value / self._stride
+            target, gain, left = (
+                self._hessian_step(point, allowed)
+                if self._by_hessian()
+                else self._product_step(point, value, allowed, ceil(self._hessian_products))
+            )
             step = target - point.theta
             slow = gain > 0.25 * previous
             settled = slow and gain + left <= _SETTLED * value and self._stride == 1
@@ -83,25 +130,27 @@ class ProximalNewton:
             whole = after is not None and after.theta is target
             if self._stride > 1 and (slow or not whole):
                 self._stride, self._sample = 1, self._objective
+            elif self._copies is not None and (after is None or len(values) > _MOST_SINGLE_STEPS):
+                self._copies = None
             elif after is None:
                 return Run(
                     point.theta, point, Stop.CONVERGED if gain <= _SETTLED * value else Stop.STALLED
                 )
             if after is not None:
                 point, previous = after, gain
-                values.append(point.value + float(lasso.dot(abs(point.theta))))
+                values.append(self._value(point))
 
-    def _target(self, point: Point, value: float, allowed: float) -> tuple[Floats, float, float]:
-        """The minimum of the quadratic model, its gain, and the gain that may have been missed."""
+    def _hessian_step(self, point: Point, allowed: float) -> _Step:
+        theta, own = point.theta, point if self._stride == 1 else point.elsewhere()
+        hessian = self._stride * self._sample.hessian(own, np.float64)
+        model = Quadratic(theta, point.gradient, self._corners, hessian.diagonal(), allowed)
+        model.siblings = self._siblings(np.arange(len(theta)))
+        model.solve_with_hessian(hessian)
+        return _Step(model.x, model.gain, model.left)
+
+    def _product_step(self, point: Point, value: float, allowed: float, most: int) -> _Step:
         theta, corners = point.theta, self._corners
-        if self._by_hessian():
-            own = point if self._stride == 1 else point.elsewhere()
-            hessian = self._stride * self._sample.hessian(own, np.float64)
-            model = Quadratic(theta, point.gradient, corners, hessian.diagonal(), allowed)
-            model.siblings = self._siblings(np.arange(len(theta)))
-            model.solve_with_hessian(hessian)
-            return model.x, model.gain, model.left
-        products = HessianProducts(self._objective, point)
+        products, sums, diagonal = self._products(point)
         product: Product = products
         places, experience = np.arange(len(theta)), self._experience
         # Where few coordinates can move, the inner loop's vectors leave the others out.
@@ -114,12 +163,11 @@ class ProximalNewton:
                 whole[places] = vector
                 return products(whole)[places]
 
-        sums, diagonal = products.moments()
         model = Quadratic(theta[places], point.gradient[places], corners, diagonal[places], allowed)
         if self._intercept:
             model.precondition = self._centred(sums, diagonal, places)
         model.siblings = self._siblings(places)
-        model.hidden, most, spent = experience.hidden, ceil(self._hessian_products), 0
+        model.hidden, spent = experience.hidden, 0
         if experience.products < _MANY_PRODUCTS:
             spent = model.solve_with_products(product, value, min(most, _MANY_PRODUCTS))
         if max(spent, experience.products) >= _MANY_PRODUCTS and spent < most:
@@ -129,7 +177,19 @@ class ProximalNewton:
         experience.products, experience.hidden = max(experience.products, spent), model.hidden
         target = theta.copy()
         target[places] = model.x
-        return target, model.gain, model.left
+        return _Step(target, model.gain, model.left)
+
+    def _products(self, point: Point) -> tuple[HessianProducts, Floats, Floats]:
+        """With their moments. In float32 while the problem is benign, and far inside its range."""
+        if self._experience.products >= _MANY_PRODUCTS:
+            self._copies = None
+        products = HessianProducts(self._objective, point, self._copies)
+        sums, diagonal = products.moments()
+        idle = (diagonal == 0) & (point.gradient == 0)
+        if self._copies is None or (idle | (diagonal > 1e-15) & (diagonal < 1e15)).all():
+            return products, sums, diagonal
+        self._copies = None
+        return self._products(point)
 
     def _centred(
         self, sums: Floats, diagonal: Floats, places: Integers

@@ -202,7 +202,7 @@ class WorkingSet:
         newton = ProximalNewton(
             part, corners.take(places), self._experience, self._space.basis.intercept
         )
-        run = newton.run(part.evaluate(theta[places]), accuracy, max_iter, steps)
+        run = newton.run(part.evaluate(theta[places]), accuracy, max_iter, steps, accuracy < _ROUGH)
 
         def spread(values: Floats) -> Floats:
             out = np.zeros(whole.size)
