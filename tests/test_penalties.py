@@ -15,6 +15,7 @@ from scipy import sparse
 
 import logitkit as lk
 from logitkit.matrices import compressed
+from logitkit.solvers import quadratic
 from logitkit.tables import assembly
 
 
@@ -348,3 +349,29 @@ def test_a_wide_path_leaves_no_column_unchecked(family, order, monkeypatch):
     path = model.path(X, y, Cs=40)
     for C, coef in zip(path.Cs[3::6], path.coefs[3::6], strict=True):
         assert_allclose(coef, model.set_params(C=C).fit(X, y).coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
+@pytest.mark.parametrize("unit", [1e-40, 1.0, 1e40])
+def test_a_dense_lasso_ignores_units_that_float32_cannot_hold(family, unit):
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(1500, 200)) + 0.5 * rng.normal(size=(1500, 1))
+    y = outcome(rng, family, "logit", X[:, :10], 2.0, 3)
+    X[:, 0] *= rng.random(1500) < 0.03  # so rare that the solver does not rescale it
+    plain = estimator(family, C=0.1, l1_ratio=1, tol=0).fit(X, y)
+    assert_optimal(plain, X, y)
+    weighted = estimator(family, C=0.1 / unit, l1_ratio=1).fit(X, y, np.full(1500, unit))
+    units = np.r_[unit, np.ones(199)]
+    scaled = estimator(family, C=0.1, l1_ratio=1, penalty_factor=units).fit(X * units, y)
+    assert weighted.loss_curve_[-1] == pytest.approx(plain.loss_curve_[-1], rel=1e-6)
+    assert_allclose(weighted.coef_, plain.coef_, atol=2e-3)
+    assert_allclose(scaled.coef_ * units, plain.coef_, atol=2e-3)
+
+
+def test_a_weak_lasso_with_more_columns_than_rows_needs_few_factorisations(monkeypatch):
+    rng, factored = np.random.default_rng(0), []
+    X = rng.normal(size=(200, 250)) + 5 * rng.normal(size=(200, 1))
+    y, factor = rng.integers(4, size=200), quadratic.Cholesky
+    monkeypatch.setattr(quadratic, "Cholesky", lambda own: factored.append(1) or factor(own))
+    assert_optimal(estimator("ordinal", C=1000, l1_ratio=1, tol=0).fit(X, y), X, y)
+    assert 0 < len(factored) < 3000

@@ -85,7 +85,7 @@ class ProximalNewton:
             if self._copies is None or max(self._experience.products, _FEW_PRODUCTS) >= most:
                 break
             value = self._value(point)
-            allowed = accuracy * value / self._stride
+            allowed = max(accuracy, 1e-3 * _SETTLED) * value / self._stride
             target, gain, _ = self._product_step(point, value, allowed, most)
             if not gain > 0 or (after := self._search(point, value, target)) is None:
                 break
@@ -99,7 +99,10 @@ class ProximalNewton:
     def run(
         self, point: Point, accuracy: float, max_iter: int, values: list[float], prove: bool
     ) -> Run:
-        """`point` is the smooth part at the start. The values recorded include the L1 term."""
+        """`point` is the smooth part at the start. The values recorded include the L1 term.
+
+        Unless it must `prove` the optimum, it may stop on a guess.
+        """
         previous, drifts = inf, 0
         while True:
             if self._copies is not None and self._by_hessian():

@@ -16,6 +16,8 @@ from logitkit.solvers.linalg import Cholesky
 
 _MOST_ROUNDS = 200
 _MOST_FACES = 30
+_SPOILT = 0.01  # the share of a step's gain that corners leave on a singular face
+_MOST_SPOILT = 4
 _ROUNDING = 1e-22  # a residual below this share of the value is noise, which flat faces amplify
 _MOST_HIDDEN = 1e4
 _LINEAR_SHARE = 0.03  # of a sure bound, which is seldom within a hundred times of the truth
@@ -145,25 +147,44 @@ class Quadratic:
         self.x[places] = shifted
         self._gradient[places] -= ridge * shift
 
+    def _factored_step(self, hessian: Floats, damping: float) -> tuple[bool, float]:
+        """Solve on the face. Returns whether no corner was met, and what share of its gain came."""
+        face, before = self._face(entering=False), self.gain
+        slope, free = face.slope, np.flatnonzero(face.free)
+        step = np.zeros(len(slope))
+        if len(free):
+            own = hessian.take(free, 0).take(free, 1)
+            np.einsum("ii->i", own)[:] += damping * self._diagonal[free]
+            step[free] = Cholesky(own).usable().solve(-slope[free])
+        inside = self._advance(face, step, hessian.dot(step), hessian.dot)
+        return inside, (self.gain - before) / max(-0.5 * float(slope.dot(step)), 1e-300)
+
+    def _shed(self, hessian: Floats) -> None:
+        """On a singular face an exact step meets corners one by one, and a damped one by dozens."""
+        damping = 1e-3
+        for _ in range(_MOST_FACES):
+            damping *= 4 if self._factored_step(hessian, damping)[1] < 0.25 else 0.25
+            if damping < 1e-8:
+                return
+
+    def _walk(self, hessian: Floats) -> bool:
+        """Meeting a corner leaves a smaller face, worth solving at once. True once none is met."""
+        spoilt = 0
+        for _ in range(_MOST_FACES):
+            inside, share = self._factored_step(hessian, 1e-13)
+            if inside:
+                return True
+            if share < _SPOILT and (spoilt := spoilt + 1) == _MOST_SPOILT:
+                self._shed(hessian)
+        return False
+
     def solve_with_hessian(self, hessian: Floats) -> None:
         """To working precision."""
         for _ in range(_MOST_ROUNDS):
             before = self.gain
             self._sweep(hessian)
             self._recentre()
-            for _ in range(
-                _MOST_FACES
-            ):  # meeting a corner leaves a smaller face, worth solving at once
-                face = self._face(entering=False)
-                slope, free = face.slope, np.flatnonzero(face.free)
-                step = np.zeros(len(slope))
-                if len(free):
-                    factor = Cholesky(
-                        hessian[free][:, free] + np.diag(1e-13 * self._diagonal[free])
-                    )
-                    step[free] = (factor if factor.ok else factor.damped()).solve(-slope[free])
-                if inside := self._advance(face, step, hessian.dot(step), hessian.dot):
-                    break
+            inside = self._walk(hessian)
             slope = self._corners.steepest(self.x, self._gradient)
             optimal = inside and not slope[~self._corners.loose(self.x)].any()
             self.left = 0.0 if optimal else self.gain - before
@@ -206,7 +227,7 @@ class Quadratic:
                 distance = abs(self.x) * (self._corners.lasso > 0)
                 self._flatness = _LINEAR_SHARE * float(abs(slope).dot(distance)) / size
             self.left = max(self.hidden, self._flatness) * size * (size > _ROUNDING * value)
-            if size <= self._enough(first_size, value, self.gain) or spent >= most:
+            if not size > self._enough(first_size, value, self.gain) or spent >= most:
                 return spent
             if sweeps is not None:
                 chosen = np.flatnonzero((slope != 0) | self._corners.loose(self.x))
