@@ -349,3 +349,14 @@ def test_killing_a_worker_changes_nothing(client, tmp_path, monkeypatch):
     assert len(victims) == 1
     assert found.summary().table.equals(expected.summary().table)
     client.wait_for_workers(2)
+
+
+def test_lengths_and_classes_are_checked_over_all_partitions():
+    X, y = da.ones((2400, 1), chunks=600), da.arange(2400, chunks=600) // 2
+    with pytest.raises(lk.DataError, match="X has 2,400 rows but y has 2,399"):
+        lk.LogisticRegression().fit(X, y[1:])
+    with pytest.raises(lk.DataError, match="1,200 classes; the limit is 1,000"):
+        lk.LogisticRegression().fit(X, y)
+    frame = dd.from_pandas(pd.DataFrame({"x": 1.0, "y": y.compute()}), npartitions=4)
+    with pytest.raises(lk.DataError, match="1,200 classes; the limit is 1,000"):
+        lk.fit("y ~ x", frame)

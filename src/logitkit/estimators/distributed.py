@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, LogitkitError, OptionError
 from logitkit.estimators.features import COMPILED_CELLS
-from logitkit.estimators.targets import Labels, read_labels, read_weights
+from logitkit.estimators.targets import Labels, read_labels, read_weights, require_length
 from logitkit.inference import Sample
 from logitkit.inference.sample import Spread
 from logitkit.likelihoods import Likelihood
@@ -21,14 +21,13 @@ from logitkit.solvers import Problem
 from logitkit.solvers.partitioned import Partitioned, sample_by_class, sample_rate
 from logitkit.tables.inputs import Population
 from logitkit.tables.observations import rows_with_weight
-from logitkit.tables.outcome import MOST_CLASSES, require_classes
+from logitkit.tables.outcome import add_by_class
 
 
 class _Block(NamedTuple):
     X: Floats
     labels: Labels
     weights: Floats | None
-    number: int
 
 
 class _Count(NamedTuple):
@@ -62,12 +61,8 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
     if np.isnan(X.shape[0] + values.shape[0]):
         if values.numblocks[0] != X.numblocks[0]:
             raise DataError(f"X and {name} have different partitions. Call compute_chunk_sizes().")
-    elif values.shape[0] != X.shape[0]:
-        raise DataError(
-            f"Found inconsistent numbers of samples: X has {X.shape[0]:,} rows but {name} has "
-            f"{values.shape[0]:,}."
-        )
     else:
+        require_length(values, X.shape[0], name)
         values = values.rechunk((X.chunks[0],))
     return list(values.to_delayed())
 
@@ -82,7 +77,7 @@ def _block(number: int, X: Floats, y: Any, weights: Any = None) -> list[_Block]:
                 weights != 0 if not weights.any() else rows_with_weight(weights, "sample_weight")
             )
             X, y, weights = X[present], y[present], weights[present]
-        return [_Block(X, read_labels(np.asarray(y)), weights, number)] if len(X) else []
+        return [_Block(X, read_labels(np.asarray(y)), weights)] if len(X) else []
     except LogitkitError as error:
         raise DataError(f"In partition {number}: {error}") from None
 
@@ -97,12 +92,7 @@ def _count(block: _Block, rate: float | None) -> _Count:
 
 
 def _joined(left: _Count, right: _Count) -> _Count:
-    classes = left.classes | {
-        key: own + left.classes.get(key, 0) for key, own in right.classes.items()
-    }
-    if len(classes) > MOST_CLASSES:
-        require_classes(list(classes), "y")
-    return _Count(classes, left.sample + right.sample)
+    return _Count(add_by_class(left.classes, right.classes, "y"), left.sample + right.sample)
 
 
 class Distributed:

@@ -1,5 +1,6 @@
 """Reading an estimator's labels and weights."""
 
+from collections.abc import Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,11 +58,12 @@ def as_vector(y: Any, n_rows: int) -> NDArray[Any]:
             )
         except ValueError as error:
             raise DataError(str(error)) from None
-    _require_length(y, n_rows, "y")
+    require_length(y, n_rows, "y")
     return np.asarray(y)
 
 
-def _require_length(values: NDArray[Any], n_rows: int, name: str) -> None:
+def require_length(values: Sized, n_rows: int, name: str) -> None:
+    """One value for each row of X."""
     if len(values) != n_rows:
         raise DataError(
             f"Found inconsistent numbers of samples: X has {n_rows:,} rows but {name} has "
@@ -134,7 +136,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     if weights.ndim > 1:
         raise DataError(f"sample_weight must be 1D or a scalar, not of shape {weights.shape}.")
     weights = weights if weights.ndim else np.full(n_rows, weights)
-    _require_length(weights, n_rows, "sample_weight")
+    require_length(weights, n_rows, "sample_weight")
     require_finite(weights, "sample_weight", row_place)
     return weights
 
@@ -149,7 +151,7 @@ def read_groups(groups: Any, index: Any, present: Mask | None) -> Integers:
         groups, present = groups.loc[index], None
     if np.ndim(groups) != 1:
         raise DataError("cluster takes one value for each row of X.")
-    _require_length(groups, len(index if present is None else present), "cluster")
+    require_length(groups, len(index if present is None else present), "cluster")
     codes: Integers = pd.factorize(np.asarray(groups)[slice(None) if present is None else present])[
         0
     ]

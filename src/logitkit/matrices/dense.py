@@ -12,6 +12,7 @@ from logitkit.matrices.base import BLOCK_BYTES, Basis, Matrix, block_size, not_f
 
 # Centring after a product loses the digits of centre / scale; past this ratio it comes first.
 _LATE_CENTRING_LIMIT = 300.0
+COPIED_SHARE = 0.4  # of a large array's columns; `columns` declines to copy more
 
 
 @dataclass
@@ -269,7 +270,7 @@ class _InPlace(_Derived):
         return _InPlace(self._source.take(rows), self._basis)
 
     def columns(self, chosen: Integers) -> Matrix | None:
-        if len(chosen) > 0.4 * self.n_columns:
+        if len(chosen) > COPIED_SHARE * self.n_columns:
             return None
         centre, scale, intercept = self._basis
         intercept = intercept and chosen[0] == 0

@@ -55,9 +55,8 @@ def solve_fully(problem: Problem, start: Coefficients | None = None) -> Solution
     # A gap of 5e-7 in the log-likelihood is 0.001 standard errors.
     large = problem.source.n_rows > _FULL_ACCURACY_ROWS
     accuracy = min(5e-7 / problem.entropy(), 1e-10) if large else FULL_ACCURACY
-    if isinstance(
-        problem.source, Distant
-    ):  # its fits end with an exact step, which squares the gap
+    if isinstance(problem.source, Distant):
+        # Its fits end with an exact step, which squares the gap.
         accuracy = min(5e-5 / problem.entropy(), 1e-8)
     solution = solve(problem, accuracy, start=start)
     if not solution.converged and not solution.separated:

@@ -21,9 +21,8 @@ _CLOSE = 0.5  # a decrement at the ordinary optimum below which the penalty only
 _ROUGH = 1e-6
 _STRETCHES = (3.0, 0.0, 1.5, 0.25, 0.5)
 _MOST_HOPS = 80
-_LONGEST_HOP = (
-    400  # evaluations; a start where the information all but vanishes can take any number
-)
+# In evaluations. A start where the information all but vanishes can take any number.
+_LONGEST_HOP = 400
 _ILL_CONDITIONED = 1e-5
 _HOPPING = 5e8  # nanoseconds, by the cost model
 

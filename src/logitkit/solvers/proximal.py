@@ -245,8 +245,7 @@ class ProximalNewton:
             own = self._objective.evaluate(theta if smooth else target)
             # At a zero, the slope that counts is the one on the way in.
             sides = np.sign(np.where(own.theta == 0, start, own.theta))
-            total = own.value + float(lasso.dot(abs(own.theta)))
-            whole = own._replace(value=total, gradient=own.gradient + lasso * sides)
+            whole = own._replace(value=self._value(own), gradient=own.gradient + lasso * sides)
             smooth[id(own.theta)] = own
             return whole
 

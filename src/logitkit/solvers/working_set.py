@@ -6,6 +6,7 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
 from logitkit.matrices import Matrix
+from logitkit.matrices.dense import COPIED_SHARE
 from logitkit.solvers.newton import Run, Stop
 from logitkit.solvers.objective import Objective, Point
 from logitkit.solvers.problem import Coefficients, Problem, Solution, Workspace
@@ -170,7 +171,7 @@ class WorkingSet:
 
     def _copy(self, chosen: Integers) -> Matrix | None:
         self._part, matrix = self._whole, self._whole.rows.matrix  # one copy goes before the next
-        small = not matrix.sparse and len(chosen) <= 0.4 * matrix.n_columns
+        small = not matrix.sparse and len(chosen) <= COPIED_SHARE * matrix.n_columns
         return (self._shelf if small and not self._whole.latency else matrix).columns(chosen)
 
     def _foresee(self, corners: Corners) -> tuple[Floats, Point]:

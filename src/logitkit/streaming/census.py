@@ -18,7 +18,7 @@ from logitkit.tables.columns import Column, Factor, factorise
 from logitkit.tables.design import require_finite
 from logitkit.tables.expressions import Variable
 from logitkit.tables.observations import Observations, complete_rows
-from logitkit.tables.outcome import MOST_CLASSES, count_events, require_classes
+from logitkit.tables.outcome import add_by_class, count_events, require_few_classes
 
 
 class Split(NamedTuple):
@@ -90,16 +90,11 @@ class Census(NamedTuple):
             return full._replace(
                 n_dropped=full.n_dropped + empty.n_dropped, missing=full.missing + empty.missing
             )
-        classes = self.classes | {
-            key: own + self.classes.get(key, 0) for key, own in other.classes.items()
-        }
-        if len(classes) > MOST_CLASSES:
-            require_classes(list(classes), "The outcome")
         return Census(
             self.n_rows + other.n_rows,
             self.n_dropped + other.n_dropped,
             self.missing + other.missing,
-            classes,
+            add_by_class(self.classes, other.classes, "The outcome"),
             {name: own + other.levels[name] for name, own in self.levels.items()},
             {call: pooled(own, other.moments[call]) for call, own in self.moments.items()},
             self.grouping + other.grouping,
@@ -150,8 +145,7 @@ def take_census(
         grouping = np.array(Grouping.of(events, mass))
     else:
         codes, levels, _ = factorise(outcome).observed()
-        if len(levels) > MOST_CLASSES:
-            require_classes(levels, variable.name)
+        require_few_classes(len(levels), variable.name)
         classes = dict(zip(levels, _sums(np.ones(len(mass)), mass, kept, codes), strict=True))
     moments = {}
     for call, argument in standardisers.items():

@@ -9,7 +9,7 @@ from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, OptionError, listing
 from logitkit.tables.columns import Column, Factor, factorise, find_level, find_levels
 
-MOST_CLASSES = 1000
+_MOST_CLASSES = 1000
 
 
 def declared_places(classes: Sequence[Any], levels: Sequence[Any], name: str) -> Integers:
@@ -38,8 +38,20 @@ def require_classes(levels: Sequence[Any], name: str) -> None:
             f"{name} has only one class, {listing(levels)}, in the rows used. At least 2 classes "
             "are needed."
         )
-    if len(levels) > MOST_CLASSES:
-        raise DataError(f"{name} has {len(levels):,} classes; the limit is {MOST_CLASSES:,}.")
+    require_few_classes(len(levels), name)
+
+
+def require_few_classes(count: int, name: str) -> None:
+    """The half of `require_classes` that holds for some of the rows too."""
+    if count > _MOST_CLASSES:
+        raise DataError(f"{name} has {count:,} classes; the limit is {_MOST_CLASSES:,}.")
+
+
+def add_by_class(left: dict[Any, Floats], right: dict[Any, Floats], name: str) -> dict[Any, Floats]:
+    """The sums of two sets of rows, each of which may lack some classes."""
+    sums = left | {key: own + left.get(key, 0) for key, own in right.items()}
+    require_few_classes(len(sums), name)
+    return sums
 
 
 def read_outcome(
