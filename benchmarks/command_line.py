@@ -62,7 +62,7 @@ def peak_megabytes(command: str) -> float:
 def main() -> None:
     print(HEADER)
     compare("`--help`", "`import numpy`", python("-c", "import numpy"), logitkit("--help"))
-    for rows in 1000, 1_000_000:
+    for rows in 200, 1000, 20_000, 2_000_000, 1_000_000:  # the last is scored and reported too
         customers(rows).to_csv(name := f"{rows}.csv", index=False)
         fit = f"fit {name} --target y"
         compare(
