@@ -2,6 +2,9 @@ import os
 import sys
 from pathlib import Path
 
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import settings
 
@@ -36,3 +39,32 @@ def run(monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+SAVERS = {
+    "csv": lambda data, path: data.to_csv(path, index=False),
+    "xlsx": lambda data, path: data.to_excel(path, index=False, engine="openpyxl"),
+    "parquet": lambda data, path: data.to_parquet(path),
+    "arrow": lambda data, path: data.to_feather(path),
+    "jsonl": lambda data, path: data.to_json(path, orient="records", lines=True),
+}
+
+
+@pytest.fixture
+def as_(tmp_path):
+    def convert(form, data):
+        if form in SAVERS:
+            SAVERS[form](data, path := tmp_path / f"table.{form}")
+            return path
+        return {"frame": pd.DataFrame, "polars": pl.from_pandas, "pyarrow": pa.table}[form](data)
+
+    return convert
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, name="table.csv"):
+        (path := tmp_path / name).write_text(text, "utf-8")
+        return path
+
+    return write

@@ -143,3 +143,10 @@ def test_sampling_flags_reach_the_fit(run, tmp_path):
         model = lk.fit("y ~ x", path, **options)
         assert (result["coef"], result["se"]) == (model.coef.to_dict(), model.se.to_dict())
         assert result["contrasts"]["2*x"]["se"] == pytest.approx(2 * model.se.x)
+
+
+def test_a_message_names_the_flag_where_python_would_name_the_keyword(run, tmp_path):
+    (path := tmp_path / "pay.csv").write_text("y;pay\n0;950\n1;2.111\n0;3.200\n1;800\n")
+    with pytest.raises(lk.DataError, match=r"decimal=',' or decimal='\.'"):
+        lk.fit("y ~ pay", path)
+    assert "--decimal , or --decimal ." in run("fit", path, "--target", "y")[2]

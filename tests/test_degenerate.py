@@ -9,9 +9,9 @@ from known import D_COEF, D_SE, MODELS, T_COEF, expand, flat, lattice, two_by_tw
 from numpy.testing import assert_allclose
 
 import logitkit as lk
-from logitkit.likelihoods import likelihood_for
+from logitkit.families import FAMILIES
 from logitkit.matrices import Dense
-from logitkit.solvers import ESTIMATOR_ACCURACY, Problem, solve
+from logitkit.optimize import ESTIMATOR_ACCURACY, Problem, solve
 
 SEPARATED = {
     "quasi": expand([[30, 10], [0, 8]]),
@@ -142,7 +142,7 @@ def test_a_small_but_real_difference_is_kept():
 def test_separation_agrees_with_a_linear_program(batch):
     for seed in range(100 * batch, 100 * batch + 100):
         family, link, X, y, weights = awkward(seed)
-        likelihood = likelihood_for(family, y.max() + 1, link)
+        likelihood = FAMILIES[family].likelihood(y.max() + 1, link)
         problem = Problem(Dense(X), y, np.bincount(y), likelihood, weights)
         quick, exact = solve(problem, ESTIMATOR_ACCURACY, 100), solve(problem)
         assert quick.separated == exact.separated == oracles.separated(family, X, y), seed
@@ -153,7 +153,20 @@ def test_separation_agrees_with_a_linear_program(batch):
 
 @pytest.mark.parametrize("offset", [-40, 5, 40])
 def test_an_offset_hides_no_separation(offset, monkeypatch):
-    monkeypatch.setattr("logitkit.solvers.separation._SMALL", 0)  # as for large data
+    monkeypatch.setattr("logitkit.optimize.separation._SMALL", 0)  # as for large data
     data = SEPARATED["quasi"].assign(exposure=offset)
     with pytest.raises(lk.SeparationError, match="'x'"):
         lk.fit("y ~ x", data, offset="exposure", method="ml")
+
+
+@pytest.mark.parametrize("label", [0, 1, None])
+def test_a_level_of_one_class_is_found_among_more_than_a_hessian_holds(label):
+    rows = np.arange(13_000 * 30)
+    levels, y = rows % 13_000, 1 * (rows // 13_000 % 3 == 0)
+    X = pd.DataFrame({"g": pd.Categorical(levels)})
+    if label is None:
+        assert lk.LogisticRegression(C=np.inf).fit(X, y).converged_
+        return
+    y[levels == 77] = label
+    with pytest.warns(lk.SeparationWarning, match=r"g\[T\.77\]"):
+        assert lk.LogisticRegression(C=np.inf).fit(X, y).separated_

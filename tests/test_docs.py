@@ -1,9 +1,13 @@
+import inspect
 import re
 import runpy
 import shutil
 from pathlib import Path
 
 import pytest
+
+import logitkit as lk
+from logitkit.model.plotting import Plots
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = {page: page.read_text("utf-8") for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
@@ -54,3 +58,28 @@ def test_links_lead_somewhere():
     for page, text in PAGES.items():
         for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", text):
             assert (page.parent / target).exists(), (page.name, target)
+
+
+def run_example(documented, names):
+    lines = re.findall(r">>> (.*)", inspect.getdoc(documented))
+    assert lines
+    exec("\n".join(lines), names)
+
+
+PUBLIC = {
+    function.__qualname__: function
+    for owner in (lk, lk.Model, Plots, lk.LogisticRegression, lk.LogisticRegressionCV)
+    for name, function in inspect.getmembers(owner, inspect.isfunction)
+    if function.__module__.startswith("logitkit") and name[0] != "_"
+    if name not in ("format_table", "get_threads", "set_threads")
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_docstring_has_every_argument_and_an_example_that_runs(name):
+    run_example(lk.Model, names := {})
+    run_example(function := PUBLIC[name], names)
+    listed = re.findall(r"^    ([\w, ]+):", inspect.getdoc(function), re.MULTILINE)
+    assert set(inspect.signature(function).parameters) - {"self"} <= {
+        *", ".join(listed).split(", ")
+    }

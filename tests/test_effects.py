@@ -18,9 +18,9 @@ FORMULA = "y ~ bs(x, df=4) + x:z + z + log(w) * g"
 
 
 def with_values(model, values):
-    fitted, study = model._fitted, model._fitted.study
-    findings = replace(study.findings, estimates=study.findings.estimates.with_values(values))
-    predictor = replace(study, findings=findings).response.predictor()
+    fitted, result = model._fitted, model._fitted.result
+    findings = replace(result.findings, estimates=result.findings.estimates.with_values(values))
+    predictor = replace(result, findings=findings).response.predictor()
     return lk.Model(replace(fitted, scorer=replace(fitted.scorer, predictor=predictor)))
 
 
@@ -38,7 +38,7 @@ def test_effects_and_errors_equal_finite_differences_of_predictions(options):
         def mean(**changes):
             return np.average(model.predict_proba(data.assign(**changes)), 0, data.w)
 
-        slopes = [(mean(**{n: data[n] + 1e-4}) - mean(**{n: data[n] - 1e-4})) / 2e-4 for n in "xw"]
+        slopes = [(mean(**{n: data[n] + 1e-5}) - mean(**{n: data[n] - 1e-5})) / 2e-5 for n in "xw"]
         jumps = mean(z=1) - mean(z=0), mean(g="b") - mean(g="a"), mean(g="c") - mean(g="a")
         return np.transpose([*slopes, *jumps])[int(model.family == "binary") :].ravel()
 
@@ -48,10 +48,10 @@ def test_effects_and_errors_equal_finite_differences_of_predictions(options):
         [
             effects(with_values(model, values.to_numpy() + step))
             - effects(with_values(model, values.to_numpy() - step))
-            for step in 1e-4 * np.eye(len(values))
+            for step in 4e-4 * np.eye(len(values))
         ]
     )
-    errors = np.sqrt((gradients * (model.covariance @ gradients)).sum(axis=0)) / 2e-4
+    errors = np.sqrt((gradients * (model.covariance @ gradients)).sum(axis=0)) / 8e-4
     assert_allclose(table.se, errors, rtol=1e-5)
 
 

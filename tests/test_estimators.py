@@ -288,9 +288,9 @@ def test_text_columns_are_encoded_and_unseen_levels_refused(frame):
     data = two_by_two()
     X = frame({"g": np.where(data.x, "b", "a").tolist(), "z": np.arange(80) % 5 * 1.0})
     model = plain().fit(X, data.y)
-    assert list(model.coef_names_) == ["z", "g[T.b]"]
-    assert_allclose(flat(model), [T_COEF[0], 0, T_COEF[1]], atol=1e-6)
-    assert list(lk.LogisticRegression().fit(X, data.y).coef_names_) == ["z", "g[a]", "g[b]"]
+    assert list(model.coef_names_) == ["g[T.b]", "z"]
+    assert_allclose(flat(model), [*T_COEF, 0], atol=1e-6)
+    assert list(lk.LogisticRegression().fit(X, data.y).coef_names_) == ["g[a]", "g[b]", "z"]
     assert_allclose(model.predict_proba(frame({"z": [1], "g": ["b"]})), [[0.375, 0.625]], atol=1e-6)
     with pytest.raises(lk.DataError, match="g has the level 'q'"):
         model.predict(frame({"z": [1.0], "g": ["q"]}))

@@ -31,7 +31,8 @@ def test_metrics_equal_scikit_learns(family, weights):
         model.predict_proba(test),
         model.predict(test),
     )
-    given = {"sample_weight": test.get(weights)}
+    scale = test.o.mean() if weights == "o" else 1  # fractions are sampling weights
+    given = {"sample_weight": test[weights] / scale if weights else None}
     own, rates = np.eye(p.shape[1])[y], {**given, "zero_division": 0}
     shown = slice(int(family == "binary"), None)
     assert_allclose(found.confusion_matrix, metrics.confusion_matrix(y, called, **given))

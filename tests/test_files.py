@@ -44,7 +44,9 @@ SAVED = {
     "all quoted": lambda d: text(d, quoting=1),
     "thousands": lambda d: text(d.assign(pay=d.pay.map("${:,}".format))),
     "continental thousands": lambda d: text(
-        d.assign(pay=d.pay.map("{:,}".format).str.replace(",", ".")), sep=";", decimal=","
+        d.assign(pay=d.pay.map("{:,},00".format).str.replace(r",(?=\d{3})", ".", regex=True)),
+        sep=";",
+        decimal=",",
     ),
     "brackets": lambda d: re.sub(r"-([\d.]+)", r"(\1)", text(d)),
     "trailing minus": lambda d: re.sub(r"-([\d.]+)", r"\1-", text(d)),
@@ -98,7 +100,7 @@ def test_an_ambiguous_comma_needs_the_decimal_mark(data, tmp_path):
             data[["y"]].assign(pay=data.pay.map("{:,}".format)).query("pay.str.len() > 3"), sep=";"
         )
     )
-    with pytest.raises(lk.DataError, match="--decimal"):
+    with pytest.raises(lk.DataError, match="decimal"):
         lk.fit("y ~ pay", path)
     comma, point = (lk.fit("y ~ pay", path, decimal=mark).coef.pay for mark in ",.")
     assert comma == pytest.approx(1000 * point)
@@ -107,7 +109,7 @@ def test_an_ambiguous_comma_needs_the_decimal_mark(data, tmp_path):
 def test_another_encoding_must_be_named(data, tmp_path):
     path = tmp_path / "trial.csv"
     path.write_bytes(text(data).replace("Low", "Très bas").encode("cp1252"))
-    with pytest.raises(lk.DataError, match="--encoding"):
+    with pytest.raises(lk.DataError, match="encoding="):
         lk.fit(FORMULA, path)
     assert "dose[T.Très bas]" in lk.fit(FORMULA, path, encoding="cp1252").coef
 
@@ -230,7 +232,7 @@ def test_stray_quotes_never_swallow_rows(data, tmp_path):
     path.write_text(text(noted, sep="\t", quoting=3))
     assert lk.fit(FORMULA, path).n == 200
     path.write_text(text(noted, quoting=3))
-    with pytest.raises(lk.DataError, match="--quote none"):
+    with pytest.raises(lk.DataError, match="quote='none'"):
         lk.fit(FORMULA, path)
     assert [lk.fit(FORMULA, path, quote=mark).n for mark in ("none", '"')] == [200, 198]
 
@@ -254,7 +256,7 @@ def test_joined_files_lose_their_second_header(data, tmp_path):
 def test_a_table_of_counts_asks_for_weights(data):
     counts = data.value_counts(["y", "dose"]).rename("Freq").reset_index()
     for formula in "y ~ .", "y ~ dose":
-        with pytest.raises(lk.DataError, match="--weights Freq"):
+        with pytest.raises(lk.DataError, match="weights='Freq'"):
             lk.fit(formula, counts)
     assert lk.fit("y ~ .", counts, weights="Freq").n == 200
     assert lk.fit("y ~ .", counts, ignore="Freq").n == lk.fit("y ~ Freq", counts, C=1).n == 6

@@ -240,7 +240,7 @@ def test_a_dot_leaves_out_and_names_what_cannot_predict(data):
         same=1,
         sparse=data.z.where(data.z > 7),
         day=pd.Timestamp("2020-01-01"),
-        dose=np.arange(600),
+        dose=np.arange(600) // 2,
     )
     model = lk.fit("y ~ .", wide)
     assert list(model.coef.index) == ["Intercept", "x", "dose"]

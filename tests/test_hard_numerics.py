@@ -82,7 +82,7 @@ def test_a_far_row_that_agrees_changes_nothing(far, both):
     model = lk.fit("y ~ x1 + x2", data)
     assert not model.separated
     assert_allclose([model.coef, model.se], [D_COEF, D_SE], rtol=1e-6)
-    assert "Check x1 at row 200" in str(model.summary())
+    assert "Check x1: it has an extreme value" in str(model.summary())
     assert_allclose(flat(unpenalised(data[["x1", "x2"]], data.y)), D_COEF, rtol=1e-3)
 
 

@@ -199,7 +199,7 @@ def test_a_sandwich_sums_squared_numerical_scores(family, link):
         up, down = (lk.fit("y ~ x", own, weights="u", **options).coef for own in ends)
         pulls.append((up - down) / 2e-5)
     expected = np.sqrt(8 / 7 * np.square(pulls).sum(0))
-    assert_allclose(lk.fit("y ~ x", data, cluster="c", **options).se, expected, rtol=1e-5)
+    assert_allclose(lk.fit("y ~ x", data, cluster="c", se="hc0", **options).se, expected, rtol=1e-5)
 
 
 def test_clusters_may_straddle_blocks_in_any_order():
@@ -263,7 +263,7 @@ def test_prevalence_restores_the_population(family):
         ({"method": "firth", "sampling_weights": "w"}, id, "penalty='cv'"),
         ({"method": "firth", "penalty": 0.1}, id, "no penalty"),
         ({"se": "model", "sampling_weights": "w"}, id, "'hc1'"),
-        ({"se": "hc3", "cluster": "c"}, id, "'hc0' or 'hc1'"),
+        ({"se": "quasi"}, id, "needs trials"),
         ({"se": "hc0", "penalty": 0.1}, id, "Fit without"),
         ({"prevalence": 0.1, "link": "probit"}, id, "logit link"),
         ({"prevalence": 10}, id, "between 0 and 1"),

@@ -5,8 +5,8 @@ import pytest
 from known import MODELS
 from numpy.testing import assert_allclose
 
-from logitkit.likelihoods import LINKS, likelihood_for
-from logitkit.likelihoods.softmax import with_first_class
+from logitkit.families import FAMILIES, LINKS
+from logitkit.families.multinomial import with_first_class
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +18,7 @@ def quiet_overflow():
 @pytest.fixture(params=MODELS, ids="-".join)
 def case(request):
     family, link = request.param
-    likelihood = likelihood_for(family, 2 if family == "binary" else 5, link)
+    likelihood = FAMILIES[family].likelihood(2 if family == "binary" else 5, link)
     rng = np.random.default_rng(0)
     labels = np.arange(40) % likelihood.n_classes
     eta = rng.normal(size=(likelihood.outputs, 40))
@@ -28,9 +28,9 @@ def case(request):
 
 def test_probabilities_match_scipy(case):
     likelihood, eta, cuts, labels, weights = case
-    predictor = with_first_class(eta).T if likelihood.family == "multinomial" else eta[0]
+    predictor = with_first_class(eta).T if likelihood.family.name == "multinomial" else eta[0]
     expected = oracles.log_probabilities(
-        likelihood.family, likelihood.link_name, predictor, np.r_[0, cuts]
+        likelihood.family.name, likelihood.link_name, predictor, np.r_[0, cuts]
     )
     assert_allclose(likelihood.log_probabilities(eta, cuts).T, expected, rtol=1e-11)
     assert_allclose(likelihood.probabilities(eta, cuts).T, np.exp(expected), rtol=1e-11)
@@ -57,7 +57,7 @@ def test_growing_every_margin_makes_a_label_certain(case):
     likelihood = case[0]
     for label in range(likelihood.n_classes):
         forms = likelihood.margins(label)
-        if likelihood.family == "ordinal":
+        if likelihood.family.name == "ordinal":
             bounds = np.arange(likelihood.n_classes - 1) * 80.0
             point = np.r_[80.0 * label - 40, bounds[1:]]
         else:
@@ -88,7 +88,7 @@ def test_nothing_overflows_far_out(case, size):
 
 def test_crossed_thresholds_are_no_minimum():
     for link in LINKS:
-        likelihood = likelihood_for("ordinal", 3, link)
+        likelihood = FAMILIES["ordinal"].likelihood(3, link)
         for cut in -1e3, -0.5, 0.0:
             terms = likelihood.terms(np.zeros((1, 3)), np.array([cut]), np.arange(3), None)
             assert not terms.loss < np.inf
@@ -122,7 +122,11 @@ def test_a_middle_class_keeps_its_digits_in_both_tails(link, eta):
     with mpmath.workdps(400):
         chance = SURVIVAL[link](mpmath.mpf(-eta)) - SURVIVAL[link](mpmath.mpf(0.5 - eta))
         expected = float(mpmath.log(chance))
-    likelihood, at, cuts = likelihood_for("ordinal", 3, link), np.array([[eta]], float), np.r_[0.5]
+    likelihood, at, cuts = (
+        FAMILIES["ordinal"].likelihood(3, link),
+        np.array([[eta]], float),
+        np.r_[0.5],
+    )
     assert likelihood.log_probabilities(at, cuts)[1, 0] == pytest.approx(expected, rel=1e-12)
     assert likelihood.terms(at, cuts, np.array([1]), None).loss == pytest.approx(
         -expected, rel=1e-12

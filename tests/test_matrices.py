@@ -89,7 +89,7 @@ def test_a_round_trip_equals_its_two_products(storage, logit):
     signs = rng.choice([-1.0, 1.0], 2501) if logit else None
     expected = matrix.block(rows).dot(coef[None]) + offset
     residual = weights * (signs / (1 + np.exp(-signs * expected)) if logit else expected)
-    sums = matrix.round_trip(rows, coef, offset, signs, weights)
+    sums = matrix.fused_products(rows, coef, offset, signs, weights)
     assert_allclose(offset, expected[0], atol=1e-12)
     assert_allclose(sums, matrix.block(rows).transpose_dot(residual)[0], atol=1e-9)
 

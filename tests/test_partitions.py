@@ -16,7 +16,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from surveys import survey
@@ -60,7 +60,8 @@ def scratch(tmp_path, monkeypatch):
     (folder := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     yield folder
-    assert not list(folder.iterdir())
+    # A cluster that starts meanwhile keeps its own folder there.
+    assert {path.name for path in folder.iterdir()} <= {"dask-scratch-space"}
 
 
 def folder_of(data, path, kind="csv"):
@@ -163,9 +164,11 @@ def test_one_large_file_takes_few_passes_and_is_parsed_once(
     model = lk.fit("y ~ .", path, memory="100MB")
     assert_same_fit(model, lk.fit("y ~ .", data))
     assert passes(model) <= 5
-    folds, fold = [], Partitions.fold
+    folds, fold = [], Partitions.map_reduce
     monkeypatch.setattr(
-        Partitions, "fold", lambda own, *job: (fold(own, *job), folds.append(own.traffic.passes))[0]
+        Partitions,
+        "map_reduce",
+        lambda own, *job: (fold(own, *job), folds.append(own.traffic.passes))[0],
     )
     result = json.loads(run("fit", path, "--target", "y", "--memory", "100MB", "--json")[1])
     assert result["evaluation"]["kind"] == "holdout"
@@ -247,14 +250,14 @@ def test_a_failing_dask_partition_is_named(client):
 
 
 def before_pass(monkeypatch, number, action):
-    fold = Partitions.fold
+    fold = Partitions.map_reduce
 
     def watched(parts, *job):
         if parts.traffic.passes == number - 1:
             action()
         return fold(parts, *job)
 
-    monkeypatch.setattr(Partitions, "fold", watched)
+    monkeypatch.setattr(Partitions, "map_reduce", watched)
 
 
 def test_a_file_that_changes_is_named(tmp_path, scratch, monkeypatch):
@@ -281,7 +284,7 @@ def test_an_interrupted_fit_leaves_no_files(tmp_path, scratch, stop):
     path = folder_of(table(), tmp_path / "parts")
     code = """import signal, time, logitkit.partitions as p
 signal.signal(signal.SIGINT, signal.default_int_handler)
-p.Partitions.fold = lambda *_: (print(flush=True), time.sleep(60))
+p.Partitions.map_reduce = lambda *_: (print(flush=True), time.sleep(60))
 import logitkit.__main__"""
     command = [sys.executable, "-c", code, "fit", path, "--target", "y", "--memory", "1"]
     with subprocess.Popen(
@@ -360,3 +363,62 @@ def test_lengths_and_classes_are_checked_over_all_partitions():
     frame = dd.from_pandas(pd.DataFrame({"x": 1.0, "y": y.compute()}), npartitions=4)
     with pytest.raises(lk.DataError, match="1,200 classes; the limit is 1,000"):
         lk.fit("y ~ x", frame)
+
+
+def shares(data):
+    return data.assign(n=8, p=(data.y + data.z * 2 + data.c % 3) / 8)
+
+
+@pytest.mark.filterwarnings("ignore::logitkit.SeparationWarning")
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x + g", {"weights": "fraction"}),
+        ("p ~ x + g", {"weights": "n"}),
+        ("spread ~ x + g", {"trials": "n"}),
+        ("y ~ x + g", {"cluster": "few"}),
+        ("y ~ x + g", {"cluster": "spelled"}),
+        ("y ~ x + g + top", {"se": "hc0"}),
+    ],
+    ids=str,
+)
+def test_partitions_choose_the_errors_that_memory_does(partitioned, formula, options):
+    data = shares(table()).assign(
+        fraction=lambda d: 0.5 + d.c / 7,
+        spread=lambda d: d.y * 7 + d.z,
+        few=lambda d: d.c % 9,
+        spelled=lambda d: np.where(d.z, "Site", "site") + (d.c % 40).astype(str),
+    )
+    found, expected = partitioned(formula, data, **options), lk.fit(formula, data, **options)
+    assert found.n == expected.n
+    for column in "estimate", "se", "p_value":
+        ours, theirs = found.summary().table[column], expected.summary().table[column]
+        assert_allclose(ours, theirs, rtol=2e-3, atol=1e-4)
+
+
+def test_an_estimator_on_dask_takes_fractions_as_sampling_weights():
+    data = survey(rows=3000)
+    X, weights = data[["x", "z"]].to_numpy(float), (0.5 + data.c / 7).to_numpy()
+    arrays = X, data.y.to_numpy(), weights
+    found = lk.LogisticRegression(C=np.inf).fit(*(da.from_array(each, 700) for each in arrays))
+    expected = lk.LogisticRegression(C=np.inf).fit(*arrays)
+    assert_allclose(found.summary().table.se, expected.summary().table.se, rtol=1e-4)
+    assert found.summary().to_dict()["n"] == 3000
+
+
+def test_files_stay_local_beside_an_open_client(client, tmp_path, scratch):
+    with get_task_stream(client) as stream:
+        model = lk.fit("y ~ x + g", folder_of(table(), tmp_path / "parts"), memory="1MB")
+    assert passes(model) > 0
+    assert stream.data == []
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_an_estimator_scores_a_dask_frame(weighted):
+    data = table().dropna().reset_index(drop=True)
+    estimator = lk.LogisticRegression().fit(data[["x", "g"]], data.y)
+    scores = [
+        estimator.score(each[["x", "g"]], each.y, each.w if weighted else None)
+        for each in (data, dd.from_pandas(data, npartitions=4))
+    ]
+    assert scores[0] == pytest.approx(scores[1])

@@ -14,9 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import logitkit as lk
+from logitkit.formula import assembly
 from logitkit.matrices import compressed
-from logitkit.solvers import quadratic
-from logitkit.tables import assembly
+from logitkit.optimize.proximal import quadratic
 
 
 def wide_indices(matrix):
@@ -340,8 +340,8 @@ def test_gradient_descent_on_sparse_input(rate):
 @pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
 @pytest.mark.parametrize("order", "CF")
 def test_a_wide_path_leaves_no_column_unchecked(family, order, monkeypatch):
-    monkeypatch.setattr("logitkit.solvers.screen._MOST_KNOWN", 6)
-    monkeypatch.setattr("logitkit.solvers.shelf._MOST_VALUES", 30_000)
+    monkeypatch.setattr("logitkit.optimize.proximal.screening._MOST_KNOWN", 6)
+    monkeypatch.setattr("logitkit.optimize.proximal.column_cache._MOST_VALUES", 30_000)
     rng = np.random.default_rng(0)
     X = np.asarray(rng.normal(2, 1, (90, 6000)) * rng.lognormal(0, 0.3, 6000), order=order)
     y = outcome(rng, family, "logit", X[:, :5] - 2, 3.0, 3)
@@ -375,3 +375,18 @@ def test_a_weak_lasso_with_more_columns_than_rows_needs_few_factorisations(monke
     monkeypatch.setattr(quadratic, "Cholesky", lambda own: factored.append(1) or factor(own))
     assert_optimal(estimator("ordinal", C=1000, l1_ratio=1, tol=0).fit(X, y), X, y)
     assert 0 < len(factored) < 3000
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(4000, 301), (500, 2000), (1000, 400)])
+@pytest.mark.parametrize(("units", "gap"), [(1e5, 1e-4), (1e6, 1e-5), (1e4, 1e-3)])
+def test_a_lasso_finds_the_difference_of_twin_columns(rows, columns, units, gap):
+    rng = np.random.default_rng(4)
+    X, change = rng.normal(size=(rows, columns)), rng.normal(size=rows)
+    y = rng.logistic(size=rows) < 1.5 * change + X[:, 2]
+    X[:, 1] = X[:, 0] + gap * change
+    X[:, :2] *= units
+    found = lk.LogisticRegression(l1_ratio=1).fit(X, y)
+    # The gradient along the twins' difference is at most the penalty's, which is 2.
+    residuals = found.predict_proba(X)[:, 1] - y
+    assert found.converged_
+    assert abs(residuals @ (X[:, 1] - X[:, 0])) < 2.5

@@ -106,9 +106,9 @@ def test_spam_from_text(shared):
     data = pd.read_csv(path, sep="\t", names=["label", "text"], quoting=3)
     test = data.index % 5 == 4
     for expected in case["expected"]["fits"]:
-        model = lk.fit("label ~ text(text)", data[~test], C=expected["C"])
+        model = lk.fit("label ~ text(text, min_df=1)", data[~test], C=expected["C"])
         assert len(model.coef) - 1 == case["expected"]["n_features"]
-        coef = model.coef.rename(lambda name: name.removeprefix("text(text)[").removesuffix("]"))
+        coef = model.coef.rename(lambda name: name.rpartition("[")[2].removesuffix("]"))
         largest = pd.Series(expected["coef_largest"])
         assert_allclose(coef[largest.index], largest, atol=1e-6, rtol=0)
         assert_same(

@@ -14,7 +14,7 @@ from kinds import ESTIMATORS, KINDS, fitted, rows, scores, table
 from numpy.testing import assert_allclose, assert_array_equal
 
 import logitkit as lk
-from logitkit.model.saving import checksum
+from logitkit.model_file.saving import checksum
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -86,7 +86,7 @@ def test_levels_that_json_lacks_are_still_matched(tmp_path):
         (lambda text: "", "not a logitkit model"),
         (lambda text: '{"a": 1}', "not a logitkit model"),
         (lambda text: "{" + '"a":[' * 10**5, "cut off"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer model format 2"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "newer model format 3"),
         (lambda text: text.replace('"logit"', '"probit"'), "edited"),
     ],
 )
@@ -159,3 +159,15 @@ def test_any_formula_fits_or_is_refused(pieces):
 
 
 SMALL = table(rows=40)[["x", "g", "w", "y", "z"]]
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_skops_needs_to_trust_only_the_estimators_own_class(kind):
+    from skops import io
+
+    model, content = fitted(kind), io.dumps(fitted(kind))
+    trusted = io.get_untrusted_types(data=content)
+    assert trusted == [f"{type(model).__module__}.{kind}"]
+    loaded = io.loads(content, trusted=trusted)
+    assert_array_equal(loaded.predict_proba(rows(kind)), model.predict_proba(rows(kind)))
+    assert str(loaded.summary()) == str(model.summary())

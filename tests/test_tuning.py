@@ -19,8 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import logitkit as lk
-from logitkit import progress
 from logitkit.evaluation import make_folds
+from logitkit.runtime import progress
 
 
 def generated(family="binary", rows=200, columns=15):
@@ -204,19 +204,14 @@ def test_nan_is_located_in_the_callers_rows(Cs):
 
 @pytest.mark.parametrize("family", ["binary", "multinomial"])
 @pytest.mark.parametrize("refit", [True, False])
-@pytest.mark.parametrize("legacy", [True, False])
-def test_paths_and_averages_are_scikit_learns(family, refit, legacy):
+def test_paths_and_averages_are_scikit_learns(family, refit):
     X, y = generated(family, columns=4)
     options = {"Cs": [0.01, 0.1, 1.0], "cv": 3, "refit": refit, "scoring": "neg_log_loss"}
-    options |= {"use_legacy_attributes": legacy, "tol": 1e-10, "solver": "newton-cholesky"}
+    options |= {"tol": 1e-10, "solver": "newton-cholesky"}
     ours = lk.LogisticRegressionCV(**options).fit(X, y)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        theirs = LogisticRegressionCV(**options).fit(X, y)
+        theirs = LogisticRegressionCV(**options, use_legacy_attributes=False).fit(X, y)
     for name in ("coef_", "intercept_", "C_", "scores_", "coefs_paths_"):
-        own, other = (getattr(model, name) for model in (ours, theirs))
-        if isinstance(own, dict):
-            assert list(own) == list(other)
-            own, other = list(own.values()), list(other.values())
-        assert_allclose(own, other, atol=2e-3, err_msg=name)
+        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=2e-3, err_msg=name)
     assert ours.n_iter_.shape == theirs.n_iter_.shape
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=1e-4)

@@ -11,6 +11,7 @@ from logitkit.errors import (
     FormulaError,
     LeakageWarning,
     LogitkitError,
+    MissingCodeWarning,
     MissingDataWarning,
     ModelFileError,
     OptionError,
@@ -19,19 +20,20 @@ from logitkit.errors import (
     SeparationError,
     SeparationWarning,
 )
+from logitkit.runtime import forking  # noqa: F401  It has to see every fork.
 from logitkit.version import VERSION
 
 if TYPE_CHECKING:
     from sklearn.exceptions import ConvergenceWarning
 
-    from logitkit.describing import describe, read
+    from logitkit.api.describe import describe, read
+    from logitkit.api.fit import fit
+    from logitkit.api.load import load
     from logitkit.estimators import LogisticRegression, LogisticRegressionCV, OrdinalRegression
-    from logitkit.fitting import fit
-    from logitkit.loading import load
     from logitkit.model import Model, compare, pool
     from logitkit.report import Evaluation, Summary
     from logitkit.report.document import format_table
-    from logitkit.threads import get_threads, set_threads
+    from logitkit.runtime.threads import get_threads, set_threads
 
 
 __version__ = VERSION
@@ -44,16 +46,16 @@ _HOMES = {
     "OrdinalRegression": "logitkit.estimators",
     "Model": "logitkit.model",
     "compare": "logitkit.model",
-    "fit": "logitkit.fitting",
+    "fit": "logitkit.api.fit",
     "pool": "logitkit.model",
     "Evaluation": "logitkit.report",
     "Summary": "logitkit.report",
     "format_table": "logitkit.report.document",
-    "describe": "logitkit.describing",
-    "read": "logitkit.describing",
-    "load": "logitkit.loading",
-    "get_threads": "logitkit.threads",
-    "set_threads": "logitkit.threads",
+    "describe": "logitkit.api.describe",
+    "read": "logitkit.api.describe",
+    "load": "logitkit.api.load",
+    "get_threads": "logitkit.runtime.threads",
+    "set_threads": "logitkit.runtime.threads",
 }
 
 __all__ = [
@@ -68,6 +70,7 @@ __all__ = [
     "LogisticRegression",
     "LogisticRegressionCV",
     "LogitkitError",
+    "MissingCodeWarning",
     "MissingDataWarning",
     "Model",
     "ModelFileError",

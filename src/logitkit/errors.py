@@ -1,6 +1,9 @@
 """Everything that logitkit raises or warns about."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 
 
@@ -56,8 +59,31 @@ class MissingDataWarning(UserWarning):
     """Rows with missing values could not be scored."""
 
 
+class MissingCodeWarning(UserWarning):
+    """A number such as 9999 or -99 probably stands for a missing value, but was fitted as it is."""
+
+
 class FoldWarning(UserWarning):
     """Part of a cross-validation could not be carried out in full."""
+
+
+_quiet = ContextVar("quiet", default=False)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence `warn` for the caller alone. A warnings filter would hold for every thread."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
+def warn(message: str, category: type[Warning], stacklevel: int) -> None:
+    """Warn, unless this is a step of some larger job that has asked for quiet."""
+    if not _quiet.get():
+        warnings.warn(message, category, stacklevel=stacklevel + 1)
 
 
 def listing(items: Iterable[object], most: int = 10) -> str:

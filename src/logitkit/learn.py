@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import ConvergenceError, DataError, OptionError
-from logitkit.likelihoods import Binary, Softmax, Terms
-from logitkit.likelihoods.base import NO_CUTS
+from logitkit.families import Binary, Loss, Softmax
+from logitkit.families.base import NO_CUTS
 
 __all__ = [
     "Descent",
@@ -73,7 +73,7 @@ def _scores(theta: ArrayLike, X: ArrayLike) -> tuple[Floats, Floats]:
     return X, X @ theta
 
 
-def _terms(theta: ArrayLike, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Terms]:
+def _terms(theta: ArrayLike, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Loss]:
     (X, eta), labels = _scores(theta, X), np.asarray(y).ravel()
     if len(labels) != len(X) or not np.isin(labels, (0, 1)).all():
         raise DataError(f"y must hold a 0 or a 1 for each of the {len(X):,} rows of X.")

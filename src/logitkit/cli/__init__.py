@@ -1,5 +1,32 @@
 """The `logitkit` command."""
 
-from logitkit.cli.app import main
+import signal
+import sys
 
 __all__ = ["main"]
+
+_INTERRUPTED = 128 + signal.SIGINT
+
+
+def main() -> None:
+    """Run a command. Ctrl-C ends it without a traceback, even while it is loading."""
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    if watching := signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        from logitkit.cli.app import run
+
+        run()
+    except BaseException:  # an extension that is being imported turns Ctrl-C into any error
+        if not interrupted:
+            raise
+        sys.exit(_INTERRUPTED)
+    finally:
+        if watching:
+            signal.signal(signal.SIGINT, signal.default_int_handler)

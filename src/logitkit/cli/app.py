@@ -12,7 +12,7 @@ import typer
 
 from logitkit.cli.deploy import describe, evaluate, export, predict
 from logitkit.cli.fit import fit
-from logitkit.cli.flags import tell
+from logitkit.cli.flags import as_flags, tell
 from logitkit.errors import LogitkitError
 from logitkit.version import VERSION
 
@@ -41,11 +41,13 @@ def _logitkit(
     """
 
 
+_FLAGS: set[str] = set()
 for command in describe, fit, predict, evaluate, export:
     app.command()(command)
+    _FLAGS |= command.__annotations__.keys()
 
 
-def main() -> None:
+def run() -> None:
     """Run a command. A user's mistake ends in one message and exit status 2."""
     # Imports make many objects and no garbage. Collecting them is a tenth of a short run.
     gc.set_threshold(200_000)
@@ -53,14 +55,14 @@ def main() -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: tell("Warning", message)
+        warnings.showwarning = lambda message, *_, **__: tell("Warning", as_flags(message, _FLAGS))
         try:
             try:
-                app(prog_name="logitkit")
+                app(prog_name="logitkit", windows_expand_args=False)  # we read globs ourselves
             finally:
                 sys.stdout.flush()
         except LogitkitError as error:
-            tell("Error", error)
+            tell("Error", as_flags(error, _FLAGS))
             sys.exit(2)
         except OSError as error:
             if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EFBIG, errno.EDQUOT):

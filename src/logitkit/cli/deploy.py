@@ -19,7 +19,7 @@ Unseen = Annotated[str, flag("POLICY", "For a new level: error, average or refer
 
 def _load(path: Path) -> "Model":
     from logitkit.model import Model
-    from logitkit.model.restoring import read_model
+    from logitkit.model_file.restoring import read_model
 
     return Model(read_model(path)[0])
 
@@ -35,6 +35,7 @@ def describe(
     quote: flags.Quote = None,
     no_header: flags.NoHeader = False,
     names: flags.Names = None,
+    na_values: flags.NaValues = None,
     as_json: flags.AsJson = False,
 ) -> None:
     """Show each column's type, gaps, statistics and levels.
@@ -43,8 +44,8 @@ def describe(
     Examples:
       logitkit describe churn.csv --target Churn
     """
+    from logitkit.api.describe import describe as describe_table
     from logitkit.cli.output import Output
-    from logitkit.describing import describe as describe_table
 
     description, output = describe_table(file, target, **flags.reading(context)), Output()
     output.add(description.parts(), description.to_dict())
@@ -71,6 +72,7 @@ def predict(
     quote: flags.Quote = None,
     no_header: flags.NoHeader = False,
     names: flags.Names = None,
+    na_values: flags.NaValues = None,
 ) -> None:
     """Write every row of a table with its class and probabilities.
 
@@ -83,7 +85,7 @@ def predict(
 
     output = None if str(output) == "-" else output
     require_apart([output], [model])
-    n_rows, n_unscored, problems = _load(model).predict_file(
+    n_rows, n_unscored, problems, outside = _load(model).predict_file(
         file,
         output,
         threshold=threshold,
@@ -93,8 +95,11 @@ def predict(
     )
     if n_unscored:
         causes = "; ".join(f"{cause} ({count:,})" for cause, count in problems.items())
-        hint = " --unseen average scores new levels." * ("unseen level" in causes)
+        hint = " --unseen average scores new levels." if "unseen level" in causes else ""
         tell("Warning", f"{n_unscored:,} of {n_rows:,} rows could not be scored: {causes}.{hint}")
+    if outside:
+        counts = ", ".join(f"{name} in {count:,} row(s)" for name, count in outside.items())
+        tell("Warning", f"Outside the training range, curves go on in a straight line: {counts}.")
     if output is not None:
         tell("Done", f"{n_rows - n_unscored:,} of {n_rows:,} rows scored, in {output}.")
 
@@ -113,6 +118,7 @@ def evaluate(
     quote: flags.Quote = None,
     no_header: flags.NoHeader = False,
     names: flags.Names = None,
+    na_values: flags.NaValues = None,
     as_json: flags.AsJson = False,
 ) -> None:
     """Measure a saved model on a table that has the outcome.
@@ -124,12 +130,12 @@ def evaluate(
     from logitkit.cli.output import Output
     from logitkit.files.access import open_table
     from logitkit.files.atomic import require_apart
-    from logitkit.files.options import Reading
+    from logitkit.files.options import ReadOptions
 
     require_apart([report], [model, file])
     loaded, output = _load(model), Output()
     loaded = loaded if threshold is None else loaded.with_threshold(threshold)
-    table = open_table(file, Reading(**flags.reading(context)))
+    table = open_table(file, ReadOptions(**flags.reading(context)))
     evaluation = loaded.evaluate(table, unseen=unseen)
     if report is not None:
         loaded.report(report, data=table, command=flags.command_line())

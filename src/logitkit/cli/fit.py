@@ -1,8 +1,10 @@
 """`logitkit fit`."""
 
+from collections.abc import Callable, Iterable
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -36,7 +38,7 @@ def fit(
     trials: Annotated[str | None, flag("COLUMN", "Trials, if the outcome counts events.")] = None,
     strata: Annotated[str | None, flag("COLUMN", "Matched sets.")] = None,
     cluster: Annotated[str | None, flag("COLUMN", "Groups of related rows.")] = None,
-    se: Annotated[str | None, flag("NAME", "Standard errors: model, or hc0 to hc3.")] = None,
+    se: Annotated[str | None, flag("NAME", "Standard errors: model, quasi, or hc0 to hc3.")] = None,
     prevalence: Annotated[Many, flag("SHARE", "The true event rate, or CLASS=SHARE.")] = None,
     penalty: Annotated[str, flag("LAMBDA", "Its strength as in glmnet, or cv to choose it.")] = "0",
     C: Annotated[float | None, flag("NUMBER", "Or as in scikit-learn.", "--C", "-C")] = None,
@@ -83,6 +85,7 @@ def fit(
     quote: flags.Quote = None,
     no_header: flags.NoHeader = False,
     names: flags.Names = None,
+    na_values: flags.NaValues = None,
     style: Annotated[str, flag("NAME", "text, markdown, latex or json.", "--format")] = "text",
     as_json: flags.AsJson = False,
 ) -> None:
@@ -95,20 +98,21 @@ def fit(
       logitkit fit survey.csv --target Rating --family ordinal --levels Low,Medium,High
       logitkit fit mail.csv --formula "label ~ text(message)" --penalty cv
     """
+    given = dict(locals())
     if (target is None) == (formula is None):
         raise OptionError("Give either --target COLUMN or --formula FORMULA.")
     require_choice("--format", style, ("text", "markdown", "latex", "json"))
-    from logitkit import fitting
     from logitkit import model as models
+    from logitkit.api import fit as fitting
     from logitkit.cli.output import Output
     from logitkit.cli.questions import answer, judge, require_possible_on_partitions
     from logitkit.files.access import open_table
     from logitkit.files.atomic import require_apart
-    from logitkit.files.options import Reading
-    from logitkit.tables.formula import Target
+    from logitkit.files.options import ReadOptions
+    from logitkit.formula.terms import Target
 
     require_apart([save, report], [file, *(pool or ())])
-    reading = Reading(**flags.reading(context))
+    reading = ReadOptions(**flags.reading(context))
     read, stream = (
         partial(open_table, reading=reading),
         fitting.open_stream(file, reading, memory, scheduler),
@@ -116,37 +120,8 @@ def fit(
     if stream is not None:
         require_possible_on_partitions(context.params)
         context.with_resource(stream)
-    fit_model = partial(
-        fitting.fit,
-        family=family,
-        levels=items(levels) or None,
-        positive=positive,
-        link=link,
-        weights=weights,
-        sampling_weights=sampling_weights,
-        offset=offset,
-        trials=trials,
-        strata=strata,
-        cluster=cluster,
-        se=se,
-        prevalence=_prevalence(prevalence),
-        penalty=penalty if penalty == "cv" else number(penalty, "--penalty"),
-        l1_ratio=[number(share, "--l1-ratio") for share in l1_ratio.split(",")],
-        penalty_factor=pairs(penalty_factor, "--penalty-factor", "TERM=FACTOR", number),
-        bounds=pairs(bounds, "--bounds", "TERM=LOW:HIGH", flags.limits),
-        rule=rule,
-        folds=folds,
-        seed=seed,
-        C=C,
-        scale=None if scale.lower() == "none" else scale,
-        method=method,
-        categorical=items(categorical),
-        nonparallel=items(nonparallel),
-        reference=pairs(reference, "--reference", "COLUMN=LEVEL", lambda level, _: level),
-        missing=missing,
-        ignore=items(ignore),
-        threshold=threshold,
-        test_size=test_size,
+    fit_model: Callable[..., models.Model] = partial(
+        fitting.fit, **_keywords(given, fitting.KEYWORDS)
     )
     wanted, table, output = (
         Target(target) if target is not None else str(formula),
@@ -180,3 +155,27 @@ def _prevalence(given: Many) -> float | dict[str, float] | None:
     if given and len(given) == 1 and "=" not in given[0]:
         return number(given[0], "--prevalence")
     return pairs(items(given), "--prevalence", "SHARE, or CLASS=SHARE for each class", number)
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "levels": lambda given: items(given) or None,
+    "categorical": items,
+    "nonparallel": items,
+    "ignore": items,
+    "prevalence": _prevalence,
+    "penalty": lambda given: given if given == "cv" else number(given, "--penalty"),
+    "l1_ratio": lambda given: [number(share, "--l1-ratio") for share in given.split(",")],
+    "penalty_factor": lambda given: pairs(given, "--penalty-factor", "TERM=FACTOR", number),
+    "bounds": lambda given: pairs(given, "--bounds", "TERM=LOW:HIGH", flags.limits),
+    "scale": lambda given: None if given.lower() == "none" else given,
+    "reference": lambda given: pairs(given, "--reference", "COLUMN=LEVEL", lambda level, _: level),
+}
+
+
+def _keywords(given: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Each flag goes to the keyword of its name, but those that have served to open the file."""
+    from logitkit.files.options import ReadOptions
+
+    used = {"memory", "scheduler", *(field.name for field in fields(ReadOptions))}
+    keywords = {name: given[name] for name in names if name not in used}
+    return keywords | {name: parse(given[name]) for name, parse in _PARSERS.items()}

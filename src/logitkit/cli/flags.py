@@ -3,16 +3,18 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
 
 from logitkit.errors import OptionError
-from logitkit.printable import plain
+from logitkit.runtime.printable import plain
 
 T = TypeVar("T")
+
+_SETTING = re.compile(r"(?<!\S)(?P<name>[a-z_]+)='(?P<value>[^']*)'")
 
 
 def flag(metavar: str, description: str, *names: str) -> Any:
@@ -32,6 +34,9 @@ Separator = Annotated[str | None, flag("MARK", "The file's separator, such as ; 
 Quote = Annotated[str | None, flag("MARK", "The file's quote mark, or none.")]
 NoHeader = Annotated[bool, switch("--no-header", "Name the columns column1, column2, ...")]
 Names = Annotated[list[str] | None, flag("A,B", "Or name a headerless file's columns so.")]
+NaValues = Annotated[
+    list[str] | None, flag("A,B", "What stands for missing, or COLUMN=A,B. '' keeps NA as a level.")
+]
 File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, xlsx, Parquet, JSON Lines, or -.")]
 Report = Annotated[Path | None, flag("FILE", "Write an HTML report.")]
 AsJson = Annotated[bool, switch("--json", "Print JSON instead of text.")]
@@ -42,12 +47,31 @@ def reading(context: typer.Context) -> dict[str, Any]:
     given = context.params
     names = items(given["names"]) or None
     options = {name: given[name] for name in ("sheet", "encoding", "decimal", "separator", "quote")}
+    options["na_values"] = _na_values(list(given["na_values"] or ()))
     return options | {"header": not (given["no_header"] or names), "names": names}
+
+
+def _na_values(given: list[str]) -> list[str] | dict[str, list[str]] | None:
+    if any("=" in each for each in given):
+        return pairs(given, "--na-values", "A,B or COLUMN=A,B", lambda cells, _: items([cells]))
+    return items(given) if given else None
 
 
 def command_line() -> str:
     """As a user would type it."""
     return shlex.join(["logitkit", *sys.argv[1:]])
+
+
+def as_flags(message: object, names: Container[str]) -> str:
+    """A message with these keywords, where it gives them a value, spelled as flags."""
+
+    def respelled(match: re.Match[str]) -> str:
+        flag_name = match["name"].replace("_", "-")
+        return (
+            f"--{flag_name} {shlex.quote(match['value'])}" if match["name"] in names else match[0]
+        )
+
+    return _SETTING.sub(respelled, str(message))
 
 
 def tell(kind: str, message: object) -> None:

@@ -3,11 +3,14 @@
 import json
 from typing import Any
 
-from logitkit.report.document import WRITERS, Grid, Heading, Lines, Part
+from logitkit.report.document import WRITERS, Lines, Part, parts_of
 
 
 class Output:
-    """Results are gathered first, so that a refusal leaves no half of them on the screen."""
+    """A command's results, to be printed in one format.
+
+    Results are gathered first, so that a refusal leaves no half of them on the screen.
+    """
 
     def __init__(self) -> None:
         self._documents: list[list[Part]] = []
@@ -20,7 +23,7 @@ class Output:
 
     def table(self, key: str, title: str, table: Any) -> None:
         """A pandas frame or series."""
-        self.add([Heading(title), Grid.of(table)], {key: _nested(table)})
+        self.add(parts_of(table, title), {key: _nested(table)})
 
     def lines(self, key: str, text: str) -> None:
         """Sentences."""

@@ -23,7 +23,7 @@ def _grid(settings: list[str]) -> dict[str, Any]:
             return text
 
     split = (setting.partition("=") for setting in settings)
-    return {name: [*map(value, items([own]))] if own else None for name, _, own in split}
+    return {name: [*map(value, items([typed]))] if typed else None for name, _, typed in split}
 
 
 def answer(model: Model, asked: Mapping[str, Any], output: Output) -> None:
@@ -65,9 +65,10 @@ def answer(model: Model, asked: Mapping[str, Any], output: Output) -> None:
     if test := asked["proportional_odds"]:
         table = model.proportional_odds_test(test)
         output.table("proportional_odds", f"Test of proportional odds ({test})", table)
+    has_maximum = model.method == "firth" or (model.method == "ml" and not model.separated)
     if asked["diagnostics"]:
         output.table("diagnostics", "Diagnostics", model.diagnostics())
-        if model.method != "penalized":
+        if has_maximum:
             output.table("vif", "Variance inflation", model.vif())
     if asked["influence"]:
         table = model.influence()
@@ -75,7 +76,7 @@ def answer(model: Model, asked: Mapping[str, Any], output: Output) -> None:
         rows = by.nlargest(_MOST_INFLUENTIAL).index
         title = "The most influential rows, counted from 0"
         output.table("influence", title, table.loc[rows])
-        if model.method != "penalized":
+        if has_maximum:
             output.table("dfbetas", "Their DFBETAs", model.dfbetas().loc[rows])
 
 
@@ -97,7 +98,7 @@ def judge(model: Model, asked: Mapping[str, Any], output: Output) -> None:
 
 def require_possible_on_partitions(asked: Mapping[str, Any]) -> None:
     """Refuse, before any work, the flags that need all the rows in one memory."""
-    from logitkit.streaming.agreement import refuse
+    from logitkit.streaming.merged_schema import refuse
 
     for name in _NEEDING_ROWS:
         if asked[name]:

@@ -1,12 +1,13 @@
 """What the estimators share: one way to fit, predict and summarise."""
 
+import copyreg
 import warnings
 from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
 from dataclasses import replace
 from math import inf
 from numbers import Integral, Real
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, SupportsIndex, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from logitkit.arrays import Floats
+from logitkit.data.frames import as_table, is_pandas
 from logitkit.errors import (
     OptionError,
     RedundancyWarning,
@@ -22,43 +24,45 @@ from logitkit.errors import (
     listing,
     require_choice,
 )
-from logitkit.estimators.distributed import lazily
+from logitkit.estimators.distributed import accuracy_on_dask, lazily
 from logitkit.estimators.features import Features, read_features
-from logitkit.estimators.record import Context, Record, trouble
+from logitkit.estimators.record import FitContext, InferenceRecord, trouble
 from logitkit.estimators.targets import (
     read_groups,
     require_aligned,
 )
-from logitkit.estimators.training import Reader, Training, row_index
-from logitkit.inference import Digest, Study
-from logitkit.inference.robust import choose_errors
-from logitkit.inference.sample import Spread
-from logitkit.inference.study import conclude
+from logitkit.estimators.training import ArgumentReader, FitArguments, row_index
+from logitkit.files.atomic import Location
+from logitkit.fitting.fitted_model import FittedModel
+from logitkit.formula.expressions import Variable
+from logitkit.formula.inputs import Inputs, Population
+from logitkit.inference import FitResult, SolutionSummary
+from logitkit.inference.result import conclude
+from logitkit.inference.robust import check_errors
+from logitkit.inference.sample import PartitionedSample
 from logitkit.matrices import Source
-from logitkit.model.deploying import Deploying
-from logitkit.model.fitted import Fitted
-from logitkit.model.inquiry import Inquiry
-from logitkit.model.plain_data import packed
-from logitkit.partitions.cluster import is_dask
-from logitkit.report import Summary
-from logitkit.scoring import Scorer
-from logitkit.solvers import (
+from logitkit.model.export_methods import ExportMethods
+from logitkit.model.inference_methods import InferenceMethods
+from logitkit.model_file.plain_data import packed
+from logitkit.optimize import (
     ESTIMATOR_ACCURACY,
     FULL_ACCURACY,
-    SCALES,
     Coefficients,
-    Penaliser,
-    Penalty,
+    PenaltyPath,
     Predictor,
     Problem,
     Solution,
     descend,
     solve,
 )
-from logitkit.tables.expressions import Variable
-from logitkit.tables.frames import as_table, is_pandas
-from logitkit.tables.inputs import Inputs, Population
-from logitkit.threads import get_threads, using_threads
+from logitkit.partitions.cluster import is_dask
+from logitkit.penalties.elastic_net import SCALES, ElasticNet
+from logitkit.prediction import Scorer
+from logitkit.report import Evaluation, Summary
+from logitkit.runtime.threads import get_threads, using_threads
+
+if TYPE_CHECKING:
+    from logitkit.model.plotting import Plots
 
 _DESCENT = "gradient-descent"
 _SOLVERS = ("auto", _DESCENT, "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
@@ -82,8 +86,11 @@ def read_Cs(Cs: Any) -> int | Floats:
     return values.astype(np.float64)
 
 
-class Estimator(Reader, Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Subclasses say which likelihood they use and how they show its coefficients."""
+class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The base of the scikit-learn estimators.
+
+    Subclasses say which likelihood they use and how they show its coefficients.
+    """
 
     scale: str | None
     tol: float
@@ -99,6 +106,38 @@ class Estimator(Reader, Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # 
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        # Pickles and copies take the objects as they are, which is quicker than `__getstate__`.
+        return copyreg.__newobj__, (type(self),), dict(vars(self))  # type: ignore[attr-defined]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain data, for formats such as skops that run no code and know none of our types."""
+        from logitkit.model_file.saving import to_json
+
+        state = dict(vars(self))
+        if state.pop("_record", None) is not None:
+            features = state.pop("_features")
+            state["_model"] = to_json(self._deployed(), None).decode(), features.design is not None
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "_model" in state:
+            from logitkit.model_file.restoring import from_json
+
+            text, encoded = self.__dict__.pop("_model")
+            self._attach(from_json(text), encoded)
+
+    def _attach(self, fitted: FittedModel, encoded: bool) -> None:
+        """Take on a model that was saved. `encoded` says that its table had labels."""
+        design, names = fitted.result.design, getattr(self, "feature_names_in_", None)
+        self._features = Features(
+            len(design.inputs),
+            None if names is None else names.tolist(),
+            design if encoded else None,
+        )
+        self._record = InferenceRecord.of(fitted.result, fitted.scorer.means)
 
     def _coefficients(self) -> Coefficients:
         """Read from the public attributes, which users may have set."""
@@ -133,7 +172,7 @@ class Estimator(Reader, Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # 
         if self.learning_rate != "auto":
             require_number("learning_rate", self.learning_rate, 1e-300, 1e300, "positive or 'auto'")
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> FitArguments:
         self._check_options()
         if self.solver == _DESCENT and is_dask(X):
             raise OptionError("Gradient descent cannot run on Dask data. Use solver='auto'.")
@@ -147,32 +186,39 @@ class Estimator(Reader, Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # 
         like = self.classes_[:0] if width is None else np.empty((0, width) if width > 1 else 0)
         return lazily(getattr(light, method), X, like)
 
-    def _fit(self, training: Training, penalty: Penalty | None, tuned: str | None = None) -> None:
+    def _fit(
+        self, training: FitArguments, penalty: ElasticNet | None, tuned: str | None = None
+    ) -> None:
         problem, classes = training.problem, training.classes
         if penalty is not None:
-            penaliser = Penaliser(problem, penalty.scale, training.emphasis)
-            problem = penaliser.at(penalty.C, penalty.l1_ratio)
+            path = PenaltyPath(problem, penalty.scale, training.penalty_factors)
+            problem = path.at(penalty.C, penalty.l1_ratio)
         self._adopt(training, self._solve(problem, classes), penalty, tuned)
 
     def _adopt(
-        self, training: Training, solution: Solution, penalty: Penalty | None, tuned: str | None
+        self,
+        training: FitArguments,
+        solution: Solution,
+        penalty: ElasticNet | None,
+        tuned: str | None,
     ) -> None:
         problem, features, classes = training[:3]
         self._remember(solution, features, classes)
-        context = Context(
+        context = FitContext(
             features,
             classes,
             penalty,
             training.weighted,
             self.class_weight is not None,
             training.outcome,
-            problem.bounds is not None,
+            problem.penalty.bounds is not None,
             tuned,
             training.columns,
             training.index,
             training.spread,
+            training.fractional,
         )
-        self._record = Record(solution, context, training.present)
+        self._record = InferenceRecord(solution, context, training.present)
         warn_about(solution, features)
 
     def _solve(self, problem: Problem, classes: NDArray[Any]) -> Solution:
@@ -182,7 +228,7 @@ class Estimator(Reader, Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # 
             start = start if start.slopes.shape[1] == problem.source.n_columns else None
         if self.solver != _DESCENT:
             return solve(problem, self._accuracy(), self.max_iter, start)
-        if problem.lasso is not None or problem.bounds is not None:
+        if not problem.penalty.is_smooth:
             raise OptionError("Gradient descent cannot fit a lasso or bounds. Use solver='auto'.")
         rate = None if isinstance(self.learning_rate, str) else self.learning_rate
         start = start and start.against_first_class(problem.likelihood)
@@ -225,43 +271,103 @@ class Estimator(Reader, Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # 
         return Predictor(likelihood, self._coefficients().against_first_class(likelihood))
 
     def predict_proba(self, X: Any) -> Floats:
-        """Rows by `classes_`."""
+        """Rows by `classes_`.
+
+        Args:
+            X: An array, a sparse matrix or a table, with a row for each observation.
+
+        Returns:
+            An array of rows by classes.
+
+        Examples:
+            >>> estimator.predict_proba(X)
+        """
         if is_dask(X):
             return cast(Floats, self._lazily("predict_proba", X, len(self.classes_)))
         source = self._source(X)
         return self._predictor().probabilities(source)
 
     def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`, finite even where that is 0."""
+        """The logarithm of `predict_proba`, finite even where that is 0.
+
+        Args:
+            X: An array, a sparse matrix or a table, with a row for each observation.
+
+        Returns:
+            An array of rows by classes.
+
+        Examples:
+            >>> estimator.predict_log_proba(X)
+        """
         if is_dask(X):
             return cast(Floats, self._lazily("predict_log_proba", X, len(self.classes_)))
         source = self._source(X)
         return self._predictor().log_probabilities(source)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's most probable class."""
+        """Each row's most probable class.
+
+        Args:
+            X: An array, a sparse matrix or a table, with a row for each observation.
+
+        Returns:
+            An array with a class for each row.
+
+        Examples:
+            >>> estimator.predict(X)
+        """
         if is_dask(X):
             return cast(Floats, self._lazily("predict", X))
         source = self._source(X)
         return np.asarray(self.classes_)[self._predictor().classes(source)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that `predict` gets right."""
+        """The share of rows that `predict` gets right.
+
+        Args:
+            X: An array, a sparse matrix or a table, with a row for each observation.
+            y: The rows' classes.
+            sample_weight: A weight for each row.
+
+        Returns:
+            A share from 0 to 1.
+
+        Examples:
+            >>> estimator.score(X, y)
+        """
+        if is_dask(X):
+            return accuracy_on_dask(self.predict(X), y, sample_weight)
         require_aligned(X, y, "y")
         return float(super().score(X, y, sample_weight))
 
     def summary(self, se: str | None = None, cluster: Any = None) -> Summary:
         """Estimates and measures of fit. With `C=np.inf`, also errors, tests and intervals.
 
-        `se` is "hc0" to "hc3" for robust errors, and `cluster` gives each training row's group.
+        Args:
+            se: "model", or "hc0" to "hc3".
+            cluster: A group for each training row.
+
+        Returns:
+            A document that prints. Its `table` is a frame.
+
+        Examples:
+            >>> print(estimator.summary(se="hc1"))
         """
         self._require_fitted()
-        errors = choose_errors(se, cluster is not None, sampled=False)
+        errors = check_errors(se, cluster is not None, sampled=False)
+        result = self._record.result(rows=False)
+        if cluster is None and (
+            errors is None or errors == "model" == result.findings.covariance.kind
+        ):
+            return Summary(result.complete)
         if errors == "model":
-            return Summary(self._record.study(rows=False).findings)
-        study = self._study()
-        (maximum, sample), found = self._record.exact(), study.findings
-        if cluster is not None and isinstance(sample, Spread):
+            raise OptionError(
+                "se='model' is not valid with fractional weights. To take them as counts, use "
+                "lk.fit with se='model'."
+            )
+        result = self._result()
+        (maximum, sample), found = self._record.exact(), result.findings
+        if cluster is not None and isinstance(sample, PartitionedSample):
             raise OptionError("For clustered errors on Dask data, use lk.fit with a Dask frame.")
         if cluster is not None:
             sample = replace(
@@ -269,19 +375,76 @@ class Estimator(Reader, Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # 
             )
         names = self._features.coef_names()
         robust = conclude(maximum, sample, names, found.outcome, found.classes, errors)
-        return Summary(replace(robust, references=found.references, notes=found.notes))
+        return Summary(
+            replace(
+                robust,
+                references=found.references,
+                notes=found.notes,
+                nonproportional=result.complete.nonproportional,
+            )
+        )
 
-    def _study(self) -> Study:
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> Evaluation:
+        """How well the estimator predicts some rows: accuracy, AUC, calibration and the rest.
+
+        Args:
+            X, y: Rows and their true classes, best ones that the fit has not seen.
+            sample_weight: Counts, or with fractions sampling weights.
+
+        Returns:
+            The scores, the confusion matrix and the curves.
+
+        Examples:
+            >>> estimator.evaluate(X, y).auc
+        """
+        from logitkit.estimators.evaluation import evaluate
+
+        return evaluate(self, X, y, sample_weight)
+
+    @property
+    def plot(self) -> "Plots":
+        """The pictures of a model. Those of performance take `data=evaluate(X, y)`."""
+        from logitkit.estimators.evaluation import EstimatorModel
+
         self._require_fitted()
-        return self._record.study()
+        return EstimatorModel(self).plot
 
-    def _deployed(self) -> Fitted:
+    def report(
+        self, path: Location | None, X: Any, y: Any, sample_weight: Any = None
+    ) -> str | None:
+        """Write one offline HTML page on the estimator, or with a path of None return it.
+
+        Performance and average effects are those on X and y, as in `evaluate`.
+
+        Args:
+            path: The file to write.
+            X: An array, a sparse matrix or a table, with a row for each observation.
+            y: The rows' classes.
+            sample_weight: A weight for each row.
+
+        Returns:
+            The page, if the path is None.
+
+        Examples:
+            >>> estimator.report("report.html", X, y)
+        """
+        from logitkit.estimators.evaluation import EstimatorModel
+
+        return EstimatorModel(self, self.evaluate(X, y, sample_weight)).report(path, data=X)
+
+    def _result(self) -> FitResult:
+        self._require_fitted()
+        return self._record.result()
+
+    def _deployed(self) -> FittedModel:
         self._require_fitted()
         if not hasattr(self, "_record"):
-            raise OptionError("Only an estimator that has been fitted can be saved or exported.")
-        study = self._record.study(rows=False)
-        scorer = Scorer(study.design, self._predictor(), self._record.means)
-        return Fitted(study, scorer, Variable.column(study.findings.outcome))
+            raise OptionError(
+                "This needs an estimator that has been fitted, not just given a coef_."
+            )
+        result = self._record.result(rows=False)
+        scorer = Scorer(result.design, self._predictor(), self._record.means)
+        return FittedModel(result, scorer, Variable.column(result.findings.outcome))
 
     def _estimator_state(self) -> dict[str, Any]:
         parameters = {}
@@ -291,13 +454,13 @@ class Estimator(Reader, Inquiry, Deploying, ClassifierMixin, BaseEstimator):  # 
         fitted = {k: v for k, v in vars(self).items() if k.endswith("_") and not k.startswith("_")}
         fitted.pop("coefs_paths_", None)
         fitted["coef_"] = dense(self.coef_)
-        own: Any = next(
+        our_class: Any = next(
             kind for kind in type(self).__mro__ if kind.__module__.startswith("logitkit.")
         )
         return {
-            "class": own.__name__,
+            "class": our_class.__name__,
             "parameters": {
-                "pairs": [p for p in parameters.items() if p[0] in own._get_param_names()]
+                "pairs": [p for p in parameters.items() if p[0] in our_class._get_param_names()]
             },
             "attributes": packed(dict(sorted(fitted.items()))),
             "encoded": self._features.design is not None,
@@ -324,4 +487,6 @@ def warn_about(solution: Solution, features: Features) -> None:
         warnings.warn(message, RedundancyWarning, stacklevel=5)
     if not solution.converged:
         kind = SeparationWarning if solution.separated else ConvergenceWarning
-        warnings.warn(trouble(Digest.of(solution), features.coef_names()), kind, stacklevel=5)
+        warnings.warn(
+            trouble(SolutionSummary.of(solution), features.coef_names()), kind, stacklevel=5
+        )

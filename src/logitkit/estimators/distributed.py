@@ -8,32 +8,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logitkit.arrays import Floats, Integers
+from logitkit.data.observations import has_fractions, rows_with_weight
+from logitkit.data.outcome import add_by_class
 from logitkit.errors import DataError, LogitkitError, OptionError
 from logitkit.estimators.features import COMPILED_CELLS
 from logitkit.estimators.targets import Labels, read_labels, read_weights, require_length
+from logitkit.families import Likelihood
+from logitkit.formula.inputs import Population
 from logitkit.inference import Sample
-from logitkit.inference.sample import Spread
-from logitkit.likelihoods import Likelihood
+from logitkit.inference.sample import PartitionedSample
 from logitkit.matrices import Dense
+from logitkit.optimize import Problem
+from logitkit.optimize.partitioned import Partitioned, sample_by_class, sample_rate
 from logitkit.partitions import Local, Partitions, Traffic
 from logitkit.partitions.cluster import Cluster, current_client, is_dask, lazy_rows
-from logitkit.solvers import Problem
-from logitkit.solvers.partitioned import Partitioned, sample_by_class, sample_rate
-from logitkit.tables.inputs import Population
-from logitkit.tables.observations import rows_with_weight
-from logitkit.tables.outcome import add_by_class
 
 
 class _Block(NamedTuple):
+    """One partition's rows, read."""
+
     X: Floats
     labels: Labels
     weights: Floats | None
 
 
 class _Count(NamedTuple):
+    """The classes' totals over some partitions, with a sample of their rows."""
+
     classes: dict[Any, Floats]
     """Each class's rows and weight."""
     sample: list[tuple[Floats, NDArray[Any], Floats, Floats]]
+    fractional: bool
 
 
 def _as_rows(X: Any) -> Any:
@@ -88,15 +93,19 @@ def _count(block: _Block, rate: float | None) -> _Count:
     rows, shares = sample_by_class(codes, rate or min(2000 / len(codes), 1.0))
     sums = np.transpose([counts, np.bincount(codes, weights)])
     sample = block.X[rows], classes[codes[rows]], shares * weights[rows], shares
-    return _Count(dict(zip(classes.tolist(), sums, strict=True)), [sample])
+    return _Count(dict(zip(classes.tolist(), sums, strict=True)), [sample], has_fractions(weights))
 
 
 def _joined(left: _Count, right: _Count) -> _Count:
-    return _Count(add_by_class(left.classes, right.classes, "y"), left.sample + right.sample)
+    classes = add_by_class(left.classes, right.classes, "y")
+    return _Count(classes, left.sample + right.sample, left.fractional or right.fractional)
 
 
 class Distributed:
-    """Making it takes one pass, which counts the classes and draws a sample."""
+    """An estimator's X and y on Dask.
+
+    Making it takes one pass, which counts the classes and draws a sample.
+    """
 
     def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
         from dask.delayed import delayed
@@ -111,41 +120,48 @@ class Distributed:
         ]
         read = delayed(_block, pure=False)
         blocks = [
-            read(i, *own)
-            for i, own in enumerate(zip(X.to_delayed().ravel(), *vectors, strict=True))
+            read(i, *parts)
+            for i, parts in enumerate(zip(X.to_delayed().ravel(), *vectors, strict=True))
         ]
         self._parts: Partitions
         if (client := current_client()) is None:
             self._parts = Local(
-                [partial(own.compute, scheduler="sync") for own in blocks], Traffic()
+                [partial(block.compute, scheduler="sync") for block in blocks], Traffic()
             )
         else:
             names = [f"partition {number}" for number in range(len(blocks))]
             self._parts = Cluster(client, client.compute(blocks), names, Traffic())
         self.width, known = X.shape[1], not np.isnan(X.shape[0])
         rate = sample_rate(max(X.shape[0], 1), self.width) if known else None
-        if (count := self._parts.fold(partial(_count, rate=rate), _joined)) is None:
+        if (count := self._parts.map_reduce(partial(_count, rate=rate), _joined)) is None:
             raise DataError("X has no rows.")
         self._X, self._y, self._weights, shares = (
-            np.concatenate(own) for own in zip(*count.sample, strict=True)
+            np.concatenate(parts) for parts in zip(*count.sample, strict=True)
         )
         # Blocks on a cluster are in memory. Others may have to be computed for every pass.
         self._stride = 1.0 if client is None else float(shares.max())
         self._sums, self.labels = count.classes, read_labels(self._y)
+        self.n_rows = sum(rows for rows, _ in count.classes.values())
+        self.fractional = count.fractional
 
     def totals(self, labels: Labels) -> Floats:
         """Each class's weight."""
-        return np.array([self._sums[own][1] for own in labels.classes.tolist()])
+        return np.array([self._sums[label][1] for label in labels.classes.tolist()])
 
     def sample(
-        self, labels: Labels, factors: Floats | None, likelihood: Likelihood, intercept: bool
-    ) -> Spread:
+        self,
+        labels: Labels,
+        factors: Floats | None,
+        likelihood: Likelihood,
+        intercept: bool,
+        sampled: bool,
+    ) -> PartitionedSample:
         """`labels` are the sample's, with the classes in order. `factors` reweight the classes."""
-        places, names = {own: i for i, own in enumerate(labels.classes.tolist())}, self.names
+        places, names = {label: i for i, label in enumerate(labels.classes.tolist())}, self.names
         if factors is not None and not factors.all():
             raise OptionError("On Dask data, class_weight cannot be 0. Drop that class's rows.")
 
-        compiled = sum(own[0] for own in self._sums.values()) * self.width >= COMPILED_CELLS
+        compiled = self.n_rows * self.width >= COMPILED_CELLS
 
         def problem(X: Floats, codes: Integers, weights: Floats | None) -> Problem:
             if factors is not None:
@@ -161,17 +177,37 @@ class Distributed:
             )
 
         def encode(block: _Block) -> Sample:
-            own = np.array([places[label] for label in block.labels.classes.tolist()], np.int16)
-            return Sample(problem(block.X, own[block.labels.codes], block.weights), {}, None)
+            numbers = np.array([places[label] for label in block.labels.classes.tolist()], np.int16)
+            rows = problem(block.X, numbers[block.labels.codes], block.weights)
+            return Sample(rows, {}, None, sampled=sampled)
 
         some, parts = problem(self._X, labels.codes, self._weights), self._parts.map(encode)
         if not np.isfinite(self._X).all():
             raise DataError("X contains NaN or infinity. Drop or impute such values first.")
-        counts = np.array([self._sums[own][0] for own in places], np.intp)
+        counts = np.array([self._sums[label][0] for label in places], np.intp)
         totals = self.totals(labels) * (1.0 if factors is None else factors)
         whole = Partitioned.problem(parts, some, counts, totals, self._stride)
         stand_in = Population(some.source, {}, None, some.weights)
-        return Spread(whole, {}, None, parts=parts, stand_in=stand_in, units=totals.sum())
+        return PartitionedSample(
+            whole, {}, None, parts=parts, stand_in=stand_in, units=totals.sum()
+        )
+
+
+def accuracy_on_dask(predicted: Any, y: Any, sample_weight: Any) -> float:
+    """The weighted share of right predictions, summed partition by partition."""
+    from dask.base import compute
+    from dask.delayed import delayed
+
+    def sums(found: NDArray[Any], truth: NDArray[Any], weights: Floats | None = None) -> Floats:
+        require_length(truth, len(found), "y")
+        weights = np.ones(len(found)) if weights is None else np.asarray(weights, np.float64)
+        return np.array([weights[found == np.asarray(truth)].sum(), weights.sum()])
+
+    given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
+    vectors = [_beside(predicted, values, name) for name, values in given.items()]
+    blocks = zip(predicted.to_delayed(), *vectors, strict=True)
+    right, total = np.sum(compute(*(delayed(sums)(*block) for block in blocks)), axis=0)
+    return float(right / total)
 
 
 def lazily(score: Callable[[Any], NDArray[Any]], X: Any, like: NDArray[Any]) -> Any:

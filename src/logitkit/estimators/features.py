@@ -8,14 +8,14 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from logitkit.arrays import Floats, Integers, Mask
+from logitkit.data.columns import Factor
+from logitkit.data.frames import as_table, is_frame, is_pandas
+from logitkit.data.observations import complete_rows
 from logitkit.errors import DataError, listing
+from logitkit.formula.design import Design, find_name, learn_design
+from logitkit.formula.expressions import Variable
+from logitkit.formula.inputs import Population, copied
 from logitkit.matrices import Dense, Source, Sparse
-from logitkit.tables.columns import Factor
-from logitkit.tables.design import Design, find_name, learn_design
-from logitkit.tables.expressions import Variable
-from logitkit.tables.frames import as_table, is_frame, is_pandas
-from logitkit.tables.inputs import Population
-from logitkit.tables.observations import complete_rows
 
 # Estimators are fitted in loops, which repay loading Numba. A small fit never waits for it.
 COMPILED_CELLS = 4_000_000
@@ -114,16 +114,22 @@ def _learn_table(
     table = as_table(frame)
     columns = {name: table.column(name) for name in table.names}
     rows = complete_rows(table, columns, present, refuse=True)
-    order = sorted(columns, key=lambda name: isinstance(columns[name], Factor))
     design, source = learn_design(
-        [(Variable.column(name),) for name in order],
+        [(Variable.column(name),) for name in columns],
         rows.columns,
         rows.n_rows,
         rows.place,
         intercept=intercept,
         every_level=every_level,
     )
-    return Features(len(columns), names, design), Population(source, rows.columns)
+    # Numbers are in the matrix. A categorical's codes are the caller's, who may change them.
+    factors = {
+        name: copied(each) for name, each in rows.columns.items() if isinstance(each, Factor)
+    }
+    design = design.with_formats(
+        {name: table.format_of(name, each) for name, each in columns.items()}
+    )
+    return Features(len(columns), names, design), Population(source, factors)
 
 
 def read_features(X: Any, features: Features, owner: str) -> Source:
@@ -141,7 +147,7 @@ def read_features(X: Any, features: Features, owner: str) -> Source:
             given = [table.resolve(name) for name in names]
             X = X[given] if is_pandas(X) else X.select(given)
         if (array := _all_numeric(X)) is None:
-            table = as_table(X)
+            table = as_table(X).as_trained({})
             array = np.column_stack([table.numbers(name) for name in table.names])
         X = array
     elif design is not None:

@@ -7,13 +7,10 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.estimators.base import Estimator, read_Cs, require_number, warn_about
-from logitkit.progress import Progress
-from logitkit.solvers import (
-    Penalised,
-    Penaliser,
-    Penalty,
-)
-from logitkit.threads import serial_blas
+from logitkit.optimize import PenaltyPath
+from logitkit.penalties.elastic_net import ElasticNet
+from logitkit.runtime.progress import Progress
+from logitkit.runtime.threads import serial_blas
 
 
 class Path(NamedTuple):
@@ -31,10 +28,12 @@ class FixedPenalty(Estimator):
     C: float
     l1_ratio: float | None
 
-    def _penalty(self) -> Penalty | None:
+    def _penalty(self) -> ElasticNet | None:
         require_number("C", self.C, 1e-300, inf, "a positive number, or np.inf for no penalty")
         return (
-            None if inf == self.C else Penalty(float(self.C), float(self._l1_ratio()), self.scale)
+            None
+            if inf == self.C
+            else ElasticNet(float(self.C), float(self._l1_ratio()), self.scale)
         )
 
     def _l1_ratio(self) -> float:
@@ -43,7 +42,19 @@ class FixedPenalty(Estimator):
         return ratio
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, a sparse matrix or a table. Weights are counts; 0 removes a row."""
+        """Fit to an array, a sparse matrix or a table. Weights are counts; 0 removes a row.
+
+        Args:
+            X: An array, a sparse matrix or a table, with a row for each observation.
+            y: The rows' classes.
+            sample_weight: A weight for each row.
+
+        Returns:
+            The estimator itself.
+
+        Examples:
+            >>> lk.LogisticRegression(C=0.1).fit(X, y)
+        """
         penalty = self._penalty()
         with self._threads():
             self._fit(self._read(X, y, sample_weight, penalty is not None), penalty)
@@ -54,6 +65,18 @@ class FixedPenalty(Estimator):
 
         A number asks for that many values, from the strongest penalty that matters to a weak one.
         The estimator itself is left as it is.
+
+        Args:
+            X: An array, a sparse matrix or a table, with a row for each observation.
+            y: The rows' classes.
+            Cs: Values of C, or how many to choose.
+            sample_weight: A weight for each row.
+
+        Returns:
+            The values of C, and for each the coefficients and the intercepts.
+
+        Examples:
+            >>> Cs, coefs, intercepts = lk.LogisticRegression(l1_ratio=1).path(X, y, Cs=20)
         """
         ratio, wanted = self._l1_ratio(), read_Cs(Cs)
         with (
@@ -63,11 +86,11 @@ class FixedPenalty(Estimator):
             Progress("Path") as progress,
         ):
             training = self._read(X, y, sample_weight, penalised=True)
-            penaliser = Penaliser(training.problem, self.scale, training.emphasis)
-            grid = penaliser.grid([ratio], wanted) if isinstance(wanted, int) else wanted
-            solver, fits, progress.total = Penalised(self._accuracy(), self.max_iter), {}, len(grid)
-            for place in np.argsort(grid):
-                solution = solver.solve(penaliser.at(grid[place], ratio))
+            path = PenaltyPath(training.problem, self.scale, training.penalty_factors)
+            grid = path.grid([ratio], wanted) if isinstance(wanted, int) else wanted
+            order, fits, progress.total = np.argsort(grid), {}, len(grid)
+            solutions = path.solutions(grid[order], ratio, self._accuracy(), self.max_iter)
+            for place, solution in zip(order, solutions, strict=True):
                 warn_about(solution, training.features)
                 fits[place] = self._shown(solution.coefficients, len(training.classes))
                 progress.advance()

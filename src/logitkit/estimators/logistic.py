@@ -10,10 +10,11 @@ from logitkit.arrays import Floats
 from logitkit.errors import OptionError, require_choice
 from logitkit.estimators.base import Estimator, dense
 from logitkit.estimators.fixed import FixedPenalty
-from logitkit.likelihoods import Binary, Likelihood, Softmax
-from logitkit.likelihoods.base import NO_CUTS
+from logitkit.families import Binary, Likelihood, Softmax
+from logitkit.families.base import NO_CUTS
+from logitkit.optimize import Coefficients, Predictor
 from logitkit.partitions.cluster import is_dask
-from logitkit.solvers import Coefficients, Penalty, Predictor
+from logitkit.penalties.elastic_net import ElasticNet
 
 
 class LogisticModel(Estimator):
@@ -41,19 +42,44 @@ class LogisticModel(Estimator):
         return Coefficients(np.atleast_1d(self.intercept_), slopes, NO_CUTS)
 
     def sparsify(self) -> Self:
-        """Store `coef_` as a sparse matrix."""
+        """Store `coef_` as a sparse matrix.
+
+        Returns:
+            The estimator itself.
+
+        Examples:
+            >>> estimator.sparsify().densify()
+        """
         self._require_fitted()
         self.coef_ = csr_matrix(self.coef_)
         return self
 
     def densify(self) -> Self:
-        """Store `coef_` as an array."""
+        """Store `coef_` as an array.
+
+        Returns:
+            The estimator itself.
+
+        Examples:
+            >>> estimator.sparsify().densify()
+        """
         self._require_fitted()
         self.coef_ = dense(self.coef_)
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """The log-odds of the second class, or with more classes, one score for each."""
+        """The log-odds of the second class, or with more classes, one score for each.
+
+        Args:
+            X: An array, a sparse matrix or a table, with a row for each observation.
+
+        Returns:
+            An array with a score for each row, or with more than two classes for each row and
+            class.
+
+        Examples:
+            >>> estimator.decision_function(X)
+        """
         if is_dask(X):
             return cast(Floats, self._lazily("decision_function", X, len(self.intercept_)))
         source = self._source(X)
@@ -134,7 +160,7 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
 
-    def _penalty(self) -> Penalty | None:
+    def _penalty(self) -> ElasticNet | None:
         if self.penalty is not None:
             return super()._penalty()
         if self.C not in (1.0, np.inf):

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.data.outcome import declared_places, require_order
 from logitkit.errors import require_choice
 from logitkit.estimators.fixed import FixedPenalty
 from logitkit.estimators.targets import Labels, declared_order
-from logitkit.likelihoods import LINKS, Likelihood, Ordinal
-from logitkit.solvers import Coefficients
-from logitkit.tables.outcome import declared_places, require_order
+from logitkit.families import LINKS, Likelihood, Ordinal
+from logitkit.optimize import Coefficients
 
 
 class OrdinalRegression(FixedPenalty):

@@ -4,37 +4,42 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from math import isclose
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitkit.arrays import Floats, Mask
+from logitkit.data.columns import Column
 from logitkit.errors import DataError
 from logitkit.estimators.features import Features
-from logitkit.inference import Digest, Findings, Sample, Study
+from logitkit.formula.inputs import Inputs
+from logitkit.inference import Findings, FitResult, Sample, SolutionSummary
+from logitkit.inference.estimability import null_direction
 from logitkit.inference.findings import NO_ERRORS_IN_BOUNDS
 from logitkit.inference.maximum import Maximum, count_parameters, ordinary, require_covariance
 from logitkit.inference.response import as_given
-from logitkit.inference.sample import Spread
-from logitkit.scoring import Means
-from logitkit.solvers import Penalty, Problem, Solution, Stop, solve, solve_fully
-from logitkit.solvers.partitioned import Partitioned
-from logitkit.solvers.problem import Distant
-from logitkit.tables.columns import Column
-from logitkit.tables.inputs import Inputs
-from logitkit.threads import numerics
+from logitkit.inference.result import conclude
+from logitkit.inference.sample import PartitionedSample
+from logitkit.matrices import Source, over_blocks
+from logitkit.matrices.dense import known_totals
+from logitkit.optimize import Solution, Stop, solve, solve_fully
+from logitkit.optimize.partitioned import Partitioned
+from logitkit.optimize.problem import RemoteSource
+from logitkit.penalties.elastic_net import ElasticNet
+from logitkit.prediction import Means
+from logitkit.runtime.threads import numerics
 
 _ELSEWHERE = "This cannot run on Dask data. Use Wald tests and intervals, or fit to a sample."
-_MEAN_CELLS = 30_000
 _NO_ROWS = "An estimator keeps its rows only if it has no penalty. Use lk.fit, or set C=np.inf."
 
 
-class Context(NamedTuple):
+class FitContext(NamedTuple):
     """What the estimator knows and the solver does not."""
 
     features: Features
     classes: Any
-    penalty: Penalty | None
+    penalty: ElasticNet | None
     weighted: bool
     class_weighted: bool
     outcome: str
@@ -44,10 +49,12 @@ class Context(NamedTuple):
     columns: Mapping[str, Column]
     """A table's columns, where they had to be encoded."""
     index: Any
-    spread: Spread | None
+    spread: PartitionedSample | None
+    fractional: bool
+    """Whether some weights are not whole numbers."""
 
 
-def trouble(digest: Digest, names: list[str]) -> str:
+def trouble(digest: SolutionSummary, names: list[str]) -> str:
     """What to say of a fit that found no optimum."""
     if digest.stop is Stop.SEPARATED:
         return (
@@ -60,67 +67,72 @@ def trouble(digest: Digest, names: list[str]) -> str:
     )
 
 
-class Record:
-    """A fit that is due standard errors refers to its rows, except in a pickle."""
+class InferenceRecord:
+    """What an estimator keeps so as to work out its errors when they are asked for.
 
-    def __init__(self, solution: Solution, context: Context, present: Mask | None) -> None:
+    A fit that is due standard errors refers to its rows, except in a pickle.
+    """
+
+    def __init__(self, solution: Solution, context: FitContext, present: Mask | None) -> None:
         due = solution.converged and context.penalty is None and not context.class_weighted
         due = due and not context.bounded
         self._context = context if due else context._replace(columns={}, index=None, spread=None)
         self._solution = solution if due else None
-        self._digest = None if due else Digest.of(solution)
-        self._study: Study | None = None
-        self.present, problem = present, solution.workspace.problem
-        problem = problem.source.sample if isinstance(problem.source, Distant) else problem
-        self.means = Means(partial(_means, problem) if due else _means(problem))
+        self._digest = None if due else SolutionSummary.of(solution)
+        self._result: FitResult | None = None
+        self.present = present
+        at_hand = not isinstance(solution.workspace.problem.source, RemoteSource)
+        self.means = Means(partial(_means, solution) if due and at_hand else _means(solution))
 
     @classmethod
-    def of(cls, study: Study, means: Means) -> "Record":
+    def of(cls, result: FitResult, means: Means) -> "InferenceRecord":
         """For an estimator that was loaded."""
         record = cls.__new__(cls)
-        record._study, record._solution, record.means = study, None, means
+        record._result, record._solution, record.means = result, None, means
         return record
 
-    def study(self, rows: bool = True) -> Study:
+    def result(self, rows: bool = True) -> FitResult:
         """The first call finishes the fit with exact steps and one information matrix."""
         if (
             self._solution is not None
-            and (rows or self._study is None)
+            and (rows or self._result is None)
             and not self._context.spread
         ):
             _require_unchanged(self._solution)
-        if self._study is None and self._solution is not None:
-            self._study = self._exact = _finish(self._solution, self._context)
+        if self._result is None and self._solution is not None:
+            self._result = self._exact = _finish(self._solution, self._context)
             if self._context.spread is not None:
-                self._study = Study(self._exact.findings, self._exact.design, no_rows=_ELSEWHERE)
-        elif self._study is None:
-            self._study = self._without_rows()
-        return self._study
+                self._result = FitResult(
+                    self._exact.complete, self._exact.design, no_rows=_ELSEWHERE
+                )
+        elif self._result is None:
+            self._result = self._without_rows()
+        return self._result
 
     def exact(self) -> tuple[Maximum, Sample]:
         """For robust errors, which partitions can give too."""
-        study = self.study()
-        study = getattr(self, "_exact", study)
-        return study.top(), study.rows()
+        result = self.result()
+        result = getattr(self, "_exact", result)
+        return result.top(), result.rows()
 
-    def _without_rows(self) -> Study:
+    def _without_rows(self) -> FitResult:
         assert self._digest is not None
         findings = _describe(self._digest, self._context)
-        return Study(findings, self._context.features.as_design(), no_rows=_NO_ROWS)
+        return FitResult(findings, self._context.features.as_design(), no_rows=_NO_ROWS)
 
     def __getstate__(self) -> dict[str, Any]:
         try:
-            study = self.study(rows=False)
+            result = self.result(rows=False)
         except DataError as error:
             assert self._solution is not None
-            findings = _describe(Digest.of(self._solution), self._context)
-            study = Study(
-                replace(findings, no_errors=str(error)), self._context.features.as_design()
+            findings = _describe(SolutionSummary.of(self._solution), self._context)
+            result = FitResult(
+                findings.without_errors(str(error)), self._context.features.as_design()
             )
-        return {"_study": study, "_solution": None, "means": self.means}
+        return {"_result": result, "_solution": None, "means": self.means}
 
 
-def _describe(digest: Digest, context: Context) -> Findings:
+def _describe(digest: SolutionSummary, context: FitContext) -> Findings:
     features, no_errors = context.features, None
     names, failed = features.coef_names(), digest.stop is not Stop.CONVERGED
     if failed:
@@ -131,28 +143,53 @@ def _describe(digest: Digest, context: Context) -> Findings:
         no_errors = NO_ERRORS_IN_BOUNDS
     elif context.class_weighted:
         no_errors = "Errors and tests do not hold with class weights. Set class_weight=None."
-    notes = ["Weights: sample_weight, taken as counts"] * context.weighted
-    notes += ["Classes are reweighted, so probabilities are too."] * context.class_weighted
+    notes = []
+    if context.fractional and no_errors is None:
+        notes.append("Sampling weights: sample_weight, which has fractions and so holds no counts")
+    elif context.weighted:
+        notes.append("Weights: sample_weight, taken as counts")
+    if context.class_weighted:
+        notes.append("Classes are reweighted, so probabilities are too.")
     notes += [context.tuned] if context.tuned else []
+    found = digest.findings(names, context.outcome, context.classes.tolist(), context.penalty)
     return replace(
-        digest.findings(names, context.outcome, context.classes.tolist(), context.penalty),
+        found if no_errors is None else found.without_errors(no_errors),
         references=features.design.references() if features.design else {},
-        no_errors=no_errors,
         warnings=(trouble(digest, names),) if failed else (),
         notes=tuple(notes),
     )
 
 
-def _means(problem: Problem) -> Floats:
-    """From evenly spaced rows, as the fit must not wait for a pass that it may never need."""
-    source = problem.source
-    rows = np.arange(
-        0, source.n_rows, source.n_rows // max(50, int(_MEAN_CELLS // (source.entries + 1))) | 1
-    )
-    shares = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
-    sample = source if len(rows) == source.n_rows else source.take(rows)
-    block = as_given(sample, intercept=False).block(slice(None))
-    return block.transpose_dot(shares[None] / shares.sum()).ravel()
+def _means(solution: Solution) -> Floats:
+    """The average training row, from which reasons are measured."""
+    space = solution.workspace
+    source, weights = space.problem.source, space.problem.weights
+    if isinstance(source, RemoteSource):
+        return source.moments(weights)[0]
+    weight = float(space.problem.totals().sum())
+    if space.kept is None and (totals := known_totals(space.objective.rows.matrix)) is not None:
+        return space.basis.centre + totals / weight
+    used = np.flatnonzero(solution.coefficients.slopes.any(0))
+    if source.entries < source.n_columns or len(used) > 0.05 * source.n_columns:
+        return _totals(source, weights) / weight
+    means = np.zeros(source.n_columns)  # a lasso's idle columns give no reasons, and stay unread
+    means[used] = _totals(source.select(used), weights) / weight
+    return means
+
+
+def _totals(source: Source, weights: Floats | None) -> Floats:
+    matrix = as_given(source, intercept=False)
+
+    def block_totals(rows: slice) -> Floats:
+        block = matrix.block(rows)
+        return block.transpose_dot(
+            np.ones((1, block.n_rows)) if weights is None else weights[None, rows]
+        )
+
+    if source.n_rows <= (size := matrix.block_rows(1)):
+        return np.asarray(block_totals(slice(None))[0])
+    with numerics():
+        return np.asarray(over_blocks(block_totals, source.n_rows, size, add)[0])
 
 
 def _require_unchanged(solution: Solution) -> None:
@@ -166,11 +203,15 @@ def _require_unchanged(solution: Solution) -> None:
         )
 
 
-def _finish(solution: Solution, context: Context) -> Study:
+def _finish(solution: Solution, context: FitContext) -> FitResult:
     problem, design = solution.workspace.problem, context.features.as_design()
     cure = "Read coef_, or fit with a finite C for a summary."
     require_covariance(count_parameters(problem), cure)
-    if isinstance(problem.source, Partitioned):
+    spread, weights, sampled = context.spread, problem.weights, context.fractional
+    if sampled and spread is None and weights is not None:
+        problem = problem._replace(weights=weights / weights.mean())
+        exact = solve_fully(problem, solution.coefficients)
+    elif isinstance(problem.source, Partitioned):
         source: Any = replace(problem.source, stride=1.0)
         exact = solve_fully(problem._replace(source=source), solution.coefficients)
     else:
@@ -178,9 +219,14 @@ def _finish(solution: Solution, context: Context) -> Study:
     maximum = ordinary(exact)
     findings = _describe(maximum.digest, context)
     if not exact.converged:
-        return Study(findings, design, no_rows=_NO_ROWS)
-    findings = replace(findings, estimates=replace(findings.estimates, root=maximum.root))
-    sample = context.spread or Sample(
+        return FitResult(findings, design, no_rows=_NO_ROWS)
+    sample = spread or Sample(
         problem, Inputs(design, problem.source, context.columns), context.index
     )
-    return Study(findings, design, sample, maximum)
+    sample = replace(sample, sampled=sampled)
+    names, classes = design.names(), findings.classes
+    found = conclude(maximum, sample, names, context.outcome, classes, None).of_design(design)
+    ties = null_direction(problem, design, exact.aliased)
+    return FitResult(
+        replace(found, notes=findings.notes, null_direction=ties), design, sample, maximum
+    )

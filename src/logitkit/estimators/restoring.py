@@ -5,16 +5,14 @@ from typing import Any
 import numpy as np
 
 from logitkit.estimators.base import Estimator
-from logitkit.estimators.features import Features
 from logitkit.estimators.logistic import LogisticRegression
 from logitkit.estimators.ordinal import OrdinalRegression
-from logitkit.estimators.record import Record
 from logitkit.estimators.tuned import LogisticRegressionCV
-from logitkit.model.fitted import Fitted
-from logitkit.model.plain_data import unpacked
+from logitkit.fitting.fitted_model import FittedModel
+from logitkit.model_file.plain_data import unpacked
 
 _CLASSES = {
-    own.__name__: own for own in (LogisticRegression, LogisticRegressionCV, OrdinalRegression)
+    kind.__name__: kind for kind in (LogisticRegression, LogisticRegressionCV, OrdinalRegression)
 }
 _ATTRIBUTES = {
     *("coef_", "intercept_", "thresholds_", "classes_", "n_features_in_", "feature_names_in_"),
@@ -23,7 +21,7 @@ _ATTRIBUTES = {
 }
 
 
-def restore(fitted: Fitted, state: dict[str, Any]) -> Estimator:
+def restore(fitted: FittedModel, state: dict[str, Any]) -> Estimator:
     """Raises a built-in error if the parts do not fit together."""
     estimator: Estimator = _CLASSES[state["class"]](**unpacked(state["parameters"]))
     for name, value in unpacked(state["attributes"]).items():
@@ -31,21 +29,16 @@ def restore(fitted: Fitted, state: dict[str, Any]) -> Estimator:
             text = isinstance(value, np.ndarray) and value.dtype.kind == "U"
             setattr(estimator, name, value.astype(object) if text else value)
     estimator.n_iter_ = estimator.n_iter_.astype(np.int32)
-    design, names = fitted.study.design, getattr(estimator, "feature_names_in_", None)
-    encoded = state["encoded"]
-    estimator._features = Features(
-        len(design.inputs), None if names is None else names.tolist(), design if encoded else None
-    )
-    estimator._record = Record.of(fitted.study, fitted.scorer.means)
+    estimator._attach(fitted, state["encoded"])
     pairs = zip(
         estimator._predictor().coefficients, fitted.scorer.predictor.coefficients, strict=True
     )
     same = all(np.array_equal(*pair) for pair in pairs)
     kind = estimator._predictor().likelihood
     same = same and (kind.family, kind.link_name) == (
-        fitted.study.findings.family,
-        fitted.study.findings.link,
+        fitted.result.findings.family,
+        fitted.result.findings.link,
     )
-    if not same or estimator.classes_.tolist() != list(fitted.study.findings.classes):
+    if not same or estimator.classes_.tolist() != list(fitted.result.findings.classes):
         raise ValueError("its attributes do not fit the rest")
     return estimator

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
 from logitkit.arrays import Floats, Integers, Mask
+from logitkit.data.columns import Factor, row_place
+from logitkit.data.frames import is_pandas, read_series
 from logitkit.errors import DataError, OptionError, listing
-from logitkit.tables.columns import Factor, row_place
-from logitkit.tables.design import require_finite
-from logitkit.tables.frames import is_pandas, read_series
+from logitkit.formula.design import require_finite
 
 
 class Labels(NamedTuple):
@@ -122,7 +122,7 @@ def declared_order(y: Any) -> tuple[Any, ...] | None:
     if is_pandas(y, "Categorical"):
         return tuple(y.categories) if y.ordered else None
     if is_pandas(y, "Series") or type(y).__module__.startswith("polars.series"):
-        column = read_series(y)[0]
+        column = read_series(y)
         return column.levels if isinstance(column, Factor) and column.ordered else None
     return None
 

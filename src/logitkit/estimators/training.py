@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logitkit.arrays import Mask
+from logitkit.data.columns import Column
+from logitkit.data.frames import is_frame, is_pandas
+from logitkit.data.observations import has_fractions, rows_with_weight
+from logitkit.data.outcome import require_classes
 from logitkit.errors import (
     DataError,
 )
@@ -20,36 +24,32 @@ from logitkit.estimators.targets import (
     read_weights,
     require_aligned,
 )
-from logitkit.inference.sample import Spread
-from logitkit.likelihoods import Likelihood
+from logitkit.families import Likelihood
+from logitkit.formula.settings import read_bounds, read_factors
+from logitkit.inference.sample import PartitionedSample
+from logitkit.optimize import Problem
 from logitkit.partitions.cluster import is_dask
-from logitkit.solvers import (
-    Emphasis,
-    Problem,
-)
-from logitkit.tables.columns import Column
-from logitkit.tables.frames import is_frame, is_pandas
-from logitkit.tables.observations import rows_with_weight
-from logitkit.tables.outcome import require_classes
-from logitkit.tables.settings import read_bounds, read_factors
+from logitkit.penalties.elastic_net import PenaltyFactors
+from logitkit.penalties.penalty import Penalty
 
 
-class Training(NamedTuple):
+class FitArguments(NamedTuple):
     """The arguments of `fit`, read."""
 
     problem: Problem
     features: Features
     classes: NDArray[Any]
-    emphasis: Emphasis
+    penalty_factors: PenaltyFactors
     present: Mask | None
     weighted: bool
     outcome: str
     columns: Mapping[str, Column]
     index: Any
-    spread: Spread | None = None
+    spread: PartitionedSample | None = None
+    fractional: bool = False
 
 
-class Reader:
+class ArgumentReader:
     """The part of an estimator that reads its training data."""
 
     penalty_factor: Any
@@ -65,9 +65,9 @@ class Reader:
     def _order_classes(self, labels: Labels, y: Any) -> Labels:
         return labels
 
-    def _read_arguments(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> Training:
+    def _read_arguments(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> FitArguments:
         if type(X) is not np.ndarray and is_dask(X):
-            return self._read_dask(X, y, sample_weight)
+            return self._read_dask(X, y, sample_weight, penalised)
         if type(X) is not np.ndarray and is_frame(X):
             require_aligned(X, y, "y")
             require_aligned(X, sample_weight, "sample_weight")
@@ -78,6 +78,7 @@ class Reader:
         labels = read_labels(as_vector(y, X.shape[0]))
         weights = None if sample_weight is None else read_weights(sample_weight, X.shape[0])
         present = None if weights is None else rows_with_weight(weights, "sample_weight")
+        fractional = not penalised and weights is not None and has_fractions(weights)
         if self.class_weight is not None:
             per_row = class_weights(self.class_weight, labels, weights)[labels.codes]
             weights = per_row if weights is None else per_row * weights
@@ -96,35 +97,64 @@ class Reader:
             self._likelihood(len(labels.classes)),
             weights,
             intercept=intercept,
-            bounds=read_bounds(self.bounds, source.n_columns, features.find),
+            penalty=Penalty(bounds=read_bounds(self.bounds, source.n_columns, features.find)),
         )
-        emphasis = Emphasis(read_factors(self.penalty_factor, source.n_columns, features.find))
+        penalty_factors = PenaltyFactors(
+            read_factors(self.penalty_factor, source.n_columns, features.find)
+        )
         name = getattr(y, "name", None)
         outcome = name if isinstance(name, str) and name else "y"
         weighted = sample_weight is not None
         index = row_index(X)
         if present is not None:
             index = np.flatnonzero(present) if isinstance(index, range) else index[present]
-        return Training(
-            problem, features, labels.classes, emphasis, present, weighted, outcome, columns, index
+        return FitArguments(
+            problem,
+            features,
+            labels.classes,
+            penalty_factors,
+            present,
+            weighted,
+            outcome,
+            columns,
+            index,
+            None,
+            fractional,
         )
 
-    def _read_dask(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def _read_dask(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> FitArguments:
         data = Distributed(X, y, sample_weight)
         require_classes(data.labels.classes.tolist(), "y")
         labels, factors = self._order_classes(data.labels, y), None
+        sampled = data.fractional and not penalised
         if self.class_weight is not None:
             once = labels._replace(codes=np.arange(len(labels.classes)))
             factors = class_weights(self.class_weight, once, data.totals(labels))
+        elif sampled:  # Sampling weights are scaled to a mean of 1.
+            factors = np.full(len(labels.classes), data.n_rows / data.totals(labels).sum())
         spread = data.sample(
-            labels, factors, self._likelihood(len(labels.classes)), self._has_intercept()
+            labels, factors, self._likelihood(len(labels.classes)), self._has_intercept(), sampled
         )
         features = Features(data.width, data.names)
-        problem = spread.rows._replace(bounds=read_bounds(self.bounds, data.width, features.find))
-        emphasis = Emphasis(read_factors(self.penalty_factor, data.width, features.find))
+        problem = spread.rows._replace(
+            penalty=Penalty(bounds=read_bounds(self.bounds, data.width, features.find))
+        )
+        penalty_factors = PenaltyFactors(
+            read_factors(self.penalty_factor, data.width, features.find)
+        )
         weighted = sample_weight is not None
-        return Training(
-            problem, features, labels.classes, emphasis, None, weighted, "y", {}, None, spread
+        return FitArguments(
+            problem,
+            features,
+            labels.classes,
+            penalty_factors,
+            None,
+            weighted,
+            "y",
+            {},
+            None,
+            spread,
+            sampled,
         )
 
 

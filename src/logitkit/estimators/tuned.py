@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +15,15 @@ from logitkit.errors import DataError, OptionError, require_choice
 from logitkit.estimators.base import read_Cs, require_number
 from logitkit.estimators.logistic import LogisticModel
 from logitkit.estimators.targets import require_aligned
-from logitkit.estimators.training import Training
+from logitkit.estimators.training import FitArguments
 from logitkit.evaluation import RULES, Fold, Tuner, Tuning
 from logitkit.evaluation.tuning import Scorer
-from logitkit.likelihoods import Softmax
-from logitkit.likelihoods.base import NO_CUTS
+from logitkit.families import Softmax
+from logitkit.families.base import NO_CUTS
+from logitkit.optimize import Coefficients, Predictor
+from logitkit.optimize.driver import solution_at
 from logitkit.partitions.cluster import is_dask
-from logitkit.solvers import Coefficients, Penalty, Predictor
-from logitkit.solvers.driver import solution_at
+from logitkit.penalties.elastic_net import ElasticNet
 
 Fits = dict[tuple[int, float, float], tuple[Coefficients, int, Integers]]
 
@@ -38,7 +40,6 @@ class LogisticRegressionCV(LogisticModel):
         scoring: A scikit-learn scorer or its name; by default the negative log loss.
         rule: "best", or "1se" for the strongest penalty within a standard error of the best.
         refit: If False, the coefficients are the average of each fold's best.
-        use_legacy_attributes: Whether attributes have the shapes of scikit-learn before 1.10.
         penalty: The older spelling: "l2", "l1" or "elasticnet".
         Others: As in `LogisticRegression`. Any `scale` is learned inside each fold.
 
@@ -72,7 +73,6 @@ class LogisticRegressionCV(LogisticModel):
         intercept_scaling: float = 1.0,
         random_state: Any = None,
         refit: bool = True,
-        use_legacy_attributes: bool = False,
         verbose: int = 0,
     ) -> None:
         self.Cs = Cs
@@ -94,17 +94,28 @@ class LogisticRegressionCV(LogisticModel):
         self.intercept_scaling = intercept_scaling
         self.random_state = random_state
         self.refit = refit
-        self.use_legacy_attributes = use_legacy_attributes
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose the penalty and fit. Rows that share a value of `groups` share a fold."""
+        """Choose the penalty and fit. Rows that share a value of `groups` share a fold.
+
+        Args:
+            X: An array, a sparse matrix or a table, with a row for each observation.
+            y: The rows' classes.
+            sample_weight: A weight for each row.
+            groups: A group for each row.
+
+        Returns:
+            The estimator itself.
+
+        Examples:
+            >>> lk.LogisticRegressionCV(Cs=5).fit(X, y).C_
+        """
         if is_dask(X):
             raise OptionError("Cross-validation cannot run on Dask data. Choose C on a sample.")
         require_choice("rule", self.rule, RULES)
         require_choice("penalty", self.penalty, ("deprecated", "l2", "l1", "elasticnet"))
         require_choice("refit", self.refit, (True, False))
-        require_choice("use_legacy_attributes", self.use_legacy_attributes, (False, True, "warn"))
         ratios = {"l2": [0.0], "l1": [1.0]}.get(self.penalty)
         ratios = ratios or np.ravel(0.0 if self.l1_ratios is None else self.l1_ratios).tolist()
         for ratio in ratios or [self.l1_ratios]:
@@ -119,7 +130,7 @@ class LogisticRegressionCV(LogisticModel):
                 self._folds(training, groups),
                 [float(ratio) for ratio in ratios],
                 self.scale,
-                training.emphasis,
+                training.penalty_factors,
                 same_lambda=False,
                 max_iter=self.max_iter,
                 scorer=self._scorer(training, X, y),
@@ -131,15 +142,13 @@ class LogisticRegressionCV(LogisticModel):
             self.C_best_, self.C_1se_ = tuning.choice("best")[0], tuning.choice("1se")[0]
             self.C_, self.l1_ratio_ = tuning.choice(self.rule)
             measure = "log loss" if self.scoring is None else "negated score"
-            penalty = Penalty(self.C_, self.l1_ratio_, self.scale)
+            penalty = ElasticNet(self.C_, self.l1_ratio_, self.scale)
             if self.refit:
                 self._fit(training, penalty, tuning.account(self.rule, measure))
             self._keep_paths(training, tuning, tuner.fits or {})
-        if self.use_legacy_attributes is True:
-            self._use_legacy_shapes()
         return self
 
-    def _keep_paths(self, training: Training, tuning: Tuning, fits: Fits) -> None:
+    def _keep_paths(self, training: FitArguments, tuning: Tuning, fits: Fits) -> None:
         count, width = len(training.classes), training.problem.source.n_columns
         shape = tuning.losses.shape
         paths = np.full((*shape, count if count > 2 else 1, width + 1), np.nan)
@@ -156,57 +165,56 @@ class LogisticRegressionCV(LogisticModel):
             self._average(training, tuning, paths)
         self.coefs_paths_, self.n_iter_ = paths[..., : width + self.fit_intercept], steps
 
-    def _average(self, training: Training, tuning: Tuning, paths: Floats) -> None:
+    def _average(self, training: FitArguments, tuning: Tuning, paths: Floats) -> None:
         """Each fold's best fit, averaged."""
         best = tuning.losses.reshape(len(paths), -1).argmin(1)
         ratios, Cs = np.unravel_index(best, tuning.losses.shape[1:])
         self.C_, self.l1_ratio_ = float(tuning.Cs[Cs].mean()), float(self.l1_ratios_[ratios].mean())
         mean = np.nanmean(paths[np.arange(len(paths)), ratios, Cs], axis=0)
-        problem, penalty = training.problem, Penalty(self.C_, self.l1_ratio_, self.scale)
+        problem, penalty = training.problem, ElasticNet(self.C_, self.l1_ratio_, self.scale)
         coefficients = Coefficients(mean[:, -1], mean[:, :-1], NO_CUTS).against_first_class(
             problem.likelihood
         )
         note = "The coefficients are the average of each fold's best."
         self._adopt(training, solution_at(problem, coefficients), penalty, note)
 
-    def _use_legacy_shapes(self) -> None:
-        labels = self.classes_[int(len(self.classes_) == 2) :]
-
-        # By class, then (folds, Cs, l1_ratios), without the last if the penalty has only one.
-        def older(values: Floats) -> Floats:
-            return values.swapaxes(1, 2) if len(self.l1_ratios_) > 1 else values[:, 0]
-
-        self.__dict__.update(
-            C_=np.full(len(labels), self.C_),
-            l1_ratio_=np.full(len(labels), self.l1_ratio_),
-            scores_=dict.fromkeys(labels, older(self.scores_)),
-            coefs_paths_={own: older(self.coefs_paths_[..., k, :]) for k, own in enumerate(labels)},
-            n_iter_=older(self.n_iter_)[None],
-        )
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """By `scoring` if it is set, and otherwise the share of rows that `predict` gets right."""
+        """By `scoring` if it is set, and otherwise the share of rows that `predict` gets right.
+
+        Args:
+            X: An array, a sparse matrix or a table, with a row for each observation.
+            y: The rows' classes.
+            sample_weight: A weight for each row.
+
+        Returns:
+            The scorer's value, which is higher for a better model.
+
+        Examples:
+            >>> lk.LogisticRegressionCV(scoring="roc_auc").fit(X, y).score(X, y)
+        """
         if self.scoring is None:
             return super().score(X, y, sample_weight)
         require_aligned(X, y, "y")
         extra = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(check_scoring(self, self.scoring)(self, X, y, **extra))
 
-    def _folds(self, training: Training, groups: Any) -> list[Fold]:
+    def _folds(self, training: FitArguments, groups: Any) -> list[Fold]:
         """Splitters see every row of X, and rows of zero weight are taken out afterwards."""
         labels, present = training.problem.labels, training.present
         count = len(labels) if present is None else len(present)
         if groups is not None and len(groups) != count:
             raise DataError(f"X has {count:,} rows but groups has {len(groups):,}.")
-        grouped = groups is not None and (self.cv is None or isinstance(self.cv, int))
+        grouped = groups is not None and (self.cv is None or isinstance(self.cv, Integral))
         try:
             if grouped:
-                splitter = StratifiedGroupKFold(self.cv or 5)
+                splitter = StratifiedGroupKFold(5 if self.cv is None else int(self.cv))
             else:
                 splitter = check_cv(self.cv, labels, classifier=True)
-            if present is None or self.cv is None or isinstance(self.cv, int):
-                own = groups if groups is None or present is None else np.asarray(groups)[present]
-                return [Fold(*pair) for pair in splitter.split(labels, labels, own)]
+            if present is None or self.cv is None or isinstance(self.cv, Integral):
+                used_groups = (
+                    groups if groups is None or present is None else np.asarray(groups)[present]
+                )
+                return [Fold(*pair) for pair in splitter.split(labels, labels, used_groups)]
             places, everyone = np.cumsum(present) - 1, np.full(count, labels[0])
             everyone[present] = labels
             pairs = [map(np.asarray, pair) for pair in splitter.split(everyone, everyone, groups)]
@@ -214,7 +222,7 @@ class LogisticRegressionCV(LogisticModel):
             raise OptionError(f"Cannot make the folds: {error}") from None
         return [Fold(*(places[rows[present[rows]]] for rows in pair)) for pair in pairs]
 
-    def _scorer(self, training: Training, X: Any, y: Any) -> Scorer | None:
+    def _scorer(self, training: FitArguments, X: Any, y: Any) -> Scorer | None:
         if self.scoring is None or self.scoring == "neg_log_loss":
             return None
         scorer, (X, y) = check_scoring(self, self.scoring), indexable(X, y)

@@ -28,6 +28,12 @@ def require_seed(seed: int) -> None:
         raise OptionError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
 
 
+def require_folds(count: int) -> None:
+    """Refuse a number of folds that no table could have."""
+    if not isinstance(count, Integral) or count < 2:
+        raise OptionError(f"folds must be a whole number from 2, not {count!r}.")
+
+
 def require_share(test_size: float) -> float:
     """Refuse one that would leave either side empty."""
     if not isinstance(test_size, Real) or not 0 < test_size < 1:
@@ -72,26 +78,43 @@ def make_folds(
 def _deal_counts(
     labels: Integers, counts: Integers, folds: int, generator: np.random.Generator
 ) -> Iterator[Fold]:
-    left, classes = counts.copy(), [np.flatnonzero(labels == own) for own in np.unique(labels)]
+    left, classes = counts.copy(), [np.flatnonzero(labels == label) for label in np.unique(labels)]
     for remaining in range(folds, 0, -1):
         held, reached = np.zeros_like(counts), 0
         for rows in classes:
             total = int(left[rows].sum())
             wanted = (reached + total) // remaining - reached // remaining
             reached += total
-            if total < _MOST_DEALT:
-                held[rows] = generator.multivariate_hypergeometric(left[rows], wanted)
-            else:
-                held[rows] = generator.binomial(left[rows], 1 / remaining)
+            held[rows] = _drawn(left[rows], wanted, generator)
         left -= held
-        train, test = np.flatnonzero(counts - held), np.flatnonzero(held)
-        yield Fold(train, test, (counts - held)[train].astype(float), held[test].astype(float))
+        yield _sides(counts, held)
 
 
-def split_off(n_rows: int, test_size: float, seed: int, groups: Integers | None) -> Fold:
-    """The rows of scikit-learn's `train_test_split`, or the groups of its `GroupShuffleSplit`."""
+def _drawn(counts: Integers, wanted: int, generator: np.random.Generator) -> Integers:
+    """How many of each row's observations are among so many drawn without replacement."""
+    if (total := int(counts.sum())) < _MOST_DEALT:
+        return generator.multivariate_hypergeometric(counts, wanted)
+    return generator.binomial(counts, wanted / total)
+
+
+def _sides(counts: Integers, held: Integers) -> Fold:
+    train, test = np.flatnonzero(counts - held), np.flatnonzero(held)
+    return Fold(train, test, (counts - held)[train].astype(float), held[test].astype(float))
+
+
+def split_off(
+    n_rows: int, test_size: float, seed: int, groups: Integers | None, repeats: Floats | None = None
+) -> Fold:
+    """The rows of scikit-learn's `train_test_split`, or the groups of its `GroupShuffleSplit`.
+
+    The observations of a row that `repeats` are dealt out one by one.
+    """
     require_seed(seed)
     require_share(test_size)
+    if groups is None and repeats is not None and _are_counts(repeats):
+        counts = repeats.astype(np.int64)
+        wanted = min(ceil(test_size * int(counts.sum())), int(counts.sum()) - 1)
+        return _sides(counts, _drawn(counts, wanted, np.random.default_rng(seed)))
     count = n_rows if groups is None else int(groups.max()) + 1
     held = np.zeros(count, bool)
     held[np.random.RandomState(seed).permutation(count)[: ceil(test_size * count)]] = True

@@ -12,6 +12,7 @@ from logitkit.errors import listing
 from logitkit.evaluation.pooling import Pooled, Tally
 from logitkit.evaluation.predictions import Predictions
 from logitkit.evaluation.ranking import Curves, Ranking
+from logitkit.evaluation.within_folds import WithinFolds
 
 _Z = NormalDist().inv_cdf(0.975)
 _RATES = ("precision", "recall", "specificity", "f1")
@@ -20,7 +21,7 @@ _RANKED = ("auc", "average_precision", "lift", "calibration_slope", "calibration
 
 @dataclass(frozen=True)
 class Metrics:
-    """It holds no rows."""
+    """The scores, curves and confusion matrix of some predictions."""
 
     classes: tuple[Any, ...]
     scores: dict[str, float]
@@ -60,8 +61,21 @@ def measure(predictions: Predictions | Pooled, classes: Sequence[Any], ordered: 
             else Ranking(predictions, label)
         )
         area, error = ranking.auc()
-        figures = area, ranking.average_precision(), ranking.lift(), *ranking.calibration(), error
-        ranked[:, label], curves[classes[label]] = figures, ranking.curves()
+        curves[classes[label]] = ranking.curves()
+        if isinstance(predictions, Pooled) or predictions.folds is None:
+            figures = (
+                area,
+                ranking.average_precision(),
+                ranking.lift(),
+                ranking.calibration_slope(),
+                ranking.calibration_intercept(),
+                error,
+            )
+        else:
+            folds = WithinFolds(predictions, label)
+            figures = *folds.scores(), ranking.calibration_intercept(), error
+            curves[classes[label]] = curves[classes[label]]._replace(roc=folds.roc())
+        ranked[:, label] = figures
     present = (actual + called) > 0
     averages = {
         kind: {name: float(np.average(by_class[name], weights=mass)) for name in _RATES}
@@ -90,7 +104,19 @@ def measure(predictions: Predictions | Pooled, classes: Sequence[Any], ordered: 
         scores["weighted_kappa"] = (
             1 - float((apart**2 * confusion).sum()) / chance if chance else np.nan
         )
-    never = [label for label, own in zip(classes, (called == 0) & (actual > 0), strict=True) if own]
-    advice = " A lower threshold would change that." * (never == [classes[-1]] and count == 2)
-    notes = (f"The model never predicts {listing(never)}.{advice}",) if never else ()
+    never = [
+        label
+        for label, unpredicted in zip(classes, (called == 0) & (actual > 0), strict=True)
+        if unpredicted
+    ]
+    advice = (
+        " A lower threshold would change that." if never == [classes[-1]] and count == 2 else ""
+    )
+    notes: tuple[str, ...] = (
+        (f"The model never predicts {listing(never)}.{advice}",) if never else ()
+    )
+    if np.isnan(scores["auc"]) and np.count_nonzero(actual) > 1:
+        notes += (
+            "Ranking scores are blank, as no fold holds rows of two classes. Use fewer folds.",
+        )
     return Metrics(tuple(classes), scores, confusion, by_class, averages, curves, notes)

@@ -10,7 +10,7 @@ from logitkit.evaluation.ranking import Ranking
 
 
 class Tally(NamedTuple):
-    """What needs no ranking of the rows."""
+    """The confusion matrix and the summed losses of some predictions."""
 
     confusion: Floats
     losses: Floats
@@ -19,11 +19,11 @@ class Tally(NamedTuple):
     @classmethod
     def of(cls, predictions: Predictions) -> "Tally":
         """For these rows."""
-        labels, probabilities, decided, weights, _ = predictions
-        count, own = probabilities.shape[1], probabilities[np.arange(len(labels)), labels]
+        labels, probabilities, decided, weights, *_ = predictions
+        count, of_true_class = probabilities.shape[1], probabilities[np.arange(len(labels)), labels]
         cells = np.bincount(labels.astype(np.intp) * count + decided, weights, count * count)
-        squares = np.einsum("ij,ij->i", probabilities, probabilities) - 2 * own + 1
-        losses = -weights @ np.log(np.maximum(own, 1e-300)), weights @ squares
+        squares = np.einsum("ij,ij->i", probabilities, probabilities) - 2 * of_true_class + 1
+        losses = -weights @ np.log(np.maximum(of_true_class, 1e-300)), weights @ squares
         return cls(cells.reshape(count, count), np.array(losses))
 
 
@@ -38,13 +38,13 @@ class Pooled(NamedTuple):
     @classmethod
     def of(cls, predictions: Predictions) -> "Pooled":
         """For these rows."""
-        labels, probabilities, _, weights, units = predictions
+        labels, probabilities, _, weights, units, _ = predictions
         steps, count = [], probabilities.shape[1]
         for label in range(int(count == 2), count):
-            own, event = np.clip(probabilities[:, label], 1e-8, 1 - 1e-8), labels == label
-            places = ((np.log(own / (1 - own)) + 18.5) * 200).astype(np.intp)
+            shares, event = np.clip(probabilities[:, label], 1e-8, 1 - 1e-8), labels == label
+            places = ((np.log(shares / (1 - shares)) + 18.5) * 200).astype(np.intp)
             steps.append(
-                [np.bincount(places, weights * part, 7400) for part in (~event, event, own)]
+                [np.bincount(places, weights * part, 7400) for part in (~event, event, shares)]
             )
         return cls(Tally.of(predictions), np.array(steps), units is not None)
 
@@ -56,11 +56,11 @@ class Pooled(NamedTuple):
 
     def ranking(self, label: int) -> Ranking:
         """Of one class against the rest."""
-        own = self.steps[label - len(self.sums.confusion)]
-        events, places = np.nonzero(own[:2])
-        scores = own[2, places] / own[:2, places].sum(0)
+        histogram = self.steps[label - len(self.sums.confusion)]
+        events, places = np.nonzero(histogram[:2])
+        scores = histogram[2, places] / histogram[:2, places].sum(0)
         # Related rows cannot be told apart any more. As one unit, they get no interval.
         units = np.zeros(len(places), np.intp) if self.related else None
         return Ranking(
-            Predictions(events - 1, scores[:, None], events, own[events, places], units), 0
+            Predictions(events - 1, scores[:, None], events, histogram[events, places], units), 0
         )

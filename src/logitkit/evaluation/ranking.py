@@ -1,5 +1,6 @@
 """How well one class's probability orders the rows, and how well it is calibrated."""
 
+from functools import cached_property
 from math import nan, sqrt
 from typing import NamedTuple
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from logitkit.arrays import Floats, Mask
 from logitkit.evaluation.predictions import Predictions
-from logitkit.likelihoods import Binary
+from logitkit.families import Binary
 from logitkit.matrices import Dense
-from logitkit.solvers import Problem, solve
+from logitkit.optimize import Problem, solve
 
 _CURVE_POINTS = 400
 _EXACT_GROUPS = 50_000  # past this, calibration is fitted to log-odds pooled in steps of 0.005
@@ -24,6 +25,8 @@ class Curves(NamedTuple):
     """By threshold: the ROC, precision-recall and lift curves."""
     calibration: dict[str, Floats]
     decisions: dict[str, Floats]
+    roc: Floats
+    """(2, points): false positive rates and recalls, with the area that the AUC gives."""
 
 
 class Ranking:
@@ -60,11 +63,14 @@ class Ranking:
             if min(events, others) <= 1:
                 return area, nan
             return area, sqrt(
-                sum(mass @ (own - area) ** 2 / (n * (n - 1)) for mass, own, n in sides)
+                sum(mass @ (placement - area) ** 2 / (n * (n - 1)) for mass, placement, n in sides)
             )
-        pulls = (beats - area) / events, (beaten - area) / others
-        own = np.where(self._events, pulls[0][self._groups], pulls[1][self._groups])
-        sums, count = np.bincount(self._units, own * self._weights), len(np.unique(self._units))
+        placements = (beats - area) / events, (beaten - area) / others
+        placement = np.where(self._events, placements[0][self._groups], placements[1][self._groups])
+        sums, count = (
+            np.bincount(self._units, placement * self._weights),
+            len(np.unique(self._units)),
+        )
         return area, sqrt(sums @ sums * count / (count - 1)) if count > 1 else nan
 
     def average_precision(self) -> float:
@@ -78,25 +84,35 @@ class Ranking:
         caught = np.interp(share * flagged[-1], flagged, np.concatenate([[0], self.caught]))
         return float(caught / self.caught[-1] / share) if self.defined else nan
 
-    def calibration(self) -> tuple[float, float]:
-        """The slope of the outcome on the predicted log-odds, and the intercept at a slope of 1."""
-        if not self.defined:
-            return nan, nan
+    @cached_property
+    def _calibration(self) -> tuple[Problem, Floats]:
+        """The regression of the outcome on the predicted log-odds, and those."""
         scores = np.clip(self.scores, 1e-15, 1 - 1e-15)
         log_odds, parts = np.log(scores / (1 - scores)), []
         for mass in self.negative, self.positive:
-            own = log_odds
+            pooled = log_odds
             if len(scores) > _EXACT_GROUPS:
                 steps = ((log_odds + 35) * 200).astype(np.intp)
                 mass, sums = np.bincount(steps, mass), np.bincount(steps, mass * log_odds)
-                own = sums / np.maximum(mass, 1e-300)
-            parts.append(np.array([own, mass])[:, mass > 0])
+                pooled = sums / np.maximum(mass, 1e-300)
+            parts.append(np.array([pooled, mass])[:, mass > 0])
         (x, weights), counts = np.hstack(parts), np.array([part.shape[1] for part in parts])
-        problem = Problem(Dense(x[:, None]), np.arange(2).repeat(counts), counts, Binary(), weights)
-        line = solve(problem, 1e-14)
+        return Problem(Dense(x[:, None]), np.arange(2).repeat(counts), counts, Binary(), weights), x
+
+    def calibration_slope(self) -> float:
+        """That of the outcome on the predicted log-odds."""
+        if not self.defined:
+            return nan
+        line = solve(self._calibration[0], 1e-14)
+        return float(line.coefficients.slopes[0, 0]) if line.converged and not line.aliased else nan
+
+    def calibration_intercept(self) -> float:
+        """At a slope of 1."""
+        if not self.defined:
+            return nan
+        problem, x = self._calibration
         level = solve(problem._replace(source=Dense(np.empty((len(x), 0))), offset=x), 1e-14)
-        slope = line.coefficients.slopes[0, 0] if line.converged and not line.aliased else nan
-        return float(slope), float(level.coefficients.intercepts[0])
+        return float(level.coefficients.intercepts[0])
 
     def curves(self) -> Curves:
         """Thinned to what a plot can show."""
@@ -119,7 +135,8 @@ class Ranking:
         middles = (flagged - mass / 2) / flagged[-1]
         starts = np.unique(middles.searchsorted(np.arange(_BINS) / _BINS).clip(0, len(mass) - 1))
         n, expected, observed = (
-            np.add.reduceat(own, starts)[::-1] for own in (mass, mass * self.scores, self.positive)
+            np.add.reduceat(values, starts)[::-1]
+            for values in (mass, mass * self.scores, self.positive)
         )
         calibration = {"predicted": expected / n, "observed": observed / n, "n": n}
         last = len(mass) - self.scores[::-1].searchsorted(_DECISIONS) - 1
@@ -131,4 +148,5 @@ class Ranking:
             / flagged[-1],
             "treat_all": (self.caught[-1] - odds * self.alarms[-1]) / flagged[-1],
         }
-        return Curves(cuts, calibration, decisions)
+        roc = np.pad([cuts["false_positive_rate"], cuts["recall"]], [(0, 0), (1, 0)])
+        return Curves(cuts, calibration, decisions, roc)

@@ -12,7 +12,10 @@ from logitkit.evaluation.ranking import Ranking
 
 
 class ThresholdRule(NamedTuple):
-    """Its kind is "fixed", "f1", "recall", or "costs" with a miss's cost in false alarms."""
+    """A threshold, or the way to choose one.
+
+    Its kind is "fixed", "f1", "recall", or "costs" with a miss's cost in false alarms.
+    """
 
     kind: str
     value: float = 0.0
@@ -40,7 +43,9 @@ class ThresholdRule(NamedTuple):
     def choose(self, predictions: Predictions) -> float:
         """Halfway between the last probability that should be flagged and the next."""
         ranking = Ranking(predictions, 1)
-        caught, alarms = (np.concatenate([[0], own]) for own in (ranking.caught, ranking.alarms))
+        caught, alarms = (
+            np.concatenate([[0], totals]) for totals in (ranking.caught, ranking.alarms)
+        )
         if self.kind == "recall":
             best = (caught >= self.value * caught[-1] * (1 - 1e-12)).argmax()
         elif self.kind == "f1":

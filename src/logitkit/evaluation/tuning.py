@@ -1,6 +1,5 @@
 """Choosing a penalty by cross-validation, along warm-started paths."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -9,20 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.errors import DataError, FoldWarning, listing
+from logitkit.errors import DataError, FoldWarning, listing, warn
 from logitkit.evaluation.folds import Fold
-from logitkit.likelihoods import likelihood_for
-from logitkit.progress import Progress
-from logitkit.solvers import (
-    ESTIMATOR_ACCURACY,
+from logitkit.optimize import (
     Coefficients,
-    Emphasis,
-    Penalised,
-    Penaliser,
+    PenaltyPath,
     Predictor,
     Problem,
 )
-from logitkit.threads import fold, get_threads, serial_blas, using_threads
+from logitkit.penalties.elastic_net import PenaltyFactors
+from logitkit.runtime.progress import Progress
+from logitkit.runtime.threads import get_threads, map_reduce, serial_blas, using_threads
 
 RULES = ("best", "1se")
 
@@ -94,7 +90,7 @@ class Tuner:
     folds: Sequence[Fold]
     l1_ratios: list[float]
     scale: str | None
-    emphasis: Emphasis
+    penalty_factors: PenaltyFactors
     same_lambda: bool
     """Whether folds share the penalty per row, as in glmnet, or C, as in scikit-learn."""
     max_iter: int = 300
@@ -117,14 +113,16 @@ class Tuner:
             serial_blas(),
         ):
             if isinstance(Cs, int):
-                grid = Penaliser(self.problem, self.scale, self.emphasis).grid(self.l1_ratios, Cs)
+                grid = PenaltyPath(self.problem, self.scale, self.penalty_factors).grid(
+                    self.l1_ratios, Cs
+                )
                 tuning = self._grown(Tuning(grid, ratios, self._losses(grid), shares))
             else:
                 grid = np.unique(Cs)
                 tuning = Tuning(grid, ratios, self._losses(grid), shares)
         if self._unfinished:
             message = f"{self._unfinished} fit(s) in the folds did not converge. Raise max_iter."
-            warnings.warn(message, FoldWarning, stacklevel=3)
+            warn(message, FoldWarning, stacklevel=3)
         return tuning
 
     def _grown(self, tuning: Tuning) -> Tuning:
@@ -146,9 +144,9 @@ class Tuner:
             tuning = Tuning(grid, tuning.l1_ratios, np.concatenate(parts, axis=2), tuning.shares)
         return tuning
 
-    def _weights(self, rows: Integers, own: Floats | None) -> Floats | None:
+    def _weights(self, rows: Integers, shared_out: Floats | None) -> Floats | None:
         weights = self.problem.weights
-        return weights[rows] if own is None and weights is not None else own
+        return weights[rows] if shared_out is None and weights is not None else shared_out
 
     def _held_out_weight(self, fold: Fold) -> float:
         weights = self._weights(fold.test, fold.test_weights)
@@ -166,14 +164,17 @@ class Tuner:
                 )
             unseen.update(lacking)
             if (scored := known[labels[test]]).any():
-                own = None if test_weights is None else test_weights[scored]
+                scored_weights = None if test_weights is None else test_weights[scored]
                 splits.append(
-                    _Split(Fold(train, test[scored], train_weights, own), np.flatnonzero(known))
+                    _Split(
+                        Fold(train, test[scored], train_weights, scored_weights),
+                        np.flatnonzero(known),
+                    )
                 )
         if not splits:
             raise DataError("No fold holds out a row of a class that it was trained on.")
         if unseen:
-            warnings.warn(
+            warn(
                 f"Some folds have no training rows of {listing(sorted(unseen, key=str))}, so their "
                 "held-out rows of that class were not scored.",
                 FoldWarning,
@@ -192,7 +193,7 @@ class Tuner:
 
         try:
             with using_threads(threads if side_by_side else 1):
-                curves = fold(run, len(jobs), list.__add__)
+                curves = map_reduce(run, len(jobs), list.__add__)
         except BaseException:
             self._stopped = True
             raise
@@ -206,7 +207,7 @@ class Tuner:
             source=problem.source.take(rows).gathered(),
             labels=labels,
             counts=np.bincount(labels, minlength=len(seen)),
-            likelihood=likelihood_for(whole.family, len(seen), whole.link_name),
+            likelihood=whole.family.likelihood(len(seen), whole.link_name),
             weights=self._weights(rows, weights),
             offset=None if problem.offset is None else problem.offset[rows],
         )
@@ -217,15 +218,14 @@ class Tuner:
             self._rows(train, train_weights, seen),
             self._rows(test, test_weights, seen),
         )
-        penaliser = Penaliser(problem, self.scale, self.emphasis)
+        path = PenaltyPath(problem, self.scale, self.penalty_factors)
         start = self._ends.get((index, l1_ratio)) if onward else None
-        solver = Penalised(ESTIMATOR_ACCURACY, self.max_iter, start)
         stretch = self.problem.totals().sum() / problem.totals().sum() if self.same_lambda else 1.0
         losses = []
-        for C in Cs:
+        solutions = path.solutions(Cs * stretch, l1_ratio, max_iter=self.max_iter, start=start)
+        for C, solution in zip(Cs, solutions, strict=True):
             if self._stopped:  # another fold has failed, or Ctrl-C was pressed
                 break
-            solution = solver.solve(penaliser.at(C * stretch, l1_ratio))
             self._unfinished += not (solution.converged or solution.separated)
             coefficients = solution.coefficients.against_first_class(problem.likelihood)
             predictor = Predictor(problem.likelihood, coefficients)

@@ -1,18 +1,18 @@
 """An ONNX graph, in double precision."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.data.formats import ColumnFormat
 from logitkit.errors import ExportError
+from logitkit.export.levels import gaps_of, numbers_of, spellings_of
 from logitkit.export.program import Program
 from logitkit.export.target import Key, Node, Operand, Target
-from logitkit.tables.cells import MISSING
-from logitkit.tables.imputation import MISSING_LEVEL
 from logitkit.version import VERSION
 
 try:
@@ -25,9 +25,12 @@ _OPERATORS |= {"power": "Pow", "maximum": "Max"}
 
 
 class _Graph(Target):
+    """The target that builds ONNX nodes."""
+
     name = "ONNX"
 
-    def __init__(self, kinds: dict[str, str]) -> None:
+    def __init__(self, kinds: dict[str, str], formats: Mapping[str, ColumnFormat]) -> None:
+        self.formats = formats
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self._kinds, self._made = kinds, dict[Any, Node]()
@@ -44,7 +47,10 @@ class _Graph(Target):
     ) -> Node:
         key = operator, repr(operands), output, repr(options)
         if key not in self._made:
-            names = [own if isinstance(own, str) else self.constant(float(own)) for own in operands]
+            names = [
+                operand if isinstance(operand, str) else self.constant(float(operand))
+                for operand in operands
+            ]
             self._made[key] = output or f"{self._prefix}n{len(self.nodes)}"
             domain = "ai.onnx.ml" if operator == "LabelEncoder" else None
             self.nodes.append(
@@ -53,13 +59,16 @@ class _Graph(Target):
         return self._made[key]
 
     def number(self, column: str, fill: float | None = None) -> Node:
-        return column if fill is None else self.node("Where", self._undefined(column), fill, column)
+        value = column
+        for code in self.format_of(column).missing_codes():
+            value = self.node("Where", self.node("Equal", value, code), np.nan, value)
+        return value if fill is None else self.node("Where", self._undefined(value), fill, value)
 
     def _undefined(self, value: Operand) -> Node:
         return self.node("Not", self.node("Equal", value, value))
 
     def absent(self, column: str) -> Node:
-        return self.node("Cast", self._undefined(column), to=TensorProto.DOUBLE)
+        return self.node("Cast", self._undefined(self.number(column)), to=TensorProto.DOUBLE)
 
     def apply(self, operation: str, *operands: Operand) -> Node:
         if operation not in _OPERATORS:
@@ -77,15 +86,14 @@ class _Graph(Target):
         """A level's place; after the last for another level, and after that for a missing value."""
         other = len(key.levels)
         gap = other + 1 if key.missing is None else key.missing
-        known = {level: place for place, level in enumerate(key.levels) if level != MISSING_LEVEL}
         if key.column is not None and self._kinds[key.column] == "labels":
-            places = dict.fromkeys(MISSING, gap) | {str(level): own for level, own in known.items()}
+            places = dict.fromkeys(gaps_of(key), gap) | spellings_of(key)
             table: dict[str, Any] = {
                 "keys_strings": list(places),
                 "values_int64s": list(places.values()),
             }
             return self.node("LabelEncoder", key.column, default_int64=other, **table)
-        number = str(key.number or key.column)
+        number, known = key.number or self.number(str(key.column)), numbers_of(key)
         keys = numpy_helper.from_array(np.array(list(known), np.float64))
         place = self.node(
             "LabelEncoder",
@@ -111,7 +119,10 @@ class _Graph(Target):
     def side_by_side(self, columns: Sequence[Node], output: str) -> Node:
         axis = self.constant(np.array([1]))
         return self.node(
-            "Concat", *(self.node("Unsqueeze", own, axis) for own in columns), axis=1, output=output
+            "Concat",
+            *(self.node("Unsqueeze", column, axis) for column in columns),
+            axis=1,
+            output=output,
         )
 
 
@@ -120,7 +131,7 @@ def _tensor(name: str, kind: int, *width: int) -> Any:
 
 
 def _by_columns(program: Program, kinds: dict[str, str]) -> tuple[_Graph, list[Any], list[Node]]:
-    graph = _Graph(kinds)
+    graph = _Graph(kinds, program.scorer.design.formats)
     types = {"labels": TensorProto.STRING, "numbers": TensorProto.DOUBLE}
     inputs = [_tensor(name, types[kind]) for name, kind in kinds.items()]
     if not inputs:
@@ -130,16 +141,17 @@ def _by_columns(program: Program, kinds: dict[str, str]) -> tuple[_Graph, list[A
     return (
         graph,
         inputs,
-        [graph.node("Expand", own, rows) for own in program.linear(graph).values()],
+        [graph.node("Expand", node, rows) for node in program.linear(graph).values()],
     )
 
 
 def _by_matrix(program: Program) -> tuple[_Graph, list[Any], list[Node]]:
     likelihood, (intercepts, slopes, _) = program.scorer.predictor
-    graph, starts = _Graph({}), intercepts * (likelihood.family != "ordinal")
-    products = (graph.node("MatMul", "X", graph.constant(own)) for own in slopes)
+    graph, starts = _Graph({}, {}), likelihood.family.reported_intercepts(intercepts)
+    products = (graph.node("MatMul", "X", graph.constant(vector)) for vector in slopes)
     eta = [
-        graph.apply("add", own, start) for own, start in zip(products, starts.tolist(), strict=True)
+        graph.apply("add", product, start)
+        for product, start in zip(products, starts.tolist(), strict=True)
     ]
     return graph, [_tensor("X", TensorProto.DOUBLE, slopes.shape[1])], eta
 
@@ -156,10 +168,10 @@ def to_onnx(program: Program) -> bytes:
     if classes is None:
         outputs = [_tensor(graph.node("Identity", eta[0], output=linear), TensorProto.DOUBLE)]
     else:
-        eta = [graph.if_less(graph.apply("abs", own), 1e150, own, np.nan) for own in eta]
+        eta = [graph.if_less(graph.apply("abs", node), 1e150, node, np.nan) for node in eta]
         columns = list(program.probabilities(graph, eta).values())
         unscored = graph._undefined(graph.total(columns))
-        columns = [graph.node("Where", unscored, np.nan, own) for own in columns]
+        columns = [graph.node("Where", unscored, np.nan, column) for column in columns]
         graph.side_by_side(columns, shares)
         if program.threshold is None:
             chosen = graph.node("ArgMax", shares, axis=1, keepdims=0)
@@ -178,7 +190,7 @@ def to_onnx(program: Program) -> bytes:
             _tensor(predicted, TensorProto.STRING),
         ]
     used = {name for node in graph.nodes for name in node.input}
-    constants = [own for own in graph.constants if own.name in used]
+    constants = [tensor for tensor in graph.constants if tensor.name in used]
     model = helper.make_model(
         helper.make_graph(graph.nodes, "logitkit", inputs, outputs, constants),
         opset_imports=[helper.make_opsetid("", 20), helper.make_opsetid("ai.onnx.ml", 4)],

@@ -7,8 +7,8 @@ from typing import Any
 from logitkit.errors import require_choice
 from logitkit.export.pieces import normal_distribution
 from logitkit.export.target import Node, Operand, Target
-from logitkit.export.terms import Terms
-from logitkit.scoring import UNSEEN, Scorer
+from logitkit.export.terms import TermWriter
+from logitkit.prediction import UNSEEN, Scorer
 
 _REACH = 300.0  # PostgreSQL raises where a result would overflow or underflow
 
@@ -29,15 +29,15 @@ class Program:
         """The linear predictors, by the names of their result columns."""
         scorer = self.scorer.with_other_level(self.unseen)
         likelihood, (intercepts, slopes, _) = scorer.predictor
-        terms = Terms(target, scorer.design, refuse_unseen=self.unseen == "error")
+        terms = TermWriter(target, scorer.design, refuse_unseen=self.unseen == "error")
         offset = [target.number(scorer.offset)] if scorer.offset else []
-        starts = (intercepts * (likelihood.family != "ordinal")).tolist()
+        starts = likelihood.family.reported_intercepts(intercepts).tolist()
         names = ["linear_predictor"]
         if len(slopes) > 1 and self.classes is not None:
             names = [f"linear_predictor_{label}" for label in self.classes[1:]]
         return {
-            name: target.total([start, *terms.sums(own), *offset])
-            for name, start, own in zip(names, starts, slopes, strict=True)
+            name: target.total([start, *terms.sums(vector), *offset])
+            for name, start, vector in zip(names, starts, slopes, strict=True)
         }
 
     def probabilities(self, target: Target, eta: list[Node]) -> dict[str, Node]:
@@ -45,18 +45,18 @@ class Program:
         assert self.classes is not None
         likelihood, coefficients = self.scorer.predictor
         do, link = target.apply, likelihood.link_name
-        if likelihood.family == "multinomial":
+        if likelihood.family.by_class:
             scores: list[Operand] = [0.0, *eta]
             rivals = (
                 [
-                    _exp(target, do("subtract", other, own))
+                    _exp(target, do("subtract", other, score))
                     for k, other in enumerate(scores)
                     if k != c
                 ]
-                for c, own in enumerate(scores)
+                for c, score in enumerate(scores)
             )
-            shares = [do("divide", 1.0, target.total([1.0, *own])) for own in rivals]
-        elif likelihood.family == "binary":
+            shares = [do("divide", 1.0, target.total([1.0, *ratios])) for ratios in rivals]
+        elif likelihood.family.has_event:
             event = _distribution(target, link, eta[0])
             shares = [do("subtract", 1.0, event), event]
         else:
@@ -71,7 +71,7 @@ class Program:
             below = [0.0, *(_distribution(target, link, gap) for gap in gaps), 1.0]
             shares = [do("subtract", high, low) for low, high in pairwise(below)]  # type: ignore[arg-type]
         return {
-            f"probability_{label}": own for label, own in zip(self.classes, shares, strict=True)
+            f"probability_{label}": share for label, share in zip(self.classes, shares, strict=True)
         }
 
 

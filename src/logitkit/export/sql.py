@@ -1,18 +1,20 @@
 """One SELECT, for DuckDB, PostgreSQL or SQLite."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import isnan
 from typing import Any
 
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.errors import ExportError, require_choice
+from logitkit.data.formats import ColumnFormat
+from logitkit.data.labels import number_of
+from logitkit.errors import ExportError, listing, require_choice
+from logitkit.export.levels import gaps_of, is_numeric, numbers_of, spellings_of
 from logitkit.export.program import Program
 from logitkit.export.target import Key, Node, Operand, Target
-from logitkit.tables.cells import MISSING
-from logitkit.tables.imputation import MISSING_LEVEL
+from logitkit.formula.imputation import MISSING_LEVEL
 
 _DIALECTS = {"duckdb": "DuckDB", "postgresql": "PostgreSQL", "sqlite": "SQLite"}
 _SIGNS = {"add": " + ", "subtract": " - ", "multiply": " * "}
@@ -30,6 +32,14 @@ def _quoted(text: object, mark: str) -> str:
     return mark + str(text).replace(mark, 2 * mark) + mark
 
 
+def _name(name: str) -> str:
+    return _quoted(name, '"')
+
+
+def _text(text: object) -> str:
+    return _quoted(text, "'")
+
+
 def _case(arms: Sequence[tuple[str, str]], otherwise: str = "NULL", subject: str = "") -> str:
     whens = " ".join(f"WHEN {condition} THEN {value}" for condition, value in arms)
     rest = "" if otherwise == "NULL" else f" ELSE {otherwise}"
@@ -37,10 +47,23 @@ def _case(arms: Sequence[tuple[str, str]], otherwise: str = "NULL", subject: str
 
 
 class _Sql(Target):
-    def __init__(self, dialect: str, table: str, inputs: Sequence[str]) -> None:
-        self.name, self._dialect = _DIALECTS[dialect], dialect
-        self._source = ".".join(_quoted(part, '"') for part in table.split(".")) + " AS t"
-        self._taken, self._alias, self.query = {name.casefold() for name in inputs}, "t", ""
+    """The target that builds SQL expressions."""
+
+    def __init__(
+        self, dialect: str, formats: Mapping[str, ColumnFormat], inputs: Sequence[str]
+    ) -> None:
+        self.name, self._dialect, self.formats = _DIALECTS[dialect], dialect, formats
+        self._taken = {name.casefold() for name in inputs}
+        self._stages: list[dict[str, Node]] = []
+        as_stored = (
+            name.encode()[:_LONGEST_NAME] if dialect == "postgresql" else name.lower()
+            for name in inputs
+        )
+        if len(set(as_stored)) < len(inputs):
+            raise ExportError(
+                f"{self.name} cannot tell some of the columns {listing(inputs)} apart, by their "
+                "case or their length. Rename them, and fit again."
+            )
 
     def literal(self, value: Operand) -> str:
         if isinstance(value, str):
@@ -54,37 +77,61 @@ class _Sql(Target):
 
     def _column(self, name: str) -> str:
         # SQLite takes a bare quoted name that matches no column for a string.
-        return f"{self._alias}.{_quoted(name, chr(34))}"
+        return f"t.{_name(name)}"
+
+    def _has_type(self, column: str, *types: str) -> str:
+        value = self._column(column)
+        kind = (
+            f"CAST(pg_typeof({value}) AS TEXT)"
+            if self._dialect == "postgresql"
+            else f"typeof({value})"
+        )
+        return f"LOWER({kind}) IN ({', '.join(map(_text, types))})"
+
+    def _is_text(self, column: str) -> str:
+        return self._has_type(column, "text", "varchar", "character varying", "character")
+
+    def _cast(self, value: str) -> str:
+        """To a number, or NULL."""
+        if self._dialect == "duckdb":
+            return f"NULLIF(TRY_CAST({value} AS DOUBLE), 'NaN')"
+        if self._dialect == "sqlite":  # it would cast a word to 0
+            return _case([(f"CAST({value} AS REAL) = {value}", f"CAST({value} AS REAL)")])
+        # It casts no boolean to a number.
+        text = f"LOWER(TRIM(CAST({value} AS TEXT)))"
+        arms = [("'true'", "1"), ("'false'", "0"), ("''", "NULL"), ("'nan'", "NULL")]
+        return _case(arms, f"CAST({text} AS DOUBLE PRECISION)", text)
 
     def number(self, column: str, fill: float | None = None) -> Node:
-        own = self._column(column)
-        if self._dialect == "duckdb":
-            value = f"NULLIF(TRY_CAST({own} AS DOUBLE), 'NaN')"
-        elif self._dialect == "sqlite":  # it would cast a word to 0
-            value = _case([(f"CAST({own} AS REAL) = {own}", f"CAST({own} AS REAL)")])
-        else:  # it casts no boolean to a number
-            text, arms = f"TRIM(CAST({own} AS TEXT))", [("'true'", "1"), ("'false'", "0")]
-            arms += [("''", "NULL"), ("'NaN'", "NULL")]
-            value = _case(arms, f"CAST({text} AS DOUBLE PRECISION)", text)
+        known, value = self.format_of(column), self._cast(self._column(column))
+        if known.punctuated:
+            plain = _without_punctuation(f"CAST({self._column(column)} AS TEXT)", known.decimal)
+            value = _case([(self._is_text(column), self._cast(plain))], value)
+        elif known.kind == "booleans" and self._dialect != "postgresql":
+            text = f"LOWER(TRIM(CAST({self._column(column)} AS TEXT)))"
+            value = _case([("'true'", "1e0"), ("'false'", "0e0")], value, text)
+        for code in known.missing_codes():
+            value = f"NULLIF({value}, {self.literal(code)})"
         return value if fill is None else f"COALESCE({value}, {self.literal(fill)})"
 
     def absent(self, column: str) -> Node:
         return _case([(f"{self.number(column)} IS NULL", "1e0")], "0e0")
 
     def apply(self, operation: str, *operands: Operand) -> Node:
-        own = [self.literal(operand) for operand in operands]
-        a = own[0]
+        texts = [self.literal(operand) for operand in operands]
+        a = texts[0]
         if operation in _SIGNS:
-            return a if len(own) == 1 else f"({_SIGNS[operation].join(own)})"
+            return a if len(texts) == 1 else f"({_SIGNS[operation].join(texts)})"
         if operation == "divide":
-            return f"({a} / {own[1] if isinstance(operands[1], float) else f'NULLIF({own[1]}, 0)'})"
+            divisor = texts[1] if isinstance(operands[1], float) else f"NULLIF({texts[1]}, 0)"
+            return f"({a} / {divisor})"
         if operation == "maximum":
             function = "MAX" if self._dialect == "sqlite" else "GREATEST"
-            return a if len(own) == 1 else f"{function}({', '.join(own)})"
+            return a if len(texts) == 1 else f"{function}({', '.join(texts)})"
         # Outside a function's domain a database raises, and one bad row would fail them all.
         if operation == "power":
             b, whole = (
-                own[1],
+                texts[1],
                 isinstance(operands[1], float) and operands[1] % 1 == 0 <= operands[1],
             )
             domain = f"{a} > 0 OR ({a} = 0 AND {b} >= 0) OR ({a} < 0 AND {b} = FLOOR({b}))"
@@ -100,8 +147,8 @@ class _Sql(Target):
         return f"EXP({self.clip(value, low, high)})"
 
     def clip(self, value: Operand, low: float, high: float) -> Node:
-        own, least, most = map(self.literal, (value, low, high))
-        return _case([(f"{own} < {least}", least), (f"{own} > {most}", most)], own)
+        sql, least, most = map(self.literal, (value, low, high))
+        return _case([(f"{sql} < {least}", least), (f"{sql} > {most}", most)], sql)
 
     def if_less(self, left: Operand, right: Operand, then: Operand, otherwise: Operand) -> Node:
         a, b = self.literal(left), self.literal(right)
@@ -113,57 +160,125 @@ class _Sql(Target):
             return "NULL" if np.isnan(table) else self.literal(float(table))
         if np.isnan(table).all():
             return "NULL"
-        key, values = keys[0], [self.look_up(keys[1:], own) for own in table]
-        gap, other = "NULL" if key.missing is None else values[key.missing], values[-1]
-        known = {
-            level: own
-            for level, own in zip(key.levels, values, strict=False)
-            if level != MISSING_LEVEL
-        }
-        if not any(isinstance(level, str) for level in known):
-            subject = key.number or self.number(str(key.column))
-            arms = [(self.literal(float(level)), own) for level, own in known.items()]
-            absent = f"{subject} IS NULL"
-        else:
-            subject, arms, absent = self._labels(str(key.column), known)
-        found = _case(arms, other, subject)
-        return found if gap == other == "NULL" else _case([(absent, gap)], found)
+        key, values = keys[0], [self.look_up(keys[1:], row) for row in table]
+        if is_numeric(key):
+            return self._by_number(key, values)
+        by_text = self._by_text(key, values)
+        # A loader may have turned codes into numbers, and pandas would match those too.
+        spell_numbers = (number_of(level) for level in key.levels if level != MISSING_LEVEL)
+        if all(number is not None and abs(number) < 2**53 for number in spell_numbers):
+            return _case([(self._is_text(str(key.column)), by_text)], self._by_number(key, values))
+        return by_text
 
-    def _labels(self, column: str, known: dict[Any, str]) -> tuple[str, list[tuple[str, str]], str]:
-        """What to match, the arms, and the test for a missing value."""
-        subject = f"CAST({self._column(column)} AS TEXT)"
-        texts = {str(level): own for level, own in known.items()}
-        folded = {text.strip(" ").lower(): own for text, own in texts.items()}
-        gaps = ", ".join(_quoted(own, "'") for own in MISSING if own not in texts)
-        absent = f"TRIM(COALESCE({subject}, '')) IN ({gaps})"
-        # Databases agree on the case of ASCII letters only.
-        if len(folded) == len(texts) and all(map(str.isascii, texts)):
-            subject, texts = f"LOWER(TRIM({subject}))", folded
-            if set(texts) <= set(_TRUTHS):
-                texts = {
-                    alias: own for text, own in texts.items() for alias in _TRUTHS[text]
-                } | texts
-        return subject, [(_quoted(text, "'"), own) for text, own in texts.items()], absent
+    def _by_number(self, key: Key, values: list[Node]) -> Node:
+        subject = key.number or self.number(str(key.column))
+        arms = [(self.literal(number), values[place]) for number, place in numbers_of(key).items()]
+        return _unless_absent(f"{subject} IS NULL", key, values, _case(arms, values[-1], subject))
+
+    def _by_text(self, key: Key, values: list[Node]) -> Node:
+        text, spellings = f"CAST({self._column(str(key.column))} AS TEXT)", spellings_of(key)
+        absent = f"TRIM(COALESCE({text}, '')) IN ({', '.join(map(_text, gaps_of(key)))})"
+        tidy = {re.sub(" +", " ", each).strip(" "): place for each, place in spellings.items()}
+        if key.exact or len(set(tidy.values())) < len(set(spellings.values())):
+            arms = [(_text(each), values[place]) for each, place in spellings.items()]
+            return _unless_absent(absent, key, values, _case(arms, values[-1], text))
+        if any(" " in each for each in tidy):
+            mark = f"{'CHAR' if self._dialect == 'sqlite' else 'CHR'}(1)"
+            marked = f"REPLACE({text}, ' ', ' ' || {mark})"  # runs of spaces become one
+            text = f"REPLACE(REPLACE({marked}, {mark} || ' ', ''), {mark}, '')"
+        # Databases agree on the case of ASCII letters only, and in some codes case matters.
+        folded = {
+            each.lower(): place
+            for each, place in tidy.items()
+            if each.isascii() and tidy.get(each.lower()) == tidy.get(each.upper()) == place
+        }
+        exact = {each: place for each, place in tidy.items() if each.lower() not in folded}
+        if set(folded) <= set(_TRUTHS):
+            folded = {alias: folded[each] for each in folded for alias in _TRUTHS[each]} | folded
+        found = values[-1]
+        for places, subject in (folded, f"LOWER(TRIM({text}))"), (exact, f"TRIM({text})"):
+            found = _case(
+                [(_text(each), values[at]) for each, at in places.items()], found, subject
+            )
+        return _unless_absent(absent, key, values, found)
 
     def _unique(self, name: str) -> str:
         """A result's name must differ from every other's, whatever its case or length."""
-        own, number = name, 1
-        while own.casefold() in self._taken or len(own.encode()) > _LONGEST_NAME:
-            own = f"{name.encode()[:55].decode(errors='ignore')}_{(number := number + 1)}"
-        self._taken.add(own.casefold())
-        return own
+        unique, number = name, 1
+        while unique.casefold() in self._taken or len(unique.encode()) > _LONGEST_NAME:
+            unique = f"{name.encode()[:55].decode(errors='ignore')}_{(number := number + 1)}"
+        self._taken.add(unique.casefold())
+        return unique
 
     def keep(self, columns: dict[str, Node]) -> list[Node]:
-        names = [self._unique(name) for name in columns]
-        shown = (
-            f"  {own} AS {_quoted(name, chr(34))}"
-            for name, own in zip(names, columns.values(), strict=True)
-        )
-        self.query = ",\n".join([f"SELECT {self._alias}.*", *shown]) + f"\nFROM {self._source}"
-        # An offset keeps the planner from copying each expression into every use of it.
-        fence = {"postgresql": " OFFSET 0", "sqlite": " LIMIT -1 OFFSET 0"}.get(self._dialect, "")
-        self._source = f"(\n{self.query}{fence}\n) AS t"
-        return [self._column(name) for name in names]
+        stage = {self._unique(name): value for name, value in columns.items()}
+        self._stages.append(stage)
+        scope = "t" if self._dialect == "duckdb" else f"s{len(self._stages)}"
+        return [f"{scope}.{_name(name)}" for name in stage]
+
+    def query(self, table: str) -> str:
+        """Each stage's results are out of reach of the table's columns, whatever their names."""
+        source = ".".join(map(_name, table.split("."))) + " AS t"
+        layouts = {"duckdb": _nested, "postgresql": _lateral, "sqlite": _correlated}
+        return layouts[self._dialect](source, self._stages)
+
+
+def _select(stage: dict[str, Node], *first: str) -> str:
+    return "SELECT " + ",\n  ".join(
+        [*first, *(f"{value} AS {_name(name)}" for name, value in stage.items())]
+    )
+
+
+def _nested(source: str, stages: list[dict[str, Node]]) -> str:
+    """A column of the table that is named like a result gives way to it."""
+    results = "|".join(re.escape(name) for stage in stages for name in stage)
+    query, columns = "", f"t.* NOT SIMILAR TO {_text(f'(?i)({results})')}"
+    for stage in stages:
+        query = f"{_select(stage, columns)}\nFROM {source}"
+        source, columns = f"(\n{query}\n) AS t", "t.*"
+    return query
+
+
+def _lateral(source: str, stages: list[dict[str, Node]]) -> str:
+    # An offset keeps the planner from copying each expression into every use of it.
+    joins = [
+        f"CROSS JOIN LATERAL (\n{_select(stage)}\nOFFSET 0) AS s{number}"
+        for number, stage in enumerate(stages, 1)
+    ]
+    columns = ", ".join(["t.*", *(f"s{number + 1}.*" for number in range(len(stages)))])
+    return "\n".join([f"SELECT {columns}", f"FROM {source}", *joins])
+
+
+def _correlated(source: str, stages: list[dict[str, Node]]) -> str:
+    """SQLite has no lateral join, so each result has the stages before it as a subquery."""
+    results, earlier = dict[str, Node](), ""
+    for number, stage in enumerate(stages, 1):
+        results |= {
+            name: f"(SELECT {value}{earlier})" if earlier else value
+            for name, value in stage.items()
+        }
+        earlier = f" FROM ({_select(stage)}{earlier} LIMIT -1 OFFSET 0) AS s{number}"
+    return f"{_select(results, 't.*')}\nFROM {source}"
+
+
+def _unless_absent(absent: str, key: Key, values: list[Node], found: Node) -> Node:
+    gap = "NULL" if key.missing is None else values[key.missing]
+    return found if gap == values[-1] == "NULL" else _case([(absent, gap)], found)
+
+
+def _without_punctuation(text: str, decimal: str | None) -> str:
+    """The text of a number such as $1,234.50, (5) or 12%, as SQL spells numbers."""
+    changes = dict.fromkeys(" '\N{NO-BREAK SPACE}$€£¥)", "") | {"(": "-", "\N{MINUS SIGN}": "-"}
+    for old, new in changes.items():
+        text = f"REPLACE({text}, {_text(old)}, {_text(new)})"
+    mark, group = (",", ".") if decimal == "," else (".", ",")
+    digits = f"RTRIM(LTRIM({text}, '+-'), '%')"
+    shapes = [f"%{mark}%", f"%{group}___{group}___", *(f"{'_' * n}{group}___" for n in (1, 2, 3))]
+    grouped = " OR ".join(f"{digits} LIKE '{shape}'" for shape in shapes)
+    ungrouped = _case(
+        [(f"({grouped}) AND {digits} NOT LIKE '0%'", f"REPLACE({text}, '{group}', '')")], text
+    )
+    return f"REPLACE(REPLACE({ungrouped}, ',', '.'), '%', 'e-2')"
 
 
 def to_sql(program: Program, table: str, dialect: str) -> str:
@@ -173,30 +288,30 @@ def to_sql(program: Program, table: str, dialect: str) -> str:
     classes = program.classes
     if classes is not None and len(classes) > _MOST_CLASSES:
         raise ExportError(f"SQL takes up to {_MOST_CLASSES} classes, not {len(classes)}. Use ONNX.")
-    sql = _Sql(dialect, table, list(program.scorer.design.inputs))
+    sql = _Sql(dialect, program.scorer.design.formats, list(program.scorer.design.inputs))
     eta = sql.keep(
-        {name: f"CAST({own} AS DOUBLE PRECISION)" for name, own in program.linear(sql).items()}
+        {name: f"CAST({node} AS DOUBLE PRECISION)" for name, node in program.linear(sql).items()}
     )
     if classes is not None:
-        finite = " AND ".join(f"ABS({own}) < 1e150" for own in eta)
+        finite = " AND ".join(f"ABS({node}) < 1e150" for node in eta)
         shares = sql.keep(
-            {n: _case([(finite, own)]) for n, own in program.probabilities(sql, eta).items()}
+            {n: _case([(finite, node)]) for n, node in program.probabilities(sql, eta).items()}
         )
-        labels = [_label(own) for own in classes]
+        labels = [_label(label) for label in classes]
         if program.threshold is not None:
             wins = [f"{shares[1]} {sign} {sql.literal(program.threshold)}" for sign in ("<", ">=")]
         else:
             wins = [
-                " AND ".join(f"{own} >= {p}" for p in shares[c + 1 :] or [own])
-                for c, own in enumerate(shares)
+                " AND ".join(f"{share} >= {p}" for p in shares[c + 1 :] or [share])
+                for c, share in enumerate(shares)
             ]
         sql.keep({"prediction": _case(list(zip(wins, labels, strict=True)))})
-    if len(sql.query) > _MOST_CHARACTERS:
-        raise ExportError(f"The SQL would have {len(sql.query):,} characters. Use ONNX.")
-    return sql.query + "\n"
+    if len(query := sql.query(table)) > _MOST_CHARACTERS:
+        raise ExportError(f"The SQL would have {len(query):,} characters. Use ONNX.")
+    return query + "\n"
 
 
 def _label(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).upper()
-    return repr(value) if isinstance(value, int | float) else _quoted(value, "'")
+    return repr(value) if isinstance(value, int | float) else _text(value)

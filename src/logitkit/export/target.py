@@ -1,10 +1,11 @@
 """The few operations that a target language has to offer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from logitkit.arrays import Floats
+from logitkit.data.formats import ColumnFormat
 
 Node: TypeAlias = str
 """A value in each row. It is undefined (NULL or NaN) where the row cannot be scored."""
@@ -19,12 +20,16 @@ class Key(NamedTuple):
     levels: tuple[Any, ...]
     missing: int | None = None
     """The place that a missing value picks, if it is imputed."""
+    format: ColumnFormat = ColumnFormat()
+    exact: bool = False
+    """Whether only a level's own spelling picks it."""
 
 
 class Target(ABC):
-    """Operations are named as NumPy names them."""
+    """A language that a model can be exported to. Operations are named as NumPy names them."""
 
     name: str
+    formats: Mapping[str, ColumnFormat]
 
     @abstractmethod
     def number(self, column: str, fill: float | None = None) -> Node:
@@ -49,6 +54,10 @@ class Target(ABC):
     @abstractmethod
     def keep(self, columns: dict[str, Node]) -> list[Node]:
         """Make these results, and give the nodes that stand for them from here on."""
+
+    def format_of(self, column: str) -> ColumnFormat:
+        """How a column was read in training."""
+        return self.formats.get(column, ColumnFormat())
 
     def total(self, nodes: Sequence[Operand]) -> Node:
         """Added in halves, as parsers limit the depth of an expression."""

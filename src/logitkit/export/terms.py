@@ -1,6 +1,5 @@
 """A design's columns, and the linear predictors over them, in a target's operations."""
 
-import ast
 from collections.abc import Callable
 from itertools import product
 from typing import Any
@@ -11,33 +10,43 @@ from logitkit.arrays import Floats
 from logitkit.errors import ExportError
 from logitkit.export.pieces import in_pieces
 from logitkit.export.target import Key, Node, Operand, Target
-from logitkit.tables.design import Block, Design
-from logitkit.tables.expressions import (
-    Columns,
-    Variable,
-    basis,
-    column_of,
-    function_of,
-    operation_of,
-    options_of,
+from logitkit.formula.design import Block, Design
+from logitkit.formula.expressions import Variable, constant_of, level_test, operator_of, options_of
+from logitkit.formula.functions import Basis, function_of
+from logitkit.formula.imputation import MISSING_LEVEL
+from logitkit.formula.syntax import (
+    COMPARISONS,
+    Call,
+    Constant,
+    Expression,
+    Name,
+    Operation,
+    spelled,
+    walk,
 )
-from logitkit.tables.imputation import MISSING_LEVEL
+
+_VAST = 1e300
+_SPLITTER = 2.0**27 + 1
 
 
-class Terms:
-    """`design` has one more level in each factor, for the unseen ones."""
+class TermWriter:
+    """Writes a design's columns in a target's operations.
+
+    `design` has one more level in each factor, for the unseen ones.
+    """
 
     def __init__(self, target: Target, design: Design, refuse_unseen: bool) -> None:
         self._target, self._design, self._refuse = target, design, refuse_unseen
+        self._stepwise = any(variable.stepwise for variable in design.codings)
         self._fills, self._indicators = design.imputation or ({}, {})
 
     def sums(self, slopes: Floats) -> list[Operand]:
         """The parts of slopes @ x that are not zero."""
         parts: list[Operand] = []
         for block, span in zip(self._design.blocks, self._design.spans(), strict=True):
-            if (own := slopes[span.start : span.stop]).any():
+            if (coefficients := slopes[span.start : span.stop]).any():
                 widths = [self._design.width(part) for part in block]
-                parts += self._block(block, own.reshape(widths, order="F"))
+                parts += self._block(block, coefficients.reshape(widths, order="F"))
         return parts
 
     def _block(self, block: Block, slopes: Floats) -> list[Node]:
@@ -78,14 +87,20 @@ class Terms:
             np.moveaxis(slopes, axis, 0)[-1] = np.nan
         gap = levels.index(MISSING_LEVEL) if imputed else None
         if plain:
-            return Key(variable.columns[0], None, levels, gap), slopes
+            return Key(
+                name := variable.columns[0], None, levels, gap, self._target.format_of(name)
+            ), slopes
         assert variable.tree is not None
         return Key(None, str(self._value(variable.tree)), levels), slopes
 
     def _column(self, variable: Variable, place: int) -> Operand:
         if fields := self._design.codings[variable].fields:
             return self._spline(variable, np.eye(len(fields))[place])
-        return self._input(variable.name) if variable.tree is None else self._value(variable.tree)
+        return (
+            self._input(variable.columns[0])
+            if variable.tree is None
+            else self._value(variable.tree)
+        )
 
     def _input(self, name: str) -> Node:
         if name in self._indicators:
@@ -98,78 +113,133 @@ class Terms:
         return self._target.number(name, None if fill is None else float(fill))
 
     def _spline(self, variable: Variable, weights: Floats) -> Node:
-        call = variable.tree
-        while isinstance(call, ast.Call) and function_of(call) == "I":
-            call = call.args[0]
-        assert isinstance(call, ast.Call)
-        target, name, x = self._target, function_of(call), str(self._value(call.args[0]))
-        (given, named), state = options_of(call), self._design.learned[ast.unparse(call)]
+        call = variable.tree and _unwrapped(variable.tree)
+        assert isinstance(call, Call)
+        basis, options = function_of(call), options_of(call)
+        assert isinstance(basis, Basis)
+        x, state = str(self._value(call.arguments[0])), self._design.learned[spelled(call)]
 
         def combined(values: Floats) -> Floats:
-            made: Columns = basis(name, values, given, named, dict(state))
-            return np.asarray(weights @ np.array(made.values))
+            return np.asarray(
+                weights @ np.array(basis.columns(values, options, dict(state)).values)
+            )
 
-        if name == "poly":
-            centre, norms = state.get("alpha", {0: 0.0})[0], state.get("norms2", {0: 1.0, 1: 1.0})
-            spread = float(np.sqrt(norms[1] / norms[0]))
-            return in_pieces(target, x, combined, [centre - spread, centre + spread], len(weights))
-        knots = sorted(set(map(float, state["knots"])))
-        if name == "cc":
-            period, shifted = knots[-1] - knots[0], target.apply("subtract", x, knots[0])
-            x = target.apply("add", self._operation("remainder", shifted, period), knots[0])
-        degree = named.get("degree", given[2] if len(given) > 2 else 3) if name == "bs" else 3
-        return in_pieces(target, x, combined, knots, degree)
+        knots, degree, periodic = basis.pieces(options, state, len(weights))
+        if periodic:
+            period, do = knots[-1] - knots[0], self._target.apply
+            turns = do("floor", do("divide", do("subtract", x, knots[0]), period))
+            x = do("subtract", x, do("multiply", turns, period))
+        return in_pieces(self._target, x, combined, knots, degree)
 
-    def _value(self, node: ast.expr) -> Operand:
-        target = self._target
-        if (name := column_of(node)) is not None:
-            return self._input(name)
-        if isinstance(node, ast.Constant):
-            return float(node.value)  # type: ignore[arg-type]
-        if isinstance(node, ast.Call):
-            function, value = function_of(node), self._value(node.args[0])
-            if function in ("center", "scale"):
-                state = self._design.learned[ast.unparse(node)]
-                return target.apply(
-                    "divide", target.apply("subtract", value, state["centre"]), state["scale"]
-                )
-            return value if function in ("I", "C", "factor") else self._operation(function, value)
-        operation, operands = operation_of(node)
-        if (compared := self._design.learned.get(ast.unparse(node))) is not None:
-            return self._is_level(operands[0], compared["level"], operation is np.equal)
-        return self._operation(operation.__name__, *map(self._value, operands))
+    def _value(self, node: Expression) -> Operand:
+        if isinstance(node, Name):
+            return self._input(node.column)
+        if not any(isinstance(each, Name) for each in walk(node)):
+            return constant_of(node)  # PostgreSQL would work it out in decimals
+        if isinstance(node, Call):
+            state = self._design.learned.get(spelled(node), {})
+            return function_of(node).export(self._value(node.arguments[0]), state, self._operation)
+        assert isinstance(node, Operation)
+        compared, test = self._design.learned.get(spelled(node)), level_test(node)
+        if compared is not None and test is not None:
+            return self._is_level(test[0], compared, node.sign == "==")
+        operand = self._comparable if node.sign in COMPARISONS else self._value
+        return self._operation(operator_of(node).__name__, *map(operand, node.operands))
 
-    def _is_level(self, node: ast.expr, level: Any, equal: bool) -> Node:
-        while (name := column_of(node)) is None and isinstance(node, ast.Call):
-            node = node.args[0]
-        if name is None:
-            key = Key(None, str(self._value(node)), (level,))
+    def _comparable(self, node: Expression) -> Operand:
+        """A vast number where Python has an infinity, which a comparison can still decide."""
+        less, operation = self._target.if_less, self._operation
+        if (
+            isinstance(node, Operation)
+            and node.sign == "/"
+            and not isinstance(node.operands[1], Constant)
+        ):
+            a, b = map(self._value, node.operands)
+            infinity = less(0.0, a, _VAST, less(a, 0.0, -_VAST, np.nan))
+            return less(0.0, operation("abs", b), operation("divide", a, b), infinity)
+        if isinstance(node, Call) and function_of(node).name in ("log", "log2", "log10"):
+            a = self._value(node.arguments[0])
+            return less(0.0, a, self._value(node), less(a, 0.0, np.nan, -_VAST))
+        return self._value(node)
+
+    def _is_level(self, node: Expression, state: dict[str, Any], equal: bool) -> Node:
+        levels, node = (state["level"],), _unwrapped(node)
+        if isinstance(node, Name):
+            gap, known = (
+                1 if node.column in self._fills else None,
+                self._target.format_of(node.column),
+            )
+            key = Key(node.column, None, levels, gap, known, bool(state["exact"]))
         else:
-            key = Key(name, None, (level,), 1 if name in self._fills else None)
+            key = Key(None, str(self._value(node)), levels)
         return self._target.look_up([key], np.array([equal, not equal], np.float64))
+
+    def _near_zero(self, x: Operand, curvature: float, elsewhere: Node) -> Node:
+        """x + curvature * x**2 where adding 1 to x would lose its digits."""
+        do = self._target.apply
+        series = do("multiply", x, do("add", 1.0, do("multiply", curvature, x)))
+        return self._target.if_less(do("abs", x), 1e-6, series, elsewhere)
+
+    def _logarithm(self, x: Operand, base: float) -> Node:
+        """Whole at the powers of the base, as NumPy's is: a floor would show the least error."""
+        do = self._target.apply
+        ratio = do("divide", do("log", x), float(np.log(base)))
+        if not self._stepwise:
+            return ratio
+        whole = do("floor", do("add", ratio, 0.5))
+        miss = do("abs", do("subtract", do("power", base, whole), x))
+        return self._target.if_less(0.0, miss, ratio, whole)
+
+    def _divmod(self, a: Operand, b: Operand) -> tuple[Node, Node]:
+        """As Python's, for which 1 // 0.1 is 9, although 1 / 0.1 rounds to 10.
+
+        With b cut into halves of 26 bits, a - q * b has no rounding (Dekker 1971).
+        """
+        do, less = self._target.apply, self._target.if_less
+        quotient = do("floor", do("divide", a, b))
+        halves: list[Operand]
+        if isinstance(b, float):
+            halves = [high := b * _SPLITTER - (b * _SPLITTER - b), b - high]
+            if not halves[1]:  # such as a whole number, for which the plain way is exact
+                return quotient, do("subtract", a, do("multiply", quotient, b))
+        else:
+            spread = do("multiply", b, _SPLITTER)
+            halves = [
+                upper := do("subtract", spread, do("subtract", spread, b)),
+                do("subtract", b, upper),
+            ]
+        rest = do(
+            "subtract",
+            do("subtract", a, do("multiply", quotient, halves[0])),
+            do("multiply", quotient, halves[1]),
+        )
+        overshot = less(do("multiply", rest, b), 0.0, 1.0, 0.0)
+        return do("subtract", quotient, overshot), do("add", rest, do("multiply", overshot, b))
 
     def _operation(self, name: str, a: Operand, b: Operand = 0.0) -> Operand:
         """The rest of NumPy's operations, in terms of the target's few."""
         do, less = self._target.apply, self._target.if_less
-        own = self._operation
+        operation = self._operation
         derived: dict[str, Callable[[], Operand]] = {
             "negative": lambda: do("multiply", -1.0, a),
             "positive": lambda: a,
-            "floor_divide": lambda: do("floor", do("divide", a, b)),
-            "remainder": lambda: do("subtract", a, do("multiply", b, own("floor_divide", a, b))),
-            "expm1": lambda: do("subtract", do("exp", a), 1.0),
-            "log1p": lambda: do("log", do("add", 1.0, a)),
-            "log2": lambda: do("divide", do("log", a), float(np.log(2))),
-            "log10": lambda: do("divide", do("log", a), float(np.log(10))),
+            "floor_divide": lambda: self._divmod(a, b)[0],
+            "remainder": lambda: self._divmod(a, b)[1],
+            "expm1": lambda: self._near_zero(a, 0.5, do("subtract", do("exp", a), 1.0)),
+            "log1p": lambda: self._near_zero(a, -0.5, do("log", do("add", 1.0, a))),
+            "log2": lambda: self._logarithm(a, 2.0),
+            "log10": lambda: self._logarithm(a, 10.0),
             "less": lambda: less(a, b, 1.0, 0.0),
             "greater": lambda: less(b, a, 1.0, 0.0),
             "less_equal": lambda: less(b, a, 0.0, 1.0),
             "greater_equal": lambda: less(a, b, 0.0, 1.0),
             "equal": lambda: less(0.0, do("abs", do("subtract", a, b)), 0.0, 1.0),
             "not_equal": lambda: less(0.0, do("abs", do("subtract", a, b)), 1.0, 0.0),
-            "logical_not": lambda: own("equal", a),
-            "logical_and": lambda: own("not_equal", do("multiply", a, b)),
-            "logical_or": lambda: own("not_equal", do("add", do("abs", a), do("abs", b))),
+            "logical_not": lambda: operation("equal", a),
+            "logical_and": lambda: do(
+                "multiply", operation("not_equal", a), operation("not_equal", b)
+            ),
+            "logical_or": lambda: operation("not_equal", do("add", do("abs", a), do("abs", b))),
         }
         if name in derived:
             return derived[name]()
@@ -178,3 +248,10 @@ class Terms:
             if name in ("add", "subtract", "multiply", "divide", "power")
             else do(name, a)
         )
+
+
+def _unwrapped(node: Expression) -> Expression:
+    """Without the calls around it that change no value."""
+    while isinstance(node, Call) and function_of(node).keeps_values:
+        node = node.arguments[0]
+    return node

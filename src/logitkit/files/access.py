@@ -4,17 +4,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from logitkit.files.options import Reading
-from logitkit.tables.columns import Table
-from logitkit.tables.frames import as_table
+from logitkit.data.frames import as_table
+from logitkit.data.table import Table
+from logitkit.files.options import ReadOptions
 
 
-def open_table(data: Any, reading: Reading | None = None) -> Table:
+def open_table(data: Any, reading: ReadOptions | None = None) -> Table:
     """A frame, a mapping of columns, or the path of a file."""
-    reading = reading or Reading()
+    reading = reading or ReadOptions()
     if isinstance(data, str | PathLike):
         from logitkit.files.several import FileSet
 
         return FileSet(Path(data).expanduser(), reading).whole()
     reading.allow("a table in memory")
-    return as_table(data)
+    return as_table(data, reading.gaps)

@@ -9,8 +9,20 @@ from os import PathLike
 from pathlib import Path
 
 from logitkit.errors import OptionError, OutputError
+from logitkit.runtime.signals import unwinding_on_termination
 
 Location = str | PathLike[str]
+
+
+@contextmanager
+def _scratch_folder(parent: Path) -> Iterator[Path]:
+    """Private, except on Windows, where a file keeps the rights of the folder it was made in."""
+    folder = parent / f".logitkit-{os.urandom(8).hex()}"
+    try:
+        folder.mkdir(0o777 if os.name == "nt" else 0o700)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
@@ -22,9 +34,8 @@ def replacing(location: Location) -> Iterator[Path]:
         special = given.exists() and not given.is_file()  # a pipe or a device must stay one
         if path.is_dir() or (path.is_file() and not os.access(path, os.W_OK)):
             raise OSError(f"it is {'a folder' if path.is_dir() else 'read-only'}")
-        with tempfile.TemporaryDirectory(
-            prefix=".logitkit-", dir=None if special else path.parent
-        ) as folder:
+        parent = Path(tempfile.gettempdir()) if special else path.parent
+        with unwinding_on_termination(), _scratch_folder(parent) as folder:
             yield (draft := Path(folder, "draft"))
             with draft.open("r+b") as content:
                 if special:

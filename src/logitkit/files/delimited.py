@@ -5,15 +5,18 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, TextIO
 
 import polars as pl
 
+from logitkit.data.formats import MISSING, ColumnFormat
+from logitkit.data.numbers import AMBIGUOUS, LEADING_ZERO
 from logitkit.errors import DataError
 from logitkit.files.header import HEAD, Header
-from logitkit.files.options import Reading
-from logitkit.tables.cells import MISSING, decimal_mark_in
+from logitkit.files.options import ReadOptions
+from logitkit.formula.screening import names_identifier
 
 _SEPARATORS = ",;\t|"
 _CHUNK = 8 << 20  # characters
@@ -22,13 +25,29 @@ _LONGEST_ROW = 8 * _CHUNK
 _WHOLE = re.compile(r"-?\d{1,18}")
 _FRACTION = re.compile(r"-?\d*\.?\d+([eE][+-]?\d+)?")
 
+_OTHER_FORMATS = {
+    "ARFF": re.compile(r"(?im)^@relation\s"),
+    "LIBSVM": re.compile(r"\A(#.*\n)*[-+\d.]+([ \t]+\d+:[-+\d.eE]+)+[ \t]*\n"),
+}
+
 Schema = dict[str, Any]
 
 
-class Delimited:
-    """The layout comes from the first rows. `line` is the number of the first row of data."""
+def not_read(file: str, kind: str) -> DataError:
+    """The error for a format that there is no reader for."""
+    return DataError(
+        f"{file} is in the format {kind}, which logitkit does not read. Save it as CSV or Parquet, "
+        "or load it in Python and pass the table."
+    )
 
-    def __init__(self, stream: TextIO, file: str, reading: Reading, most: int) -> None:
+
+class Delimited:
+    """A reader of delimited text.
+
+    The layout comes from the first rows. `line` is the number of the first row of data.
+    """
+
+    def __init__(self, stream: TextIO, file: str, reading: ReadOptions, most: int) -> None:
         self._chunk = min(max(most, _HEAD_CHARACTERS), _CHUNK)
         self._stream, self._file, self._asked = stream, file, reading.quote is not None
         self._quote = '"' if reading.quote is None else reading.quote
@@ -36,35 +55,67 @@ class Delimited:
         if "\0" in text:
             raise DataError(
                 f"{file} is not text. A workbook or a Parquet file needs its usual ending, and "
-                "UTF-16 needs --encoding utf-16."
+                "UTF-16 needs encoding='utf-16'."
             )
         if not text.strip():
             raise DataError(f"{file} is empty.")
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
         end = len(text) if len(text) < min(self._chunk, _HEAD_CHARACTERS) else _head_end(text)
         lines = io.StringIO(text[:end]).readlines()
-        self._separator = reading.separator or max(
-            _SEPARATORS, key=lambda own: self._fit(lines, own)
-        )
-        if self._separator == "\t" and not self._asked and self._quotes_are_text("".join(lines)):
+        for name, pattern in _OTHER_FORMATS.items():
+            if pattern.search("".join(lines[:HEAD])):
+                raise not_read(file, name)
+        self.separator = reading.separator or self._find_separator(lines)
+        if self.separator == "\t" and not self._asked and self._quotes_are_text("".join(lines)):
             self._quote = ""
-        rows, ends, width = self._head(lines, self._separator)
+        rows, ends, width = self._head(lines, self.separator)
         # Rows may leave off trailing empty cells, so the header can be wider than most of them.
         # It is one short if they end in a separator, or if R has put row names before them.
-        least = (width - 1 if width > 3 else width) * reading.header
+        least = (width - 1 if width > 2 else width) * reading.header
         first = next(i for i, row in enumerate(rows) if len(row) >= least and "".join(row).strip())
         self.width = max(len(rows[first]), width)
-        self.header = Header(rows[first:], self.width, file, reading)
+        row_names = reading.header and self._has_row_names(rows[first:], lines[ends[first]])
+        if row_names:
+            rows[first].insert(0, "")
+        self.header = Header(rows[first:], range(first + 1, HEAD + 1), self.width, file, reading)
+        if row_names:
+            self.header.notes.append("The first column has no name, and was taken as row names.")
         self.line = 1 + first + self.header.end
         self._text = text[sum(map(len, lines[: ends[self.line - 1]])) :]
         self._sample = rows[self.line - 1 :]
-        cells = pl.Series([cell for row in self._sample for cell in row], dtype=pl.String)
-        proven = reading.decimal or decimal_mark_in(cells)
-        self.decimal = proven or ("." if self._separator == "," else None)
+        self._decimal = reading.style(self.separator).mark_for(ColumnFormat())
+        start = f'[\\x{ord(self.separator):02x}\\n"]'
+        padding = " *" if any(f"{self.separator} " in line for line in lines[:HEAD]) else ""
+        self._zero_led = f"{start}{padding}0[0-9][0-9.]* *(?:{start}|$)"
+
+    def _find_separator(self, lines: list[str]) -> str:
+        best = max(_SEPARATORS, key=lambda mark: self._fit(lines, mark))
+        first = next(line for line in lines if line.strip())
+        if best in first or " " not in first.strip():
+            return best
+        # Spaces are inside cells too, so they have to split every line alike.
+        (header, *rows), _, width = self._head([line for line in lines if line.strip()], " ")
+        even = width - 1 <= len(header) <= width and all(len(row) == width for row in rows)
+        return " " if even and not any(mark in first for mark in _SEPARATORS) else best
+
+    def _has_row_names(self, rows: list[list[str]], header_line: str) -> bool:
+        """Whether the header lacks the first name, as R writes it, and not the last."""
+        header, data = rows[0], [row for row in rows[1:] if row]
+        if len(header) != self.width - 1 or not any(row[-1].strip() for row in data):
+            return False
+        names = {row[0] for row in data}
+        if len(names) < len(data) or any(len(row) != self.width for row in data):
+            return False
+        if self._quote and header_line.startswith(self._quote):
+            return True
+        plausible = self.separator in " \t" or all(map(str.isdigit, names))
+        return plausible and not names_identifier(header[0])
 
     def _reader(self, lines: Any, separator: str, strict: bool = False) -> Any:
         quoting: Any = csv.QUOTE_MINIMAL if self._quote else csv.QUOTE_NONE
         style = {"quotechar": self._quote or None, "quoting": quoting, "strict": strict}
+        if separator == " ":  # columns may be aligned
+            lines = (line.rstrip(" \n") + "\n" for line in lines)
         return csv.reader(lines, delimiter=separator, skipinitialspace=True, **style)
 
     def _head(self, lines: list[str], separator: str) -> tuple[list[list[str]], list[int], int]:
@@ -78,17 +129,20 @@ class Delimited:
             raise DataError(f"{self._file} has nothing in its first {HEAD} rows.")
         return rows, ends, max(widths, key=lambda width: (widths[width], width))
 
-    def _fit(self, lines: list[str], separator: str) -> tuple[float, bool]:
-        rows, _, width = self._head(lines, separator)
-        filled = [len(row) for row in rows if "".join(row).strip()]
+    def _fit(self, lines: list[str], separator: str) -> tuple[float, bool, bool]:
+        even = 0.0
+        if separator in "".join(lines[:HEAD]):
+            rows, _, width = self._head(lines, separator)
+            filled = [len(row) for row in rows if "".join(row).strip()]
+            even = (width > 1) * filled.count(width) / len(filled)
         # A header that splits like its rows outranks the decimal commas that only the rows have.
-        return (width > 1) * filled.count(width) / len(filled), separator != ","
+        return even, even > 0 and separator == "\t", separator != ","
 
     def _quoted_properly(self, text: str, loosely: bool = False) -> bool:
         """`loosely` allows padding around quotes, and quotes inside a cell, as in 5" disk."""
         if not self._quote or self._quote not in text:
             return True
-        quote, end = (f"\\x{ord(mark):02x}" for mark in (self._quote, self._separator))
+        quote, end = (f"\\x{ord(mark):02x}" for mark in (self._quote, self.separator))
         quoted, plain = f"(?:{quote}[^{quote}]*{quote})+", f"[^{quote}{end}\\n]*"
         if loosely:
             quoted, plain = f" *{quoted} *", f" *(?:[^ {quote}{end}\\n][^{end}\\n]*)?"
@@ -98,10 +152,10 @@ class Delimited:
     def _quotes_are_text(self, text: str) -> bool:
         """Whether every line is a full row, though the quotes are broken or would join lines."""
         lines = [line for line in text.split("\n") if line]
-        counts = {line.count(self._separator) for line in lines}
+        counts = {line.count(self.separator) for line in lines}
         if len(counts) > 1 or counts == {0}:
             return False
-        joined = sum(1 for _ in self._reader(lines, self._separator)) < len(lines)
+        joined = sum(1 for _ in self._reader(lines, self.separator)) < len(lines)
         return joined or not self._quoted_properly(text, loosely=True)
 
     def chunks(self) -> Iterator[str]:
@@ -131,17 +185,19 @@ class Delimited:
         return filter(None, [ends[-1], *ends[:-1][:20]])
 
     def _tidied(self, text: str) -> str | None:
+        aligned = self.separator == " " and re.search(r"(?m)  |^ | $", text) is not None
         if self._quoted_properly(text):
-            return text
-        if not self._quoted_properly(text, loosely=True):
+            if not aligned:
+                return text
+        elif not self._quoted_properly(text, loosely=True):
             return None
         style: Any = {
-            "delimiter": self._separator,
-            "quotechar": self._quote,
+            "delimiter": self.separator,
+            "quotechar": self._quote or None,
             "lineterminator": "\n",
         }
         out = io.StringIO()
-        csv.writer(out, **style).writerows(self._reader(io.StringIO(text), self._separator))
+        csv.writer(out, **style).writerows(self._reader(io.StringIO(text), self.separator))
         return out.getvalue()
 
     def without_blank_lines(self, text: str) -> str:
@@ -152,31 +208,49 @@ class Delimited:
     def guess(self) -> Schema:
         """The types of the first rows. Parsing is strict, so a later cell cannot be misread."""
         schema = self.as_text()
-        for place in range(self.width if self.decimal != "," else 0):
+        for place in range(self.width if self._decimal != "," else 0):
             cells = [row[place] for row in self._sample[:30] if place < len(row)]
-            cells = [cell for cell in cells if cell not in MISSING]
-            if cells and all(map(_FRACTION.fullmatch, cells)):
-                schema[str(place)] = pl.Int64 if all(map(_WHOLE.fullmatch, cells)) else pl.Float64
+            cells = [cell for cell in cells if cell and cell not in MISSING]
+            if not cells or not all(map(_FRACTION.fullmatch, cells)):
+                continue
+            if any(re.match(LEADING_ZERO, cell) for cell in cells):
+                continue
+            if all(map(_WHOLE.fullmatch, cells)):
+                schema[str(place)] = pl.Int64
+            elif self._decimal or any("." in c and not re.match(AMBIGUOUS, c) for c in cells):
+                schema[str(place)] = pl.Float64
         return schema
 
     def as_text(self) -> Schema:
         """Every cell as it is spelled."""
         return dict.fromkeys(map(str, range(self.width)), pl.String)
 
+    def _body(self, text: str) -> str:
+        # polars takes the width from the first line, so an empty row of full width goes first.
+        return (self.separator * (self.width - 1) or "0") + "\n" + text
+
+    def _read(self, body: str, schema: Schema, columns: list[int] | None = None) -> pl.DataFrame:
+        style: Any = {"separator": self.separator, "quote_char": self._quote or None}
+        return pl.read_csv(
+            body.encode(), has_header=False, schema=schema, columns=columns, **style
+        )[1:]
+
+    def spelled(self, chunks: list[str], place: int) -> pl.Series:
+        """One column of some chunks, as text."""
+        parts = (self._read(self._body(chunk), self.as_text(), [place]) for chunk in chunks)
+        return pl.concat(parts).to_series()
+
     def parse(self, text: str, schema: Schema, line: int) -> pl.DataFrame:
         """`schema` is widened in place where a cell does not suit it."""
-        # polars takes the width from the first line, so an empty row of full width goes first.
-        body = ((self._separator * (self.width - 1) or "0") + "\n" + text).encode()
-
-        def read(types: Schema) -> pl.DataFrame:
-            style: Any = {"separator": self._separator, "quote_char": self._quote or None}
-            return pl.read_csv(body, has_header=False, schema=types, **style)[1:]
-
-        try:
-            cells = read(schema)
-        except pl.exceptions.PolarsError:
+        body, cells = self._body(text), None
+        numeric = any(kind != pl.String for kind in schema.values())
+        # The parser would take a postcode's leading zero without a word.
+        if not numeric or not pl.Series([body]).str.contains(self._zero_led)[0]:
+            with suppress(pl.exceptions.PolarsError):
+                cells = self._read(body, schema)
+        if cells is None:
             try:
-                cells = _narrowed(read(self.as_text()), schema)
+                cells = _narrowed(self._read(body, self.as_text()), schema, self._decimal == ".")
             except pl.exceptions.PolarsError:
                 raise self.fault(text, line) from None
         joined = (
@@ -188,13 +262,13 @@ class Delimited:
         if joined and self._quotes_are_text(text):
             raise DataError(
                 f"In {self._file}, quotes join lines that each look like a whole row. Use "
-                """--quote none if they are plain text, or --quote '"' if they are meant."""
+                """quote='none' if they are plain text, or quote='"' if they are meant."""
             )
         return cells
 
     def fault(self, text: str, line: int) -> DataError:
         """Find the row that could not be read."""
-        cause, rows = "a row is too long", self._reader(io.StringIO(text), self._separator, True)
+        cause, rows = "a row is too long", self._reader(io.StringIO(text), self.separator, True)
         try:
             for row in rows:
                 if len(row) > self.width:
@@ -203,7 +277,7 @@ class Delimited:
                 line += 1
         except csv.Error:
             cause = (
-                f"the quotes in row {line} do not pair up. If they are plain text, use --quote none"
+                f"the quotes in row {line} do not pair up. If they are plain text, use quote='none'"
             )
         return DataError(f"Cannot read {self._file}: {cause}.")
 
@@ -214,12 +288,20 @@ def _head_end(text: str) -> int:
     return max(text.rfind("\n", 0, _HEAD_CHARACTERS) + 1, third) or len(text)
 
 
-def _narrowed(cells: pl.DataFrame, schema: Schema) -> pl.DataFrame:
-    """Give each column the first type, from that in the schema on, that holds all its cells."""
+def _narrowed(cells: pl.DataFrame, schema: Schema, points: bool) -> pl.DataFrame:
+    """Give each column the first type, from that in the schema on, that holds all its cells.
+
+    Unless `points` are known to be decimal marks, whole numbers do not widen to fractions.
+    """
     kinds, columns = [pl.Int64, pl.Float64, pl.String], []
     for column in cells:
-        absent = column.is_in(MISSING).fill_null(True)
-        for kind in kinds[kinds.index(schema[column.name]) :]:
+        absent = column.is_in(("", *MISSING)).fill_null(True)
+        allowed = kinds[kinds.index(schema[column.name]) :]
+        if len(allowed) > 1 and column.str.contains(LEADING_ZERO).any():
+            allowed = [pl.String]
+        elif len(allowed) > 2 and (not points or (column.str.len_bytes() > 18).any()):
+            allowed = [pl.Int64, pl.String]
+        for kind in allowed:
             typed = column.cast(kind, strict=False)
             if not (typed.is_null() & ~absent).any():
                 break

@@ -2,43 +2,77 @@
 
 import gzip
 import io
-import json
+import signal
 import sys
+import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 import polars as pl
 
-from logitkit.errors import DataError, OptionError
-from logitkit.files.delimited import Delimited
+from logitkit.arrays import Integers
+from logitkit.data.formats import CellStyle
+from logitkit.errors import DataError, OptionError, listing
+from logitkit.files.columnar import Columnar
+from logitkit.files.delimited import Delimited, not_read
 from logitkit.files.header import HEAD, Header
-from logitkit.files.options import Reading
-from logitkit.files.table import FileTable
+from logitkit.files.options import ReadOptions
+from logitkit.files.records import cell_text, column_of, json_tables
+from logitkit.files.table import FileColumn, FileTable
+from logitkit.runtime.forking import polars
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
+_ARROW = {".arrow", ".feather", ".ipc"}
 _JSON_LINES = {".jsonl", ".ndjson", ".json"}
-ENDINGS = {".csv", ".tsv", ".txt", ".gz", *_PARQUET, *_JSON_LINES, *_WORKBOOKS}
+_PACKED = {".gz", ".gzip", ".zip"}
+_PARQUET_CODECS = {".snappy", ".zstd", ".zst", ".brotli", ".lz4"}
+ENDINGS = {".csv", ".tsv", ".txt", *_PACKED, *_PARQUET, *_ARROW, *_JSON_LINES, *_WORKBOOKS}
+_NOT_READ = {
+    "ARFF": {".arff"},
+    "LIBSVM": {".libsvm", ".svm", ".svmlight"},
+    "SPSS": {".sav", ".zsav", ".por"},
+    "Stata": {".dta"},
+    "SAS": {".sas7bdat", ".xpt"},
+    "R data": {".rds", ".rda", ".rdata"},
+    "pickle": {".pkl", ".pickle"},
+    "NumPy": {".npy", ".npz"},
+    "HDF5": {".h5", ".hdf5"},
+    "SQLite": {".sqlite", ".sqlite3"},
+    **{ending[1:].upper(): {ending} for ending in (".orc", ".avro", ".xml", ".html", ".pdf")},
+    **{f"{ending[1:]} archive": {ending} for ending in (".bz2", ".xz", ".7z", ".tar", ".zst")},
+}
 _BATCH_CELLS = 2_000_000
 _BATCH_CHARACTERS = 8 << 20
 
 
-class TableFile:
-    """`-` is standard input. `done` is the share of the file that has been read, where known."""
+def stamp_of(path: Path) -> tuple[int, int] | None:
+    """What changes when a file is written to. A pipe has none."""
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
 
-    def __init__(self, path: Path, reading: Reading, alone: bool = True) -> None:
+
+class TableFile:
+    """One file of any kind, read whole or in batches.
+
+    `-` is standard input. `done` is the share of the file that has been read, where known.
+    """
+
+    def __init__(self, path: Path, reading: ReadOptions, alone: bool = True) -> None:
         """A file that is not `alone` may have no rows, and its rows' places name it."""
+        polars()
         self._alone, self._typed, self._cells = alone, False, _BATCH_CELLS
         self.path, self._reading, self.done = path, reading, 0.0
         self._name = "standard input" if str(path) == "-" else path.name if alone else str(path)
-        self._zipped = path.suffix.lower() == ".gz"
-        self._kind = (path.with_suffix("") if self._zipped else path).suffix.lower()
-        self.delimited = self._kind not in _WORKBOOKS | _PARQUET | _JSON_LINES
+        self._packing, self._kind = path.suffix.lower(), path.with_suffix("").suffix.lower()
+        if self._kind in _PARQUET and self._packing in _PARQUET_CODECS:
+            self._packing = ""
+        elif self._packing not in _PACKED:
+            self._packing, self._kind = "", self._packing
 
     def whole(self) -> FileTable:
         """All rows that are not empty."""
@@ -55,150 +89,177 @@ class TableFile:
         return self._tables(whole=False)
 
     def _tables(self, whole: bool) -> Iterator[FileTable]:
-        read = self._delimited if self.delimited else self._json_lines
-        read = self._workbook if self._kind in _WORKBOOKS else read
-        read = self._parquet if self._kind in _PARQUET else read
-        found = False
+        found, stamp = False, stamp_of(self.path)
         try:
-            for table in read(whole):
-                if table.n_rows:
-                    found, table.file = True, "the file" if self._alone else str(self.path)
-                    yield table
-        except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+            with self._bytes() as content:
+                for table in self._reader()(content, whole):
+                    if table.n_rows:
+                        found, table.file = True, "the file" if self._alone else str(self.path)
+                        yield table
+        except (
+            OSError,
+            EOFError,
+            zlib.error,
+            zipfile.BadZipFile,
+            pl.exceptions.PolarsError,
+        ) as error:
             cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
             raise DataError(f"Cannot read {self.path}: {cause}.") from None
         except UnicodeError:
             raise DataError(
                 f"{self._name} is not {self._reading.encoding or 'UTF-8'} text. Save it as CSV "
-                "UTF-8 or xlsx, or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+                "UTF-8 or xlsx, or name its encoding, as in encoding='cp1252' or "
+                "encoding='utf-16'."
             ) from None
+        if stamp_of(self.path) != stamp:
+            raise DataError(f"{self.path} changed while it was read. Try again once it is still.")
         if self._alone and not found:
             raise DataError(f"{self._name} has no rows of data.")
+
+    def _reader(self) -> Callable[[BinaryIO, bool], Iterator[FileTable]]:
+        for name, endings in _NOT_READ.items():
+            if self._kind in endings:
+                raise not_read(self._name, name)
+        if self._kind in _WORKBOOKS:
+            return self._workbook
+        if self._kind in _PARQUET | _ARROW:
+            return self._columnar
+        return self._json_lines if self._kind in _JSON_LINES else self._delimited
 
     @contextmanager
     def _bytes(self) -> Iterator[BinaryIO]:
         piped = str(self.path) == "-"
-        with io.FileIO(sys.stdin.fileno() if piped else self.path, closefd=not piped) as raw:
-            self._raw, self._size = raw, self.path.stat().st_size if self.path.is_file() else 0
-            content: Any = gzip.open(raw) if self._zipped else io.BufferedReader(raw)  # noqa: SIM115
-            with content:
-                yield content
+        if piped and hasattr(signal, "siginterrupt"):
+            signal.siginterrupt(signal.SIGINT, True)  # polars has made reads resume after Ctrl-C
+        with ExitStack() as stack:
+            source = sys.stdin.fileno() if piped else self.path
+            self._raw = stack.enter_context(io.FileIO(source, closefd=not piped))
+            self._size = self.path.stat().st_size if self.path.is_file() else 0
+            content: Any = stack.enter_context(io.BufferedReader(self._raw))
+            if self._kind in _PARQUET and content.peek(4).startswith(b"PAR1"):
+                self._packing = ""  # the ending names the compression inside the file
+            if self._packing == ".zip":
+                archive = stack.enter_context(zipfile.ZipFile(content))
+                content = stack.enter_context(archive.open(member := self._only_member(archive)))
+                self._kind = Path(member).suffix.lower()
+            elif self._packing:
+                content = stack.enter_context(gzip.open(content))
+            yield content
 
-    @contextmanager
-    def _text(self) -> Iterator[TextIO]:
-        with self._bytes() as content:
-            try:
-                stream = io.TextIOWrapper(content, self._reading.encoding or "utf-8-sig")
-            except LookupError:
-                raise OptionError(f"There is no encoding {self._reading.encoding!r}.") from None
-            yield stream
+    def _only_member(self, archive: zipfile.ZipFile) -> str:
+        members = [
+            member
+            for member in archive.infolist()
+            if not member.is_dir() and not Path(member.filename).name.startswith(".")
+        ]
+        if len(members) != 1 or members[0].flag_bits & 1:
+            held = listing(member.filename for member in members) or "nothing"
+            raise DataError(
+                f"{self._name} must hold one file, with no password, but holds {held}. Unpack it."
+            )
+        return members[0].filename
+
+    def _text(self, content: BinaryIO) -> TextIO:
+        try:
+            return io.TextIOWrapper(content, self._reading.encoding or "utf-8-sig")
+        except LookupError:
+            raise OptionError(f"There is no encoding {self._reading.encoding!r}.") from None
 
     def _measured(self, chunks: Iterable[Any]) -> Iterator[Any]:
         for chunk in chunks:
             self.done = self._raw.tell() / self._size if self._size else 0.0
             yield chunk
 
-    def _delimited(self, whole: bool) -> Iterator[FileTable]:
+    def _delimited(self, content: BinaryIO, whole: bool) -> Iterator[FileTable]:
         self._reading.allow("text", "encoding", "decimal", "separator", "quote", "header", "names")
-        with self._text() as stream:
+        with self._text(content) as stream:
             text = Delimited(stream, self._name, self._reading, 8 * self._cells)
             schema, line = text.guess() if whole or self._typed else text.as_text(), text.line
             parts = []
             for chunk in self._measured(text.chunks()):
                 cells = text.parse(chunk, schema, line)
-                if not whole and text.header.rows(cells)[0].any():
-                    cells = text.parse(text.without_blank_lines(chunk), schema, line)
+                if not whole and text.header.rows(cells.get_columns())[0].any():
+                    cells = text.parse(chunk := text.without_blank_lines(chunk), schema, line)
                 if whole:
                     parts.append((chunk, line, cells))
                 else:
-                    yield _under(text.header, cells, line, text.decimal, keep_empty=True)
+                    yield self._under(text, cells, [chunk], line, keep_empty=True)
                 line += len(cells)
         if parts:  # a late cell may have widened a column's type
-            typed = (c if c.schema == schema else text.parse(own, schema, n) for own, n, c in parts)
-            yield _under(text.header, pl.concat(typed, rechunk=False), text.line, text.decimal)
+            typed = (
+                c if c.schema == schema else text.parse(each, schema, n) for each, n, c in parts
+            )
+            chunks = [chunk for chunk, _, _ in parts]
+            yield self._under(text, pl.concat(typed, rechunk=False), chunks, text.line)
+
+    def _under(
+        self,
+        text: Delimited,
+        cells: pl.DataFrame,
+        chunks: list[str],
+        line: int,
+        keep_empty: bool = False,
+    ) -> FileTable:
+        columns = [
+            FileColumn(each, None if each.dtype == pl.String else partial(text.spelled, chunks, i))
+            for i, each in enumerate(cells)
+        ]
+        lines, style = np.arange(len(cells)) + line, self._reading.style(text.separator)
+        return _table_under(text.header, columns, lines, style, keep_empty)
 
     def estimated_bytes(self) -> float:
         """About the memory that a fit takes if it holds the whole file."""
         if not self.path.is_file():
             return 0.0
-        if self._kind in _PARQUET:
-            with suppress(pl.exceptions.PolarsError):  # reading it will say what is wrong
-                _, count, width = self._scan()
-                return 40.0 * count * width
-        return self.path.stat().st_size * (30.0 if self._zipped else 10.0)
+        if self._kind in _PARQUET | _ARROW:
+            with suppress(pl.exceptions.PolarsError, OSError):  # reading it will say what is wrong
+                file = Columnar(self.path.absolute(), self._kind in _PARQUET)
+                return 40.0 * file.n_rows * len(file.schema)
+        return self.path.stat().st_size * (30.0 if self._packing else 10.0)
 
-    def _scan(self) -> tuple[pl.LazyFrame, int, int]:
-        rows = pl.scan_parquet(self.path.absolute(), glob=False, hive_partitioning=False)
-        return rows, rows.select(pl.len()).collect().item(), len(rows.collect_schema())
-
-    def _workbook(self, whole: bool) -> Iterator[FileTable]:
-        from logitkit.files.workbook import sheet_rows
+    def _workbook(self, content: BinaryIO, whole: bool) -> Iterator[FileTable]:
+        from logitkit.files.workbook import read_sheet
 
         self._reading.allow("a workbook", "sheet", "decimal", "header", "names")
-        with self._bytes() as content:
-            rows, decimal = sheet_rows(io.BytesIO(content.read()), self._name, self._reading)
-        header = Header(rows[:HEAD], len(rows[0]) if rows else 0, self._name, self._reading)
-        columns = enumerate(zip(*rows[header.end :], strict=True))
-        cells = pl.DataFrame(
-            pl.Series(str(i), [c or None for c in own], pl.String) for i, own in columns
-        )
-        if cells.width:
-            yield _under(header, cells, header.end + 1, decimal)
+        rows, lines, n_filled = read_sheet(content.read(), self._name, self._reading.sheet)
+        head = [[*map(cell_text, row)] for row in rows[:HEAD]]
+        header = Header(head, lines, len(rows[0]) if rows else 0, self._name, self._reading)
+        if n_filled:
+            header.notes.append(f"Merged cells gave their values to {n_filled:,} cells below them.")
+        if columns := [*map(column_of, zip(*rows[header.end :], strict=True))]:
+            style = self._reading.style("workbook")
+            yield _table_under(header, columns, np.array(lines[header.end :]), style)
 
-    def _parquet(self, whole: bool) -> Iterator[FileTable]:
-        self._reading.allow("Parquet")
-        with self._bytes():  # it words a missing file's message as for the other kinds
-            rows, count, width = self._scan()
-        size = max(count if whole else self._cells // max(width, 1), 1)
-        for start in range(0, count, size):
-            cells = rows.slice(start, size).collect()
-            self.done = (start + len(cells)) / count
-            yield FileTable(
-                cells, cells.columns, np.arange(len(cells)) + start + 1, ".", typed=True
-            )
+    def _columnar(self, content: BinaryIO, whole: bool) -> Iterator[FileTable]:
+        parquet = self._kind in _PARQUET
+        self._reading.allow("Parquet" if parquet else "Arrow")
+        file = Columnar(content.read() if self._packing else self.path.absolute(), parquet)
+        size = max(file.n_rows if whole else self._cells // max(len(file.schema), 1), 1)
+        for table in file.tables(size, self._reading.style("parquet")):
+            self.done = table.lines[-1] / file.n_rows
+            yield table
 
-    def _json_lines(self, whole: bool) -> Iterator[FileTable]:
-        """Values are read as text, so that a late one of another type is not lost."""
+    def _json_lines(self, content: BinaryIO, whole: bool) -> Iterator[FileTable]:
         self._reading.allow("JSON Lines", "encoding")
-        with self._text() as stream:
-            batches = self._measured(iter(lambda: stream.readlines(_BATCH_CHARACTERS), []))
-            names: dict[str, None] = {}
-            first = 1
-            for lines in [list(chain.from_iterable(batches))] if whole else batches:
-                numbers = [n for n, line in enumerate(lines, first) if line.strip()]
-                for number in numbers:
-                    record = self._record(line := lines[number - first], number)
-                    if not record.keys() <= names.keys():
-                        names |= dict.fromkeys(record)
-                    if (
-                        "NaN" in line or "Infinity" in line
-                    ):  # Python writes these, though JSON lacks them
-                        lines[number - first] = (
-                            json.dumps(json.loads(line, parse_constant=str)) + "\n"
-                        )
-                first += len(lines)
-                if names and numbers:
-                    schema = dict.fromkeys(names, pl.String)
-                    cells = pl.read_ndjson("".join(lines).encode(), schema=schema)
-                    yield FileTable(cells, cells.columns, np.array(numbers), ".")
-
-    def _record(self, line: str, number: int) -> dict[str, Any]:
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            record = None
-        if not isinstance(record, dict):
-            raise DataError(
-                f"Line {number} of {self._name} is not one JSON object, as JSON Lines needs."
-            )
-        return record
+        with self._text(content) as stream:
+            size = -1 if whole else _BATCH_CHARACTERS
+            batches = self._measured(iter(lambda: stream.readlines(size), []))
+            yield from json_tables(batches, self._name, self._reading.style("json"))
 
 
-def _under(
-    header: Header, cells: pl.DataFrame, line: int, decimal: str | None, keep_empty: bool = False
+def _table_under(
+    header: Header,
+    columns: list[FileColumn],
+    lines: Integers,
+    style: CellStyle,
+    keep_empty: bool = False,
 ) -> FileTable:
     """The table that some rows make under a header."""
-    empty, repeated = header.rows(cells)
+    empty, repeated = header.rows([column.values for column in columns])
     kept = np.flatnonzero(~repeated if keep_empty else ~(empty | repeated))
-    cells, names = header.named(cells if len(kept) == len(cells) else cells[kept])
-    return FileTable(cells, names, kept + line, decimal)
+    if len(kept) < len(lines):
+        columns = [column.take(kept) for column in columns]
+    names = header.named([column.values for column in columns])
+    table = FileTable([columns[place] for place in names], [*names.values()], lines[kept], style)
+    table.layout_notes = header.notes
+    return table

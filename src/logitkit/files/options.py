@@ -1,16 +1,33 @@
 """The options that settle what a file leaves open."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from typing import Any, TypedDict
 
+from logitkit.data.formats import CellStyle, NaValues
 from logitkit.errors import OptionError, require_choice
 
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
 
+MissingSpellings = str | float | Sequence[str | float]
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The fields of `ReadOptions`, as the keywords of a function that may read a file."""
+
+    sheet: str | None
+    encoding: str | None
+    decimal: str | None
+    separator: str | None
+    quote: str | None
+    header: bool
+    names: Sequence[str] | None
+    na_values: MissingSpellings | Mapping[str, MissingSpellings] | None
+
 
 @dataclass(frozen=True)
-class Reading:
-    """As `fit` documents them."""
+class ReadOptions:
+    """The options for reading a table, as `fit` documents them."""
 
     sheet: str | None = None
     encoding: str | None = None
@@ -19,6 +36,7 @@ class Reading:
     quote: str | None = None
     header: bool = True
     names: Sequence[str] | None = None
+    na_values: MissingSpellings | Mapping[str, MissingSpellings] | None = None
 
     def __post_init__(self) -> None:
         require_choice("decimal", self.decimal, (None, ".", ","))
@@ -35,8 +53,28 @@ class Reading:
         if self.names and (self.header or isinstance(self.names, str)):
             raise OptionError("names lists the columns of a file that has no header row.")
 
+    @property
+    def gaps(self) -> NaValues:
+        """`na_values` as text."""
+        if isinstance(self.na_values, Mapping):
+            return {str(name): _texts(values) for name, values in self.na_values.items()}
+        return None if self.na_values is None else _texts(self.na_values)
+
+    def style(self, origin: str) -> CellStyle:
+        """For a table from this kind of source."""
+        return CellStyle(origin, self.decimal, self.gaps)
+
     def allow(self, kind: str, *options: str) -> None:
         """Refuse the other options, which mean nothing for this kind of data."""
         for field in fields(self):
-            if field.name not in options and getattr(self, field.name) != field.default:
+            allowed = field.name in (*options, "na_values")
+            if not allowed and getattr(self, field.name) != field.default:
                 raise OptionError(f"The option {field.name} does not apply to {kind}.")
+
+
+def _texts(values: Any) -> tuple[str, ...]:
+    listed = values if isinstance(values, list | tuple | set) else [values]
+    return tuple(
+        repr(float(value)).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+        for value in listed
+    )

@@ -10,7 +10,7 @@ import polars as pl
 
 from logitkit.errors import DataError, OptionError, OutputError
 from logitkit.files.atomic import replacing
-from logitkit.printable import plain
+from logitkit.runtime.printable import plain
 
 _WHOLE = r"^-?(0|[1-9]\d{0,14})$"
 _NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d{1,2})?$"
@@ -21,7 +21,7 @@ _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767
 class Batch(NamedTuple):
     """The user's own columns, then those that were added to them."""
 
-    own: pl.DataFrame
+    original: pl.DataFrame
     added: pl.DataFrame
     typed: bool
     """Whether the user's text was declared as text, or is only cells that may spell numbers."""
@@ -30,7 +30,7 @@ class Batch(NamedTuple):
 
     @property
     def all(self) -> pl.DataFrame:
-        return self.own.hstack(self.added)
+        return self.original.hstack(self.added)
 
 
 def write_batches(batches: Iterable[Batch], path: Path | None) -> None:
@@ -77,15 +77,15 @@ def _inert(column: pl.Series, start: str) -> pl.Series:
 def _delimited(
     batches: Iterable[Batch], stream: IO[bytes], separator: str, shown: bool = False
 ) -> None:
-    for place, (own, added, _, delimited) in enumerate(batches):
+    for place, (original, added, _, delimited) in enumerate(batches):
         # Cells of delimited text go back as they came. Others were text, and must stay text.
         if not delimited:
             start = r"(?s)^\s*(=|[+\-@].*[(|!])"
-            names = _inert(pl.Series(own.columns), start)
-            own = pl.DataFrame(
-                _inert(_flat(c), start).alias(n) for c, n in zip(own, names, strict=True)
+            names = _inert(pl.Series(original.columns), start)
+            original = pl.DataFrame(
+                _inert(_flat(c), start).alias(n) for c, n in zip(original, names, strict=True)
             )
-        safe = own.hstack([_inert(_flat(column), r"^\s*[=+\-@]") for column in added])
+        safe = original.hstack([_inert(_flat(column), r"^\s*[=+\-@]") for column in added])
         text = safe.write_csv(include_header=not place, separator=separator)
         stream.write(("\n".join(map(plain, text.split("\n"))) if shown else text).encode())
     stream.flush()
@@ -98,9 +98,11 @@ def _parquet(batches: Iterable[Batch], draft: Path) -> None:
     for batch in batches:
         parts.append(draft.with_name(f"{len(parts)}.arrow"))
         batch.all.write_ipc(parts[-1], compression="lz4")
-        for column in [] if batch.typed else batch.own:
+        for column in [] if batch.typed else batch.original:
             left = kinds.get(column.name, [(_WHOLE, pl.Int64), (_NUMBER, pl.Float64)])
-            kinds[column.name] = [own for own in left if column.str.contains(own[0]).all()]
+            kinds[column.name] = [
+                candidate for candidate in left if column.str.contains(candidate[0]).all()
+            ]
     casts = [pl.nth(i).cast(left[0][1]) for i, left in enumerate(kinds.values()) if left]
     pl.scan_ipc(parts, glob=False).with_columns(casts).sink_parquet(draft)
 
@@ -114,19 +116,19 @@ def _workbook(batches: Iterable[Batch], draft: Path) -> None:
     try:
         with Workbook(draft, settings) as book:
             sheet, row = book.add_worksheet("Scored"), 0
-            sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
+            sheet.add_write_handler(str, lambda worksheet, *cell: worksheet.write_string(*cell))
             for batch in batches:
                 names = batch.all.columns
-                if row + len(batch.own) >= _SHEET_ROWS or len(names) > _SHEET_COLUMNS:
+                if row + len(batch.original) >= _SHEET_ROWS or len(names) > _SHEET_COLUMNS:
                     raise DataError(
                         f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write "
                         "CSV or Parquet instead."
                     )
                 if not row:
                     sheet.write_row(0, 0, names)
-                columns = [_cells(own, batch.typed) for own in batch.own]
+                columns = [_cells(column, batch.typed) for column in batch.original]
                 for cells in zip(
-                    *columns, *(_cells(own, True) for own in batch.added), strict=True
+                    *columns, *(_cells(column, True) for column in batch.added), strict=True
                 ):
                     sheet.write_row(row := row + 1, 0, cells)
     except FileCreateError as error:
@@ -142,4 +144,6 @@ def _cells(column: pl.Series, typed: bool) -> list[object]:
     if (column.str.len_chars() > _CELL_LENGTH).any():
         raise DataError(f"{column.name!r} has text too long for a sheet. Write CSV or Parquet.")
     numeric = [False] * len(column) if typed else column.str.contains(_NUMBER).to_list()
-    return [float(v) if own else v for v, own in zip(column.to_list(), numeric, strict=True)]
+    return [
+        float(v) if is_number else v for v, is_number in zip(column.to_list(), numeric, strict=True)
+    ]

@@ -3,10 +3,10 @@
 The modules that return frames import pandas, so they are loaded only when they are used.
 """
 
-from logitkit.inference.digest import Digest
 from logitkit.inference.estimates import Estimates
 from logitkit.inference.findings import Findings
+from logitkit.inference.result import FitResult
 from logitkit.inference.sample import Sample
-from logitkit.inference.study import Study
+from logitkit.inference.solution_summary import SolutionSummary
 
-__all__ = ["Digest", "Estimates", "Findings", "Sample", "Study"]
+__all__ = ["Estimates", "Findings", "FitResult", "Sample", "SolutionSummary"]

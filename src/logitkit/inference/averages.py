@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
+from logitkit.data.columns import Column, Factor, row_place
 from logitkit.errors import DataError, OptionError
+from logitkit.formula.inputs import Population
+from logitkit.inference.estimability import TOLERANCE, breaks_tie
 from logitkit.inference.response import as_given
-from logitkit.inference.study import Study
+from logitkit.inference.result import FitResult
 from logitkit.matrices import Matrix, over_blocks
-from logitkit.tables.columns import Column, Factor, row_place
-from logitkit.tables.inputs import Population
 
 
 class Average(NamedTuple):
@@ -29,16 +30,20 @@ class Average(NamedTuple):
 
 
 class Averages:
-    """Over one population. Callers hold BLAS to one thread and silence floating-point warnings."""
+    """Average probabilities under changes to the inputs.
 
-    def __init__(self, study: Study, population: Population) -> None:
-        study.findings.require_probabilities()
-        self._design, self._response, self._population = study.design, study.response, population
+    Over one population. Callers hold BLAS to one thread and silence floating-point warnings.
+    """
+
+    def __init__(self, result: FitResult, population: Population, gradients: bool = True) -> None:
+        result.findings.require_probabilities()
+        self._design, self._response, self._population = result.design, result.response, population
         self._matrix, weights = as_given(population.source), population.weights
         self._n_rows, self._inferred = (
             self._matrix.n_rows,
-            study.findings.estimates.root is not None,
+            gradients and result.findings.estimates.root is not None,
         )
+        self._null = result.findings.null_direction
         self._shares = np.ones(self._n_rows) if weights is None else weights
         self._shares = self._shares / self._shares.sum()
 
@@ -67,8 +72,8 @@ class Averages:
             add,
         )
         if not self._inferred:
-            return [Average(own[:, 0, -1], np.zeros((len(own), 1))) for own in sums]
-        return [Average(own[:, 0, -1], response.pull_back(own[:, :, :-1])) for own in sums]
+            return [Average(totals[:, 0, -1], np.zeros((len(totals), 1))) for totals in sums]
+        return [Average(totals[:, 0, -1], response.pull_back(totals[:, :, :-1])) for totals in sums]
 
     def _blank(self, count: int) -> Floats:
         outputs, columns = self._response.coef.shape
@@ -82,14 +87,21 @@ class Averages:
         others[:, places] = 0.0
 
         def sums(rows: slice, block: Matrix, offset: Floats | None) -> Floats:
-            own, shares, out = new.block(rows), self._shares[rows], self._blank(1)
+            matrix, shares, out = new.block(rows), self._shares[rows], self._blank(1)
             at = response.at(
-                response.eta(block, offset, others) + own.dot(response.coef[:, places])
+                response.eta(block, offset, others) + matrix.dot(response.coef[:, places])
             )
             out[0, :, 0, -1] = at.probabilities.dot(shares)
             if self._inferred:
                 out[0, :, :, :-1] = _through(block, at.jacobian * shares)
-                out[0][:, :, places] = _through(own, at.jacobian * shares)
+                out[0][:, :, places] = _through(matrix, at.jacobian * shares)
+            if (null := self._null) is not None:
+                unchanged = null.copy()
+                unchanged[places] = 0.0
+                if (
+                    abs(block.dot(unchanged[None]) + matrix.dot(null[None, places])) > TOLERANCE
+                ).any():
+                    out[:] = np.nan
             return out
 
         return self._summed(sums)[0]
@@ -130,6 +142,8 @@ class Averages:
                 if self._inferred:
                     out[:, :, :-1] = _through(block, at.turn(coef.dot(moved)))
                     out[:, :, places] += direct
+                if self._null is not None and breaks_tie(moved, self._null[places]):
+                    out[:] = np.nan
             return outs
 
         return dict(zip(derivatives, self._summed(sums), strict=True)) if derivatives else {}

@@ -7,21 +7,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, Integers
+from logitkit.data.columns import Column, Factor
 from logitkit.errors import OptionError, suggestion
-from logitkit.inference.study import Study
-from logitkit.tables.columns import Column, Factor
-from logitkit.tables.design import Design
+from logitkit.formula.design import Design
+from logitkit.inference.result import FitResult
 
 
 class Change(NamedTuple):
-    """From one value of a column to another, by a step, or with neither the derivative."""
+    """A change to one input column, whose effect is reported.
+
+    From one value of a column to another, by a step, or with neither the derivative.
+    """
 
     column: str
     name: str
     """As its coefficient would be named."""
     values: tuple[Any, Any] | None = None
     step: float | None = None
+    place: int | None = None
+    """The design's column that it moves, if no other moves with it."""
 
     def __str__(self) -> str:
         if self.values is not None:
@@ -45,8 +50,8 @@ def require_step(name: str, step: object) -> float:
 def levels_of(design: Design, name: str, column: Column) -> tuple[str, tuple[Any, ...]] | None:
     """If a column enters as categories: its name in the formula, and them, the reference first."""
     for variable, coding in design.involving([name])[0].codings.items():
-        own = variable.columns == (name,) and (variable.tree is None or variable.labels)
-        if own and coding.levels is not None:
+        is_plain = variable.columns == (name,) and (variable.tree is None or variable.labels)
+        if is_plain and coding.levels is not None:
             return variable.name, coding.levels
     return (name, column.observed().levels) if isinstance(column, Factor) else None
 
@@ -58,18 +63,20 @@ def round_step(values: Floats) -> float:
 
 
 def changes(
-    study: Study,
+    result: FitResult,
     columns: Mapping[str, Column],
     names: list[str],
     per: Mapping[str, float] | None,
     default: str,
 ) -> Iterator[Change]:
     """`default` is for numbers that have no step in `per`: "derivative", "unit" or "round"."""
-    design, per = study.design, per or {}
+    design, per = result.design, per or {}
+    kept = set(result.findings.estimates.value_columns.tolist())
     for name in [*names, *per]:
         require_input(design, name)
     for name in names:
-        codings = design.involving([name])[0].codings
+        part, places = design.involving([name])
+        codings = part.codings
         if not codings or any(coding.text for coding in codings.values()):
             continue
         column = columns[name]
@@ -88,4 +95,19 @@ def changes(
                 found = [Change(name, name)]
             else:
                 found = [Change(name, name, step=round_step(column) if default == "round" else 1.0)]
-        yield from (change for change in found if change.name not in study.findings.aliased)
+        yield from _placed(found, part, places, kept)
+
+
+def _placed(
+    found: list[Change], part: Design, places: Integers, kept: set[int]
+) -> Iterator[Change]:
+    """With their columns in the design, and without those whose column was dropped."""
+    (variable, reduced), *others = part.blocks[0]
+    is_factor = part.codings[variable].levels is not None
+    alone = len(part.blocks) == 1 and not others and reduced == is_factor
+    if not alone or not (variable.tree is None or variable.labels):
+        yield from found
+        return
+    for change, place in zip(found, places.tolist(), strict=True):
+        if place in kept:
+            yield change._replace(place=place)

@@ -10,28 +10,32 @@ import pandas as pd
 
 from logitkit.arrays import Floats
 from logitkit.errors import DataError, OptionError
+from logitkit.formula.design import term_name
+from logitkit.inference.covariance import Covariance
 from logitkit.inference.distributions import chi2_columns
 from logitkit.inference.hypotheses import term_values
 from logitkit.inference.residuals import Residuals, over_residuals
-from logitkit.inference.study import Study
-from logitkit.tables.design import term_name
+from logitkit.inference.result import FitResult
 
 
-def _by_row(study: Study, task: Callable[[Residuals], Floats]) -> Floats:
+def _by_row(result: FitResult, task: Callable[[Residuals], Floats]) -> Floats:
     """Join a task's (anything, rows) over all rows."""
-    study.findings.require_probabilities()
-    return np.hstack(over_residuals(study.fitted, study.rows(), lambda own: [task(own)], add))
+    result.findings.require_probabilities()
+    return np.hstack(over_residuals(result.fitted, result.rows(), lambda block: [task(block)], add))
 
 
-def _row_frame(study: Study, values: Floats, columns: "list[str] | pd.Index[str]") -> pd.DataFrame:
-    index = pd.Index(study.rows().index)
+def _row_frame(
+    result: FitResult, values: Floats, columns: "list[str] | pd.Index[str]"
+) -> pd.DataFrame:
+    index = pd.Index(result.rows().index)
     return pd.DataFrame(values.T, index.rename(index.name or "row"), columns)
 
 
-def influence(study: Study) -> pd.DataFrame:
+def influence(result: FitResult) -> pd.DataFrame:
     """Residuals are signed only in a binary model. Under a penalty the rest is NaN."""
-    binary, size = study.findings.family == "binary", study.fitted.size
-    inferred = study.maximum is not None
+    binary, size = result.findings.family.has_event, float(result.fitted.size)
+    size *= result.findings.covariance.dispersion
+    inferred = result.maximum is not None
 
     def measures(block: Residuals) -> Floats:
         observed = block.counts / block.total
@@ -43,24 +47,27 @@ def influence(study: Study) -> pd.DataFrame:
         return np.vstack([block.leverage(), (block.scores(1.0) ** 2).sum(0) / size, miss, lengths])
 
     names = ["leverage", "cooks_distance", "residual", "pearson_residual", "deviance_residual"]
-    return _row_frame(study, _by_row(study, measures), names)
+    return _row_frame(result, _by_row(result, measures), names)
 
 
-def dfbetas(study: Study) -> pd.DataFrame:
+def dfbetas(result: FitResult) -> pd.DataFrame:
     """By one Newton step."""
-    found = study.findings
-    scaled = (study.top().root / found.estimates.errors).T
-    return _row_frame(study, _by_row(study, lambda own: scaled @ own.scores(1.0)), found.index())
+    found = result.findings
+    scaled = (result.top().root / found.estimates.errors).T
+    return _row_frame(
+        result, _by_row(result, lambda block: scaled @ block.scores(1.0)), found.index()
+    )
 
 
-def vif(study: Study) -> pd.DataFrame:
+def vif(result: FitResult) -> pd.DataFrame:
     """From the correlations of the slopes' estimates."""
-    found, estimates = study.findings, study.findings.estimates
+    found, estimates = result.findings, result.findings.estimates
     found.require_errors()
-    root = estimates.root if found.se == "model" else study.top().root
+    plain = not found.covariance.is_robust and found.covariance.unmeasured is None
+    root = estimates.root if plain else result.top().root
     assert root is not None
-    slopes, masks = estimates.value_columns >= 0, term_values(study)
-    spread = root[:, slopes] / np.linalg.norm(root[:, slopes], axis=0)
+    slopes, masks = estimates.value_columns >= 0, term_values(result)
+    spread = root[:, slopes] / Covariance(root).errors(len(slopes))[slopes]
     triangle = np.asarray(np.linalg.qr(spread, mode="r"))
     sides = triangle, np.linalg.inv(triangle).T
 
@@ -68,30 +75,32 @@ def vif(study: Study) -> pd.DataFrame:
         return float(2 * np.log(np.linalg.svd(part, compute_uv=False)).sum())
 
     gvif = np.exp(
-        [sum(log_volume(side[:, own[slopes]]) for side in sides) for own in masks.values()]
+        [sum(log_volume(side[:, mask[slopes]]) for side in sides) for mask in masks.values()]
     )
-    df = np.array([own.sum() for own in masks.values()], np.int64)
+    df = np.array([mask.sum() for mask in masks.values()], np.int64)
     index = pd.Index(list(map(term_name, masks)), name="term")
     return pd.DataFrame({"gvif": gvif, "df": df, "se_inflation": gvif ** (0.5 / df)}, index)
 
 
-def _observed_and_expected(study: Study) -> tuple[Floats, Floats]:
+def _observed_and_expected(result: FitResult) -> tuple[Floats, Floats]:
     """Each (classes, rows): the counts, and the probabilities."""
-    both = _by_row(study, lambda own: np.vstack([own.counts * own.repeats, own.probabilities]))
+    both = _by_row(
+        result, lambda block: np.vstack([block.counts * block.repeats, block.probabilities])
+    )
     return both[: len(both) // 2], both[len(both) // 2 :]
 
 
-def hosmer_lemeshow(study: Study, groups: int) -> "pd.Series[float]":
+def hosmer_lemeshow(result: FitResult, groups: int) -> "pd.Series[float]":
     """With more classes, the extensions by Fagerland, Hosmer and Bofin."""
-    found = study.findings
+    found = result.findings
     found.require_likelihood(
         "The Hosmer-Lemeshow test is", "Look at the calibration curve instead."
     )
     if not isinstance(groups, Integral) or not 3 <= groups <= 1000:
         raise OptionError(f"groups must be a whole number from 3 to 1,000, not {groups!r}.")
-    counts, probabilities = _observed_and_expected(study)
+    counts, probabilities = _observed_and_expected(result)
     classes, weights = len(counts), counts.sum(0)
-    scores = np.arange(classes) if found.family == "ordinal" else np.arange(classes) > 0
+    scores = found.family.risk_scores(classes)
     # Equal rows must fall in one group, whatever the rounding in their products.
     risk = (scores @ probabilities).astype(np.float32).astype(np.float64)
     order = np.argsort(risk)
@@ -105,19 +114,19 @@ def hosmer_lemeshow(study: Study, groups: int) -> "pd.Series[float]":
     if (used := int(homes.max()) + 1) < 3:
         raise DataError("The Hosmer-Lemeshow test needs at least 3 distinct fitted probabilities.")
     observed, expected = (
-        np.array([np.bincount(homes, own) for own in part])
+        np.array([np.bincount(homes, values) for values in part])
         for part in (counts, probabilities * weights)
     )
     chi2 = float(((observed - expected) ** 2 / np.maximum(expected, 1e-300)).sum())
-    df = (used - 2) * (classes - 1) + (classes - 2) * (found.family == "ordinal")
-    result = pd.Series({name: own[0] for name, own in chi2_columns([chi2], [df]).items()})
-    result.attrs["group_sizes"] = observed.sum(0).tolist()
-    return result
+    df = found.family.hosmer_lemeshow_df(used, classes)
+    test = pd.Series({name: values[0] for name, values in chi2_columns([chi2], [df]).items()})
+    test.attrs["group_sizes"] = observed.sum(0).tolist()
+    return test
 
 
-def diagnostics(study: Study) -> "pd.Series[float]":
+def diagnostics(result: FitResult) -> "pd.Series[float]":
     """The measures that hold for this fit."""
-    found = study.findings
+    found = result.findings
     measures = {
         "deviance": found.deviance,
         "null_deviance": found.null_deviance,
@@ -127,12 +136,12 @@ def diagnostics(study: Study) -> "pd.Series[float]":
         "events_per_parameter": found.events_per_parameter,
     }
     if found.n_strata is None:
-        counts, probabilities = _observed_and_expected(study)
-        if found.family == "binary":
+        counts, probabilities = _observed_and_expected(result)
+        if found.family.has_event:
             measures["tjur_r2"] = float(np.diff(counts @ probabilities[1] / counts.sum(1))[0])
-        squares = _by_row(study, lambda own: own.repeats * (own.pearson**2).sum(0))
+        squares = _by_row(result, lambda block: block.repeats * (block.pearson**2).sum(0))
         measures["pearson_chi2"] = float(squares.sum())
         with suppress(DataError, OptionError):
-            test = hosmer_lemeshow(study, 10)
+            test = hosmer_lemeshow(result, 10)
             measures |= {f"hosmer_lemeshow_{name}": value for name, value in test.items()}
     return pd.Series(measures, name="value").dropna().rename_axis("measure")

@@ -1,6 +1,6 @@
-"""The reference distributions of tests and intervals."""
+"""The reference distributions of tests and intervals. With infinite `df`, t is normal."""
 
-from math import erfc, sqrt
+from math import erfc, inf, sqrt
 from numbers import Real
 from statistics import NormalDist
 
@@ -10,35 +10,46 @@ from logitkit.arrays import Floats
 from logitkit.errors import OptionError
 
 
-def normal_reach(level: float) -> float:
+def critical_value(level: float, df: float = inf) -> float:
     """How many standard errors an interval extends to each side."""
     if not isinstance(level, Real) or not 0 < level < 1:
         raise OptionError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
-    return NormalDist().inv_cdf(0.5 + level / 2)
+    if df == inf:
+        return NormalDist().inv_cdf(0.5 + level / 2)
+    from scipy.special import stdtrit
+
+    return float(stdtrit(df, 0.5 + level / 2))
 
 
-def normal_p_values(z: Floats) -> Floats:
-    """Two-sided."""
-    return np.array([erfc(abs(each) / sqrt(2)) for each in z])
+def two_sided_p_values(t: Floats, df: float = inf) -> Floats:
+    """For estimates over their errors."""
+    if df == inf:
+        return np.array([erfc(abs(each) / sqrt(2)) for each in t])
+    from scipy.special import stdtr
+
+    return np.asarray(2 * stdtr(df, -abs(t)))
 
 
-def wald_columns(estimate: Floats, se: Floats, level: float) -> dict[str, Floats]:
+def wald_columns(estimate: Floats, se: Floats, level: float, df: float) -> dict[str, Floats]:
     """The usual six columns of a table of estimates."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        z, reach = estimate / se, normal_reach(level) * se
-    tests = {"z": z, "p_value": normal_p_values(z)}
+        z, margin = estimate / se, critical_value(level, df) * se
     return {
         "estimate": estimate,
         "se": se,
-        **tests,
-        "low": estimate - reach,
-        "high": estimate + reach,
+        "z": z,
+        "p_value": two_sided_p_values(z, df),
+        "low": estimate - margin,
+        "high": estimate + margin,
     }
 
 
-def chi2_columns(chi2: list[float] | Floats, df: list[int] | Floats) -> dict[str, Floats]:
-    """The three columns of a table of tests."""
-    from scipy.special import chdtrc
+def chi2_columns(
+    chi2: list[float] | Floats, df: list[int] | Floats, error_df: float = inf
+) -> dict[str, Floats]:
+    """The three columns of a table of tests. With a finite `error_df`, chi2 / df is an F."""
+    from scipy.special import chdtrc, fdtrc
 
-    statistic = np.maximum(np.array(chi2, np.float64), 0.0)
-    return {"chi2": statistic, "df": np.array(df), "p_value": chdtrc(df, statistic)}
+    statistic, counts = np.maximum(np.array(chi2, np.float64), 0.0), np.array(df)
+    p_value = chdtrc(df, statistic) if error_df == inf else fdtrc(df, error_df, statistic / counts)
+    return {"chi2": statistic, "df": counts, "p_value": p_value}

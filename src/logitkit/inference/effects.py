@@ -9,20 +9,23 @@ import numpy as np
 import pandas as pd
 
 from logitkit.arrays import Floats
+from logitkit.data.columns import Factor
+from logitkit.data.labels import find_level
 from logitkit.errors import DataError, OptionError
+from logitkit.families.sensitivity import complements
+from logitkit.formula.inputs import Population
 from logitkit.inference.averages import Average, Averages
 from logitkit.inference.changes import Change, changes, levels_of, require_input
-from logitkit.inference.distributions import normal_reach, wald_columns
+from logitkit.inference.covariance import MINOR
+from logitkit.inference.distributions import wald_columns
+from logitkit.inference.estimability import NOT_ESTIMABLE, TOLERANCE
 from logitkit.inference.findings import Findings
 from logitkit.inference.hypotheses import Names, as_list
 from logitkit.inference.response import as_given
-from logitkit.inference.study import Study
-from logitkit.likelihoods.sensitivity import complements
+from logitkit.inference.result import FitResult
 from logitkit.matrices import Source, over_blocks
-from logitkit.progress import Progress
-from logitkit.tables.columns import Factor, find_level
-from logitkit.tables.inputs import Population
-from logitkit.threads import numerics
+from logitkit.runtime.progress import Progress
+from logitkit.runtime.threads import numerics
 
 _MOST_POINTS = 100_000
 _MOST_VARIABLES = 2_000
@@ -31,22 +34,32 @@ _DEFAULT_POINTS = 11
 
 def _by_class(found: Findings, index: "pd.Index[Any]", columns: dict[str, Any]) -> pd.DataFrame:
     """Columns are (classes shown, rows), flattened. A binary model shows only its event."""
-    if found.family != "binary":
-        frames = {own: index.to_frame(index=False) for own in found.classes}
+    if not found.family.has_event:
+        frames = {label: index.to_frame(index=False) for label in found.classes}
         index = pd.MultiIndex.from_frame(
             pd.concat(frames, names=["class"]).droplevel(1).reset_index()
         )
-    return pd.DataFrame(columns, index)
+    table = pd.DataFrame(columns, index)
+    blank = found.null_direction is not None and table.isna().to_numpy().any()
+    return found.labelled(table, [NOT_ESTIMABLE] if blank else [])
 
 
 def _shown(found: Findings, values: Sequence[Floats]) -> Floats:
     by_class = np.reshape(values, (-1, len(found.classes))).T
-    return by_class[int(found.family == "binary") :].ravel()
+    return by_class[found.family.shown].ravel()
 
 
-def _errors(study: Study, averages: Sequence[Average]) -> Floats:
-    found = study.findings
-    return _shown(found, [found.estimates.errors_of(own.gradient) for own in averages])
+def _errors(result: FitResult, averages: Sequence[Average]) -> Floats:
+    found = result.findings
+    return _shown(
+        found, [found.covariance.errors_of(average.gradient, MINOR) for average in averages]
+    )
+
+
+def _wald_columns(
+    result: FitResult, estimate: Floats, effects: Sequence[Average], level: float
+) -> dict[str, Floats]:
+    return wald_columns(estimate, _errors(result, effects), level, result.findings.covariance.df)
 
 
 def before_and_after(
@@ -56,7 +69,7 @@ def before_and_after(
     starts: dict[tuple[str, Any] | None, Average] = {}
     with Progress("Averaging") as progress:
         progress.total = len(wanted)
-        for name, _, values, step in wanted:
+        for name, _, values, step, _ in wanted:
             start = values and (name, values[0])
             if start not in starts:
                 starts[start] = averages.at({name: averages.constant(*start)} if start else {})
@@ -77,35 +90,46 @@ def _difference(before: Average, after: Average) -> Average:
     return Average(after.value - before.value, after.gradient - before.gradient)
 
 
-def _table(study: Study, wanted: Sequence[Change], columns: dict[str, Floats]) -> pd.DataFrame:
-    found = study.findings
-    shown = 1 if found.family == "binary" else len(found.classes)
+def _table(
+    result: FitResult, wanted: list[Change], estimate: Floats, columns: dict[str, Floats]
+) -> pd.DataFrame:
+    found = result.findings
+    shown = len(found.classes[found.family.shown])
     index = pd.Index([change.name for change in wanted], name="term")
-    return _by_class(found, index, {**columns, "change": [*map(str, wanted)] * shown})
+    blank = np.isnan(estimate) & (found.null_direction is not None)
+    labels = [
+        f"{change}{': not estimable' * int(gap)}"
+        for change, gap in zip(wanted * shown, blank, strict=True)
+    ]
+    return _by_class(found, index, {**columns, "change": labels})
 
 
 def _wanted(
-    study: Study, population: Population, names: Names, per: Mapping[str, float] | None, kind: str
+    result: FitResult,
+    population: Population,
+    names: Names,
+    per: Mapping[str, float] | None,
+    kind: str,
 ) -> list[Change]:
-    chosen = list(study.design.inputs) if names is None else as_list(names)
+    chosen = list(result.design.inputs) if names is None else as_list(names)
     if len(chosen) > _MOST_VARIABLES:
         raise OptionError(
             f"Name at most {_MOST_VARIABLES:,} variables; the model has {len(chosen):,}."
         )
-    return list(changes(study, population.columns, chosen, per, kind))
+    return list(changes(result, population.columns, chosen, per, kind))
 
 
 def marginal_effects(
-    study: Study,
+    result: FitResult,
     population: Population,
     variables: Names,
     per: Mapping[str, float] | None,
     level: float,
 ) -> pd.DataFrame:
     """One row per variable or level, and per class unless the model is binary."""
-    wanted = _wanted(study, population, variables, per, "derivative")
+    wanted = _wanted(result, population, variables, per, "derivative")
     with numerics():
-        averages = Averages(study, population)
+        averages = Averages(result, population)
         smooth = [change for change in wanted if not (change.values or change.step)]
         slopes = averages.slopes([change.column for change in smooth])
         # A variable without a derivative gets a step of 1.
@@ -115,12 +139,12 @@ def marginal_effects(
         jumps = [change for change in wanted if change.column not in slopes]
         pairs = dict(zip(jumps, before_and_after(averages, population, jumps), strict=True))
         effects = [slopes.get(change.column) or _difference(*pairs[change]) for change in wanted]
-    estimate = _shown(study.findings, [own.value for own in effects])
-    return _table(study, wanted, wald_columns(estimate, _errors(study, effects), level))
+    estimate = _shown(result.findings, [effect.value for effect in effects])
+    return _table(result, wanted, estimate, _wald_columns(result, estimate, effects, level))
 
 
 def risks(
-    study: Study,
+    result: FitResult,
     population: Population,
     variables: Names,
     per: Mapping[str, float] | None,
@@ -128,9 +152,9 @@ def risks(
     ratio: bool,
 ) -> pd.DataFrame:
     """The average risk before and after each change, and their difference or ratio."""
-    found, wanted = study.findings, _wanted(study, population, variables, per, "unit")
+    found, wanted = result.findings, _wanted(result, population, variables, per, "unit")
     with numerics():
-        pairs = list(before_and_after(Averages(study, population), population, wanted))
+        pairs = list(before_and_after(Averages(result, population), population, wanted))
         ends = {
             name: _shown(found, [pair[side].value for pair in pairs])
             for side, name in enumerate(("risk_before", "risk_after"))
@@ -138,13 +162,13 @@ def risks(
         if ratio:
             pairs = [(_logarithm(before), _logarithm(after)) for before, after in pairs]
         effects = [_difference(*pair) for pair in pairs]
-        estimate = _shown(found, [own.value for own in effects])
-        columns = wald_columns(estimate, _errors(study, effects), level)
+        estimate = _shown(found, [effect.value for effect in effects])
+        columns = _wald_columns(result, estimate, effects, level)
         if ratio:
             columns |= {key: np.exp(columns[key]) for key in ("estimate", "low", "high")}
             del columns["se"]
     name = "risk_ratio" if ratio else "risk_difference"
-    return _table(study, wanted, {**ends, name: columns.pop("estimate"), **columns})
+    return _table(result, wanted, estimate, {**ends, name: columns.pop("estimate"), **columns})
 
 
 def _logarithm(average: Average) -> Average:
@@ -152,25 +176,25 @@ def _logarithm(average: Average) -> Average:
 
 
 def _probability_columns(
-    probability: Floats, rest: Floats, se: Floats, level: float
+    probability: Floats, rest: Floats, se: Floats, critical: float
 ) -> dict[str, Floats]:
     """The interval is Wald's for the log-odds, which keeps it within 0 and 1."""
     with np.errstate(all="ignore"):
-        reach = normal_reach(level) * np.where(se == 0, 0.0, se / (probability * rest))
+        reach = critical * np.where(se == 0, 0.0, se / (probability * rest))
         low, high = 1 / (1 + np.exp(np.log(rest / probability) + np.outer([1, -1], reach)))
     return {"probability": probability, "se": se, "low": low, "high": high}
 
 
-def grid_of(study: Study, population: Population, at: Any) -> dict[str, list[Any]]:
+def grid_of(result: FitResult, population: Population, at: Any) -> dict[str, list[Any]]:
     """Each column's values. One given only by name gets its levels, or an even spread."""
     grid = {}
     for name in at if isinstance(at, Mapping) else as_list(at):
-        require_input(study.design, name)
+        require_input(result.design, name)
         given, column = at[name] if isinstance(at, Mapping) else None, population.columns[name]
         values = None if given is None else as_list(given)
-        if factor := levels_of(study.design, name, column):
+        if factor := levels_of(result.design, name, column):
             levels = factor[1]
-            grid[name] = [levels[find_level(own, levels, name)] for own in values or levels]
+            grid[name] = [levels[find_level(value, levels, name)] for value in values or levels]
         elif values:
             grid[name] = values
         else:
@@ -184,52 +208,59 @@ def grid_of(study: Study, population: Population, at: Any) -> dict[str, list[Any
 
 
 def adjusted_predictions(
-    study: Study, population: Population, at: Any, level: float
+    result: FitResult, population: Population, at: Any, level: float
 ) -> pd.DataFrame:
     """The average probability at each point of a grid, the other columns as they are."""
-    found, grid = study.findings, grid_of(study, population, at)
+    found, grid = result.findings, grid_of(result, population, at)
     points, means = list(product(*grid.values())), []
     with numerics(), Progress("Averaging") as progress:
-        averages, progress.total = Averages(study, population), len(points)
+        averages, progress.total = Averages(result, population), len(points)
         for point in points:
             settings = zip(grid, point, strict=True)
             means.append(
-                averages.at({name: averages.constant(name, own) for name, own in settings})
+                averages.at({name: averages.constant(name, value) for name, value in settings})
             )
             progress.advance()
     probability, rest = (
-        _shown(found, [f(own.value) for own in means]) for f in (np.array, complements)
+        _shown(found, [f(mean.value) for mean in means]) for f in (np.array, complements)
     )
     index = pd.DataFrame(points, columns=list(grid)).set_index(list(grid)).index
-    columns = _probability_columns(probability, rest, _errors(study, means), level)
+    columns = _probability_columns(
+        probability, rest, _errors(result, means), found.estimates.critical_value(level)
+    )
     return _by_class(found, index, columns)
 
 
 def prediction_intervals(
-    study: Study, source: Source, offset: Floats | None, index: Any, level: float
+    result: FitResult, source: Source, offset: Floats | None, index: Any, level: float
 ) -> pd.DataFrame:
     """Each row's probabilities. A binary model's interval is that of eta, transformed."""
-    found, response, matrix = study.findings, study.response, as_given(source)
+    found, response, matrix = result.findings, result.response, as_given(source)
     found.require_probabilities()
     found.require_errors()
     source.check_finite()
+    critical = found.estimates.critical_value(level)
 
     def columns(rows: slice) -> list[dict[str, Floats]]:
         block = matrix.block(rows)
         eta = response.eta(block, None if offset is None else offset[rows])
+        if found.null_direction is not None:
+            eta[:, abs(block.dot(found.null_direction[None])[0]) > TOLERANCE] = np.nan
         at, whitened = response.at(eta), response.whitened(block)
+        if (unmeasured := response.unmeasured(block)) is not None:
+            blind, seen = (np.linalg.norm(root, axis=(0, 1)) for root in (unmeasured, whitened))
+            whitened[:, :, blind > MINOR * seen] = np.nan
         se = np.linalg.norm(np.einsum("cki,vki->cvi", at.jacobian, whitened), axis=1)
-        if found.family != "binary":
+        if not found.family.has_event:
             shares, rest = at.probabilities.ravel(), complements(at.probabilities).ravel()
-            flat = _probability_columns(shares, rest, se.ravel(), level)
-            return [{name: own.reshape(se.shape) for name, own in flat.items()}]
+            flat = _probability_columns(shares, rest, se.ravel(), critical)
+            return [{name: values.reshape(se.shape) for name, values in flat.items()}]
         spread = np.linalg.norm(whitened, axis=0)
         low, high = (
-            response.at(eta + sign * normal_reach(level) * spread).probabilities[1:]
-            for sign in (-1, 1)
+            response.at(eta + sign * critical * spread).probabilities[1:] for sign in (-1, 1)
         )
-        own = {"probability": at.probabilities[1:], "se": se[1:], "low": low, "high": high}
-        return [{**own, "linear_predictor": eta, "linear_predictor_se": spread}]
+        figures = {"probability": at.probabilities[1:], "se": se[1:], "low": low, "high": high}
+        return [{**figures, "linear_predictor": eta, "linear_predictor_se": spread}]
 
     with numerics():
         parts = over_blocks(

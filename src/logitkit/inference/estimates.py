@@ -1,12 +1,14 @@
 """Coefficients as they are reported, with their errors, tests and intervals."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
-from logitkit.inference.distributions import normal_p_values, normal_reach
+from logitkit.arrays import Floats, Integers, read_only
+from logitkit.inference.covariance import Covariance
+from logitkit.inference.distributions import critical_value, two_sided_p_values
 
 NO_COLUMN = -1
 
@@ -22,7 +24,10 @@ class Nonparallel(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimates:
-    """`values`, and all that derives from it, runs through `coef`, `nonparallel`, `thresholds`."""
+    """A fit's coefficients as they are reported, with their covariance.
+
+    `values`, and all that derives from it, runs through `coef`, `nonparallel`, `thresholds`.
+    """
 
     terms: tuple[str, ...]
     columns: Integers
@@ -33,8 +38,7 @@ class Estimates:
     nonparallel: Nonparallel = field(
         default_factory=lambda: Nonparallel((), np.empty(0, np.intp), np.empty((0, 0)))
     )
-    root: Floats | None = None
-    """R with R'R the covariance, which itself would lose digits on columns far from zero."""
+    covariance: Covariance = field(default_factory=Covariance)
     profile: Floats | None = None
     """(3, values): the p-values and 95% limits that stand in for Wald's in a Firth fit."""
 
@@ -62,17 +66,17 @@ class Estimates:
         return replace(self, coef=coef, nonparallel=nonparallel, thresholds=thresholds)
 
     @property
+    def root(self) -> Floats | None:
+        return self.covariance.root
+
+    @cached_property
     def errors(self) -> Floats:
         """Standard errors; NaN where they do not hold."""
-        if self.root is None:
-            return np.full(self.n_coef + len(self.thresholds), np.nan)
-        return np.asarray(np.sqrt(np.einsum("ij,ij->j", self.root, self.root)))
+        return read_only(self.covariance.errors(self.n_coef + len(self.thresholds)))
 
-    def errors_of(self, gradients: Floats) -> Floats:
-        """By the delta method, for gradients in the values along the last axis."""
-        if self.root is None:
-            return np.full(gradients.shape[:-1], np.nan)
-        return np.asarray(np.linalg.norm(gradients @ self.root.T, axis=-1))
+    def critical_value(self, level: float) -> float:
+        """How many standard errors an interval extends to each side."""
+        return critical_value(level, self.covariance.df)
 
     @property
     def z(self) -> Floats:
@@ -81,11 +85,15 @@ class Estimates:
 
     @property
     def p_values(self) -> Floats:
-        return normal_p_values(self.z) if self.profile is None else self.profile[0]
+        return (
+            two_sided_p_values(self.z, self.covariance.df)
+            if self.profile is None
+            else self.profile[0]
+        )
 
     def wald_interval(self, level: float = 0.95) -> Floats:
         """(2, values)."""
-        return self.values + np.outer([-1, 1], normal_reach(level) * self.errors)
+        return self.values + np.outer([-1, 1], self.critical_value(level) * self.errors)
 
     def interval(self) -> Floats:
         """The 95% interval that a summary shows."""

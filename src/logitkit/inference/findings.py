@@ -1,6 +1,7 @@
 """Everything that is known about a finished fit. Summaries are views of it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from math import expm1, lgamma, log, nan
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -8,8 +9,13 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import OptionError
+from logitkit.families import Family
+from logitkit.formula.comparisons import Comparison, comparisons
+from logitkit.formula.design import Design
+from logitkit.inference.covariance import Covariance
+from logitkit.inference.estimability import breaks_tie
 from logitkit.inference.estimates import Estimates
-from logitkit.solvers import Penalty
+from logitkit.penalties.elastic_net import ElasticNet
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,11 +46,11 @@ def _log_factorials(counts: Floats) -> float:
 
 @dataclass(frozen=True)
 class Findings:
-    """It holds no training rows."""
+    """A fit's estimates, its measures and the notes on it, without the training rows."""
 
     outcome: str
     classes: tuple[Any, ...]
-    family: str
+    family: Family
     link: str
     estimates: Estimates
     totals: tuple[float, ...]
@@ -53,14 +59,12 @@ class Findings:
     null_loss: float
     history: tuple[float, ...] = ()
     """The objective at the start and after each step."""
-    penalty: Penalty | None = None
+    penalty: ElasticNet | None = None
     penalized_loglik: float | None = None
     """Firth's objective, in a fit by that method."""
     intercept: bool = True
     aliased: tuple[str, ...] = ()
     separating: tuple[str, ...] = ()
-    se: str = "model"
-    n_clusters: int | None = None
     n_strata: int | None = None
     sampled: bool = False
     """Whether the weights are sampling weights."""
@@ -68,10 +72,59 @@ class Findings:
     references: dict[str, Any] = field(default_factory=dict)
     texts: tuple[str, ...] = ()
     """The variables whose columns are words."""
-    no_errors: str | None = None
-    """Why there are no standard errors, and how to get them."""
+    comparisons: Mapping[int, Comparison] = field(default_factory=dict)
+    null_direction: Floats | None = None
+    """See `estimability`."""
+    nonproportional: Mapping[str, float] = field(default_factory=dict)
+    """The terms for which proportional odds fail, with their p-values."""
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def covariance(self) -> Covariance:
+        return self.estimates.covariance
+
+    def with_covariance(self, covariance: Covariance) -> "Findings":
+        """The same estimates with other errors."""
+        return replace(self, estimates=replace(self.estimates, covariance=covariance))
+
+    def without_errors(self, reason: str) -> "Findings":
+        """`reason` also says how to get them."""
+        return self.with_covariance(Covariance(reason=reason))
+
+    def of_design(self, design: Design) -> "Findings":
+        """With what the design says of the coefficients."""
+        return replace(
+            self,
+            references=design.references(),
+            texts=design.texts(),
+            comparisons=comparisons(design, set(self.estimates.value_columns.tolist())),
+        )
+
+    @property
+    def no_errors(self) -> str | None:
+        """Why there are no standard errors, and how to get them."""
+        return self.covariance.reason if self.covariance.root is None else None
+
+    def estimable(self, weights: Mapping[int, float]) -> bool:
+        """Whether the data determine this sum of the columns' coefficients."""
+        if self.null_direction is None:
+            return True
+        change = np.array([*weights.values()])[:, None]
+        return not breaks_tie(change, self.null_direction[1 + np.array([*weights])])
+
+    @property
+    def event(self) -> str:
+        """What the odds and the probabilities are of."""
+        return self.family.subject(self.outcome, self.classes, self.grouping is not None)
+
+    def labelled(self, table: "pd.DataFrame", notes: Sequence[str] = ()) -> "pd.DataFrame":
+        """A result that names the event, and in `attrs["notes"]` says why any cell is blank."""
+        table.columns.name = self.event
+        table.attrs["notes"] = list(notes)
+        if self.covariance.reason and table.isna().to_numpy().any():
+            table.attrs["notes"].append(self.covariance.reason)
+        return table
 
     @property
     def firth(self) -> bool:
@@ -98,14 +151,13 @@ class Findings:
     @property
     def coef_classes(self) -> tuple[Any, ...] | None:
         """The class of each coefficient vector, in a multinomial model."""
-        if self.family != "multinomial":
+        if not self.family.by_class:
             return None
         return self.classes[len(self.classes) - len(self.estimates.coef) :]
 
     @property
     def threshold_names(self) -> list[str]:
-        pairs = zip(self.classes, self.classes[1:], strict=False)
-        return [f"{low}|{high}" for low, high in pairs] if self.family == "ordinal" else []
+        return self.family.threshold_names(self.classes)
 
     @property
     def nonparallel_names(self) -> list[str]:
@@ -116,7 +168,7 @@ class Findings:
         """One name for each of the estimates' values."""
         terms = self.estimates.terms
         if self.coef_classes is not None:
-            return [f"{term} for {own}" for own in self.coef_classes for term in terms]
+            return [f"{term} for {label}" for label in self.coef_classes for term in terms]
         return [*terms, *self.nonparallel_names, *self.threshold_names]
 
     def index(self) -> "pd.Index[Any]":
@@ -129,9 +181,11 @@ class Findings:
         return pd.MultiIndex.from_product(levels, names=["class", "term"])
 
     def odds_columns(self, columns: dict[str, Floats]) -> dict[str, Floats]:
-        """A table of the values as odds ratios, if the link has them. Thresholds get NaN."""
+        """A table of the values as odds ratios, if the link has them. NaN where there is none."""
         sources = {"odds_ratio": "estimate", "odds_low": "low", "odds_high": "high"}
         is_coef = np.arange(len(columns["estimate"])) < self.estimates.n_coef
+        others = [place for place, each in self.comparisons.items() if each.weights != {place: 1.0}]
+        is_coef &= ~np.isin(self.estimates.value_columns, others)
         with np.errstate(over="ignore"):
             return {
                 name: np.where(is_coef, np.exp(columns[source]), np.nan)
@@ -174,7 +228,8 @@ class Findings:
 
     @property
     def aic(self) -> float:
-        return nan if self.sampled else 2 * self.n_parameters - 2 * self.loglik
+        no_likelihood = self.sampled or self.covariance.kind == "quasi"
+        return nan if no_likelihood else 2 * self.n_parameters - 2 * self.loglik
 
     @property
     def bic(self) -> float:
@@ -203,15 +258,15 @@ class Findings:
     def require_likelihood(self, what: str, instead: str) -> None:
         """Refuse a method that takes the rows as independent, if the fit does not."""
         self.require_errors()
-        if self.se != "model":
-            cause = "clustered" if self.n_clusters else "robust"
+        if self.covariance.is_robust:
+            cause = "clustered" if self.covariance.n_clusters else "robust"
             cause = "sampling weights" if self.sampled else f"{cause} errors"
             raise OptionError(f"{what} not valid with {cause}. {instead}")
 
     def require_wald(self, instead: str) -> None:
         """Refuse a Wald test or interval where the likelihood is far from a parabola."""
         self.require_errors()
-        if self.separated:
+        if self.separated and self.firth:
             raise OptionError(f"Wald tests and intervals mislead under separation. {instead}")
 
     def require_logit(self) -> None:

@@ -2,22 +2,28 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from logitkit.arrays import Floats, Mask
-from logitkit.errors import DataError, OptionError, listing, require_choice, suggestion
+from logitkit.arrays import Floats, Integers, Mask
+from logitkit.errors import (
+    LogitkitError,
+    OptionError,
+    listing,
+    require_choice,
+    suggestion,
+)
+from logitkit.formula.design import find_name, find_term, term_name
+from logitkit.formula.terms import Term
 from logitkit.inference.distributions import chi2_columns, wald_columns
 from logitkit.inference.estimates import Estimates
-from logitkit.inference.profile import profile_reaches
-from logitkit.inference.study import Study
-from logitkit.progress import Progress
-from logitkit.tables.design import find_name, term_name
-from logitkit.tables.formula import Term
-from logitkit.threads import numerics
+from logitkit.inference.result import FitResult
+from logitkit.runtime.progress import Progress
+from logitkit.runtime.threads import FEW_PARAMETERS, numerics, too_small_for_blas_threads
 
 Contrast = str | Mapping[Any, float]
 Names = str | Sequence[str] | None
@@ -30,78 +36,87 @@ def as_list(names: Any) -> list[Any]:
     return [names] if isinstance(names, str | Mapping) or not np.iterable(names) else list(names)
 
 
-def term_values(study: Study) -> dict[Term, Mask]:
+def term_values(result: FitResult) -> dict[Term, Mask]:
     """Which values each term has. One whose columns are all redundant is left out."""
-    columns = study.findings.estimates.value_columns
-    masks = {term: np.isin(columns, own) for term, own in study.design.term_columns().items()}
+    columns = result.findings.estimates.value_columns
+    masks = {term: np.isin(columns, span) for term, span in result.design.term_columns().items()}
     return {term: mask for term, mask in masks.items() if mask.any()}
 
 
 def chosen_terms(terms: Mapping[Term, Any], names: Names) -> dict[str, Term]:
     """The terms that were asked for, by name; all of them for None."""
     known = {term_name(term): term for term in terms}
-    for name in as_list(names) if names is not None else ():
-        find_name(name, list(known))
-    return known if names is None else {name: known[name] for name in as_list(names)}
+    if names is None:
+        return known
+    chosen = [find_term(name, terms) for name in as_list(names)]
+    for name, term in zip(as_list(names), chosen, strict=True):
+        if term is None:
+            find_name(name, list(known))
+    return {term_name(term): term for term in chosen if term is not None}
 
 
-def intervals(study: Study, level: float, method: str | None, terms: Names = None) -> pd.DataFrame:
+def intervals(
+    result: FitResult, level: float, method: str | None, terms: Names = None
+) -> pd.DataFrame:
     """For the values of some terms, or for all."""
-    found, estimates = study.findings, study.findings.estimates
+    found, estimates = result.findings, result.findings.estimates
     require_choice("method", method, (None, "wald", "profile"))
     chosen = np.full(len(estimates.values), terms is None)
     for name in as_list(terms) if terms is not None else ():
-        own = study.design.find(name) if name != "Intercept" else [-1]
-        chosen |= np.isin(estimates.value_columns, own)
+        places = result.design.find(name) if name != "Intercept" else [-1]
+        chosen |= np.isin(estimates.value_columns, places)
     if (method or ("profile" if found.firth else "wald")) == "wald":
         found.require_wald("Use method='profile'.")
         limits = estimates.wald_interval(level)[:, chosen]
     else:
-        limits = _profile_limits(study, level, chosen)
-    return pd.DataFrame({"low": limits[0], "high": limits[1]}, found.index()[chosen])
+        limits = _profile_limits(result, level, chosen)
+    return found.labelled(
+        pd.DataFrame({"low": limits[0], "high": limits[1]}, found.index()[chosen])
+    )
 
 
-def _profile_limits(study: Study, level: float, chosen: Mask) -> Floats:
-    found = study.findings
+def _profile_limits(result: FitResult, level: float, chosen: Mask) -> Floats:
+    found = result.findings
     found.require_likelihood("Profile-likelihood intervals are", "Use method='wald'.")
-    if found.firth and level == 0.95 and study.profiles_everything:
-        return study.complete.estimates.interval()[:, chosen]
-    reaches = profile_reaches(study.top(), study.top().change()[:, chosen], level)
-    return np.asarray(found.estimates.values[chosen] + reaches)
+    if found.firth and level == 0.95 and result.profiles_everything:
+        return result.complete.estimates.interval()[:, chosen]
+    return result.profile_limits(np.eye(len(chosen))[chosen], level)
 
 
 def wald_statistic(estimates: Estimates, contrasts: Floats, targets: Floats | float = 0.0) -> float:
     """The joint test that contrasts @ values equals the targets."""
-    if not len(contrasts):
-        return 0.0
-    assert estimates.root is not None
-    spread = estimates.root @ contrasts.T
-    sizes = np.maximum(np.linalg.norm(spread, axis=0), 1e-300)
-    gaps = (contrasts @ estimates.values - targets) / sizes
-    whitened, _, rank, _ = np.linalg.lstsq((spread / sizes).T, gaps, rcond=1e-12)
-    if rank < len(contrasts):
-        raise DataError(
-            f"A joint test of {len(contrasts)} coefficients needs more clusters, or more rows, "
-            "than that. Test fewer at once."
-        )
-    return float(whitened @ whitened)
+    return estimates.covariance.wald_statistic(contrasts, contrasts @ estimates.values - targets)
 
 
-def term_tests(study: Study, method: str | None, terms: Names) -> pd.DataFrame:
+def joint_p_value(result: FitResult, columns: Integers) -> float:
+    """The test of all these columns: by likelihood ratio if that holds and is quick, or Wald's."""
+    found, covariance = result.findings, result.findings.covariance
+    places = np.flatnonzero(np.isin(found.estimates.value_columns, columns))
+    chi2 = np.nan
+    with numerics(), suppress(LogitkitError):
+        if result.refits_quickly:
+            chi2 = result.top().restricted(result.top().change()[:, places]) / covariance.dispersion
+        elif not found.no_errors:
+            found.require_wald("")
+            chi2 = wald_statistic(found.estimates, np.eye(len(found.estimates.values))[places])
+    return float(chi2_columns([chi2], [len(places)], covariance.df)["p_value"][0])
+
+
+def term_tests(result: FitResult, method: str | None, terms: Names) -> pd.DataFrame:
     """Type II: each term is tested in the model without the interactions that contain it."""
-    found = study.findings
+    found = result.findings
     require_choice("method", method, (None, "lr", "wald"))
-    exact = found.se == "model" and (study.maximum is not None or found.firth)
+    exact = not found.covariance.is_robust and (result.maximum is not None or found.firth)
     if (method or ("lr" if exact else "wald")) == "lr":
         found.require_likelihood("A likelihood-ratio test is", "Use method='wald'.")
         maximum, name = (
-            study.top(),
+            result.top(),
             "Penalised likelihood-ratio" if found.firth else "Likelihood-ratio",
         )
         change = maximum.change()
 
         def statistic(places: tuple[int, ...]) -> float:
-            return maximum.restricted(change[:, list(places)])
+            return maximum.restricted(change[:, list(places)]) / found.covariance.dispersion
     else:
         found.require_wald("Use method='lr'.")
         units, name = np.eye(len(found.estimates.values)), "Wald"
@@ -109,29 +124,35 @@ def term_tests(study: Study, method: str | None, terms: Names) -> pd.DataFrame:
         def statistic(places: tuple[int, ...]) -> float:
             return wald_statistic(found.estimates, units[list(places)])
 
-    masks, without = term_values(study), cache(statistic)
+    masks, without = term_values(result), cache(statistic)
     chosen, chi2 = chosen_terms(masks, terms), []
-    with numerics(), Progress("Testing") as progress:
+    tiny = name == "Wald" and len(found.estimates.values) <= FEW_PARAMETERS
+    sparing = too_small_for_blas_threads() if tiny else nullcontext()
+    with sparing, numerics(), Progress("Testing") as progress:
         progress.total = len(chosen)
         for term in chosen.values():
             above = np.zeros_like(masks[term])
             for other in masks:
                 if set(term) < set(other):
                     above |= masks[other]
-            both, relatives = (tuple(np.flatnonzero(own)) for own in (above | masks[term], above))
+            both, relatives = (tuple(np.flatnonzero(mask)) for mask in (above | masks[term], above))
             chi2.append(without(both) - without(relatives))
             progress.advance()
     df = [int(masks[term].sum()) for term in chosen.values()]
-    table = pd.DataFrame(chi2_columns(chi2, df), pd.Index(list(chosen), name="term"))
+    table = found.labelled(
+        pd.DataFrame(
+            chi2_columns(chi2, df, found.covariance.df), pd.Index(list(chosen), name="term")
+        )
+    )
     table.attrs["test"] = name
     return table
 
 
 def contrast(
-    study: Study, contrasts: Contrast | Sequence[Contrast], joint: bool, level: float
+    result: FitResult, contrasts: Contrast | Sequence[Contrast], joint: bool, level: float
 ) -> pd.DataFrame:
     """Wald's tests and intervals, or for a Firth fit those of the penalised likelihood."""
-    found, estimates = study.findings, study.findings.estimates
+    found, estimates = result.findings, result.findings.estimates
     found.require_errors()
     read = [_read(each, found.value_names()) for each in as_list(contrasts)]
     if not read:
@@ -143,22 +164,26 @@ def contrast(
             raise OptionError("Some of these contrasts follow from the others. Leave them out.")
         if found.firth:
             with numerics():
-                forms = study.top().change() @ weights.T
-                chi2 = study.top().restricted(forms, goals - weights @ study.shift)
+                forms = result.top().change() @ weights.T
+                chi2 = result.top().restricted(forms, goals - weights @ result.shift)
+            chi2 /= found.covariance.dispersion
         else:
             chi2 = wald_statistic(estimates, weights, goals)
         index = pd.Index([", ".join(labels)], name="contrast")
-        return pd.DataFrame(chi2_columns([chi2], [len(weights)]), index)
-    columns = wald_columns(weights @ estimates.values - goals, estimates.errors_of(weights), level)
+        return found.labelled(
+            pd.DataFrame(chi2_columns([chi2], [len(weights)], found.covariance.df), index)
+        )
+    errors, df = found.covariance.errors_of(weights), found.covariance.df
+    columns = wald_columns(weights @ estimates.values - goals, errors, level, df)
     if found.firth:
-        p_value, low, high = study.profiled(weights, goals, level)
+        p_value, low, high = result.profiled(weights, goals, level)
         columns |= {"p_value": p_value, "low": low - goals, "high": high - goals}
         del columns["z"]
     if found.link == "logit":
         with np.errstate(over="ignore"):
             ratios = np.exp([columns[key] for key in ("estimate", "low", "high")])
         columns |= dict(zip(("odds_ratio", "odds_low", "odds_high"), ratios, strict=True))
-    return pd.DataFrame(columns, pd.Index(labels, name="contrast"))
+    return found.labelled(pd.DataFrame(columns, pd.Index(labels, name="contrast")))
 
 
 def _read(given: Contrast, names: list[str]) -> tuple[str, Floats, float]:

@@ -8,29 +8,32 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError
-from logitkit.inference.digest import Digest
 from logitkit.inference.sample import Sample
+from logitkit.inference.solution_summary import SolutionSummary
 from logitkit.matrices import Dense
-from logitkit.solvers import Problem, Solution, Stop, solve_fully
-from logitkit.solvers.conditional import Conditional, informative_rows
-from logitkit.solvers.costs import MOST_HESSIAN_PARAMETERS
-from logitkit.solvers.firth import Firth, whitened
-from logitkit.solvers.linalg import Cholesky
-from logitkit.solvers.objective import Point, Smooth
-from logitkit.solvers.partial_odds import PartialOdds
-from logitkit.solvers.problem import Workspace
-from logitkit.solvers.rank import check_rank
-from logitkit.solvers.restricted import Search
-from logitkit.solvers.runaway import minimise_or_run_off
-from logitkit.threads import numerics
+from logitkit.matrices.cholesky import Cholesky
+from logitkit.optimize import Problem, Solution, Stop, solve_fully
+from logitkit.optimize.costs import MOST_HESSIAN_PARAMETERS
+from logitkit.optimize.divergence import minimise_or_diverge
+from logitkit.optimize.objective import Differentiable, Point
+from logitkit.optimize.objectives.conditional import Conditional, informative_rows
+from logitkit.optimize.objectives.firth import Firth, whitened
+from logitkit.optimize.objectives.partial_odds import PartialOdds
+from logitkit.optimize.problem import Workspace
+from logitkit.optimize.quasi_newton import QuasiNewton
+from logitkit.optimize.rank import check_rank
+from logitkit.runtime.threads import numerics
 
 
 @dataclass(frozen=True)
 class Maximum:
-    """If its digest names separating columns, only a Firth fit is a real one."""
+    """The optimum of a likelihood, with the objective for fits under restrictions.
 
-    digest: Digest
-    objective: Smooth
+    If its digest names separating columns, only a Firth fit is a real one.
+    """
+
+    digest: SolutionSummary
+    objective: Differentiable
     theta: Floats
     null: Floats
     """The theta without slopes."""
@@ -58,7 +61,7 @@ class Maximum:
     def inverse(self) -> Floats:
         """The inverse Hessian at the top, or close to it."""
         if isinstance(self.objective, Firth):
-            return Search(self.objective, self.top).inverse
+            return QuasiNewton(self.objective, self.top).inverse
         return self._working_root.T @ self._working_root
 
     def restricted(self, forms: Floats, targets: Floats | float = 0.0) -> float:
@@ -67,14 +70,14 @@ class Maximum:
             return 0.0
         held, triangle = np.linalg.qr(forms)
         goal = np.linalg.solve(triangle.T, np.broadcast_to(targets, len(triangle)))
-        tangent = Search(self.objective, self.top, held, self.inverse).tangent
+        tangent = QuasiNewton(self.objective, self.top, held, self.inverse).tangent
         near, far = (
             self.objective.evaluate(theta + tangent @ (goal - theta @ held))
             for theta in (self.theta, self.null)
         )
         close = near.value < self.top.value + 2 * len(goal) + 10
         start = near if close or near.value < far.value else far
-        search = Search(self.objective, start, held, self.inverse if close else None)
+        search = QuasiNewton(self.objective, start, held, self.inverse if close else None)
         # Far from the top, Firth's determinant loses digits that the statistic does not need.
         rise = search.settle(1e-2).value - self.top.value
         end = search.settle(1e-11, 1e-6 + 1e-4 * rise)
@@ -117,7 +120,9 @@ def ordinary(solution: Solution) -> Maximum:
     """Of an unpenalised solution."""
     space = solution.workspace
     change = partial(_change, space)
-    return Maximum(Digest.of(solution), space.objective, solution.theta, space.null_start(), change)
+    return Maximum(
+        SolutionSummary.of(solution), space.objective, solution.theta, space.null_start(), change
+    )
 
 
 def _working_columns(space: Workspace) -> tuple[Floats, Floats]:
@@ -128,9 +133,9 @@ def _working_columns(space: Workspace) -> tuple[Floats, Floats]:
 
 def _change(space: Workspace) -> Floats:
     (intercepts, slopes), likelihood = _working_columns(space), space.problem.likelihood
-    if likelihood.family != "ordinal":
-        own = np.column_stack([intercepts, slopes]) if space.problem.intercept else slopes
-        return own if likelihood.outputs == 1 else np.kron(np.eye(likelihood.outputs), own)
+    if not likelihood.family.ordered:
+        single = np.column_stack([intercepts, slopes]) if space.problem.intercept else slopes
+        return single if likelihood.outputs == 1 else np.kron(np.eye(likelihood.outputs), single)
     cuts = np.eye(likelihood.n_cuts + 1)[1:]
     first = np.outer(-intercepts, np.ones(cuts.shape[1]))
     return np.block([[slopes, first], [np.zeros((len(cuts), slopes.shape[1])), cuts]])
@@ -157,10 +162,10 @@ def _running(slopes: Floats, spans: Floats) -> list[int]:
 
 def _partial_odds(plain: Maximum, space: Workspace, columns: Integers) -> Maximum:
     source, cuts = space.problem.source, space.problem.likelihood.n_cuts
-    own = source.select(columns)
-    basis = own.robust_basis(intercept=True)
-    objective = PartialOdds(space.objective, own.in_basis(basis))
-    search, direction = minimise_or_run_off(objective, objective.from_parallel(plain.theta))
+    selected = source.select(columns)
+    basis = selected.robust_basis(intercept=True)
+    objective = PartialOdds(space.objective, selected.in_basis(basis))
+    search, direction = minimise_or_diverge(objective, objective.from_parallel(plain.theta))
     top = search.point
 
     kept = np.delete(np.arange(source.n_columns), plain.digest.aliased)
@@ -177,7 +182,7 @@ def _partial_odds(plain: Maximum, space: Workspace, columns: Integers) -> Maximu
     digest = plain.digest._replace(loss=top.loss, values=search.values)
     if direction is not None:
         moved = np.tensordot(direction, by_bound[:, 1:], 1).T
-        separating = columns[_running(moved, own.ranges())].tolist()
+        separating = columns[_running(moved, selected.ranges())].tolist()
         digest = digest._replace(stop=Stop.SEPARATED, separating=separating)
     null = objective.from_parallel(plain.null)
     return Maximum(digest, objective, top.theta, null, lambda: change, columns)
@@ -186,12 +191,12 @@ def _partial_odds(plain: Maximum, space: Workspace, columns: Integers) -> Maximu
 def _conditional(problem: Problem, strata: Integers) -> Maximum:
     space, sizes = _within_sets(problem, strata)
     objective, null = Conditional(space.objective.rows, sizes), np.zeros(space.objective.size)
-    search, direction = minimise_or_run_off(objective, null)
+    search, direction = minimise_or_diverge(objective, null)
     top, separating = search.point, []
     if direction is not None:
         separating = _running(space.to_original(direction).slopes, space.problem.source.ranges())
     everything = np.arange(problem.source.n_columns)
-    digest = Digest(
+    digest = SolutionSummary(
         problem.likelihood,
         False,
         space.to_original(top.theta),
@@ -217,7 +222,7 @@ def _within_sets(problem: Problem, strata: Integers) -> tuple[Workspace, Integer
     if not values.any():
         raise DataError("No predictor varies within a set of strata, so nothing can be estimated.")
     weights, offset = (
-        None if own is None else own[rows] for own in (problem.weights, problem.offset)
+        None if values is None else values[rows] for values in (problem.weights, problem.offset)
     )
     within = problem._replace(
         source=Dense(values.T), labels=problem.labels[rows], weights=weights, offset=offset

@@ -1,7 +1,6 @@
 """Odds ratios: per chosen steps, and crude beside adjusted."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -9,124 +8,190 @@ import numpy as np
 import pandas as pd
 
 from logitkit.arrays import Floats
+from logitkit.data.columns import Factor, factorise
+from logitkit.data.labels import find_levels
 from logitkit.errors import OptionError, SeparationError
+from logitkit.families.base import weighted
+from logitkit.formula.design import find_name
+from logitkit.formula.terms import Term
 from logitkit.inference.changes import levels_of, require_step
+from logitkit.inference.distributions import wald_columns
 from logitkit.inference.hypotheses import intervals, term_values
 from logitkit.inference.maximum import maximise
-from logitkit.inference.study import Study, conclude
-from logitkit.likelihoods.base import weighted
-from logitkit.tables.columns import Factor, factorise, find_levels
-from logitkit.tables.design import find_name
-from logitkit.tables.formula import Term
+from logitkit.inference.result import FitResult, conclude, conclude_at_limit
+
+_NO_SINGLE_RATIO = (
+    "A blank odds ratio belongs to a curve or an interaction, for which no one ratio holds. See "
+    "the average effects, or the predictions at chosen values."
+)
 
 
-def _steps(study: Study, per: Mapping[str, float] | None) -> Floats:
+def _steps(result: FitResult, per: Mapping[str, float] | None) -> Floats:
     """The step of each value that is not a threshold."""
-    estimates, names = study.findings.estimates, study.design.names()
+    estimates, names = result.findings.estimates, result.design.names()
     steps = np.ones(estimates.n_coef)
     for name, step in (per or {}).items():
-        own = estimates.value_columns[: estimates.n_coef] == find_name(name, names)
-        steps[own] = require_step(name, step)
+        places = estimates.value_columns[: estimates.n_coef] == find_name(name, names)
+        steps[places] = require_step(name, step)
     return steps
 
 
-def odds_ratios(
-    study: Study, level: float, method: str | None, per: Mapping[str, float] | None
-) -> pd.DataFrame:
-    """Limits are NaN where the fit has no errors."""
-    found, estimates = study.findings, study.findings.estimates
-    found.require_logit()
-    steps = _steps(study, per)
+def log_odds_ratios(result: FitResult, level: float = 0.95, method: str | None = None) -> Floats:
+    """(4, coefficients): each one's estimate, limits and p-value. NaN where they do not hold."""
+    found, estimates = result.complete, result.complete.estimates
     if method is None and found.no_errors:
         limits = estimates.wald_interval(level)
     elif method is None and level == 0.95:
-        limits = study.complete.estimates.interval()
+        limits = estimates.interval()
     else:
-        limits = intervals(study, level, method).to_numpy().T
+        limits = intervals(result, level, method).to_numpy().T
+    figures = np.vstack([estimates.values, limits, estimates.p_values])[:, : estimates.n_coef]
+    places = {column: place for place, column in enumerate(estimates.columns.tolist())}
+    free = set(estimates.nonparallel.columns.tolist())
+    for column, (weights, _) in found.comparisons.items():
+        if (
+            weights is None
+            or not found.estimable(weights)
+            or (len(weights) > 1 and free & weights.keys())
+        ):
+            figures[:, estimates.value_columns[: estimates.n_coef] == column] = np.nan
+        elif len(weights) > 1 and column in places:
+            row = np.array([weights.get(each, 0.0) for each in places])
+            contrasts = np.kron(np.eye(len(estimates.coef)), row)
+            contrasts = np.pad(
+                contrasts, [(0, 0), (0, len(estimates.values) - estimates.coef.size)]
+            )
+            shown = places[column] + len(places) * np.arange(len(contrasts))
+            figures[:, shown] = _contrasted(result, contrasts, level, method)
+    return figures
+
+
+def _contrasted(result: FitResult, contrasts: Floats, level: float, method: str | None) -> Floats:
+    found, covariance = result.findings, result.findings.covariance
+    values = contrasts @ found.estimates.values
+    wald = wald_columns(values, covariance.errors_of(contrasts), level, covariance.df)
+    figures = np.array([wald[key] for key in ("estimate", "low", "high", "p_value")])
+    if method == "profile" or (method is None and found.firth):
+        affordable = result.maximum is not None and (method or result.profiles_everything)
+        figures[[3, 1, 2]] = result.profiled(contrasts, 0.0, level) if affordable else np.nan
+    return figures
+
+
+def _ratios(
+    result: FitResult, level: float, method: str | None, per: Mapping[str, float] | None
+) -> pd.DataFrame:
+    found = result.findings
+    found.require_logit()
+    steps, (*logs, p_value) = _steps(result, per), log_odds_ratios(result, level, method)
     with np.errstate(over="ignore"):
-        ratio, *ends = np.exp(np.vstack([estimates.values, limits])[:, : len(steps)] * steps)
+        ratio, *ends = np.exp(logs * steps)
     columns = {"odds_ratio": ratio, "low": np.minimum(*ends), "high": np.maximum(*ends)}
-    return pd.DataFrame(columns | ({"per": steps} if per else {}), found.index()[: len(steps)])
+    return pd.DataFrame(columns | {"p_value": p_value}, found.index()[: len(steps)])
 
 
-def _alone(study: Study, term: Term) -> Study:
-    """The model of this term's columns alone, on the same rows."""
-    found = study.findings
-    design, columns = study.design.within(term)
-    sample = study.rows().select(columns)
-    maximum, names = maximise(sample, lambda _: found.firth), design.names()
-    if maximum.digest.separating and not found.firth:
+def _finished(result: FitResult, table: pd.DataFrame) -> pd.DataFrame:
+    """With the values at which each ratio holds, and the reason for those that are blank."""
+    found, names = result.findings, result.design.names()
+    terms = table.index.get_level_values("term")
+    if stated := {names[column]: each.at for column, each in found.comparisons.items() if each.at}:
+        table["at"] = [stated.get(term, "") for term in terms]
+    notes = [_NO_SINGLE_RATIO] if table.odds_ratio.isna().any() else []
+    table = found.labelled(table, notes)
+    if found.coef_classes is not None:
+        other = "their average" if found.coef_classes == found.classes else found.classes[0]
+        table.columns.name = f"{found.event}, against {other}"
+    return table
+
+
+def odds_ratios(
+    result: FitResult, level: float, method: str | None, per: Mapping[str, float] | None
+) -> pd.DataFrame:
+    """Limits are NaN where the fit has no errors."""
+    table = _ratios(result, level, method, per).drop(columns="p_value")
+    return _finished(result, table.assign(per=_steps(result, per)) if per else table)
+
+
+def _alone(result: FitResult, term: Term) -> FitResult | None:
+    """The model of this term's columns alone, on the same rows; None if they are all separated."""
+    found = result.findings
+    design, columns = result.design.within(term)
+    sample, names = result.rows().select(columns), design.names()
+    maximum = maximise(sample, lambda _: found.firth)
+    arguments = maximum, sample, names, found.outcome, found.classes, found.covariance.kind
+    if found.firth or not maximum.digest.separating:
+        return FitResult(conclude(*arguments).of_design(design), design, sample, maximum)
+    if not found.separated:
         cause = maximum.digest.separation(names, found.outcome)
         raise SeparationError(f"{cause} Its crude odds ratio needs method='firth'.")
-    crude = conclude(maximum, sample, names, found.outcome, found.classes, found.se)
-    return Study(replace(crude, references=found.references), design, sample, maximum)
+    crude = conclude_at_limit(*arguments)
+    return None if crude is None else FitResult(crude.of_design(design), design)
 
 
-def _with_tests(
-    study: Study, level: float, method: str | None, per: Mapping[str, float]
+def _crude(
+    result: FitResult, term: Term, level: float, method: str | None, per: Mapping[str, float]
 ) -> pd.DataFrame:
-    names = study.design.names()
-    table = odds_ratios(study, level, method, {n: step for n, step in per.items() if n in names})
-    table["p_value"] = study.complete.estimates.p_values[: len(table)]
-    return table.drop(columns="per", errors="ignore")
+    if (alone := _alone(result, term)) is None:
+        return pd.DataFrame(columns=["odds_ratio", "low", "high", "p_value"], dtype=float)
+    names = alone.design.names()
+    return _ratios(alone, level, method, {name: per[name] for name in per if name in names})
 
 
-def _counts(study: Study, term: Term) -> dict[str, Floats]:
+def _counts(result: FitResult, term: Term) -> dict[str, Floats]:
     """For a factor, each level's count of each class; the reference level comes first."""
-    sample, (variable, *others) = study.rows(), term
+    sample, (variable, *others) = result.rows(), term
     if others or not (variable.tree is None or variable.labels):
         return {}
     column = sample.columns[variable.columns[0]]
     counts = weighted(sample.counts(slice(None)), sample.repeats)
     if sample.sampled:  # papers count people, whatever their weights
         counts = (counts > 0).astype(np.float64)
-    if (factor := levels_of(study.design, variable.columns[0], column)) is None:
+    if (factor := levels_of(result.design, variable.columns[0], column)) is None:
         assert not isinstance(column, Factor)
         switch = np.isin(column, (0, 1)).all()
         return {variable.name: counts @ column if switch else counts.sum(1)}
     (name, levels), coded = factor, factorise(column)
     codes = coded.recoded(find_levels(coded.levels, levels), levels).codes
-    table = np.array([np.bincount(codes, own, len(levels)) for own in counts]).T
-    marks = ["T."] * len(levels) if name in study.findings.references else [""] * len(levels)
+    table = np.array([np.bincount(codes, by_row, len(levels)) for by_row in counts]).T
+    marks = ["T."] * len(levels) if name in result.findings.references else [""] * len(levels)
     marks[0] = ""
-    return {f"{name}[{m}{level}]": own for m, level, own in zip(marks, levels, table, strict=True)}
+    return {f"{name}[{m}{level}]": row for m, level, row in zip(marks, levels, table, strict=True)}
 
 
 def odds_table(
-    study: Study, level: float, method: str | None, per: Mapping[str, float] | None
+    result: FitResult, level: float, method: str | None, per: Mapping[str, float] | None
 ) -> pd.DataFrame:
     """Counts, crude and adjusted odds ratios by term, with each reference level at 1."""
-    found, estimates = study.findings, study.findings.estimates
+    found, estimates = result.findings, result.findings.estimates
     found.require_errors()
-    steps, adjusted = _steps(study, per), _with_tests(study, level, method, per or {})
-    if not (terms := term_values(study)):
+    steps, adjusted = _steps(result, per), _ratios(result, level, method, per)
+    if not (terms := term_values(result)):
         raise OptionError("The model has no terms besides the intercept.")
     parts = []
     counts: dict[str, Floats] = {}
     for term, mask in terms.items():
-        own = adjusted[mask[: estimates.n_coef]]
-        crude = _with_tests(_alone(study, term), level, method, per or {}).reindex(own.index)
-        part = pd.concat([crude.add_prefix("crude_"), own], axis=1)
+        adjusted_values = adjusted[mask[: estimates.n_coef]]
+        crude = _crude(result, term, level, method, per or {}).reindex(adjusted_values.index)
+        part = pd.concat([crude.add_prefix("crude_"), adjusted_values], axis=1)
         if per:
             part["per"] = steps[mask[: estimates.n_coef]]
-        counts |= (levels := _counts(study, term))
+        counts |= (levels := _counts(result, term))
         if len(levels) > 1 and term[0].name in found.references:
             name = next(iter(levels))
-            labels: list[Any] = [(own, name) for own in found.coef_classes or ()] or [name]
+            labels: list[Any] = [(label, name) for label in found.coef_classes or ()] or [name]
             ones = {"crude_odds_ratio": 1.0, "odds_ratio": 1.0}
             parts.append(pd.DataFrame(ones, pd.Index(labels)).reindex(columns=part.columns))
         parts.append(part)
     table = pd.concat(parts).rename_axis(adjusted.index.names)
     if found.coef_classes is not None:
         table = table.loc[list(found.coef_classes)]
-    everyone = np.bincount(study.rows().rows.labels) if found.sampled else np.array(found.totals)
+    everyone = np.bincount(result.rows().rows.labels) if found.sampled else np.array(found.totals)
     for name, cut in product(estimates.nonparallel.terms, found.threshold_names):
         counts[f"{name} at {cut}"] = counts.get(name, everyone)
     rows = np.array([counts.get(name, everyone) for name in table.index.get_level_values("term")])
-    if found.family == "binary":
+    if found.family.has_event:
         table.insert(0, "events", rows[:, 1])
-    elif found.family == "multinomial":
-        places = [found.classes.index(own) for own in table.index.get_level_values("class")]
+    elif found.family.by_class:
+        places = [found.classes.index(label) for label in table.index.get_level_values("class")]
         table.insert(0, "events", rows[np.arange(len(rows)), places])
     table.insert(0, "n", rows.sum(1))
-    return table
+    return _finished(result, table)

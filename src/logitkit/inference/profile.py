@@ -6,18 +6,17 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import ConvergenceError
-from logitkit.inference.distributions import normal_reach
 from logitkit.inference.maximum import Maximum
-from logitkit.progress import Progress
-from logitkit.solvers.restricted import Search
-from logitkit.threads import numerics
+from logitkit.optimize.quasi_newton import QuasiNewton
+from logitkit.runtime.progress import Progress
+from logitkit.runtime.threads import numerics
 
 _CLOSE = 3e-5  # in standard errors; the last correction leaves about the square of this
 
 
-def profile_reaches(maximum: Maximum, forms: Floats, level: float) -> Floats:
-    """(2, forms): how far each of theta @ forms extends below and above its estimate."""
-    z, reaches = normal_reach(level), []
+def profile_reaches(maximum: Maximum, forms: Floats, z: float) -> Floats:
+    """(2, forms): how far each of theta @ forms extends each way before the deviance is z**2."""
+    reaches = []
     with numerics(), Progress("Profiling") as progress:
         progress.total = forms.shape[1]
         for form in forms.T:
@@ -33,7 +32,7 @@ def _reach(maximum: Maximum, form: Floats, z: float) -> float:
     only as closely as the distance still to go calls for.
     """
     objective, top, target = maximum.objective, maximum.top, z * z / 2
-    search = Search(objective, top, form[:, None], maximum.inverse)
+    search = QuasiNewton(objective, top, form[:, None], maximum.inverse)
     unit = sqrt(form.dot(maximum.inverse).dot(form))
     inside, outside, here, goal = 0.0, inf, 0.0, z * unit
     for _ in range(300):

@@ -11,46 +11,48 @@ from scipy.linalg import block_diag
 
 from logitkit.arrays import Floats
 from logitkit.errors import OptionError, SeparationError, SeparationWarning, listing, require_choice
+from logitkit.families import Binary
+from logitkit.families.base import weighted
+from logitkit.formula.design import term_name
+from logitkit.inference.covariance import Covariance
 from logitkit.inference.distributions import chi2_columns
 from logitkit.inference.estimates import Estimates
 from logitkit.inference.hypotheses import term_values, wald_statistic
 from logitkit.inference.maximum import maximise
-from logitkit.inference.study import Study
-from logitkit.likelihoods import Binary
-from logitkit.likelihoods.base import weighted
-from logitkit.solvers import solve_fully
-from logitkit.solvers.linalg import Cholesky
-from logitkit.solvers.objective import Rows
-from logitkit.solvers.problem import Workspace
-from logitkit.tables.design import term_name
-from logitkit.threads import numerics
+from logitkit.inference.result import FitResult
+from logitkit.matrices.cholesky import Cholesky
+from logitkit.optimize import solve_fully
+from logitkit.optimize.objective import Rows
+from logitkit.optimize.problem import Workspace
+from logitkit.runtime.threads import numerics
 
 _INSTEAD = "Fit with nonparallel, and test contrasts of the slopes."
 
 
-def proportional_odds_test(study: Study, method: str) -> pd.DataFrame:
+def proportional_odds_test(result: FitResult, method: str) -> pd.DataFrame:
     """A small p-value speaks against equal slopes."""
-    found = study.findings
+    found = result.findings
     require_choice("method", method, ("lr", "brant"))
-    if found.family != "ordinal" or len(found.classes) < 3:
+    if not found.family.ordered or len(found.classes) < 3:
         raise OptionError("Only an ordinal model with 3 or more levels assumes proportional odds.")
     found.require_likelihood("A test of proportional odds is", _INSTEAD)
     if not found.estimates.terms:
         raise OptionError("The model has no slope that is shared by the thresholds.")
-    names, chi2, df = zip(*(_brant if method == "brant" else _by_term)(study), strict=True)
+    names, chi2, df = zip(*(_brant if method == "brant" else _by_term)(result), strict=True)
     return pd.DataFrame(chi2_columns(list(chi2), list(df)), pd.Index(names, name="term"))
 
 
-def _by_term(study: Study) -> list[tuple[str, float, int]]:
+def _by_term(result: FitResult) -> list[tuple[str, float, int]]:
     """Free each term's slopes in turn."""
-    found, sample, rows, unbounded = study.findings, study.rows(), [], []
-    for term, mask in term_values(study).items():
+    found, sample, rows, unbounded = result.findings, result.rows(), [], []
+    for term, mask in term_values(result).items():
         columns = np.setdiff1d(found.estimates.value_columns[mask], sample.nonparallel)
         if len(columns):
             freed = maximise(replace(sample, nonparallel=np.union1d(sample.nonparallel, columns)))
             chi2 = np.nan if freed.digest.separating else 2 * (found.loss - freed.digest.loss)
             rows.append((term_name(term), chi2, len(columns) * (len(found.classes) - 2)))
-            unbounded += [term_name(term)] * bool(freed.digest.separating)
+            if freed.digest.separating:
+                unbounded.append(term_name(term))
     if unbounded:
         message = (
             f"No test for {listing(unbounded)}: the slope at some threshold would be infinite."
@@ -59,12 +61,12 @@ def _by_term(study: Study) -> list[tuple[str, float, int]]:
     return rows
 
 
-def _brant(study: Study) -> list[tuple[str, float, int]]:
+def _brant(result: FitResult) -> list[tuple[str, float, int]]:
     """Compare the slopes of a binary logit at each threshold (Brant 1990)."""
-    found, estimates = study.findings, study.findings.estimates
+    found, estimates = result.findings, result.findings.estimates
     if found.link != "logit" or estimates.nonparallel.terms:
         raise OptionError("Brant's test needs the logit link and no nonparallel terms. Use 'lr'.")
-    problem = study.rows().problem.select(estimates.columns)._replace(likelihood=Binary())
+    problem = result.rows().problem.select(estimates.columns)._replace(likelihood=Binary())
     space, thetas = Workspace(problem, problem.source.robust_basis(intercept=True)), []
     for place, name in enumerate(found.threshold_names):
         above = (problem.labels > place).astype(np.intp)
@@ -87,7 +89,7 @@ def _brant(study: Study) -> list[tuple[str, float, int]]:
         return out
 
     with numerics():
-        meat = space.objective.fold(covariance_of_scores, add)
+        meat = space.objective.map_reduce(covariance_of_scores, add)
         bread = block_diag(*(Cholesky(meat[j, :, j]).usable().inverse() for j in range(cuts)))
         spreads, axes = np.linalg.eigh(meat.reshape(coef.size, -1))
     if spreads[0] < -1e-10 * spreads[-1]:
@@ -95,10 +97,10 @@ def _brant(study: Study) -> list[tuple[str, float, int]]:
             "Brant's covariance is not valid here: the fitted curves cross. Use 'lr'."
         )
     root = (axes * np.sqrt(np.maximum(spreads, 0))).T @ bread
-    separate = Estimates((), estimates.columns, coef, np.empty(0), root=root)
+    separate = Estimates((), estimates.columns, coef, np.empty(0), covariance=Covariance(root))
     steps, slopes = np.diff(np.eye(cuts), axis=0), np.eye(width)[1:]
     tests = [("omnibus", slopes), *zip(estimates.terms, slopes[:, None], strict=True)]
     return [
-        (name, wald_statistic(separate, np.kron(steps, own)), len(steps) * len(own))
-        for name, own in tests
+        (name, wald_statistic(separate, np.kron(steps, selector)), len(steps) * len(selector))
+        for name, selector in tests
     ]

@@ -1,4 +1,4 @@
-"""Each row's residuals, leverage and pull on the estimates, for every family alike.
+"""Each row's residuals, leverage and influence on the estimates, for every family alike.
 
 A row's Pearson residuals e have one entry per class. With B the Jacobian of its probabilities
 over their square roots, its score is B'e and its block of the hat matrix is B var(eta) B'.
@@ -14,7 +14,7 @@ from logitkit.arrays import Floats, Integers
 from logitkit.inference.response import Response, as_given
 from logitkit.inference.sample import Sample
 from logitkit.matrices import Matrix, over_blocks
-from logitkit.threads import numerics
+from logitkit.runtime.threads import numerics
 
 T = TypeVar("T")
 
@@ -22,7 +22,10 @@ _WHOLE = 1 - 1e-9  # a leverage above this is 1
 
 
 class Residuals:
-    """On one block of rows. `response` carries the model's own covariance."""
+    """The residuals, leverages and scores of a fit.
+
+    On one block of rows. `response` carries the model's own covariance.
+    """
 
     def __init__(self, response: Response, sample: Sample, block: Matrix, rows: slice | Integers):
         self._response, self._block, self.rows = response, block, rows
@@ -40,7 +43,8 @@ class Residuals:
         return np.asarray(np.maximum(2 * (self.counts * logs).sum(0), 0.0))
 
     @cached_property
-    def _slopes(self) -> Floats:
+    def slopes(self) -> Floats:
+        """B, as (classes, outputs, rows)."""
         return np.asarray(self._at.jacobian * (self.total / np.sqrt(self._expected))[:, None])
 
     @cached_property
@@ -50,8 +54,14 @@ class Residuals:
     @cached_property
     def _hat(self) -> Floats:
         spread = np.einsum("vki,vli->kli", self._whitened, self._whitened)
-        half = np.einsum("cki,kli->cli", self._slopes, spread)
-        return np.asarray(np.einsum("cli,dli->icd", half, self._slopes))
+        half = np.einsum("cki,kli->cli", self.slopes, spread)
+        return np.asarray(np.einsum("cli,dli->icd", half, self.slopes))
+
+    def information_roots(self) -> Floats:
+        """(values, classes, rows), whitened: each row's information is this times its transpose."""
+        return np.asarray(
+            np.einsum("cki,vki->vci", self.slopes * np.sqrt(self.repeats), self._whitened)
+        )
 
     def leverage(self) -> Floats:
         """The trace of each row's block of the hat matrix."""
@@ -69,8 +79,8 @@ class Residuals:
             leverages, axes = np.linalg.eigh(self._hat)
             along = np.einsum("icd,ci->id", axes, pearson) * _inflation(leverages, power)
             pearson = np.einsum("icd,id->ci", axes, along)
-        pull = np.einsum("cki,ci->ki", self._slopes, pearson)
-        return np.asarray(np.einsum("vki,ki->vi", self._whitened, pull))
+        score = np.einsum("cki,ci->ki", self.slopes, pearson)
+        return np.asarray(np.einsum("vki,ki->vi", self._whitened, score))
 
 
 def _inflation(leverage: Floats, power: float) -> Floats:
@@ -83,8 +93,12 @@ def over_residuals(
     task: Callable[[Residuals], T],
     combine: Callable[[T, T], T],
     order: Integers | None = None,
+    whitening: bool = True,
 ) -> T:
-    """Run a task on every block of the rows, taken in this order."""
+    """Run a task on every block of the rows, taken in this order.
+
+    A task that needs no `whitening` gets larger blocks.
+    """
     matrix = as_given(sample.rows.source)
 
     def run(span: slice) -> T:
@@ -94,4 +108,5 @@ def over_residuals(
         return task(Residuals(response, sample, block, order[span]))
 
     with numerics():
-        return over_blocks(run, matrix.n_rows, response.block_rows(2 * response.size), combine)
+        width = 2 * response.size if whitening else matrix.entries / response.outputs
+        return over_blocks(run, matrix.n_rows, response.block_rows(width), combine)

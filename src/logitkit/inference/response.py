@@ -5,12 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.families.sensitivity import Sensitivity, sensitivity
 from logitkit.inference.estimates import Estimates
 from logitkit.inference.findings import Findings
-from logitkit.likelihoods import likelihood_for
-from logitkit.likelihoods.sensitivity import Sensitivity, sensitivity
 from logitkit.matrices import Basis, Matrix, Source, block_size
-from logitkit.solvers import Coefficients, Predictor
+from logitkit.optimize import Coefficients, Predictor
 
 
 def as_given(source: Source, intercept: bool = True) -> Matrix:
@@ -20,11 +19,14 @@ def as_given(source: Source, intercept: bool = True) -> Matrix:
 
 
 class Response:
-    """eta = coef @ (1, x), with an output for each threshold of an ordinal model."""
+    """A fitted model as a function of its reported values.
+
+    eta = coef @ (1, x), with an output for each threshold of an ordinal model.
+    """
 
     def __init__(self, findings: Findings, estimates: Estimates, n_columns: int) -> None:
         self.estimates = estimates
-        self.likelihood = likelihood_for(findings.family, len(findings.classes), findings.link)
+        self.likelihood = findings.family.likelihood(len(findings.classes), findings.link)
         self.size, cuts = len(estimates.values), len(estimates.thresholds)
         numbered = estimates.with_values(np.arange(self.size))
         # The place in the values of each coefficient; one past them stands for zero.
@@ -46,7 +48,9 @@ class Response:
     def pull_back(self, gradients: Floats) -> Floats:
         """Gradients in `coef`, (classes, outputs, 1 + columns), as gradients in the values."""
         places, signed = self._places.ravel(), gradients * self._signs
-        return np.array([np.bincount(places, own.ravel(), self.size + 1)[:-1] for own in signed])
+        return np.array(
+            [np.bincount(places, values.ravel(), self.size + 1)[:-1] for values in signed]
+        )
 
     def eta(self, block: Matrix, offset: Floats | None, coef: Floats | None = None) -> Floats:
         """The linear predictor on a block of `as_given` rows."""
@@ -66,6 +70,16 @@ class Response:
         """(values, outputs, rows): a root of the covariance of each row's eta."""
         return block.dot(self._root).reshape(-1, self.outputs, block.n_rows)
 
+    @cached_property
+    def _unmeasured(self) -> Floats | None:
+        root = self.estimates.covariance.unmeasured
+        return None if root is None else self.expand(root).reshape(-1, self.coef.shape[1])
+
+    def unmeasured(self, block: Matrix) -> Floats | None:
+        """The same for the variance that the errors cannot see, if there is any."""
+        root = self._unmeasured
+        return None if root is None else block.dot(root).reshape(-1, self.outputs, block.n_rows)
+
     def block_rows(self, width: float) -> int:
         """How many rows make a block, if each has `width` values per output."""
         return max(block_size(round(self.outputs * (width + 4 * self.likelihood.n_classes))), 256)
@@ -76,6 +90,6 @@ class Response:
         if len(cuts) and not self.estimates.nonparallel.terms:
             coef, cuts = coef[:1], coef[0, 0] - coef[1:, 0]
         coefficients = Coefficients(coef[:, 0].copy(), coef[:, 1:].copy(), cuts)
-        if self.likelihood.family == "multinomial":
+        if self.likelihood.family.by_class:
             coefficients = coefficients.against_first_class(self.likelihood)
         return Predictor(self.likelihood, coefficients)

@@ -1,5 +1,6 @@
-"""Sandwich covariances: HC0 to HC3, and by cluster."""
+"""The kind of standard error that suits the rows: the model's own, quasi-binomial or a sandwich."""
 
+from math import inf, sqrt
 from operator import add
 from typing import NamedTuple
 
@@ -7,13 +8,25 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, OptionError, require_choice
+from logitkit.inference.covariance import Covariance
+from logitkit.inference.distributions import chi2_columns
 from logitkit.inference.residuals import Residuals, over_residuals
 from logitkit.inference.response import Response
-from logitkit.inference.sample import Sample, Spread
+from logitkit.inference.sample import PartitionedSample, Sample
+from logitkit.runtime.scrambling import scrambled
 
-_POWERS = {"hc0": 0.0, "hc1": 0.0, "hc2": 0.5, "hc3": 1.0}
+FEW_CLUSTERS = 30
 
+_POWERS = {"hc0": 0.0, "hc1": 0.0, "hc2": 0.5, "hc3": 1.0}  # of 1 / (1 - leverage)
+_OVERDISPERSED = 0.05  # the level of Pearson's test
 _MOST_SUMS = 10**7
+_MOST_INFORMATION = 3 * 10**8
+_FLAT = 1e-4  # a variance that is this share of the model's own may be degenerate
+_SINGULAR = 1e-9
+_DEGENERATE = (
+    "Blank errors are degenerate: those estimates rest on a single {0}, so the spread between "
+    "{0}s cannot show their uncertainty."
+)
 
 
 class _Clusters(NamedTuple):
@@ -25,36 +38,66 @@ class _Clusters(NamedTuple):
     sums: Floats
 
 
-def choose_errors(se: str | None, clustered: bool, sampled: bool) -> str:
-    """The kind of standard error that the options ask for."""
+def check_errors(se: str | None, clustered: bool, sampled: bool) -> str | None:
+    """The kind that the user has asked for, if it suits the other options."""
     se = se.lower() if isinstance(se, str) else se
-    require_choice("se", se, (None, "model", *_POWERS))
-    if se == "model" and (clustered or sampled):
+    require_choice("se", se, (None, "model", "quasi", *_POWERS))
+    if se in ("model", "quasi") and (clustered or sampled):
         cause = "cluster" if clustered else "sampling_weights"
-        raise OptionError(f"se='model' is not valid with {cause}. Leave out se, or use 'hc1'.")
-    if clustered and se in ("hc2", "hc3"):
-        raise OptionError(f"se={se!r} is for independent rows. With cluster, use 'hc0' or 'hc1'.")
-    return se or ("hc0" if clustered or sampled else "model")
+        raise OptionError(f"se={se!r} is not valid with {cause}. Leave out se, or use 'hc1'.")
+    return se
 
 
-def robust_root(response: Response, sample: Sample, se: str) -> tuple[Floats, int | None]:
-    """A root of the sandwich, whose bread `response` carries; and the number of clusters."""
-    n, count, factor = sample.n_independent, None, 1.0
+def needs_sandwich(se: str | None, sample: Sample) -> bool:
+    """Whether the errors will be robust ones."""
+    return se in _POWERS or sample.clusters is not None or sample.sampled
+
+
+def covariance_of(response: Response, sample: Sample, se: str | None) -> Covariance:
+    """Of the kind asked for, or else of the right kind. `response` carries the model's own."""
+    if needs_sandwich(se, sample):
+        return _sandwich(response, sample, se)
+    return response.estimates.covariance if se == "model" else _quasi(response, sample, se)
+
+
+def _quasi(response: Response, sample: Sample, se: str | None) -> Covariance:
+    """Errors times the root of Pearson's dispersion, if that is asked for or is too large."""
+    plain, grouping = response.estimates.covariance, sample.grouping()
+    df = 0 if grouping is None else grouping.rows - response.size
+    if grouping is None or df < 1 or grouping.rows == sample.problem.totals().sum():
+        if se == "quasi":
+            raise OptionError(
+                "se='quasi' needs trials, some of them over 1, and more rows than coefficients."
+            )
+        return plain
+
+    def pearson(part: Sample) -> float:
+        return float(over_residuals(response, part, lambda block: (block.pearson**2).sum(), add))
+
+    chi2 = sample.map_reduce(pearson, add)
+    if se is None and not chi2_columns([chi2], [df])["p_value"][0] < _OVERDISPERSED:
+        return plain
+    assert plain.root is not None
+    return Covariance(plain.root * sqrt(chi2 / df), "quasi", float(df), chi2 / df)
+
+
+def _sandwich(response: Response, sample: Sample, se: str | None) -> Covariance:
+    """Everything is whitened, so that the bread is the identity."""
+    bread, n, size = response.estimates.covariance.root, sample.n_independent, response.size
+    assert bread is not None
+    count, df = None, inf
     if sample.clusters is None:
-        meat = sample.fold(lambda own: _by_row(response, own, _POWERS[se]), add)
+        se = se or "hc0"
+        meat = sample.map_reduce(lambda part: _by_row(response, part, _POWERS[str(se)]), add)
     else:
-        whole = not isinstance(sample, Spread)
-        meat, count, names, sums = sample.fold(
-            lambda own: _by_cluster(response, own, whole), _joined
-        )
-        meat, count = meat + sums @ sums.T, count + len(names)
-        if count < 2:
-            raise DataError("Clustered errors need at least 2 clusters, and the rows have 1.")
-        factor = count / (count - 1)
+        meat, count = _cluster_meat(response, sample)
+        se = se or ("hc3" if count < FEW_CLUSTERS else "hc0")
+        if _POWERS[se]:
+            meat, df = _corrected_meat(response, sample, count, _POWERS[se]), count - 1.0
     if se == "hc1":
-        if n <= response.size:
+        if n <= size:
             raise DataError("se='hc1' needs more observations than coefficients. Use 'hc0'.")
-        factor *= (n - (sample.clusters is not None)) / (n - response.size)
+        meat = meat * (n - (count is not None)) / (n - size)
     if np.isnan(meat).any():
         raise DataError(
             f"se={se!r} divides by 1 - leverage, and some row has a leverage of 1: it alone fixes "
@@ -62,7 +105,11 @@ def robust_root(response: Response, sample: Sample, se: str) -> tuple[Floats, in
         )
     spreads, axes = np.linalg.eigh(meat)
     spreads[spreads < 1e-13 * spreads[-1]] = 0.0
-    return np.asarray((axes * np.sqrt(factor * spreads)).T @ response.estimates.root), count
+    root = (axes * np.sqrt(spreads)).T @ bread
+    if spreads[0] > _FLAT or not len(lone := _within_one_unit(response, sample)):
+        return Covariance(root, se, df, n_clusters=count)
+    reason = _DEGENERATE.format("row" if count is None else "cluster")
+    return Covariance(root, se, df, n_clusters=count, unmeasured=lone @ bread, reason=reason)
 
 
 def _by_row(response: Response, sample: Sample, power: float) -> Floats:
@@ -72,6 +119,17 @@ def _by_row(response: Response, sample: Sample, power: float) -> Floats:
         return np.asarray(scores.dot(scores.T))
 
     return over_residuals(response, sample, products, add)
+
+
+def _cluster_meat(response: Response, sample: Sample) -> tuple[Floats, int]:
+    """With the factor G / (G - 1); and G."""
+    whole = not isinstance(sample, PartitionedSample)
+    meat, count, names, sums = sample.map_reduce(
+        lambda part: _by_cluster(response, part, whole), _joined
+    )
+    if (count := count + len(names)) < 2:
+        raise DataError("Clustered errors need at least 2 clusters, and the rows have 1.")
+    return (meat + sums @ sums.T) * count / (count - 1), count
 
 
 def _sums_by(names: Integers, scores: Floats) -> tuple[Integers, Floats]:
@@ -91,6 +149,10 @@ def _joined(left: _Clusters, right: _Clusters) -> _Clusters:
     return _Clusters(left.meat + right.meat, left.complete + right.complete, names, sums)
 
 
+def _in_cluster_order(clusters: Integers) -> Integers | None:
+    return np.argsort(clusters, kind="stable") if (np.diff(clusters) < 0).any() else None
+
+
 def _by_cluster(response: Response, sample: Sample, whole: bool) -> _Clusters:
     """If the sample has its clusters `whole`, only those at a block's ends can be cut."""
     clusters = np.asarray(sample.clusters)
@@ -103,5 +165,77 @@ def _by_cluster(response: Response, sample: Sample, whole: bool) -> _Clusters:
             sums[:, done] @ sums[:, done].T, int(done.sum()), names[~done], sums[:, ~done]
         )
 
-    order = np.argsort(clusters, kind="stable") if (np.diff(clusters) < 0).any() else None
-    return over_residuals(response, sample, products, _joined, order)
+    return over_residuals(response, sample, products, _joined, _in_cluster_order(clusters))
+
+
+def _corrected_meat(response: Response, sample: Sample, count: int, power: float) -> Floats:
+    """Each cluster's score over (1 - its leverage) ** power.
+
+    A power of 1 is the one-step cluster jackknife (Mancl and DeRouen 2001), and 1/2 is Kauermann
+    and Carroll's correction (2001).
+    """
+    if count * response.size**2 > _MOST_INFORMATION:
+        raise DataError(
+            f"The cluster jackknife is limited to {_MOST_INFORMATION:,} for clusters times the "
+            "square of the coefficients. Use se='hc1'."
+        )
+
+    def by_cluster(part: Sample) -> dict[int, Floats]:
+        clusters = np.asarray(part.clusters)
+
+        def sums(block: Residuals) -> dict[int, Floats]:
+            """Each cluster's information, with its score as one more column."""
+            names, starts = np.unique(clusters[block.rows], return_index=True)
+            scores = np.add.reduceat(block.scores() * block.repeats, starts, axis=1).T
+            roots = np.split(block.information_roots(), starts[1:], axis=2)
+            return {
+                name: np.column_stack([_gram(root), score])
+                for name, root, score in zip(names.tolist(), roots, scores, strict=True)
+            }
+
+        return over_residuals(response, part, sums, _add_by_key, _in_cluster_order(clusters))
+
+    clusters = sample.map_reduce(by_cluster, _add_by_key).values()
+    # An ordinal model's bread is the observed information, so the total is not quite the identity.
+    lower = np.linalg.cholesky(np.sum([each[:, :-1] for each in clusters], axis=0))
+    inverse, corrected = np.linalg.inv(lower), []
+    for each in clusters:
+        leverages, axes = np.linalg.eigh(inverse @ each[:, :-1] @ inverse.T)
+        factors = np.where(leverages < 1 - 1e-7, 1 - leverages, np.inf) ** -power
+        corrected.append(lower @ (axes @ (factors * (axes.T @ (inverse @ each[:, -1])))))
+    return np.asarray(np.transpose(corrected) @ corrected)
+
+
+def _add_by_key(left: dict[int, Floats], right: dict[int, Floats]) -> dict[int, Floats]:
+    for key, sums in right.items():
+        left[key] = left[key] + sums if key in left else sums
+    return left
+
+
+def _gram(roots: Floats, weights: Floats | float = 1.0) -> Floats:
+    flat = roots.reshape(len(roots), -1)
+    return np.asarray((roots * weights).reshape(flat.shape) @ flat.T)
+
+
+def _within_one_unit(response: Response, sample: Sample) -> Floats:
+    """As rows, the directions that move the linear predictor of a single cluster or row.
+
+    The fit makes their scores exactly zero. Multiplying each unit's rows by a random number W keeps
+    just these directions d inside the model: WXd is in the span of X. Two draws rule out accidents.
+    """
+
+    def moments(part: Sample) -> Floats:
+        units = np.arange(part.rows.source.n_rows) if part.clusters is None else part.clusters
+
+        def sums(block: Residuals) -> Floats:
+            roots = block.information_roots()
+            first, second = (scrambled(units[block.rows], seed) / 2.0**64 for seed in (0, 1))
+            weights: list[Floats | float] = [1.0, first, second, first**2 + second**2]
+            return np.array([_gram(roots, each) for each in weights])
+
+        return over_residuals(response, part, sums, add)
+
+    total, first, second, squares = sample.map_reduce(moments, add)
+    outside = squares - sum(each @ np.linalg.solve(total, each) for each in (first, second))
+    spreads, axes = np.linalg.eigh(outside)
+    return np.asarray(axes[:, spreads < _SINGULAR].T)

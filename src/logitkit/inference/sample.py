@@ -8,19 +8,22 @@ from typing import Any, TypeVar
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
+from logitkit.data.columns import Column
+from logitkit.families.base import weighted
+from logitkit.formula.inputs import Population
 from logitkit.inference.findings import Grouping
-from logitkit.likelihoods.base import weighted
+from logitkit.optimize import Coefficients, Problem
 from logitkit.partitions import Partitions
-from logitkit.solvers import Coefficients, Problem
-from logitkit.tables.columns import Column
-from logitkit.tables.inputs import Population
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Sample:
-    """With `trials`, the labels of `rows` are each row's number of events."""
+    """The rows behind a fit, as the user gave them.
+
+    With `trials`, the labels of `rows` are each row's number of events.
+    """
 
     rows: Problem
     columns: Mapping[str, Column]
@@ -71,10 +74,12 @@ class Sample:
         labels, weights = self.rows.labels[rows], self.rows.weights
         if self.trials is not None:
             return np.array([self.trials[rows] - labels, labels])
-        own = np.arange(self.rows.likelihood.n_classes)[:, None] == labels
-        return np.asarray(own * (weights[rows] if self.sampled and weights is not None else 1.0))
+        indicators = np.arange(self.rows.likelihood.n_classes)[:, None] == labels
+        return np.asarray(
+            indicators * (weights[rows] if self.sampled and weights is not None else 1.0)
+        )
 
-    def fold(self, task: Callable[["Sample"], T], combine: Callable[[T, T], T]) -> T:
+    def map_reduce(self, task: Callable[["Sample"], T], combine: Callable[[T, T], T]) -> T:
         """Run a task on each part of the rows that is in one memory."""
         return task(self)
 
@@ -82,6 +87,11 @@ class Sample:
     def n_independent(self) -> float:
         """How many rows there are, each copy counted."""
         return self.rows.source.n_rows if self.repeats is None else float(self.repeats.sum())
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its observations are single and independent, so that the model's errors hold."""
+        return not self.sampled and self.clusters is None and self.grouping() is None
 
     def grouping(self) -> Grouping | None:
         """With trials."""
@@ -107,7 +117,7 @@ class Sample:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Spread(Sample):
+class PartitionedSample(Sample):
     """Rows in partitions, each of which is a `Sample`. Any `clusters` here are only a mark."""
 
     parts: Partitions
@@ -116,8 +126,8 @@ class Spread(Sample):
     units: float
     grouped: Grouping | None = None
 
-    def fold(self, task: Callable[[Sample], T], combine: Callable[[T, T], T]) -> T:
-        return self.parts.fold(task, combine)
+    def map_reduce(self, task: Callable[[Sample], T], combine: Callable[[T, T], T]) -> T:
+        return self.parts.map_reduce(task, combine)
 
     @property
     def n_independent(self) -> float:

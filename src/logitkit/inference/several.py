@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from logitkit.arrays import Floats
+from logitkit.data.columns import Column, Factor
+from logitkit.data.labels import find_levels
 from logitkit.errors import DataError, OptionError, listing
-from logitkit.inference.distributions import chi2_columns, normal_reach
+from logitkit.formula.design import term_name
+from logitkit.inference.distributions import chi2_columns, critical_value
+from logitkit.inference.result import FitResult
 from logitkit.inference.sample import Sample
-from logitkit.inference.study import Study
-from logitkit.solvers.objective import Rows
-from logitkit.solvers.problem import Workspace
-from logitkit.tables.columns import Column, Factor, find_levels
-from logitkit.tables.design import term_name
-from logitkit.threads import numerics
+from logitkit.optimize.objective import Rows
+from logitkit.optimize.problem import Workspace
+from logitkit.runtime.threads import numerics
 
 _SAME_ROWS = "Fit them to the same rows: drop those with a missing value in any model's columns."
 
@@ -30,13 +31,13 @@ def _same(left: Column | None, right: Column | None) -> bool:
     return left is right if left is None or right is None else np.array_equal(left, right)
 
 
-def _outcomes(study: Study) -> Column:
-    sample = study.rows()
+def _outcomes(result: FitResult) -> Column:
+    sample = result.rows()
     labels = sample.rows.labels
-    return labels if sample.trials is not None else Factor(labels, study.findings.classes)
+    return labels if sample.trials is not None else Factor(labels, result.findings.classes)
 
 
-def _require_comparable(first: Study, other: Study) -> None:
+def _require_comparable(first: FitResult, other: FitResult) -> None:
     a, b, rows, others = first.findings, other.findings, first.rows(), other.rows()
     if a.n != b.n:
         raise DataError(f"The models have different rows: {a.n:,} and {b.n:,}. {_SAME_ROWS}")
@@ -70,16 +71,16 @@ def _spans(large: Sample, small: Sample) -> bool:
         values = np.vstack([block.matrix.dense(np.float64), block.offset])  # type: ignore[list-item]
         return np.asarray(values.dot(values.T))
 
-    gram = objective.fold(moments, add)
+    gram = objective.map_reduce(moments, add)
     sizes = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
     gram /= np.outer(sizes, sizes)
     explained = gram[-1, :-1] @ np.linalg.lstsq(gram[:-1, :-1], gram[-1, :-1], rcond=1e-14)[0]
     return bool(gram[-1, -1] - explained < 1e-10)
 
 
-def _nested(small: Study, large: Study) -> bool:
+def _nested(small: FitResult, large: FitResult) -> bool:
     a, b = small.findings, large.findings
-    ordered = a.family == "ordinal" or a.link == "cloglog"
+    ordered = a.family.ordered or a.link == "cloglog"
     if (a.family, a.link) != (b.family, b.link) or (ordered and a.classes != b.classes):
         return False
     free = set(a.estimates.nonparallel.terms) <= set(b.estimates.nonparallel.terms)
@@ -87,12 +88,12 @@ def _nested(small: Study, large: Study) -> bool:
         return free and a.n_parameters < b.n_parameters and _spans(large.rows(), small.rows())
 
 
-def compare(studies: Sequence[Study]) -> pd.DataFrame:
+def compare(results: Sequence[FitResult]) -> pd.DataFrame:
     """Each model is tested against the one before, if either contains the other."""
-    if len(studies) < 2:
+    if len(results) < 2:
         raise OptionError("compare needs at least two models.")
-    found = [study.findings for study in studies]
-    if len(methods := {own.method: None for own in found}) > 1:
+    found = [result.findings for result in results]
+    if len(methods := {fit.method: None for fit in found}) > 1:
         raise OptionError(
             f"The models were fitted by different methods ({listing(methods)}), so their "
             "likelihoods cannot be compared. Compare their cross-validated log loss."
@@ -100,52 +101,58 @@ def compare(studies: Sequence[Study]) -> pd.DataFrame:
     if found[0].method != "ml":
         instead = "term_tests() of the larger model" if found[0].firth else "cross-validation"
         raise OptionError(f"Each of these fits has a different penalty. Use {instead}.")
-    for study in studies:
+    for result in results:
         instead = "Use the Wald tests of term_tests() or contrast() on the larger model."
-        study.findings.require_likelihood("Comparing likelihoods is", instead)
-        _require_comparable(studies[0], study)
+        result.findings.require_likelihood("Comparing likelihoods is", instead)
+        _require_comparable(results[0], result)
+    # As R's anova does, all tests take the dispersion of the largest model.
+    widest = max(found, key=lambda each: each.n_parameters).covariance
     chi2, df = [np.nan], [np.nan]
-    for pair in pairwise(studies):
-        small, large = sorted(pair, key=lambda study: study.findings.n_parameters)
+    for pair in pairwise(results):
+        small, large = sorted(pair, key=lambda result: result.findings.n_parameters)
         gate = 1.0 if _nested(small, large) else np.nan
-        chi2.append(gate * 2 * (small.findings.loss - large.findings.loss))
+        chi2.append(gate * 2 * (small.findings.loss - large.findings.loss) / widest.dispersion)
         df.append(gate * (large.findings.n_parameters - small.findings.n_parameters))
-    names = [" + ".join(map(term_name, dict.fromkeys(s.design.terms))) or "1" for s in studies]
+    names = [" + ".join(map(term_name, dict.fromkeys(s.design.terms))) or "1" for s in results]
     measures = ("n_parameters", "loglik", "aic", "bic")
-    columns = {name: np.array([getattr(own, name) for own in found]) for name in measures}
-    return pd.DataFrame(columns | chi2_columns(chi2, np.array(df)), pd.Index(names, name="model"))
+    columns = {name: np.array([getattr(fit, name) for fit in found]) for name in measures}
+    return pd.DataFrame(
+        columns | chi2_columns(chi2, np.array(df), widest.df), pd.Index(names, name="model")
+    )
 
 
-def pool(studies: Sequence[Study], level: float) -> pd.DataFrame:
+def pool(results: Sequence[FitResult], level: float) -> pd.DataFrame:
     """Rubin's rules, with Barnard and Rubin's degrees of freedom."""
     from scipy.special import stdtr, stdtrit
 
-    normal_reach(level)
-    if (count := len(studies)) < 2:
+    critical_value(level)
+    if (count := len(results)) < 2:
         raise OptionError("pool needs the fits of at least two imputed data sets.")
-    first, *others = found = [study.findings for study in studies]
-    for own in found:
-        own.require_wald("Rubin's rules rest on them: merge or drop the separating columns.")
-    for own in others:
-        if own.value_names() != first.value_names():
-            odd = sorted(set(own.value_names()) ^ set(first.value_names()))
+    first, *others = found = [result.findings for result in results]
+    for fit in found:
+        fit.require_wald("Rubin's rules rest on them: merge or drop the separating columns.")
+        if fit.covariance.is_robust != first.covariance.is_robust:
+            raise DataError("The fits must be of one model, but differ in se.")
+    for fit in others:
+        if fit.value_names() != first.value_names():
+            odd = sorted(set(fit.value_names()) ^ set(first.value_names()))
             raise DataError(f"The fits must have the same terms in the same order: {listing(odd)}.")
-        for aspect in "outcome", "classes", "references", "family", "link", "method", "se", "n":
-            if getattr(own, aspect) != getattr(first, aspect):
+        for aspect in "outcome", "classes", "references", "family", "link", "method", "n":
+            if getattr(fit, aspect) != getattr(first, aspect):
                 raise DataError(
                     f"The fits must be of one model, but differ in {aspect}: "
-                    f"{getattr(first, aspect)!r} and {getattr(own, aspect)!r}."
+                    f"{getattr(first, aspect)!r} and {getattr(fit, aspect)!r}."
                 )
-    if any(repr(study.design.learned) != repr(studies[0].design.learned) for study in studies):
+    if any(repr(result.design.learned) != repr(results[0].design.learned) for result in results):
         raise DataError(
             "The fits learned different knots or scales, so their coefficients mean different "
             "things. Give splines their knots and bounds, and centre by a number: I(x - 50)."
         )
-    values = np.array([own.estimates.values for own in found])
+    values = np.array([fit.estimates.values for fit in found])
     estimate, between = values.mean(0), (1 + 1 / count) * values.var(0, ddof=1)
-    variance = np.mean([own.estimates.errors**2 for own in found], axis=0) + between
+    variance = np.mean([fit.estimates.errors**2 for fit in found], axis=0) + between
     share, complete = between / variance, max(first.df_residual, 1.0)
-    complete = complete if first.n_clusters is None else first.n_clusters - 1
+    complete = complete if (clusters := first.covariance.n_clusters) is None else clusters - 1
     observed = (complete + 1) / (complete + 3) * complete * (1 - share)
     df, se = 1 / (share**2 / (count - 1) + 1 / observed), np.sqrt(variance)
     reach = stdtrit(df, 0.5 + level / 2) * se
@@ -153,4 +160,4 @@ def pool(studies: Sequence[Study], level: float) -> pd.DataFrame:
     columns["p_value"] = 2 * stdtr(df, -abs(estimate / se))
     columns |= {"low": estimate - reach, "high": estimate + reach}
     columns["missing_information"] = share + 2 * (1 - share) / (df + 3)
-    return pd.DataFrame(columns | first.odds_columns(columns), first.index())
+    return first.labelled(pd.DataFrame(columns | first.odds_columns(columns), first.index()))

@@ -11,7 +11,7 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers, Precision
 from logitkit.errors import DataError
-from logitkit.threads import fold
+from logitkit.runtime.threads import map_reduce
 
 T = TypeVar("T")
 
@@ -71,7 +71,7 @@ class Matrix(Protocol):
 class Fused(Protocol):
     """A matrix with a compiled loop for the most common passes."""
 
-    def round_trip(
+    def fused_products(
         self, rows: slice, coef: Floats, eta: Floats, signs: Floats | None, weights: Floats
     ) -> Floats:
         """Add X @ coef to `eta`, and return X' times the weighted residuals.
@@ -169,7 +169,7 @@ def over_blocks(
         return task(slice(0, n_rows))
     count = -(-n_rows // size)
     count += count % 2  # an odd block would leave a thread idle
-    return fold(
+    return map_reduce(
         lambda index: task(slice(index * n_rows // count, (index + 1) * n_rows // count)),
         count,
         combine,

@@ -8,14 +8,16 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask, read_only
 from logitkit.matrices.base import over_blocks
-from logitkit.threads import fold
+from logitkit.runtime.threads import map_reduce
 
 # SciPy's products serve smaller matrices, which should not wait for a compiler.
 COMPILED_ENTRIES = 1_000_000
 
 
 class Compressed:
-    """Row i has `data[k]` in column `indices[k]`, for k from `starts[i]` to `starts[i + 1]`.
+    """A matrix in compressed rows.
+
+    Row i has `data[k]` in column `indices[k]`, for k from `starts[i]` to `starts[i + 1]`.
 
     Factors need no `data`: their codes are the indices and every entry is 1. Entries may be
     unsorted or repeated. A block shares the arrays of the whole.
@@ -72,11 +74,11 @@ class Compressed:
         if not self._views:
             from scipy.sparse import csc_array, csr_array
 
-            own = slice(self.starts[0], self.starts[-1])
-            data = np.ones(self.size) if self.data is None else self.data[own]
+            entries = slice(self.starts[0], self.starts[-1])
+            data = np.ones(self.size) if self.data is None else self.data[entries]
             arrays = (
                 data,
-                self.indices[own],
+                self.indices[entries],
                 (self.starts - self.starts[0]).astype(self.indices.dtype),
             )
             shape = self.n_rows, self.n_columns
@@ -88,7 +90,7 @@ class Compressed:
 
     def kernels(self) -> tuple[ModuleType, tuple[Integers, Integers, Floats | None]]:
         """The compiled loops, and the arguments that they all start with."""
-        from logitkit.matrices import sparse_kernels
+        from logitkit.kernels import sparse as sparse_kernels
 
         starts, indices = (read_only(a.view(f"u{a.itemsize}")) for a in (self.starts, self.indices))
         return sparse_kernels, (
@@ -120,26 +122,26 @@ class Compressed:
     def entries_in(self, columns: Mask) -> Integers:
         """How many entries these columns have, in each of some runs of rows."""
         if not self.compiled:
-            own = self.indices[self.starts[0] : self.starts[-1]]
-            return np.array([np.count_nonzero(columns[own])])
+            indices = self.indices[self.starts[0] : self.starts[-1]]
+            return np.array([np.count_nonzero(columns[indices])])
         runs = self._runs()
 
         def count(run: int) -> list[int]:
             kernels, layout = self.block(runs[run]).kernels()
             return [kernels.count(*layout[:2], columns)]
 
-        return np.array(fold(count, len(runs), list.__add__))
+        return np.array(map_reduce(count, len(runs), list.__add__))
 
     def moved(
         self, places: Integers, n_columns: int, sizes: Integers | None = None
     ) -> "Compressed":
         """Column j becomes column `places[j]`, or goes for -1. `sizes` is from `entries_in`."""
         if not self.compiled:
-            own = slice(self.starts[0], self.starts[-1])
-            indices = places.astype(self.indices.dtype)[self.indices[own]]
+            entries = slice(self.starts[0], self.starts[-1])
+            indices = places.astype(self.indices.dtype)[self.indices[entries]]
             kept = indices >= 0
             starts = np.concatenate([[0], kept.cumsum()])[self.starts - self.starts[0]]
-            data = None if self.data is None else self.data[own][kept]
+            data = None if self.data is None else self.data[entries][kept]
             return Compressed(starts.astype(indices.dtype), indices[kept], data, n_columns, False)
         ends = np.cumsum([0, *(self.entries_in(places >= 0) if sizes is None else sizes)])
         starts, indices = np.zeros_like(self.starts), np.empty(ends[-1], self.indices.dtype)
@@ -151,7 +153,7 @@ class Compressed:
             outputs = starts[runs[run].start :], indices, values
             kernels.keep_columns(*layout, places, *outputs, ends[run], ends[run + 1])
 
-        fold(copy, len(runs), lambda *_: None)
+        map_reduce(copy, len(runs), lambda *_: None)
         return Compressed(starts, indices, None if self.data is None else values, n_columns, True)
 
     def dot(self, coef: Floats) -> Floats:

@@ -274,8 +274,11 @@ class _InPlace(_Derived):
             return None
         centre, scale, intercept = self._basis
         intercept = intercept and chosen[0] == 0
-        own = chosen[int(intercept) :] - self._basis.intercept
-        part = _InPlace(self._source.select(own), Basis(centre[own], scale[own], bool(intercept)))
+        source_columns = chosen[int(intercept) :] - self._basis.intercept
+        part = _InPlace(
+            self._source.select(source_columns),
+            Basis(centre[source_columns], scale[source_columns], bool(intercept)),
+        )
         return Stored.copy_of(part, np.float64)
 
     def dense(self, precision: Precision) -> Floats:
@@ -285,15 +288,26 @@ class _InPlace(_Derived):
 class _Compiled(_InPlace):
     """The same, with compiled loops."""
 
-    def round_trip(
+    def __init__(self, source: Dense, basis: Basis) -> None:
+        super().__init__(source, basis)
+        self._totals: dict[int, tuple[int, Floats]] = {}
+
+    def known_totals(self) -> Floats | None:
+        """The weighted sums of x - centre, if a pass over all the rows has left them."""
+        blocks = [self._totals[start] for start in sorted(self._totals)]
+        complete = sum(n_rows for n_rows, _ in blocks) == self.n_rows
+        return np.sum([totals for _, totals in blocks], axis=0) if complete else None
+
+    def fused_products(
         self, rows: slice, coef: Floats, eta: Floats, signs: Floats | None, weights: Floats
     ) -> Floats:
-        from logitkit.matrices import dense_kernels
+        from logitkit.kernels import dense as dense_kernels
 
         source, (centre, scale, intercept) = self._source, self._basis
         if intercept:
             eta += coef[0]
-        vectors = centre, coef[int(intercept) :] / scale, eta, signs, weights
+        totals = np.zeros(len(centre))
+        vectors = centre, coef[int(intercept) :] / scale, eta, signs, weights, totals
         whole = source.values.T
         if source.rows is source.columns is None and whole.flags.c_contiguous and _is_float(whole):
             sums = dense_kernels.by_columns(read_only(whole), rows.start, *vectors)
@@ -301,6 +315,8 @@ class _Compiled(_InPlace):
             values = source.read(rows)
             values = np.ascontiguousarray(values, None if _is_float(values) else np.float64)
             sums = dense_kernels.by_rows(read_only(values), *vectors)
+        if signs is not None:
+            self._totals[rows.start] = len(eta), totals
         sums[1:] /= scale
         return sums[int(not intercept) :]
 
@@ -365,3 +381,8 @@ class Mixed(_Derived):
 
     def dense(self, precision: Precision) -> Floats:
         return self.block(slice(None)).dense(precision)
+
+
+def known_totals(matrix: Matrix) -> Floats | None:
+    """Each column's weighted sum about its centre, if fitting has found it along the way."""
+    return matrix.known_totals() if isinstance(matrix, _Compiled) else None

@@ -61,11 +61,11 @@ class Sparse:
 
     def select(self, columns: Integers) -> "Sparse":
         moves = _places_among(columns, self.n_columns)
-        own = np.flatnonzero(moves[self.places] >= 0)
+        kept_dense = np.flatnonzero(moves[self.places] >= 0)
         return Sparse(
             self.compressed.moved(moves, len(columns)),
-            self.dense.select(own),
-            moves[self.places[own]],
+            self.dense.select(kept_dense),
+            moves[self.places[kept_dense]],
             None if self.names is None else [self.names[column] for column in columns],
             self.rows,
         )
@@ -112,7 +112,9 @@ class Sparse:
 
     def extremes(self) -> Floats:
         matrix = self._canonical()
-        ends = np.array([own.toarray().ravel() for own in (matrix.max(0), -matrix.min(0))], float)
+        ends = np.array(
+            [extreme.toarray().ravel() for extreme in (matrix.max(0), -matrix.min(0))], float
+        )
         if len(self.places):
             ends[:, self.places] = self.dense.extremes()
         return ends
@@ -125,8 +127,8 @@ class Sparse:
 
     def in_basis(self, basis: Basis) -> Matrix:
         centre, scale, intercept = basis
-        own = self.dense.in_basis(Basis(centre[self.places], scale[self.places], intercept))
-        dense = np.ascontiguousarray(own.dense(np.float64))
+        dense_part = self.dense.in_basis(Basis(centre[self.places], scale[self.places], intercept))
+        dense = np.ascontiguousarray(dense_part.dense(np.float64))
         places = np.concatenate([np.zeros(int(intercept), np.intp), self.places + intercept])
         kind = _CompiledSideBySide if self.compressed.compiled else _SideBySide
         return kind(self.compressed, dense, places, int(intercept))
@@ -186,9 +188,9 @@ class _SideBySide:
         sizes = self._compressed.entries_in(moves[self._shift :] >= 0)
         if sizes.sum() > self._compressed.spare * self._compressed.size:
             return None
-        own = moves[self._places] >= 0
+        kept_dense = moves[self._places] >= 0
         compressed = self._compressed.moved(moves[self._shift :], len(chosen), sizes)
-        return type(self)(compressed, self._dense[own], moves[self._places[own]], 0)
+        return type(self)(compressed, self._dense[kept_dense], moves[self._places[kept_dense]], 0)
 
     def dot(self, coef: Floats) -> Floats:
         eta: Floats = self._compressed.dot(coef[:, self._shift :])
@@ -229,14 +231,14 @@ class _SideBySide:
         return out
 
     def quadratics(self, forms: Floats) -> Floats:
-        own = self._compressed.scipy()
-        lengths = np.diff(own.indptr)
+        matrix = self._compressed.scipy()
+        lengths = np.diff(matrix.indptr)
         if 20 * (lengths.max() + len(self._places)) > self.n_columns:
             return Stored(self.dense(np.float64)).quadratics(forms)
         # With few entries in a row, look up only their pairs.
         filled = np.arange(lengths.max()) < lengths[:, None]
         columns, values = np.zeros(filled.shape, np.intp), np.zeros(filled.shape)
-        columns[filled], values[filled] = own.indices + self._shift, own.data
+        columns[filled], values[filled] = matrix.indices + self._shift, matrix.data
         entries = [*zip(columns.T, values.T, strict=True)]
         entries += zip(self._places[:, None], self._dense, strict=True)
         out = np.zeros((self.n_rows, len(forms), len(forms)))
@@ -247,13 +249,15 @@ class _SideBySide:
     def by_column(self) -> Any:
         from scipy.sparse import csc_array
 
-        own = self._compressed.scipy().tocsc()
-        own.sum_duplicates()
-        counts = np.concatenate([np.zeros(self._shift, np.int64), np.diff(own.indptr)])
+        by_column = self._compressed.scipy().tocsc()
+        by_column.sum_duplicates()
+        counts = np.concatenate([np.zeros(self._shift, np.int64), np.diff(by_column.indptr)])
         before = np.repeat(counts.cumsum()[self._places], self.n_rows)
         counts[self._places] = self.n_rows
-        rows = np.insert(own.indices, before, np.tile(np.arange(self.n_rows), len(self._places)))
-        data = np.insert(own.data.astype(np.float64, copy=False), before, self._dense.ravel())
+        rows = np.insert(
+            by_column.indices, before, np.tile(np.arange(self.n_rows), len(self._places))
+        )
+        data = np.insert(by_column.data.astype(np.float64, copy=False), before, self._dense.ravel())
         starts = np.concatenate([[0], counts.cumsum()]).astype(
             rows.dtype if len(rows) < 2**31 else np.int64
         )
@@ -269,12 +273,12 @@ class _SideBySide:
 class _CompiledSideBySide(_SideBySide):
     """The same, with compiled loops."""
 
-    def round_trip(
+    def fused_products(
         self, rows: slice, coef: Floats, eta: Floats, signs: Floats | None, weights: Floats
     ) -> Floats:
         kernels, layout = self._compressed.block(rows).kernels()
         dense, out = np.ascontiguousarray(self._dense), np.empty(self.n_columns)
-        out[self._shift :], out[self._places] = kernels.round_trip(
+        out[self._shift :], out[self._places] = kernels.fused_products(
             *layout, dense, rows.start, coef[self._shift :], coef[self._places], eta, signs, weights
         )
         return out

@@ -1,34 +1,32 @@
 """The fitted model."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from logitkit.arrays import Floats
-from logitkit.errors import DataError, MissingDataWarning, listing
+from logitkit.data.table import Table
+from logitkit.errors import DataError, MissingDataWarning, listing, warn
 from logitkit.files.access import open_table
 from logitkit.files.atomic import Location
-from logitkit.files.options import Reading
-from logitkit.inference import Study
+from logitkit.files.options import ReadKeywords, ReadOptions
+from logitkit.fitting.fitted_model import FittedModel
+from logitkit.fitting.refitting import Refittable
+from logitkit.formula.inputs import Population
+from logitkit.inference import FitResult
 from logitkit.matrices import Source
-from logitkit.model.deploying import Deploying, threshold_for
-from logitkit.model.fitted import Fitted
-from logitkit.model.inquiry import Inquiry
-from logitkit.model.judging import Judging
-from logitkit.model.refitting import Repeatable
+from logitkit.model.base import ModelBase
+from logitkit.model.export_methods import ExportMethods, threshold_for
+from logitkit.optimize import Predictor
+from logitkit.optimize.prediction import decide
 from logitkit.partitions.cluster import is_dask, lazy_rows
-from logitkit.report import Evaluation, Summary
-from logitkit.scoring import Encoded
-from logitkit.solvers import Predictor
-from logitkit.solvers.prediction import decide
-from logitkit.tables.columns import Table
-from logitkit.tables.inputs import Population
+from logitkit.prediction import Encoded
+from logitkit.report import Evaluation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +34,7 @@ if TYPE_CHECKING:
     from logitkit.model.plotting import Plots
 
 
-class Model(Inquiry, Judging, Deploying):
+class Model(ModelBase, ExportMethods):
     """What `fit` returns. It keeps its training rows in memory, but never in a file or a pickle.
 
     Attributes:
@@ -52,19 +50,31 @@ class Model(Inquiry, Judging, Deploying):
         separated, separating_columns: Whether no finite maximum exists, and the columns at fault.
         aliased: Redundant columns, which are not in `coef`.
         left_out: The columns that a dot in the formula skipped, with the reasons.
+
+    Examples:
+        The examples of all methods and functions go on from this one, on generated data.
+
+        >>> import numpy as np, pandas as pd, logitkit as lk
+        >>> rng = np.random.default_rng(0)
+        >>> age, group = rng.uniform(20, 80, 300), rng.choice(["a", "b", "c"], 300)
+        >>> ill = rng.logistic(size=300) < (age - 50) / 10
+        >>> data = pd.DataFrame({"age": age, "group": group, "ill": ill})
+        >>> model = lk.fit("ill ~ age + group", data)
+        >>> X, y = data[["age", "group"]], data.ill
+        >>> estimator = lk.LogisticRegression(C=np.inf).fit(X, y)
     """
 
     def __init__(
         self,
-        fitted: Fitted,
-        trial: Repeatable | None = None,
+        fitted: FittedModel,
+        refitter: Refittable | None = None,
         test: Evaluation | None = None,
         command: str | None = None,
     ) -> None:
-        self._fitted, self._trial, self.test, self._command = fitted, trial, test, command
-        self._findings = findings = fitted.study.findings
+        self._fitted, self._refitter, self.test, self._command = fitted, refitter, test, command
+        self._findings = findings = fitted.result.findings
         self._validations = {}
-        default = 0.5 if findings.family == "binary" else None
+        default = 0.5 if findings.family.has_event else None
         self.threshold = default if fitted.threshold is None else fitted.threshold
         penalty = findings.penalty
         self.C, self.l1_ratio = (inf, 0.0) if penalty is None else penalty[:2]
@@ -76,31 +86,33 @@ class Model(Inquiry, Judging, Deploying):
         )
         self.n_dropped, self.left_out = fitted.n_dropped, dict(fitted.left_out)
         self.classes = list(findings.classes)
-        self.family, self.link, self.method = findings.family, findings.link, findings.method
+        self.family, self.link, self.method = findings.family.name, findings.link, findings.method
         self.loglik, self.null_loglik = findings.loglik, findings.null_loglik
         self.aic, self.bic = findings.aic, findings.bic
         self.separated, self.separating_columns = findings.separated, list(findings.separating)
         self.aliased = list(findings.aliased)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_") and name in self.__dict__:
+            cure = "Use with_threshold()" if name == "threshold" else "Fit it again"
+            raise AttributeError(f"A fitted model's {name} cannot be changed. {cure}.")
+        super().__setattr__(name, value)
+
     def __repr__(self) -> str:
         outcome = self._findings.outcome
         return f"<Model: {self.family} {self.link} of {outcome!r}, {self.method}, n={self.n}>"
 
-    def summary(self) -> Summary:
-        """The estimates, tests and measures of fit, with an account of the data used."""
-        return Summary(self._fitted.study.complete)
+    def _result(self) -> FitResult:
+        return self._fitted.result
 
-    def _study(self) -> Study:
-        return self._fitted.study
-
-    def _deployed(self) -> Fitted:
+    def _deployed(self) -> FittedModel:
         return self._fitted
 
     def _by_term(self, values: Floats, name: str) -> "pd.Series[float] | pd.DataFrame":
         import pandas as pd
 
         estimates, classes = self._findings.estimates, self._findings.coef_classes
-        grid = values[: estimates.coef.size].reshape(estimates.coef.shape)
+        grid = values[: estimates.coef.size].reshape(estimates.coef.shape).copy()
         if classes is None:
             return pd.Series(grid[0], list(estimates.terms), name=name)
         return pd.DataFrame(grid.T, list(estimates.terms), list(classes))
@@ -109,7 +121,7 @@ class Model(Inquiry, Judging, Deploying):
         import pandas as pd
 
         names = self._findings.threshold_names
-        return pd.Series(values[-len(names) :], names, name=name) if names else None
+        return pd.Series(values[-len(names) :].copy(), names, name=name) if names else None
 
     @property
     def coef(self) -> "pd.Series[float] | pd.DataFrame":
@@ -124,7 +136,7 @@ class Model(Inquiry, Judging, Deploying):
     @property
     def p_values(self) -> "pd.Series[float] | pd.DataFrame":
         """Shaped like `coef`: Wald's, or a Firth fit's likelihood ratios. NaN under a penalty."""
-        return self._by_term(self._fitted.study.complete.estimates.p_values, "p_value")
+        return self._by_term(self._fitted.result.complete.estimates.p_values, "p_value")
 
     @property
     def thresholds(self) -> "pd.Series[float] | None":
@@ -139,7 +151,7 @@ class Model(Inquiry, Judging, Deploying):
     def _by_term_and_threshold(self, values: Floats) -> "pd.DataFrame | None":
         import pandas as pd
 
-        terms, _, coef = self._findings.estimates.with_values(values).nonparallel
+        terms, _, coef = self._findings.estimates.with_values(values.copy()).nonparallel
         return pd.DataFrame(coef, list(terms), self._findings.threshold_names) if terms else None
 
     @property
@@ -159,7 +171,8 @@ class Model(Inquiry, Judging, Deploying):
 
         self._findings.require_errors()
         root, index = np.asarray(self._findings.estimates.root), self._findings.index()
-        return pd.DataFrame(root.T @ root, index, index)
+        holds = np.where(np.isnan(self._findings.estimates.errors), np.nan, 1.0)
+        return pd.DataFrame(root.T @ root * np.outer(holds, holds), index, index)
 
     @property
     def selected(self) -> list[str]:
@@ -179,51 +192,129 @@ class Model(Inquiry, Judging, Deploying):
             {"l1_ratio": ratios, "penalty": 1 / (Cs * self._findings.weight), "C": Cs, **losses}
         )
 
-    def predict_proba(self, data: Any, *, unseen: str = "error", **reading: Any) -> Floats:
+    def predict_proba(
+        self, data: Any, *, unseen: str = "error", **reading: Unpack[ReadKeywords]
+    ) -> Floats:
         """Rows by `classes`. Columns are matched by name; a row with a missing value gets NaN.
 
         A level that training did not see is an "error", or gets the "average" effect of the
-        factor's levels, or the "reference" level's. `reading` takes `fit`'s options for a file.
+        factor's levels, or the "reference" level's.
+
+        Args:
+            data: A table, or the path of a file.
+            unseen: What a level that training did not see gets: "error", "average" or "reference".
+            reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
+                `quote`, `header`, `names` and `na_values`.
+
+        Returns:
+            An array of rows by classes.
+
+        Examples:
+            >>> model.predict_proba({"age": [60], "group": ["a"]})
         """
         self._findings.require_probabilities()
         return self._score(Predictor.probabilities, data, unseen, reading)
 
-    def predict_log_proba(self, data: Any, *, unseen: str = "error", **reading: Any) -> Floats:
-        """The logarithm of `predict_proba`, finite even where that is 0."""
+    def predict_log_proba(
+        self, data: Any, *, unseen: str = "error", **reading: Unpack[ReadKeywords]
+    ) -> Floats:
+        """The logarithm of `predict_proba`, finite even where that is 0.
+
+        Args:
+            data: A table, or the path of a file.
+            unseen: What a level that training did not see gets: "error", "average" or "reference".
+            reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
+                `quote`, `header`, `names` and `na_values`.
+
+        Returns:
+            An array of rows by classes.
+
+        Examples:
+            >>> model.predict_log_proba(data[:3])
+        """
         self._findings.require_probabilities()
         return self._score(Predictor.log_probabilities, data, unseen, reading)
 
-    def predict_linear(self, data: Any, *, unseen: str = "error", **reading: Any) -> Floats:
+    def predict_linear(
+        self, data: Any, *, unseen: str = "error", **reading: Unpack[ReadKeywords]
+    ) -> Floats:
         """The linear predictor: for a binary logit, the log-odds.
 
         A multinomial model has a column per class after the first. An ordinal model gives x'b, or
         with `nonparallel` a column of it per threshold.
+
+        Args:
+            data: A table, or the path of a file.
+            unseen: What a level that training did not see gets: "error", "average" or "reference".
+            reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
+                `quote`, `header`, `names` and `na_values`.
+
+        Returns:
+            An array with a number, or several, for each row.
+
+        Examples:
+            >>> model.predict_linear(data[:3])
         """
         intercepts = self._fitted.scorer.predictor.coefficients.intercepts
         eta = self._score(Predictor.linear, data, unseen, reading)
-        eta = cast(Floats, eta - intercepts * (self.family == "ordinal"))
+        eta = cast(
+            Floats, eta - (intercepts - self._findings.family.reported_intercepts(intercepts))
+        )
         return eta[:, 0] if len(intercepts) == 1 else eta
 
     def predict(
-        self, data: Any, *, threshold: float | None = None, unseen: str = "error", **reading: Any
+        self,
+        data: Any,
+        *,
+        threshold: float | None = None,
+        unseen: str = "error",
+        **reading: Unpack[ReadKeywords],
     ) -> NDArray[Any]:
-        """Each row's most probable class, or the event from the threshold on; None if unscored."""
+        """Each row's most probable class, or the event from the threshold on; None if unscored.
+
+        Args:
+            data: A table, or the path of a file.
+            threshold: The probability from which to predict the event; by default the model's.
+            unseen: What a level that training did not see gets: "error", "average" or "reference".
+            reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
+                `quote`, `header`, `names` and `na_values`.
+
+        Returns:
+            An array with a class for each row.
+
+        Examples:
+            >>> model.predict(data[:3], threshold=0.3)
+        """
         self._findings.require_probabilities()
         probabilities = self._score(Predictor.probabilities, data, unseen, reading)
         classify = partial(
-            _classes, classes=self.classes, threshold=threshold_for(self._fitted, threshold)
+            _classes,
+            classes=list(self._findings.classes),
+            threshold=threshold_for(self._fitted, threshold),
         )
         if is_dask(probabilities):
             return cast(Floats, lazy_rows(classify, probabilities, np.empty(0, object)))
         return classify(probabilities)
 
     def with_threshold(self, threshold: float) -> "Model":
-        """The same model, predicting its event from this probability on. It holds no rows."""
+        """The same model, predicting its event from this probability on. It holds no rows.
+
+        Args:
+            threshold: A probability from 0 to 1.
+
+        Returns:
+            A new model.
+
+        Examples:
+            >>> model.with_threshold(0.3).predict(data[:3])
+        """
         value = threshold_for(self._fitted, threshold)
-        notes = [own for own in self._findings.notes if not own.startswith("Threshold: ")]
-        found = replace(self._fitted.study.complete, notes=(*notes, f"Threshold: {value:.4g}"))
+        notes = [note for note in self._findings.notes if not note.startswith("Threshold: ")]
+        found = replace(self._fitted.result.complete, notes=(*notes, f"Threshold: {value:.4g}"))
         return Model(
-            replace(self._fitted, study=Study(found, self._fitted.study.design), threshold=value)
+            replace(
+                self._fitted, result=FitResult(found, self._fitted.result.design), threshold=value
+            )
         )
 
     def _encode(self, table: Table, unseen: str) -> Encoded:
@@ -231,7 +322,7 @@ class Model(Inquiry, Judging, Deploying):
         if encoded.rows is not None:
             count, lacking = table.n_rows - len(encoded.rows), listing(encoded.faults.missing)
             message = f"{count:,} row(s) lack {lacking} and were not scored."
-            warnings.warn(message, MissingDataWarning, stacklevel=4)
+            warn(message, MissingDataWarning, stacklevel=4)
         return encoded
 
     def _score(
@@ -239,21 +330,21 @@ class Model(Inquiry, Judging, Deploying):
         way: Callable[[Predictor, Source, Floats | None], Floats],
         data: Any,
         unseen: str,
-        reading: dict[str, Any],
+        reading: ReadKeywords,
     ) -> Floats:
         if is_dask(data):
             light = Model(
-                replace(self._fitted, study=Study(self._findings, self._fitted.study.design))
+                replace(self._fitted, result=FitResult(self._findings, self._fitted.result.design))
             )
             like = light._encode(open_table(data._meta), unseen).score(way)
             return cast(
-                Floats, lazy_rows(lambda own: light._score(way, own, unseen, {}), data, like)
+                Floats, lazy_rows(lambda part: light._score(way, part, unseen, {}), data, like)
             )
-        return self._encode(open_table(data, Reading(**reading)), unseen).score(way)
+        return self._encode(open_table(data, ReadOptions(**reading)), unseen).score(way)
 
     def _new_rows(self, data: Any) -> tuple[Population, Any]:
         table = open_table(data)
-        population, rows, _, scorer, _ = self._encode(table, "error")
+        population, rows, _, scorer, *_ = self._encode(table, "error")
         if not population.source.n_rows:
             raise DataError("The data has no complete rows.")
         if scorer is not self._fitted.scorer:
@@ -273,7 +364,17 @@ class Model(Inquiry, Judging, Deploying):
         """Write one offline HTML page on the model, or without a path return it.
 
         Performance is cross-validated, or measured on `data`, which a loaded model needs.
-        `command` replaces the call that the page shows for making the model again.
+
+        Args:
+            path: The file to write.
+            data: A table or a file that has the outcome.
+            command: The text to show as the way to make the model.
+
+        Returns:
+            The page, if there is no path.
+
+        Examples:
+            >>> model.report("report.html")
         """
         from logitkit.files.atomic import write_bytes
         from logitkit.model.reporting import report_page

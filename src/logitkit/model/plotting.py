@@ -1,7 +1,7 @@
 """`model.plot`."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,88 +9,163 @@ from matplotlib.axes import Axes
 from logitkit.arrays import Floats
 from logitkit.errors import OptionError
 from logitkit.files.access import open_table
+from logitkit.formula.inputs import Population, spread_rows
 from logitkit.model import views
+from logitkit.model.base import ModelBase
 from logitkit.report import Evaluation
 from logitkit.report.plots import checks, performance, shapes
 from logitkit.report.plots.style import class_name, text
-from logitkit.tables.inputs import Population
-
-if TYPE_CHECKING:
-    from logitkit.model.model import Model
 
 _GRID = 150
+_MOST_ROWS = 5000  # that an effect curve averages over
 _MOST_POINTS = 2000
 _MOST_TERMS = 200
 
 
 class Plots:
-    """Each method draws on `ax`, or on a new figure, and returns the axes.
+    """The pictures of a model.
+
+    Each method draws on `ax`, or on a new figure, and returns the axes.
 
     Those of performance show cross-validated or test figures, or the figures on `data`: a table,
     or an `Evaluation`.
     """
 
-    def __init__(self, model: "Model") -> None:
-        self._model, self._study = model, model._fitted.study
+    def __init__(self, model: ModelBase) -> None:
+        self._model, self._result = model, model._fitted.result
 
     def _evaluation(self, data: Any) -> Evaluation:
         return data if isinstance(data, Evaluation) else self._model._held_out(data)
 
     def confusion(self, ax: Axes | None = None, *, data: Any = None) -> Axes:
-        """The confusion matrix as a heat map."""
+        """The confusion matrix as a heat map.
+
+        Args:
+            ax: The axes to draw on; by default a new figure's.
+            data: A table with the outcome, or an `Evaluation`; by default the held-out figures.
+
+        Examples:
+            >>> model.plot.confusion()
+        """
         return performance.confusion(self._evaluation(data), ax)
 
     def roc(self, ax: Axes | None = None, *, data: Any = None) -> Axes:
-        """The ROC curve; with more classes, each against the rest."""
+        """The ROC curve; with more classes, each against the rest.
+
+        Args:
+            ax: The axes to draw on; by default a new figure's.
+            data: A table with the outcome, or an `Evaluation`; by default the held-out figures.
+
+        Examples:
+            >>> model.plot.roc()
+        """
         return performance.roc(self._evaluation(data), ax)
 
     def precision_recall(self, ax: Axes | None = None, *, data: Any = None) -> Axes:
-        """Precision against recall."""
+        """Precision against recall.
+
+        Args:
+            ax: The axes to draw on; by default a new figure's.
+            data: A table with the outcome, or an `Evaluation`; by default the held-out figures.
+
+        Examples:
+            >>> model.plot.precision_recall()
+        """
         return performance.precision_recall(self._evaluation(data), ax)
 
     def calibration(self, ax: Axes | None = None, *, data: Any = None) -> Axes:
-        """Observed against predicted rates."""
+        """Observed against predicted rates.
+
+        Args:
+            ax: The axes to draw on; by default a new figure's.
+            data: A table with the outcome, or an `Evaluation`; by default the held-out figures.
+
+        Examples:
+            >>> model.plot.calibration()
+        """
         return performance.calibration(self._evaluation(data), ax)
 
     def lift(self, ax: Axes | None = None, *, data: Any = None) -> Axes:
-        """How much commoner a class is among the rows that score highest."""
+        """How much commoner a class is among the rows that score highest.
+
+        Args:
+            ax: The axes to draw on; by default a new figure's.
+            data: A table with the outcome, or an `Evaluation`; by default the held-out figures.
+
+        Examples:
+            >>> model.plot.lift()
+        """
         return performance.lift(self._evaluation(data), ax)
 
     def decision_curve(self, ax: Axes | None = None, *, data: Any = None) -> Axes:
-        """The net benefit of acting at each threshold."""
+        """The net benefit of acting at each threshold.
+
+        Args:
+            ax: The axes to draw on; by default a new figure's.
+            data: A table with the outcome, or an `Evaluation`; by default the held-out figures.
+
+        Examples:
+            >>> model.plot.decision_curve()
+        """
         return performance.decision(self._evaluation(data), ax)
 
     def _rows(self, data: Any) -> Population:
-        self._study.findings.require_probabilities()
-        return views.thinned(*self._model._population(data, roughly=True))
+        self._result.findings.require_probabilities()
+        return self._model._population(data, roughly=True)[1].thinned(
+            self._result.design, _MOST_ROWS
+        )
 
     def _probability(self, average: bool) -> str:
-        found = self._study.findings
-        event = f" of {class_name(found.classes[1], 16)}" if found.family == "binary" else ""
+        found = self._result.findings
+        event = f" of {class_name(found.classes[1], 16)}" if found.family.has_event else ""
         return f"{'Average probability' if average else 'Probability'}{event}"
 
     def effect(self, x: str | None = None, ax: Axes | None = None, *, data: Any = None) -> Axes:
-        """The average probability as one column varies, over at most 5,000 rows."""
-        study, rows = self._study, self._rows(data)
-        (name,) = views.choose_axes(study, rows, [x], numeric=False)
-        values, categories = views.axis_values(study, rows, name)
+        """The average probability as one column varies, over at most 5,000 rows.
+
+        Args:
+            x: The column to vary.
+            ax: The axes to draw on; by default a new figure's.
+            data: Rows to average over; by default the training rows.
+
+        Examples:
+            >>> model.plot.effect("age")
+        """
+        result, rows = self._result, self._rows(data)
+        (name,) = views.choose_axes(result, rows, [x], numeric=False)
+        values, categories = views.axis_values(result, rows, name)
         labels = f"By {text(name, 28)}", self._probability(average=True)
         return shapes.curves(
-            name, values, views.bands(study, rows, name, values), labels, ax, categories
+            name, values, views.bands(result, rows, name, values), labels, ax, categories
         )
 
     def curve(self, x: str | None = None, ax: Axes | None = None, *, data: Any = None) -> Axes:
-        """The S-curve with its band, the other columns at their median or commonest level."""
-        study, rows, trial = self._study, self._rows(data), self._model._trial
-        (name,) = views.choose_axes(study, rows, [x], numeric=True)
-        column, alone = np.asarray(rows.columns[name], np.float64), len(study.design.inputs) == 1
+        """The S-curve with its band, the other columns at their median or commonest level.
+
+        Args:
+            x: The column to vary.
+            ax: The axes to draw on; by default a new figure's.
+            data: Rows that give the range and the typical values.
+
+        Examples:
+            >>> model.plot.curve("age")
+        """
+        result, rows, refitter = self._result, self._rows(data), self._model._refitter
+        (name,) = views.choose_axes(result, rows, [x], numeric=True)
+        column, alone = np.asarray(rows.columns[name], np.float64), len(result.design.inputs) == 1
         values, observed = np.linspace(column.min(), column.max(), 100).tolist(), None
         # Observed rates mix all the other columns' values, so they suit only a lone predictor.
-        if alone and data is None and trial and study.sample and study.findings.family == "binary":
+        if (
+            alone
+            and data is None
+            and refitter
+            and result.sample
+            and result.findings.family.has_event
+        ):
             observed = views.observed_rates(
-                trial, np.asarray(study.rows().columns[name], np.float64)
+                refitter, np.asarray(result.rows().columns[name], np.float64)
             )
-        bands = views.bands(study, views.typical_rows(study, rows, {}, 1), name, values)
+        bands = views.bands(result, views.typical_rows(result, rows, {}, 1), name, values)
         title = "Fitted curve" if alone else "Fitted curve, for a typical row"
         return shapes.curves(
             name, values, bands, (title, self._probability(False)), ax, False, observed
@@ -107,17 +182,27 @@ class Plots:
         """The rows by two numeric columns, over the regions in which each class is predicted.
 
         Any other columns are at their median or commonest level.
+
+        Args:
+            x: The column across.
+            y: The column up.
+            ax: The axes to draw on; by default a new figure's.
+            data: A table with the outcome; by default the training rows.
+
+        Examples:
+            >>> dosed = data.assign(dose=rng.random(300))
+            >>> lk.fit("ill ~ age + dose", dosed).plot.boundary("age", "dose")
         """
-        study, fitted = self._study, self._model._fitted
+        result, fitted = self._result, self._model._fitted
         cases = self._model._with_rows().cases if data is None else fitted.read(open_table(data))[0]
         rows = self._rows(data)
-        names = views.choose_axes(study, rows, [x, y], numeric=True)
-        shown = views.spread_rows(len(cases), _MOST_POINTS)
+        names = views.choose_axes(result, rows, [x, y], numeric=True)
+        shown = spread_rows(len(cases), _MOST_POINTS)
         across, up = (np.asarray(cases.columns[name], np.float64)[shown] for name in names)
         labels = cases.labels if cases.trials is None else 2 * cases.labels > cases.trials
-        grid = [self._axis(name, own) for name, own in zip(names, (across, up), strict=True)]
-        varied = dict(zip(names, (own.ravel() for own in np.meshgrid(*grid)), strict=True))
-        source, _, offset, _ = views.typical_rows(study, rows, varied, _GRID**2)
+        grid = [self._axis(name, values) for name, values in zip(names, (across, up), strict=True)]
+        varied = dict(zip(names, (axis.ravel() for axis in np.meshgrid(*grid)), strict=True))
+        source, _, offset, _ = views.typical_rows(result, rows, varied, _GRID**2)
         margins = fitted.scorer.predictor.probabilities(source, offset).T
         if fitted.threshold is not None:
             margins[0] = fitted.threshold
@@ -129,7 +214,9 @@ class Plots:
     def _axis(self, name: str, values: Floats) -> Floats:
         """With a margin, unless a transform may be undefined there."""
         low, high = np.nanmin(values), np.nanmax(values)
-        plain = all(own.tree is None for own in self._study.design.involving([name])[0].codings)
+        plain = all(
+            variable.tree is None for variable in self._result.design.involving([name])[0].codings
+        )
         margin = (0.04 * (high - low) * plain) if high > low else 1.0
         return np.linspace(low - margin, high + margin, _GRID)
 
@@ -137,16 +224,23 @@ class Plots:
         """Odds ratios with their intervals, or under another link the coefficients.
 
         Numbers get a round step, unless `per` is given. At most the 200 clearest terms are shown.
+
+        Args:
+            ax: The axes to draw on; by default a new figure's.
+            per: Steps by column, as in `{"age": 10}`.
+
+        Examples:
+            >>> model.plot.forest(per={"age": 10})
         """
-        classes = self._study.findings.coef_classes or [None]
-        parts = views.forests(self._study, per, max(_MOST_TERMS // len(classes), 1))
+        classes = self._result.findings.coef_classes or [None]
+        parts = views.forests(self._result, per, max(_MOST_TERMS // len(classes), 1))
         if not parts:
             raise OptionError(
-                "The model has no coefficient to show. For a spline, use plot.effect()."
+                "The model has no single odds ratio to show. For a curve, use plot.effect()."
             )
         if len(classes) == 1:
             return shapes.forest(parts[0], ax)
-        labels = [f"{part.label}: {own}" for part in parts for own in part.labels]
+        labels = [f"{part.label}: {label}" for part in parts for label in part.labels]
         title = "Against " + parts[0].title.rpartition(" against ")[2]
         return shapes.forest(
             parts[0]._replace(
@@ -155,16 +249,34 @@ class Plots:
             ax,
         )
 
-    def influence(self, ax: Axes | None = None) -> Axes:
-        """Cook's distance against leverage."""
-        self._study.top()
+    def influence(self, ax: Axes | None = None, *, name_rows: bool = True) -> Axes:
+        """Cook's distance against leverage. With `name_rows`, the top three get their index.
+
+        Args:
+            ax: The axes to draw on; by default a new figure's.
+            name_rows: Whether to label the most influential rows.
+
+        Examples:
+            >>> model.plot.influence()
+        """
+        self._result.top()
         table = self._model.influence()
         return checks.influence(
-            table.index, table.leverage.to_numpy(), table.cooks_distance.to_numpy(), ax
+            table.index if name_rows else None,
+            table.leverage.to_numpy(),
+            table.cooks_distance.to_numpy(),
+            ax,
         )
 
     def path(self, ax: Axes | None = None) -> Axes:
-        """The coefficients as the penalty varies; after `penalty="cv"`, with the held-out loss."""
+        """The coefficients as the penalty varies; after `penalty="cv"`, with the held-out loss.
+
+        Args:
+            ax: The axes to draw on; by default a new figure's.
+
+        Examples:
+            >>> lk.fit("ill ~ .", data, penalty="cv").plot.path()
+        """
         model, held_out = self._model, None
         penalties, slopes, names = views.penalty_path(model._with_rows())
         if (tuning := model._fitted.tuning) is not None:
@@ -173,6 +285,13 @@ class Plots:
         return checks.path(penalties, slopes, names, model.penalty, held_out, ax)
 
     def loss(self, ax: Axes | None = None) -> Axes:
-        """The objective at the start and after each step of the fit."""
-        found = self._study.findings
+        """The objective at the start and after each step of the fit.
+
+        Args:
+            ax: The axes to draw on; by default a new figure's.
+
+        Examples:
+            >>> model.plot.loss()
+        """
+        found = self._result.findings
         return checks.loss([value / found.weight for value in found.history], ax)

@@ -1,23 +1,25 @@
 """What goes into a model's report."""
 
-import warnings
 from contextlib import suppress
 from functools import partial
-from math import isfinite
-from typing import TYPE_CHECKING, Any
+from math import isfinite, nan
+from typing import Any
 
-from logitkit.errors import LogitkitError, listing
+import numpy as np
+
+from logitkit.errors import LogitkitError, listing, quietly
 from logitkit.inference.associations import clearest_inputs
+from logitkit.inference.result import REFITTING_CELLS
 from logitkit.model import views
+from logitkit.model.base import ModelBase
+from logitkit.model.plotting import Plots
 from logitkit.report import Evaluation
 from logitkit.report.document import Grid, Heading, Lines, Part
 from logitkit.report.page import Picture, Section, page
 from logitkit.report.plots import shapes
 from logitkit.report.sentences import performance_sentence
+from logitkit.report.summary import alerts
 from logitkit.report.text import p_value as p_text
-
-if TYPE_CHECKING:
-    from logitkit.model.model import Model
 
 Items = list[Part | list[Picture]]
 
@@ -25,53 +27,61 @@ _TITLES = ("Term", "Chi-square", "df", "p-value", "Inflation")
 _FOREST_ROWS, _MOST_FORESTS, _MOST_TERMS = 30, 12, 200
 _MOST_CURVES = 4
 _MOST_CLASSES = 12  # with a curve each
-_REFITTING_CELLS = 5_000_000  # past this, nothing that takes many fits is shown
 _FEW_EVENTS = 10
 _ENTANGLED = 5.0
 _OVERFIT = 0.05  # of AUC
 _WEAK_AUC = 0.55
 
 
-def report_page(model: "Model", data: Any, command: str | None) -> str:
+def report_page(model: ModelBase, data: Any, command: str | None) -> str:
     """Findings and warnings, then data, effects, performance and diagnostics."""
-    found, cautions = model._fitted.study.findings, list[str]()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # what matters of them is on the page
+    leading, cautions = alerts(model._fitted.result.complete), list[str]()
+    with quietly():  # what matters of the warnings is on the page
         try:
             evaluation = model._held_out(data)
-        except LogitkitError as error:
-            if data is not None or model._trial is None:
+        except LogitkitError:
+            if data is not None or model._refitter is None:
                 raise
             evaluation = model.evaluate()
-            cautions.append(f"Performance is that on the training rows, which flatters. {error}")
-        rows = None if model._trial is not None else data
+            # The error's text may name a row.
+            cautions.append(
+                "Performance is that on the training rows, which flatters: the model could not be "
+                "cross-validated."
+            )
+        rows = None if model._refitter is not None else data
         title, preamble, *tables, closing = model.summary().parts()
         assert isinstance(title, Heading)
         assert isinstance(preamble, Lines)
-        sentences = model.explain(data=rows).split("\n")[len(found.warnings) :]
+        sentences = model.explain(data=rows).split("\n")[len(leading) :]
         sections = [
-            Section(
-                "Data and method", [Lines(preamble.lines[len(found.warnings) :]), _balance(model)]
-            ),
+            Section("Data and method", [Lines(preamble.lines[len(leading) :]), _balance(model)]),
             Section("Effects", [*_effects(model, rows), Heading("Estimates"), *tables]),
             Section("Performance", _performance(model, evaluation)),
             Section("Diagnostics", [closing, *_diagnostics(model)]),
         ]
     return page(
-        f"A model of {found.outcome}",
+        f"A model of {model._fitted.result.findings.outcome}",
         title.text,
-        [*found.warnings, *cautions, *_cautions(model, evaluation)],
+        [*leading, *cautions, *_cautions(model, evaluation)],
         [performance_sentence(evaluation), *sentences],
         sections,
         command,
     )
 
 
-def _cautions(model: "Model", evaluation: Evaluation) -> list[str]:
-    found, cautions = model._fitted.study.findings, list(evaluation.metrics.notes)
+def _by_chance(evaluation: Evaluation) -> float:
+    """How far below the training AUC a held-out one may lie without meaning anything."""
+    errors = evaluation.metrics.by_class.get("auc_se", [evaluation.scores.get("auc_se", nan)])
+    return float(np.maximum(_OVERFIT, 2 * np.sqrt(np.sum(np.square(errors))) / len(errors)))
+
+
+def _cautions(model: ModelBase, evaluation: Evaluation) -> list[str]:
+    found, cautions = model._fitted.result.findings, list(evaluation.metrics.notes)
     if evaluation["auc"] < _WEAK_AUC:
         cautions.append("The model tells the classes apart little better than guessing does.")
-    if (training := evaluation.training) and training["auc"] - evaluation["auc"] > _OVERFIT:
+    if (training := evaluation.training) and training["auc"] - evaluation["auc"] > _by_chance(
+        evaluation
+    ):
         cautions.append(
             f"The model overfits: its AUC is {training['auc']:.2f} on the rows that it was fitted "
             f"to, but {evaluation['auc']:.2f} on others."
@@ -84,7 +94,7 @@ def _cautions(model: "Model", evaluation: Evaluation) -> list[str]:
     if not found.no_errors and 1 < len(found.estimates.values) <= 5 * _MOST_TERMS:
         with suppress(LogitkitError):
             inflation = model.vif().se_inflation
-            plain = inflation.index.isin(list(model._fitted.study.design.inputs))
+            plain = inflation.index.isin(list(model._fitted.result.design.inputs))
             if len(close := inflation.index[plain & (inflation > _ENTANGLED)]) > 1:
                 cautions.append(
                     f"{listing(close)} are so closely related that the data say little about "
@@ -98,68 +108,71 @@ def _cautions(model: "Model", evaluation: Evaluation) -> list[str]:
     return cautions
 
 
-def _balance(model: "Model") -> Grid:
-    found = model._fitted.study.findings
+def _balance(model: ModelBase) -> Grid:
+    found = model._fitted.result.findings
     pairs = zip(found.classes, found.totals, strict=True)
     rows = ([str(label), f"{n:,.0f}", f"{n / found.weight:.1%}"] for label, n in pairs)
     return Grid([[found.outcome, "Observations", "Share"], *rows])
 
 
-def _effects(model: "Model", data: Any) -> Items:
-    study = model._fitted.study
+def _effects(model: ModelBase, data: Any) -> Items:
+    result = model._fitted.result
     odds = "Odds ratios: the odds are multiplied by this. Right of the dotted line is more likely."
     caption = (
         odds if model.link == "logit" else "Coefficients: right of the dotted line is more likely."
     )
-    caption += " Words are compared at a tf-idf weight of 1 and of 0." * bool(study.findings.texts)
-    most = max(_MOST_TERMS // min(len(study.findings.estimates.coef), _MOST_FORESTS), 1)
-    forests, count = views.forests(study, None, most), len(study.findings.selected)
-    pages = [(own, whole.limits()) for whole in forests for own in whole.pages(_FOREST_ROWS)][
+    if result.findings.texts:
+        caption += " Words are compared at a tf-idf weight of 1 and of 0."
+    most = max(_MOST_TERMS // min(len(result.findings.estimates.coef), _MOST_FORESTS), 1)
+    forests, count = views.forests(result, None, most), len(result.findings.selected)
+    pages = [(forest, whole.limits()) for whole in forests for forest in whole.pages(_FOREST_ROWS)][
         :_MOST_FORESTS
     ]
     pictures = [
-        Picture.of(partial(shapes.forest, own, limits=limits), caption) for own, limits in pages
+        Picture.of(partial(shapes.forest, forest, limits=limits), caption)
+        for forest, limits in pages
     ]
     items: Items = [pictures]
     if count > most or len(forests) > _MOST_FORESTS:
         items.append(Lines(["Only the clearest coefficients are drawn."]))
-    if study.findings.n_strata is not None or len(model.classes) > _MOST_CLASSES:
+    if result.findings.n_strata is not None or len(model.classes) > _MOST_CLASSES:
         return items
     population = model._population(data, roughly=True)[1]
-    possible = views.drawable(study, population, numeric=False)
-    names, curves = [name for name in clearest_inputs(study) if name in possible], []
+    possible = views.drawable(result, population, numeric=False)
+    names, curves = [name for name in clearest_inputs(result) if name in possible], []
     for name in names[:_MOST_CURVES]:
         about = f"The average predicted probability, if only {name} were changed in every row."
         with suppress(LogitkitError):  # such as a value between two that C() has seen
-            curves.append(Picture.of(partial(model.plot.effect, name, data=data), about))
-    if len(study.design.inputs) == 2 == len(views.drawable(study, population, numeric=True)):
+            curves.append(Picture.of(partial(Plots(model).effect, name, data=data), about))
+    if len(result.design.inputs) == 2 == len(views.drawable(result, population, numeric=True)):
         about = (
             "Each point is a row, marked by its true class. The shading is the model's prediction."
         )
         with suppress(LogitkitError):
-            curves.append(Picture.of(lambda ax: model.plot.boundary(ax=ax, data=data), about))
+            curves.append(Picture.of(lambda ax: Plots(model).boundary(ax=ax, data=data), about))
     return [*items, curves]
 
 
-def _performance(model: "Model", evaluation: Evaluation) -> Items:
-    plots = [(model.plot.confusion, "Counts on the diagonal are right predictions.")]
+def _performance(model: ModelBase, evaluation: Evaluation) -> Items:
+    plot = Plots(model)
+    plots = [(plot.confusion, "Counts on the diagonal are right predictions.")]
     if len(model.classes) <= _MOST_CLASSES:
         plots += [
-            (model.plot.roc, "The nearer to the top left, the better the model ranks the rows."),
+            (plot.roc, "The nearer to the top left, the better the model ranks the rows."),
             (
-                model.plot.precision_recall,
+                plot.precision_recall,
                 "Catching more of a class makes more of the alarms false.",
             ),
             (
-                model.plot.calibration,
+                plot.calibration,
                 "On the dotted line, probabilities can be taken at face value.",
             ),
         ]
     if len(model.classes) == 2:
         plots += [
-            (model.plot.lift, "How many times commoner the event is among the rows ranked first."),
+            (plot.lift, "How many times commoner the event is among the rows ranked first."),
             (
-                model.plot.decision_curve,
+                plot.decision_curve,
                 "The model is worth acting on where its line is the highest.",
             ),
         ]
@@ -171,29 +184,26 @@ def _performance(model: "Model", evaluation: Evaluation) -> Items:
     return [*items, [Picture.of(partial(draw, data=evaluation), about) for draw, about in plots]]
 
 
-def _diagnostics(model: "Model") -> Items:
-    study, items, pictures = model._fitted.study, Items(), []
-    found, size, affordable = study.findings, len(study.findings.estimates.values), False
-    if study.sample is not None:
-        source = study.sample.rows.source
-        affordable = source.n_rows * (source.entries + 1) * len(model.classes) < _REFITTING_CELLS
-    if not found.no_errors and study.design.terms and size <= 5 * _MOST_TERMS:
-        exact = (
-            affordable and (not found.firth or study.profiles_everything) and found.se == "model"
-        )
+def _diagnostics(model: ModelBase) -> Items:
+    result, items, pictures = model._fitted.result, Items(), []
+    found, size, affordable = result.findings, len(result.findings.estimates.values), False
+    if result.sample is not None:
+        source = result.sample.rows.source
+        affordable = source.n_rows * (source.entries + 1) * len(model.classes) < REFITTING_CELLS
+    if not found.no_errors and result.design.terms and size <= 5 * _MOST_TERMS:
         with suppress(LogitkitError):
-            tests = model.term_tests("lr" if exact else "wald")
+            tests = model.term_tests("lr" if result.refits_quickly else "wald")
             _, *cells = Grid.of(tests.join(model.vif().se_inflation)).rows
             items += [Heading(f"{tests.attrs['test']} test of each term"), Grid([_TITLES, *cells])]
             items.append(
                 Lines(["Inflation is how many times the other terms widen a term's errors."])
             )
-        if found.n_strata is None and study.maximum is not None:
-            about = "Rows far above the others move the estimates most. They count from 0."
-            pictures.append(Picture.of(model.plot.influence, about))
-    if found.penalty is not None and affordable and study.design.terms:
+        if found.n_strata is None and result.maximum is not None:
+            about = "Rows far above the others move the estimates most. influence() names them."
+            pictures.append(Picture.of(partial(Plots(model).influence, name_rows=False), about))
+    if found.penalty is not None and affordable and result.design.terms:
         about = "A stronger penalty, to the right, pulls the coefficients towards zero."
-        pictures.append(Picture.of(model.plot.path, about))
+        pictures.append(Picture.of(Plots(model).path, about))
     n = found.events_per_parameter
     measures = (
         [f"Events per coefficient: {n:,.1f}"] if isfinite(n) and found.penalty is None else []
@@ -204,5 +214,7 @@ def _diagnostics(model: "Model") -> Items:
             f"Hosmer-Lemeshow test: chi-square {chi2:.2f} on {df:.0f} degrees of freedom, p = "
             f"{p_text(p_value)}. A small p means that some probabilities are off."
         )
-    pictures.append(Picture.of(model.plot.loss, "The fit ends where the loss has stopped falling."))
+    pictures.append(
+        Picture.of(Plots(model).loss, "The fit ends where the loss has stopped falling.")
+    )
     return [*([Lines(measures)] if measures else []), *items, pictures]

@@ -6,15 +6,18 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
-from logitkit.progress import Progress
-from logitkit.threads import numerics, using_threads
+from logitkit.runtime.progress import Progress
+from logitkit.runtime.threads import numerics, using_threads
 
 T = TypeVar("T")
 
 
 @dataclass
 class Traffic:
-    """The cost so far. Partitions that derive from each other share it."""
+    """The passes, rows and bytes that a fit on partitions has used.
+
+    The cost so far. Partitions that derive from each other share it.
+    """
 
     passes: int = 0
     bytes: int = 0
@@ -45,7 +48,10 @@ class Job(NamedTuple):
 
 
 class Partitions(ABC):
-    """Each partition is a list of items. Tasks may run in another process, and more than once."""
+    """Rows in parts, on which tasks run and add up.
+
+    Each partition is a list of items. Tasks may run in another process, and more than once.
+    """
 
     traffic: Traffic
 
@@ -59,7 +65,7 @@ class Partitions(ABC):
     def map(self, change: Callable[[Any], Any]) -> "Partitions":
         """The changed items, less those that become None. No pass is made for this."""
 
-    def fold(self, task: Callable[[Any], T | None], combine: Callable[[T, T], T]) -> T:
+    def map_reduce(self, task: Callable[[Any], T | None], combine: Callable[[T, T], T]) -> T:
         """One pass."""
         self.traffic.passes += 1
         result: T = self._run(Job(task, combine))
@@ -73,4 +79,4 @@ class Partitions(ABC):
 def changed(items: Iterable[Any], change: Callable[[Any], Any]) -> list[Any]:
     """What `map` does to one partition."""
     with numerics(), using_threads(1):
-        return [own for own in map(change, items) if own is not None]
+        return [result for result in map(change, items) if result is not None]

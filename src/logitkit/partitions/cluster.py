@@ -33,11 +33,8 @@ def current_client() -> Any:
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[Any]:
-    """A client of the scheduler at this address, or else the current one."""
-    if address is None:
-        yield current_client()
-        return
+def connected(address: str) -> Iterator[Any]:
+    """A client of the scheduler at this address."""
     try:
         from distributed import Client
     except ImportError:
@@ -74,7 +71,10 @@ def _change(change: bytes, items: list[Any]) -> list[Any]:
 
 @dataclass(eq=False)
 class Cluster(Partitions):
-    """The scheduler knows how each partition was made, and makes it again if its worker dies."""
+    """Partitions on the workers of a Dask cluster.
+
+    The scheduler knows how each partition was made, and makes it again if its worker dies.
+    """
 
     client: Any
     futures: Sequence[Any]
@@ -101,14 +101,16 @@ class Cluster(Partitions):
         level = each
         while len(level) > _FAN_IN:
             groups = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
-            level = [self.client.submit(_merge, packed, *own, pure=False) for own in groups]
+            level = [self.client.submit(_merge, packed, *group, pure=False) for group in groups]
         try:
             results = self._gather(level, each)
         except LogitkitError:
             raise
         except Exception as error:  # whatever the user's own graph raised
             failed = (
-                name for name, own in zip(self.names, each, strict=True) if own.status == "error"
+                name
+                for name, future in zip(self.names, each, strict=True)
+                if future.status == "error"
             )
             raise DataError(
                 f"Cannot compute {next(failed, 'a partition')}: {type(error).__name__}: {error}"
@@ -135,7 +137,9 @@ def lazy_rows(score: Callable[[Any], NDArray[Any]], rows: Any, like: NDArray[Any
 
     parts = np.ravel(rows.to_delayed()) if hasattr(rows, "chunks") else rows.to_delayed()
     sizes = rows.chunks[0] if hasattr(rows, "chunks") else [np.nan] * len(parts)
-    task = delayed(lambda own: score(own).astype(like.dtype) if len(own) else like[:0], pure=False)
+    task = delayed(
+        lambda part: score(part).astype(like.dtype) if len(part) else like[:0], pure=False
+    )
     blocks = (
         da.from_delayed(task(part), (size, *like.shape[1:]), meta=like[:0])
         for part, size in zip(parts, sizes, strict=True)

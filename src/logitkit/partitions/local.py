@@ -1,9 +1,7 @@
 """Partitions that this process loads one at a time."""
 
 import pickle
-import signal
 import tempfile
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,12 +11,13 @@ from typing import Any
 
 from logitkit.errors import OutputError
 from logitkit.partitions.base import Job, Partitions, Traffic, changed
-from logitkit.threads import fold, get_threads, serial_blas, using_threads
+from logitkit.runtime.signals import unwinding_on_termination
+from logitkit.runtime.threads import get_threads, map_reduce, serial_blas, using_threads
 
 
 @dataclass(eq=False)
 class Local(Partitions):
-    """`check` runs before each pass."""
+    """Partitions that this process loads one at a time. `check` runs before each pass."""
 
     loaders: Sequence[Callable[[], list[Any]]]
     traffic: Traffic
@@ -36,31 +35,13 @@ class Local(Partitions):
 
         self.check()
         with serial_blas(), using_threads(min(get_threads(), self.most_threads)):
-            return fold(one, len(self), job.merge) if self.loaders else None
+            return map_reduce(one, len(self), job.merge) if self.loaders else None
 
     def map(self, change: Callable[[Any], Any]) -> "Local":
         def load(loader: Callable[[], list[Any]]) -> list[Any]:
             return changed(loader(), change)
 
-        return replace(self, loaders=[partial(load, own) for own in self.loaders])
-
-
-@contextmanager
-def _unwinding_on_termination() -> Iterator[None]:
-    """SIGTERM would otherwise end the process without any cleaning up."""
-    mine = threading.current_thread() is threading.main_thread()
-    if not mine or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
-        yield
-        return
-
-    def leave(number: int, _: object) -> None:
-        raise SystemExit(128 + number)
-
-    signal.signal(signal.SIGTERM, leave)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        return replace(self, loaders=[partial(load, loader) for loader in self.loaders])
 
 
 @contextmanager
@@ -74,7 +55,7 @@ def spooled(items: Iterable[Any], traffic: Traffic) -> Iterator[Local]:
         return [item]
 
     with (
-        _unwinding_on_termination(),
+        unwinding_on_termination(),
         tempfile.TemporaryDirectory(prefix="logitkit-", ignore_cleanup_errors=True) as folder,
     ):
         loaders: list[Callable[[], list[Any]]] = []

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
+from logitkit.data.columns import Column, Factor, Unusable, factorise, missing_in
+from logitkit.data.table import Table
 from logitkit.errors import DataError
+from logitkit.formula.screening import reason_to_leave_out
 from logitkit.report.document import Document, Grid, Heading, Lines, Part
 from logitkit.report.text import count
-from logitkit.tables.columns import Column, Factor, Table, Unusable, factorise, missing_in
-from logitkit.tables.screening import reason_to_leave_out
-from logitkit.threads import fold, get_threads, using_threads
+from logitkit.runtime.threads import get_threads, map_reduce, using_threads
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,20 +80,20 @@ def _columns(table: Table) -> dict[str, dict[str, Any]]:
         if isinstance(column, Unusable):
             return {name: {"type": column.kind, "note": note}}
         found = _of_labels(column) if isinstance(column, Factor) else _of_numbers(column)
-        return {name: found | {"note": note or table.notes.get(name)}}
+        return {name: found | {"note": note or " ".join(table.notes_on(name)) or None}}
 
     with using_threads(get_threads() if table.n_rows >= _ROWS_FOR_THREADS else 1):
-        return fold(described, len(read), ior) if read else {}
+        return map_reduce(described, len(read), ior) if read else {}
 
 
 def _shares(levels: dict[Any, int], total: int, most: int) -> str:
-    shown = [f"{str(own)[:30]} {n / total:.1%}" for own, n in list(levels.items())[:most]]
+    shown = [f"{str(level)[:30]} {n / total:.1%}" for level, n in list(levels.items())[:most]]
     return ", ".join(shown) + ", ..." * (len(levels) > most)
 
 
 @dataclass(frozen=True, repr=False)
 class Description(Document):
-    """Print it, show it in a notebook, or take its `table`."""
+    """The columns of a table, in figures. Print it, show it in a notebook, or take its `table`."""
 
     n_rows: int
     columns: dict[str, dict[str, Any]]
@@ -119,13 +120,13 @@ class Description(Document):
 
     def parts(self) -> list[Part]:
         rows, levels = [], []
-        for name, own in self.columns.items():
-            counts = [count(own[key]) if key in own else "" for key in ("missing", "distinct")]
-            figures = [f"{own[key]:.6g}" if key in own else "" for key in _STATISTICS]
-            rows.append([name, own["type"], *counts, *figures])
-            if own.get("levels") and own["distinct"] <= max(self.n_rows / 2, _FEW_VALUES):
-                known = self.n_rows - own["missing"]
-                levels.append(f"{name}: {_shares(own['levels'], known, _SHOWN_LEVELS)}")
+        for name, facts in self.columns.items():
+            counts = [count(facts[key]) if key in facts else "" for key in ("missing", "distinct")]
+            figures = [f"{facts[key]:.6g}" if key in facts else "" for key in _STATISTICS]
+            rows.append([name, facts["type"], *counts, *figures])
+            if facts.get("levels") and facts["distinct"] <= max(self.n_rows / 2, _FEW_VALUES):
+                known = self.n_rows - facts["missing"]
+                levels.append(f"{name}: {_shares(facts['levels'], known, _SHOWN_LEVELS)}")
         header = [
             "Column",
             "Type",
@@ -144,8 +145,8 @@ class Description(Document):
             Grid([header, *rows]),
         ]
         total = sum(self.balance.values())
-        classes = [[str(own), count(n), f"{n / total:.1%}"] for own, n in self.balance.items()]
-        notes = [own["note"] for own in self.columns.values() if own["note"]]
+        classes = [[str(label), count(n), f"{n / total:.1%}"] for label, n in self.balance.items()]
+        notes = [facts["note"] for facts in self.columns.values() if facts["note"]]
         parts += [Heading("Levels"), Lines(levels)] if levels else []
         parts += (
             [Heading("Class balance"), Grid([[str(self.target), "Rows", "Share"], *classes[:50]])]
@@ -161,7 +162,8 @@ class Description(Document):
             return {str(level): n for level, n in levels.items()}
 
         columns = {
-            n: own | {"levels": keyed(own.get("levels", {}))} for n, own in self.columns.items()
+            n: facts | {"levels": keyed(facts.get("levels", {}))}
+            for n, facts in self.columns.items()
         }
         return {
             "n_rows": self.n_rows,

@@ -10,8 +10,8 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from logitkit.errors import require_choice
-from logitkit.printable import plain
 from logitkit.report.text import aligned, cell
+from logitkit.runtime.printable import plain
 
 
 class Heading(NamedTuple):
@@ -38,12 +38,22 @@ class Grid(NamedTuple):
         header = [*(str(name or "") for name in frame.index.names), *map(_label, frame)]
         keys = [map(_label, frame.index.get_level_values(i)) for i in range(frame.index.nlevels)]
         columns = [
-            [cell(str(name), value) for value in own.tolist()] for name, own in frame.items()
+            [cell(str(name), value) for value in column.tolist()] for name, column in frame.items()
         ]
         return cls([header, *zip(*keys, *columns, strict=True)])
 
 
 Part = Heading | Lines | Grid
+
+
+def parts_of(table: Any, title: str | None = None) -> list[Part]:
+    """A pandas frame or series, with the event that it names and the notes on its blank cells."""
+    notes = table.attrs.get("notes")
+    event = None if notes is None or table.ndim == 1 else table.columns.name
+    heading = f"{title} ({event})" if title and event else title
+    caption = [f"{event[0].upper()}{event[1:]}"] if event and not title else []
+    parts: list[Part] = [Heading(heading), Grid.of(table)] if heading else [Grid.of(table)]
+    return [*parts, Lines(lines)] if (lines := [*caption, *(notes or ())]) else parts
 
 
 def _label(label: object) -> str:
@@ -58,7 +68,7 @@ def as_text(parts: Sequence[Part]) -> str:
         run = list(group)
         if grids := [part.rows for part in run if isinstance(part, Grid)]:
             width = max(len(rows[0]) for rows in grids)
-            rows = [row for own in grids for row in [*own, [""]]]
+            rows = [row for grid in grids for row in [*grid, [""]]]
             out += aligned([[*map(plain, row), *[""] * (width - len(row))] for row in rows])
         for part in run:
             if isinstance(part, Heading):
@@ -72,7 +82,11 @@ def as_html(parts: Sequence[Part]) -> str:
     """A fragment."""
 
     def row(tag: str, cells: Sequence[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(plain(own))}</{tag}>" for own in cells) + "</tr>"
+        return (
+            "<tr>"
+            + "".join(f"<{tag}>{escape(plain(content))}</{tag}>" for content in cells)
+            + "</tr>"
+        )
 
     out = []
     for part in parts:
@@ -81,7 +95,7 @@ def as_html(parts: Sequence[Part]) -> str:
         elif isinstance(part, Lines):
             out.append("<p>" + "<br>".join(escape(plain(line)) for line in part.lines) + "</p>")
         else:
-            body = "".join(row("td", own) for own in part.rows[1:])
+            body = "".join(row("td", cells) for cells in part.rows[1:])
             out.append(
                 f"<table><thead>{row('th', part.rows[0])}</thead><tbody>{body}</tbody></table>"
             )
@@ -163,7 +177,7 @@ class Document:
 def format_table(table: Any, style: str = "markdown") -> str:
     """Any of the frames or series that a model gives, as "markdown", "latex", "html" or "text"."""
     require_choice("style", style, tuple(WRITERS))
-    return WRITERS[style]([Grid.of(table)])
+    return WRITERS[style](parts_of(table))
 
 
 WRITERS = {"text": as_text, "markdown": as_markdown, "latex": as_latex, "html": as_html}

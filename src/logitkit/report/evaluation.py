@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from math import isfinite, isnan
 from typing import TYPE_CHECKING, Any
 
+from logitkit.data.labels import find_level
 from logitkit.errors import OptionError, suggestion
 from logitkit.evaluation import Metrics
 from logitkit.evaluation.ranking import Curves
 from logitkit.report.document import Document, Grid, Heading, Lines, Part
 from logitkit.report.text import count
-from logitkit.tables.columns import find_level
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +46,10 @@ def _finite(values: dict[str, float]) -> dict[str, float | None]:
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Document):
-    """Each of `scores` is also an attribute, such as `auc`. `kind` says which rows were scored."""
+    """How well a model predicts some rows.
+
+    Each of `scores` is also an attribute, such as `auc`. `kind` says which rows were scored.
+    """
 
     metrics: Metrics
     kind: str
@@ -95,9 +98,9 @@ class Evaluation(Document):
     def _by_class(self) -> list[tuple[Any, dict[str, float]]]:
         classes, columns = self.metrics.classes, self.metrics.by_class
         return [
-            (label, {name: float(own[place]) for name, own in columns.items()})
+            (label, {name: float(values[place]) for name, values in columns.items()})
             for place, label in enumerate(classes)
-        ] + [(f"{kind} average", own) for kind, own in self.metrics.averages.items()]
+        ] + [(f"{kind} average", scores) for kind, scores in self.metrics.averages.items()]
 
     @property
     def per_class(self) -> "pd.DataFrame":
@@ -157,10 +160,10 @@ class Evaluation(Document):
         rows = [
             [
                 str(label),
-                count(own["n"]) if "n" in own else "",
-                *(_figure(own[k]) if k in own else "" for k in keys),
+                count(scores["n"]) if "n" in scores else "",
+                *(_figure(scores[k]) if k in scores else "" for k in keys),
             ]
-            for label, own in self._by_class()
+            for label, scores in self._by_class()
         ]
         return Grid([["Class", "n", *(NAMES[key] for key in keys)], *rows])
 
@@ -169,7 +172,8 @@ class Evaluation(Document):
         parts: list[Part] = [Heading(self.title), self.score_grid()]
         if len(classes) <= _MOST_CLASSES:
             rows = (
-                [own, *map(count, row)] for own, row in zip(classes, self._confusion(), strict=True)
+                [label, *map(count, row)]
+                for label, row in zip(classes, self._confusion(), strict=True)
             )
             parts += [
                 Heading(f"Confusion matrix ({self.kind})"),
@@ -186,7 +190,7 @@ class Evaluation(Document):
             **_finite(self.metrics.scores),
             "classes": list(self.metrics.classes),
             "confusion_matrix": self._confusion(),
-            "per_class": {str(label): _finite(own) for label, own in self._by_class()},
+            "per_class": {str(label): _finite(scores) for label, scores in self._by_class()},
             "notes": self.remarks(),
         }
         return result if self.training is None else result | {"training": self.training.to_dict()}

@@ -1,6 +1,7 @@
 """The report: one HTML file that needs nothing else."""
 
 import io
+import threading
 import warnings
 from base64 import b64encode
 from collections.abc import Callable, Sequence
@@ -12,9 +13,11 @@ from matplotlib import rc_context, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from logitkit.printable import plain
 from logitkit.report.document import Part
+from logitkit.runtime.printable import plain
 from logitkit.version import VERSION
+
+_DRAWING = threading.Lock()
 
 
 class Picture(NamedTuple):
@@ -29,7 +32,8 @@ class Picture(NamedTuple):
     def of(cls, draw: Callable[[Axes], object], caption: str) -> "Picture":
         """As SVG whose text the browser sets, in whatever font has its letters."""
         settings = {"svg.fonttype": "none", "svg.hashsalt": "logitkit"}
-        with style.context("default"), rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
+        # Matplotlib's settings and the warnings filters belong to the whole process.
+        with _DRAWING, style.context("default"), rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
             warnings.filterwarnings(
                 "ignore", "Glyph .* missing|Matplotlib currently does not support"
             )
@@ -46,7 +50,7 @@ class Picture(NamedTuple):
 
 
 class Section(NamedTuple):
-    """Under one heading."""
+    """A part of the report."""
 
     title: str
     items: Sequence[Part | list[Picture]]

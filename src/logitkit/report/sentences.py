@@ -1,6 +1,7 @@
 """A model's findings in plain sentences."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
@@ -8,12 +9,13 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.inference import Findings
-from logitkit.printable import plain
 from logitkit.report.document import Lines, as_html
-from logitkit.report.text import count
+from logitkit.report.summary import alerts
+from logitkit.report.text import count, p_value
+from logitkit.runtime.printable import plain
 
 if TYPE_CHECKING:
-    from logitkit.inference.associations import Association
+    from logitkit.inference.associations import Association, Shape
     from logitkit.report.evaluation import Evaluation
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
@@ -41,8 +43,8 @@ def _points(value: float) -> str:
     return f"{100 * value:.1f}" if abs(value) >= 0.001 else f"{100 * value:.1g}"
 
 
-def _subject(own: "Association") -> str:
-    name, _, values, step = own.change
+def _subject(association: "Association") -> str:
+    name, _, values, step, _ = association.change
     if values is not None:
         return f"{name} {values[1]} rather than {values[0]}"
     assert step is not None
@@ -50,8 +52,8 @@ def _subject(own: "Association") -> str:
 
 
 def _odds(found: Findings, key: Any, ratio: Floats) -> str:
-    what = "odds of a higher level" if found.family == "ordinal" else "odds"
-    if key is not None and found.family == "ordinal":
+    what = "odds of a higher level" if found.family.ordered else "odds"
+    if key is not None and found.family.ordered:
         what = f"odds of being above the threshold {key}"
     elif key is not None:
         other = "the classes' average" if found.coef_classes == found.classes else found.classes[0]
@@ -60,43 +62,97 @@ def _odds(found: Findings, key: Any, ratio: Floats) -> str:
     return f"{what} {_TIMES} {_ratio(ratio[0])}{limits if isfinite(ratio[1]) else ''}"
 
 
+def _direction(change: float) -> str:
+    return "more" if change > 0 else "less"
+
+
 def _average(label: Any, change: Floats, limits: bool) -> str:
-    text = f"{_points(abs(change[0]))} points {'more' if change[0] > 0 else 'less'} likely"
+    """The words carry the sign, in the interval too."""
+    text = f"{_points(abs(change[0]))} points {_direction(change[0])} likely"
     text += "" if label is None else f" to be {label}"
-    if limits and isfinite(change[1]):
-        text += f" (95%: {_points(change[1])} to {_points(change[2])})"
-    return text
+    if not limits or not isfinite(change[1]):
+        return text
+    near, far = change[1:] if change[0] > 0 else change[:0:-1]
+    if near * far > 0:
+        return f"{text} (95%: {_points(abs(near))} to {_points(abs(far))} {_direction(far)})"
+    ends = (f"{_points(abs(end))} {_direction(end)}" for end in (near, far))
+    return f"{text} (95%: {' to '.join(ends)})"
 
 
-def _sentence(found: Findings, own: "Association") -> str | None:
-    points = {label: change for label, change in own.points.items() if isfinite(change[0])}
-    if points and found.family == "multinomial":
-        largest = sorted(points, key=lambda label: -abs(points[label][0]))[:_MOST_CLASSES]
-        points = {label: points[label] for label in largest}
-    elif points:
-        points = {
-            None if found.family == "binary" else found.classes[-1]: points[found.classes[-1]]
-        }
-    odds = own.odds if len(own.odds) <= _MOST_CLASSES or found.family == "ordinal" else {}
-    parts = [_odds(found, key, ratio) for key, ratio in odds.items()]
-    if points:
-        limits = not (odds or found.separated)  # under separation the delta method misleads
-        averages = (_average(label, change, limits) for label, change in points.items())
-        parts.append(f"on average {', '.join(averages)}")
+def _course(found: Findings, name: str, shape: "Shape") -> str:
+    """A curve in words: its ends, and the turns that are large enough to matter."""
+    label, values, curve = shape
+    least, turns = max(0.005, 0.1 * float(np.ptp(curve))), [0]
+    for place in range(1, len(curve)):
+        rising = len(turns) > 1 and curve[turns[-1]] > curve[turns[-2]]
+        if len(turns) > 1 and (curve[place] >= curve[turns[-1]]) == rising:
+            turns[-1] = place
+        elif abs(curve[place] - curve[turns[-1]]) > least:
+            turns.append(place)
+
+    def point(place: int) -> str:
+        share, value = curve[place], values[place]
+        shown = f"{value:.3g}" if abs(value) < 1000 else f"{value:.0f}"
+        return f"{share:.{0 if 0.05 < share < 0.95 else 1}%} at {shown}"
+
+    subject = f"{name}: on average the probability of {found.outcome}"
+    subject += "" if found.grouping else f" being {label}"
+    if len(turns) == 1:
+        return f"{subject} hardly changes, from {point(0)} to {point(-1)}."
+    verbs = ["rises" if curve[b] > curve[a] else "falls" for a, b in pairwise(turns)]
+    legs = [f"{verbs[0]} from {point(0)} to {point(turns[1])}"]
+    legs += [
+        f"then {verb} to {point(turn)}" for verb, turn in zip(verbs[1:], turns[2:], strict=True)
+    ]
+    return f"{subject} {', '.join(legs)}."
+
+
+def _joint_test(association: "Association") -> str:
+    if not isfinite(association.p_value):
+        return ""
+    name, p = association.change.column, association.p_value
+    unclear = ", so the data are also compatible with no effect" if p > 0.05 else ""
+    return f" Test of all the terms with {name}: p = {p_value(p)}{unclear}."
+
+
+def _sentence(found: Findings, association: "Association") -> str | None:
+    change, odds, points, varies, _, shape, proportional = association
+    if shape is not None:
+        return _course(found, change.column, shape) + _joint_test(association)
+    parts = []
+    if len(odds) <= _MOST_CLASSES or found.family.ordered:
+        parts = [_odds(found, key, ratio) for key, ratio in odds.items()]
+    misleading = found.separated and found.firth  # the delta method is far off there
+    if (shown := _worth_naming(found, points)) and proportional:
+        limits = not (parts or misleading)
+        parts.append(f"on average {', '.join(_average(*each, limits) for each in shown.items())}")
+    text = f"{_subject(association)}: {'; '.join(parts)}."
+    if not proportional and parts:
+        return f"{text} That is an average over the thresholds, at which its effect differs."
+    if not proportional:
+        return f"{_subject(association)}: its effect differs from one threshold to the next."
+    if not parts and points and found.null_direction is not None:
+        reason = "not estimable, since the data never have that change with all else alike"
+        return f"{_subject(association)}: {reason}.{_joint_test(association)}"
     if not parts:
-        return (
-            f"{own.change.column}: its odds ratio depends on other values." if own.varies else None
-        )
-    text = f"{_subject(own)}: {'; '.join(parts)}."
-    if odds or found.separated:
-        unclear = bool(own.odds) and all(low <= 1 <= high for _, low, high in own.odds.values())
+        text = f"{change.column}: its odds ratio depends on other values."
+        return text + _joint_test(association) if varies else None
+    if varies:
+        return f"{text} It differs from row to row.{_joint_test(association)}"
+    if odds or misleading:
+        unclear = bool(odds) and all(low <= 1 <= high for _, low, high in odds.values())
     else:
-        unclear = all(low <= 0 <= high for _, low, high in own.points.values())
-    if own.varies:
-        text += " It differs from row to row."
-    if unclear:
-        text += f" The data are also compatible with no {'average ' * own.varies}difference."
-    return text
+        unclear = all(low <= 0 <= high for _, low, high in points.values())
+    return f"{text} The data are also compatible with no difference." if unclear else text
+
+
+def _worth_naming(found: Findings, points: dict[Any, Floats]) -> dict[Any, Floats]:
+    """The event, the highest level, or the classes that change most."""
+    points = {label: change for label, change in points.items() if isfinite(change[0])}
+    if not points or found.family.by_class:
+        largest = sorted(points, key=lambda label: -abs(points[label][0]))[:_MOST_CLASSES]
+        return {label: points[label] for label in largest}
+    return {None if found.family.has_event else found.classes[-1]: points[found.classes[-1]]}
 
 
 def _words(found: Findings) -> list[str]:
@@ -105,24 +161,27 @@ def _words(found: Findings) -> list[str]:
     coef = estimates.coef[:, places]
     sides = zip(found.coef_classes, coef, strict=True) if found.coef_classes else None
     lines = []
-    for label, own in sides or [(found.classes[-1], coef[0]), (found.classes[0], -coef[0])]:
-        strongest = [i for i in np.argsort(-own)[:_MOST_WORDS] if own[i] > 0]
+    for label, slopes in sides or [(found.classes[-1], coef[0]), (found.classes[0], -coef[0])]:
+        strongest = [i for i in np.argsort(-slopes)[:_MOST_WORDS] if slopes[i] > 0]
         words = (estimates.terms[places[i]].rpartition("[")[2][:-1] for i in strongest)
-        lines += [f"The words that point most to {label}: {', '.join(words)}."] * bool(strongest)
+        if strongest:
+            lines.append(f"The words that point most to {label}: {', '.join(words)}.")
     return lines
 
 
 def explanation(found: Findings, associations: Sequence["Association"], total: int) -> Explanation:
     """`total` counts the associations, shown or not."""
     topic = (
-        f"{found.outcome} being {found.classes[-1]}" if found.family == "binary" else found.outcome
+        f"{found.outcome} being {found.classes[-1]}"
+        if found.family.has_event and not found.grouping
+        else found.outcome
     )
     within = " within matched sets" if found.n_strata else ""
     lines = [
-        *found.warnings,
+        *alerts(found),
         f"What goes with {topic}{within}, in {count(found.weight)} observations, comparing rows "
         "that are alike in the model's other variables:",
-        *filter(None, (_sentence(found, own) for own in associations)),
+        *filter(None, (_sentence(found, association) for association in associations)),
     ]
     if total > len(associations):
         lines.append(f"These are the clearest {len(associations)} of {total:,} comparisons.")
@@ -130,7 +189,7 @@ def explanation(found: Findings, associations: Sequence["Association"], total: i
         lines += _words(found)
     if found.penalty is not None:
         lines.append("The penalty shrinks every effect towards no difference.")
-    points = " Points are percentage points of probability." * (found.n_strata is None)
+    points = " Points are percentage points of probability." if found.n_strata is None else ""
     lines.append(f"These are associations, which need not be causes.{points}")
     return Explanation("\n".join(map(plain, lines)))
 

@@ -1,14 +1,16 @@
 """A fit's summary, for a terminal, a notebook or a program."""
 
 from dataclasses import dataclass
-from math import isfinite
+from math import inf, isfinite
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import listing
+from logitkit.formula.comparisons import RATIO_OF_RATIOS
 from logitkit.inference import Findings
+from logitkit.inference.covariance import Covariance
 from logitkit.report.document import (
     Document,
     Grid,
@@ -16,7 +18,7 @@ from logitkit.report.document import (
     Lines,
     Part,
 )
-from logitkit.report.text import cell, count
+from logitkit.report.text import cell, count, p_value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +31,10 @@ _MOST_WORDS = 10  # in each direction
 
 @dataclass(frozen=True, repr=False)
 class Summary(Document):
-    """Print it, show it in a notebook, or take its `table`."""
+    """A fit's estimates, tests and measures, as a document.
+
+    Print it, show it in a notebook, or take its `table`.
+    """
 
     findings: Findings
 
@@ -48,12 +53,12 @@ class Summary(Document):
         """One row per term and threshold; for a multinomial model, per class and term."""
         import pandas as pd
 
-        return pd.DataFrame(self._columns(), self.findings.index())
+        return self.findings.labelled(pd.DataFrame(self._columns(), self.findings.index()))
 
     def _title(self) -> str:
         found = self.findings
         kind = "logistic" if found.link == "logit" else found.link
-        if found.family == "binary":
+        if found.family.has_event:
             (other, event), sort = found.classes, "Conditional" if found.n_strata else "Binary"
             if found.grouping is not None:
                 return f"Binomial {kind} regression: {found.outcome} counts the events"
@@ -61,7 +66,7 @@ class Summary(Document):
                 f"{sort} {kind} regression of {found.outcome}: the event is {event} "
                 f"(against {other})"
             )
-        if found.family == "ordinal":
+        if found.family.ordered:
             order = " < ".join(map(str, found.classes))
             return f"Ordinal {kind} regression of {found.outcome}: {order}"
         if found.coef_classes == found.classes:
@@ -84,17 +89,16 @@ class Summary(Document):
                 f"on {_SCALES[penalty.scale]} columns"
             )
         intercept = "" if found.intercept else ", no intercept"
-        lines = [*found.warnings, f"Method: {method}; {found.link} link{intercept}"]
+        lines = [*alerts(found), f"Method: {method}; {found.link} link{intercept}"]
         trials = f", with {count(found.weight)} trials" if found.grouping else ""
         lines.append(f"Observations: {count(found.n)}{trials}")
-        if found.se != "model":
-            clusters = f", from {found.n_clusters:,} clusters" if found.n_clusters else ""
-            lines.append(f"Standard errors: robust ({found.se.upper()}){clusters}")
+        if found.covariance.kind != "model":
+            lines.append(f"Standard errors: {_kind_of_errors(found.covariance)}")
         if found.references:
             levels = ", ".join(f"{name} = {level}" for name, level in found.references.items())
             lines.append(f"Reference levels: {levels}")
         if penalty is not None and penalty.l1_ratio:
-            terms = len(found.estimates.terms) - (found.intercept and found.family != "ordinal")
+            terms = len(found.estimates.terms) - (found.intercept and not found.family.ordered)
             lines.append(f"Selected: {len(found.selected):,} of {terms:,} columns; the rest are 0")
         if found.aliased:
             lines.append(f"Dropped as redundant: {listing(found.aliased, 50)}")
@@ -104,12 +108,17 @@ class Summary(Document):
         """The tables as text cells, each led by its header."""
         found, columns = self.findings, self._columns()
         terms = (*found.estimates.terms, *found.nonparallel_names)
-        shown = {"estimate": "Estimate", "se": "Std. error", "z": "z", "p_value": "p-value"}
+        shown = {
+            "estimate": "Estimate",
+            "se": "Std. error",
+            "z": "z" if found.covariance.df == inf else "t",
+            "p_value": "p-value",
+        }
         bounds = {"low": "95% low", "high": "95% high"}
         odds = {"odds_ratio": "Odds ratio", "odds_low": "95% low", "odds_high": "95% high"}
         groups = [
             (heading, terms, shown | (odds if "odds_ratio" in columns else bounds))
-            for heading in [f"{found.outcome} = {own}" for own in found.coef_classes or ()]
+            for heading in [f"{found.outcome} = {label}" for label in found.coef_classes or ()]
             or ["Term"]
         ]
         groups.append((_THRESHOLDS, tuple(found.threshold_names), shown | bounds))
@@ -146,11 +155,11 @@ class Summary(Document):
             places = np.sort(places[np.argsort(-abs(estimates[places]))[:_MOST_ROWS]])
         shown = [(title, places.tolist())]
         towards = [f"for {heading}", f"against {heading}"]
-        if found.family != "multinomial":
+        if not found.family.by_class:
             towards = [f"for {found.classes[-1]}", f"for {found.classes[0]}"]
         for sign, direction in zip((1, -1), towards, strict=True):
-            own = np.flatnonzero(words & (sign * estimates > 0))
-            strongest = own[np.argsort(-abs(estimates[own]))[:_MOST_WORDS]]
+            favouring = np.flatnonzero(words & (sign * estimates > 0))
+            strongest = favouring[np.argsort(-abs(estimates[favouring]))[:_MOST_WORDS]]
             shown.append((f"Words {direction}", strongest.tolist()))
         return shown
 
@@ -163,7 +172,9 @@ class Summary(Document):
         if found.firth:
             lines.append(f"Penalised log-likelihood: {found.penalized_loglik:.6f}")
         if found.grouping:
-            freedom = f" on {found.df_residual:,.0f} degrees of freedom" * (not found.no_errors)
+            freedom = (
+                f" on {found.df_residual:,.0f} degrees of freedom" if not found.no_errors else ""
+            )
             lines.append(f"Deviance: {found.deviance:.4f}{freedom}")
         if isfinite(found.aic):
             lines.append(f"AIC: {found.aic:.4f}   BIC: {found.bic:.4f}")
@@ -171,9 +182,11 @@ class Summary(Document):
             f"Pseudo-R²: {r2['mcfadden']:z.4f} (McFadden), {r2['cox_snell']:z.4f} (Cox-Snell), "
             f"{r2['nagelkerke']:z.4f} (Nagelkerke)"
         )
-        if found.family == "ordinal":
+        if found.family.ordered:
             lines.append("A positive estimate favours higher levels.")
-        return [*lines, found.no_errors] if found.no_errors else lines
+        if found.link == "logit":
+            lines += _on_odds_ratios(found)
+        return [*lines, found.covariance.reason] if found.covariance.reason else lines
 
     def parts(self) -> list[Part]:
         """The summary as a document."""
@@ -197,13 +210,13 @@ class Summary(Document):
         def by_threshold(values: Floats | None) -> dict[str, Any] | None:
             if values is None:
                 return None
-            own = _listed(values[estimates.n_coef :])
-            return dict(zip(found.threshold_names, own, strict=True))
+            listed = _listed(values[estimates.n_coef :])
+            return dict(zip(found.threshold_names, listed, strict=True))
 
         ends = np.column_stack([columns["low"], columns["high"]]) if "low" in columns else None
         result = {
             "outcome": found.outcome,
-            "family": found.family,
+            "family": found.family.name,
             "link": found.link,
             "method": found.method,
             "penalty": found.penalty
@@ -215,7 +228,7 @@ class Summary(Document):
             "wald_ci": None if found.firth else by_term(ends),
             "odds_ratio": by_term(columns.get("odds_ratio")),
         }
-        if found.family == "ordinal":
+        if found.family.ordered:
             result["thresholds"] = by_threshold(columns["estimate"])
             result["thresholds_se"] = by_threshold(columns.get("se"))
         for key, name in ("estimate", "nonparallel_coef"), ("se", "nonparallel_se"):
@@ -235,21 +248,27 @@ class Summary(Document):
             "bic",
         )
         return result | {
-            "se_type": None if found.no_errors else found.se,
-            "n_clusters": found.n_clusters,
+            "se_type": None if found.no_errors else found.covariance.kind,
+            "error_df": found.covariance.df if found.covariance.df < inf else None,
+            "dispersion": found.covariance.dispersion,
+            "n_clusters": found.covariance.n_clusters,
             "n_strata": found.n_strata,
             "n_trials": found.weight if found.grouping else None,
             "loglik": found.loglik,
             "null_loglik": found.null_loglik,
             "mean_log_loss": found.loss / found.weight,
-            **{name: own if isfinite(own := getattr(found, name)) else None for name in measures},
+            **{
+                name: measure if isfinite(measure := getattr(found, name)) else None
+                for name in measures
+            },
             **{f"{name}_r2": value for name, value in found.pseudo_r2.items()},
             "selected": found.selected if found.penalty and found.penalty.l1_ratio else None,
             "separated": found.separated,
             "separating_columns": list(found.separating),
             "aliased": list(found.aliased),
             "reference_levels": found.references,
-            "warnings": list(found.warnings),
+            "warnings": alerts(found),
+            "nonproportional_terms": dict(found.nonproportional),
             "notes": list(found.notes),
         }
 
@@ -257,3 +276,50 @@ class Summary(Document):
 def _listed(values: Floats) -> list[Any]:
     listed: list[Any] = np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
     return listed
+
+
+def alerts(found: Findings) -> list[str]:
+    """What leads the summary, the sentences and the report."""
+    if not found.nonproportional:
+        return list(found.warnings)
+    terms = ", ".join(f"{name} (p = {p_value(p)})" for name, p in found.nonproportional.items())
+    assumption = "Proportional odds" if found.link == "logit" else "Parallel slopes"
+    return [
+        *found.warnings,
+        f"{assumption} fail for {terms}: the effect differs from one threshold to the next, so one "
+        "slope and the probabilities from it mislead. List those terms in nonparallel, or fit a "
+        "multinomial model.",
+    ]
+
+
+def _kind_of_errors(covariance: Covariance) -> str:
+    text = f"robust ({covariance.kind.upper()})"
+    if covariance.kind == "quasi":
+        text = f"quasi-binomial, for a dispersion of {covariance.dispersion:.3g}"
+    elif covariance.n_clusters and covariance.kind == "hc3":
+        text = "cluster jackknife (Mancl-DeRouen)"
+    if covariance.n_clusters:
+        text += f", from {covariance.n_clusters:,} clusters"
+    if covariance.df < inf:
+        text += f"; tests use t on {covariance.df:,.0f} degrees of freedom"
+    return text
+
+
+def _on_odds_ratios(found: Findings) -> list[str]:
+    """What they mean where a variable has several terms."""
+    names = dict(zip(found.estimates.columns.tolist(), found.estimates.terms, strict=True))
+    shown = {c: each for c, each in found.comparisons.items() if each.weights == {c: 1.0}}
+    stated = [
+        f"{names[column]} at {each.at}"
+        for column, each in shown.items()
+        if column in names and each.at not in ("", RATIO_OF_RATIOS)
+    ]
+    lines = []
+    if stated:
+        more = f"; and {len(stated) - 10:,} more" if len(stated) > 10 else ""
+        lines.append(f"Odds ratios that hold at one value only: {'; '.join(stated[:10])}{more}.")
+    if any(each.at == RATIO_OF_RATIOS for each in shown.values()):
+        lines.append(f"Beside an interaction stands {RATIO_OF_RATIOS}.")
+    if len(shown) < len(found.comparisons):
+        lines.append("An odds ratio is blank where a curve or an interaction makes it vary.")
+    return lines

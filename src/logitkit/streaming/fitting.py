@@ -1,44 +1,57 @@
 """A fit on partitions, and its holdout."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from math import sqrt
 from typing import Any, NoReturn
 
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.data.checks import may_be_table_of_counts
+from logitkit.data.columns import Column, Factor, factorise
+from logitkit.data.observations import complete_rows
+from logitkit.data.outcome import refuse_typos, require_classes, totals_error
 from logitkit.errors import DataError, OptionError
 from logitkit.evaluation import ThresholdRule
-from logitkit.evaluation.folds import require_seed, require_share
+from logitkit.evaluation.folds import require_folds, require_share
 from logitkit.evaluation.pooling import Pooled
-from logitkit.inference import Sample, Study
+from logitkit.families.base import weighted
+from logitkit.fitting.encoding import EncodingSpec, Training, sampling_notes
+from logitkit.fitting.estimation import EstimationSpec
+from logitkit.fitting.fitted_model import FittedModel
+from logitkit.fitting.model_frame import ModelFrame
+from logitkit.fitting.reading import (
+    ReadingNotes,
+    classes_of,
+    dropping_notes,
+    gaps,
+    inspected,
+    read_cases,
+)
+from logitkit.fitting.refitting import Pipeline
+from logitkit.fitting.roles import ColumnRoles
+from logitkit.fitting.spec import FitSpec
+from logitkit.formula.design import Design, KnownStatistics
+from logitkit.formula.expressions import Variable
+from logitkit.formula.functions import Standardiser, function_of
+from logitkit.formula.inputs import Inputs
+from logitkit.formula.syntax import Call, spelled
+from logitkit.formula.terms import Target
+from logitkit.inference import FitResult, Sample
 from logitkit.inference.findings import Grouping
-from logitkit.inference.sample import Spread
-from logitkit.likelihoods.base import weighted
-from logitkit.model.cases import Cases
-from logitkit.model.fitted import Fitted
-from logitkit.model.procedure import Procedure
-from logitkit.model.reading import Account, classes_of, leaks_in
-from logitkit.model.refitting import Method
-from logitkit.model.roles import Roles
-from logitkit.model.training import Recipe, Training, sampling_notes
+from logitkit.inference.sample import PartitionedSample
+from logitkit.optimize import Coefficients
+from logitkit.optimize.partitioned import Partitioned, sample_rate
 from logitkit.partitions import Partitions
 from logitkit.report import Evaluation
-from logitkit.solvers import Coefficients
-from logitkit.solvers.partitioned import Partitioned, sample_rate
-from logitkit.streaming.agreement import Agreement, refuse, standardisers, wanted_of
-from logitkit.streaming.census import Census, Selection, Split, take_census
-from logitkit.streaming.pieces import CLUSTER, Piece, Wanted
+from logitkit.streaming.merged_schema import MergedSchema, column_request, refuse, standardisers
+from logitkit.streaming.pieces import CLUSTER, ColumnRequest, Piece, TableScan
+from logitkit.streaming.row_statistics import RowStatistics, Selection, Split, row_statistics
 from logitkit.streaming.sources import Stream
-from logitkit.tables.columns import Column, Factor
-from logitkit.tables.design import Design, Known
-from logitkit.tables.formula import Target
-from logitkit.tables.inputs import Inputs
-from logitkit.tables.observations import complete_rows
-from logitkit.tables.outcome import require_classes
+
+_FEWEST_COUNTED_ROWS = 10_000  # from which holding out whole rows is as good as dealing them
 
 NO_ROWS = (
     "This needs all the training rows in memory, and they were read in partitions. Use Wald tests "
@@ -51,36 +64,36 @@ class _Encoder:
     """From a piece to what the solvers read. It goes to the workers."""
 
     selection: Selection
-    recipe: Recipe
+    encoding: EncodingSpec
     design: Design
     classes: tuple[Any, ...]
     mean_weight: float
 
-    def cases(self, piece: Piece, held: bool = False) -> Cases | None:
+    def cases(self, piece: Piece, held: bool = False) -> ModelFrame | None:
         rows = self.selection.rows(piece, held)
         return self.selection.cases(rows, self.classes, self.mean_weight) if rows.n_rows else None
 
-    def sample(self, cases: Cases) -> Sample:
+    def sample(self, cases: ModelFrame) -> Sample:
         source = self.design.encode(cases.columns, len(cases), cases.place)
-        return self.recipe.sample(replace(cases, index=None), self.design, source, {})
+        return self.encoding.sample(replace(cases, index=None), self.design, source, {})
 
     def __call__(self, piece: Piece) -> Sample | None:
         return None if (cases := self.cases(piece)) is None else self.sample(cases)
 
 
 @dataclass
-class StreamedTrial:
+class PartitionedRefitter:
     """What a model keeps to go back to its partitions."""
 
     stream: Stream
-    wanted: Wanted
-    method: Method
+    wanted: ColumnRequest
+    method: Pipeline
     encoder: _Encoder
-    census: Census
-    some: tuple[Cases, Floats]
+    statistics: RowStatistics
+    some: tuple[ModelFrame, Floats]
     """The sample, and how many rows each of it stands for."""
     holdout: Split
-    fitted: Fitted = field(init=False)
+    fitted: FittedModel = field(init=False)
 
     @property
     def cases(self) -> NoReturn:
@@ -91,17 +104,17 @@ class StreamedTrial:
 
     def fit(
         self, parts: Partitions, without: Floats | None = None, start: Coefficients | None = None
-    ) -> Fitted:
+    ) -> FittedModel:
         """`without` has each class's rows and weight, if the holdout is left out of this fit."""
-        encoder, (cases, shares), recipe = self.encoder, self.some, self.method.recipe
-        sums = np.array([self.census.classes[own][:2] for own in encoder.classes])
+        encoder, (cases, shares), encoding = self.encoder, self.some, self.method.encoding
+        sums = np.array([self.statistics.classes[label][:2] for label in encoder.classes])
         method = self.method
         if without is not None:
             encoder, sums = (
                 replace(encoder, selection=replace(encoder.selection, split=self.holdout)),
                 without,
             )
-            method = replace(method, procedure=replace(method.procedure, inferred=False))
+            method = replace(method, estimation=replace(method.estimation, inferred=False))
         counts, totals = sums[:, 0].astype(np.intp), sums[:, 1] / encoder.mean_weight
         if not counts.all():
             raise DataError("Some class has too few rows to hold any out.")
@@ -116,7 +129,7 @@ class StreamedTrial:
         )
         encoded, rows = parts.map(encoder), local.population()
         columns = Inputs(encoder.design, rows.source, cases.columns)
-        spread = Spread(
+        spread = PartitionedSample(
             Partitioned.problem(encoded, sample, counts, totals),
             {},
             None,
@@ -126,19 +139,20 @@ class StreamedTrial:
             start=start,
             parts=encoded,
             stand_in=rows._replace(columns=columns, weights=weighted(shares, rows.weights)),
-            units=self.census.n_rows if local.repeats is None else totals.sum(),
+            units=self.statistics.n_rows if local.repeats is None else totals.sum(),
             grouped=None
             if cases.trials is None
-            else Grouping(self.census.n_rows, *self.census.grouping[1:].tolist()),
+            else Grouping(self.statistics.n_rows, *self.statistics.grouping[1:].tolist()),
         )
-        notes = sampling_notes(recipe.roles, spread, encoder.classes)
+        notes = sampling_notes(encoding.roles, spread, encoder.classes)
         training = Training(
-            spread, encoder.design, recipe.formula.outcome.name, encoder.classes, notes, False
+            spread, encoder.design, encoding.formula.outcome.name, encoder.classes, notes, False
         )
         fitted = method.fit_encoded(training, cases)
-        found = fitted.study.findings if without is not None else fitted.study.complete
+        found = fitted.result.findings if without is not None else fitted.result.complete
         return replace(
-            fitted, study=Study(found, encoder.design, no_rows=NO_ROWS, stand_in=spread.stand_in)
+            fitted,
+            result=FitResult(found, encoder.design, no_rows=NO_ROWS, stand_in=spread.stand_in),
         )
 
     @contextmanager
@@ -146,15 +160,15 @@ class StreamedTrial:
         with self.stream.opened(self.wanted) as (parts, _):
             yield parts
 
-    def _judged(self, parts: Partitions, tester: Fitted, split: Split | None) -> Evaluation:
+    def _judged(self, parts: Partitions, tester: FittedModel, split: Split | None) -> Evaluation:
         """One pass scores the model's own rows, and the held-out ones by a model without them."""
-        encoder, totals = self.encoder, np.array(self.fitted.study.findings.totals)
-        shares = self.method.recipe.roles.shares(encoder.classes, self.fitted.outcome.name)
+        encoder, totals = self.encoder, np.array(self.fitted.result.findings.totals)
+        shares = self.method.encoding.roles.shares(encoder.classes, self.fitted.outcome.name)
         ratios = None if shares is None else shares * totals.sum() / totals
         other = replace(encoder, selection=replace(encoder.selection, split=split))
         models = [
-            replace(own, study=Study(own.study.findings, encoder.design))
-            for own in (self.fitted, tester)
+            replace(fitted, result=FitResult(fitted.result.findings, encoder.design))
+            for fitted in (self.fitted, tester)
         ]
 
         def pool(piece: Piece) -> list[Pooled | None]:
@@ -170,9 +184,9 @@ class StreamedTrial:
                 for a, b in zip(left, right, strict=True)
             ]
 
-        inside, outside = parts.fold(pool, add)
+        inside, outside = parts.map_reduce(pool, add)
         assert inside is not None
-        notes = ["Classes are reweighted to their prevalence."] * (ratios is not None)
+        notes = ["Classes are reweighted to their prevalence."] if ratios is not None else []
         training = self.fitted.judge(inside, "training", "Performance on the training rows", notes)
         if split is None:
             return training
@@ -194,19 +208,19 @@ class StreamedTrial:
 
     def cross_validated(self, folds: int, seed: int) -> Evaluation:
         """One holdout, by a refit that starts from the model and shares its design."""
+        require_folds(folds)
         if Split(1 / folds, seed) != self.holdout or self.encoder.selection.split is not None:
             refuse("A second way to split the rows", "Give fit the folds and the seed")
-        sums = np.array([self.census.classes[own][2:] for own in self.encoder.classes])
+        sums = np.array([self.statistics.classes[label][2:] for label in self.encoder.classes])
         with self._parts() as parts:
             refit = self.fit(parts, sums, self.fitted.scorer.predictor.coefficients)
             return self._judged(parts, refit, self.holdout)
 
 
-def _require_possible(roles: Roles, procedure: Procedure, threshold: ThresholdRule | None) -> None:
-    request = procedure.request
-    require_seed(request.seed)
-    if not isinstance(request.folds, int) or request.folds < 2:
-        raise OptionError(f"folds must be a whole number from 2, not {request.folds!r}.")
+def _require_possible(
+    roles: ColumnRoles, estimation: EstimationSpec, threshold: ThresholdRule | None
+) -> None:
+    request = estimation.request
     if request.tuned:
         refuse("penalty='cv'", "Give the penalty a number")
     if roles.missing == "impute":
@@ -218,84 +232,130 @@ def _require_possible(roles: Roles, procedure: Procedure, threshold: ThresholdRu
 
 
 def _known(
-    census: Census, columns: dict[str, Column], calls: list[str]
-) -> tuple[dict[str, Column], Known]:
+    statistics: RowStatistics, columns: dict[str, Column], calls: list[Call]
+) -> tuple[dict[str, Column], KnownStatistics]:
     """The sample's columns with the levels that the used rows have, and what those rows teach."""
     totals, learned = {}, {}
-    for name, weights in census.levels.items():
+    for name, weights in statistics.levels.items():
         column = columns[name]
         assert isinstance(column, Factor)
         columns[name] = column.reordered(np.flatnonzero(weights))
         totals[name] = dict(zip(column.levels, weights.tolist(), strict=True))
     for call in calls:
-        count, mean, variance = census.moments[call].tolist()
-        deviation = sqrt(variance * count / max(count - 1, 1)) if call.startswith("scale") else 1.0
-        learned[call] = {"centre": mean, "scale": deviation or 1.0}
-    return columns, Known(learned, totals)
+        function = function_of(call)
+        assert isinstance(function, Standardiser)
+        learned[spelled(call)] = function.state_from(*statistics.moments[call].tolist())
+    return columns, KnownStatistics(learned, totals)
 
 
-def _outcome_values(census: Census, agreement: Agreement) -> Column:
+def _outcome_values(statistics: RowStatistics, schema: MergedSchema) -> Column:
     """Each class once."""
-    outcome = agreement.formula.outcome
-    if (outcome.tree is None or outcome.labels) and outcome.columns[0] in agreement.factors:
-        shared = agreement.factors[outcome.columns[0]][0]
-        return shared._replace(codes=np.array([shared.levels.index(own) for own in census.classes]))
-    return np.array(list(census.classes))
+    outcome = schema.formula.outcome
+    if (outcome.tree is None or outcome.labels) and outcome.columns[0] in schema.factors:
+        shared = schema.factors[outcome.columns[0]][0]
+        return shared._replace(
+            codes=np.array([shared.levels.index(label) for label in statistics.classes])
+        )
+    return np.array(list(statistics.classes))
+
+
+def _settled(roles: ColumnRoles, outcome: Variable, scan: TableScan) -> ColumnRoles:
+    """What `weights` means. An outcome that is a ratio is taken to hold shares."""
+    values = scan.columns[outcome.columns[0]].facts
+    shares = values is not None and not values.whole and 0 <= values.low <= values.high <= 1
+    if outcome.tree is not None:
+        shares = not outcome.stepwise and roles.weights in outcome.columns
+    weights = None if roles.weights is None else scan.columns[roles.weights].facts
+    return roles.settled(shares, weights is not None and not weights.whole)
+
+
+def _refuse_foreign_rows(
+    outcome: Column,
+    variable: Variable,
+    roles: ColumnRoles,
+    statistics: RowStatistics,
+    sample: dict[str, Column],
+    place: Callable[[int], str],
+) -> None:
+    """A mistyped class, or a row of totals. The sample has rows of every class."""
+    weights = np.array([sums[1] for sums in statistics.classes.values()])
+    if roles.trials is not None:
+        trials, events, where = statistics.largest
+        if statistics.n_rows >= 4 and (2 * trials, 2 * events) == (weights.sum(), weights[1]):
+            raise totals_error(variable.name, where)
+    elif isinstance(outcome, Factor) and roles.levels is None and variable.tree is None:
+        sampled = factorise(sample[variable.columns[0]]).reordered(outcome.codes)
+        refuse_typos(sampled, weights, variable.name, place)
 
 
 def fit_streamed(
-    formula: str | Target,
-    stream: Stream,
-    roles: Roles,
-    procedure: Procedure,
-    threshold: ThresholdRule | None,
-    test_size: float | None,
-) -> tuple[StreamedTrial, Account, Evaluation | None]:
+    formula: str | Target, stream: Stream, spec: FitSpec
+) -> tuple[PartitionedRefitter, ReadingNotes, Evaluation | None]:
     """Read the table, count what the model uses, and then fit."""
-    _require_possible(roles, procedure, threshold)
-    request, (head, origin) = procedure.request, stream.head()
-    split = None if test_size is None else Split(require_share(test_size), request.seed)
+    roles, estimation, threshold = spec.roles, spec.estimation, spec.threshold
+    _require_possible(roles, estimation, threshold)
+    request, (head, origin) = estimation.request, stream.head()
+    split = None if spec.test_size is None else Split(require_share(spec.test_size), request.seed)
     wanted, holdout = (
-        wanted_of(formula, head, origin, roles),
+        column_request(formula, head, origin, roles),
         Split(1 / request.folds, request.seed),
     )
-    with stream.opened(wanted) as (parts, survey):
-        agreement = Agreement.of(formula, head, roles, wanted, survey)
+    with stream.opened(wanted) as (parts, scan):
+        schema = MergedSchema.of(formula, head, roles, scan)
+        roles = _settled(roles, schema.formula.outcome, scan)
         named = roles.named() | ({"cluster": CLUSTER} if roles.cluster else {})
-        selection = Selection(agreement, named, roles.missing == "error", split)
-        calls, name = standardisers(agreement.formula), agreement.formula.outcome.name
-        rate = sample_rate(sum(survey.sizes.values()), len(selection.inputs))
+        selection = Selection(schema, named, roles.missing == "error", split)
+        calls, name = standardisers(schema.formula), schema.formula.outcome.name
+        rate = sample_rate(sum(scan.sizes.values()), len(selection.inputs))
         count = partial(
-            take_census, selection=selection, holdout=holdout, standardisers=calls, rate=rate
+            row_statistics, selection=selection, holdout=holdout, standardisers=calls, rate=rate
         )
-        census = parts.fold(count, Census.joined)
-        gaps = ", ".join(f"{own}: {n:,}" for own, n in census.missing.items())
-        if not census.n_rows:
-            raise DataError(f"No rows are left: every one has a missing value ({gaps}).")
-        require_classes([own for own, sums in census.classes.items() if sums[0]], name)
-        _, classes, family = classes_of(_outcome_values(census, agreement), name, roles)
-        method = Method(Recipe(agreement.formula, family, roles), procedure, threshold)
+        statistics = parts.map_reduce(count, RowStatistics.joined)
+        if not statistics.n_rows:
+            raise DataError(
+                f"No rows are left: every one has a missing value ({gaps(statistics.missing)})."
+            )
+        counted = roles.weights or roles.trials
+        if split and counted and not roles.cluster and statistics.n_rows < _FEWEST_COUNTED_ROWS:
+            refuse("test_size on a small table of counts")
+        require_classes([label for label, sums in statistics.classes.items() if sums[0]], name)
+        outcome, (columns, shares, place) = (
+            _outcome_values(statistics, schema),
+            statistics.sampled_rows(),
+        )
+        _refuse_foreign_rows(outcome, schema.formula.outcome, roles, statistics, columns, place)
+        n_numeric = len(schema.numbers.intersection(schema.formula.dotted))
+        if not roles.grouped and may_be_table_of_counts(statistics.n_rows, head.names, n_numeric):
+            read_cases(formula, stream.whole(), roles)  # which refuses one
+        _, classes, family = classes_of(outcome, name, roles)
+        encoding = EncodingSpec(schema.formula, family, roles, schema.formats)
+        method = Pipeline(encoding, estimation, threshold)
 
-        columns, shares, place = census.sampled_rows()
-        columns, known = _known(census, columns, list(calls))
-        weight = sum(own[1] for own in census.classes.values())
-        mean_weight = weight / census.n_rows if roles.sampling_weights else 1.0
+        columns, known = _known(statistics, columns, list(calls))
+        weight = sum(sums[1] for sums in statistics.classes.values())
+        mean_weight = weight / statistics.n_rows if roles.sampling_weights else 1.0
         rows = complete_rows(Piece(columns, len(shares), (0, 0), "a sample", None), columns)
         cases = replace(selection.cases(rows, classes, mean_weight), place=place)
         encoder = _Encoder(
-            selection, method.recipe, method.recipe.learn(cases, known)[0], classes, mean_weight
+            selection, method.encoding, method.encoding.learn(cases, known)[0], classes, mean_weight
         )
-        trial = StreamedTrial(
-            stream, wanted, method, encoder, census._replace(sample=[]), (cases, shares), holdout
+        refitter = PartitionedRefitter(
+            stream,
+            wanted,
+            method,
+            encoder,
+            statistics._replace(sample=[]),
+            (cases, shares),
+            holdout,
         )
-        trial.fitted = trial.fit(parts)
-        notes = [f"Rows dropped for missing values: {census.n_dropped:,} ({gaps})"] * bool(gaps)
+        refitter.fitted = refitter.fit(parts)
+        notes = dropping_notes(statistics.n_dropped, statistics.missing)
         notes += [
-            *agreement.notes,
+            *schema.notes,
             f"Read in {len(parts):,} partitions and {stream.traffic.passes} passes. Sentences and "
             f"plots average over {len(cases):,} sampled rows",
         ]
         notes += [f"About {split.share:.0%} of the rows are set aside for testing"] if split else []
-        leaks = leaks_in({own: columns[own] for own in agreement.dotted}, cases, name)
-        account = Account(census.n_dropped, agreement.left_out, tuple(notes), leaks)
-        return trial, account, None if split is None else trial.tested()
+        account = ReadingNotes(statistics.n_dropped, schema.left_out, tuple(notes))
+        account = inspected(account, cases, schema.formula, shares)
+        return refitter, account, None if split is None else refitter.tested()

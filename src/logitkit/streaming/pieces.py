@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
+from logitkit.data.columns import Column, Factor, Unusable, factorise, missing_in
+from logitkit.data.formats import CellStyle, ColumnFormat
+from logitkit.data.labels import label_key, number_of
+from logitkit.data.table import Table, Use
 from logitkit.files.several import require_same_columns
 from logitkit.files.table import FileTable
-from logitkit.model.reading import role_columns
-from logitkit.tables.columns import Column, Factor, Table, Unusable, factorise, missing_in
-from logitkit.tables.screening import Facts, distinct_wholes, names_an_identifier
+from logitkit.fitting.reading import read_column, role_columns
+from logitkit.formula.screening import NumberFacts
+from logitkit.runtime.scrambling import scrambled
 
 MOST_LEVELS = 20_000
 CLUSTER = "the cluster"
@@ -27,13 +31,16 @@ class Piece(Table):
     def __init__(
         self, columns: dict[str, Column], n_rows: int, key: Key, origin: str, lines: Integers | None
     ) -> None:
-        super().__init__(list(columns), n_rows)
+        super().__init__(list(columns), n_rows, CellStyle())
         self.columns, self.key, self.origin, self.lines = columns, key, origin, lines
-        self.survey: Survey | None = None
+        self.scan: TableScan | None = None
         self.first = 0
 
-    def _read(self, place: int, as_labels: bool) -> Column:
+    def _cells(self, place: int, use: Use) -> Column:
         return self.columns[self.names[place]]
+
+    def peek(self, name: str, as_labels: bool = False) -> Column:
+        return self.columns[name]
 
     def place(self, row: int) -> str:
         return f"row {row if self.lines is None else self.lines[row]} of {self.origin}"
@@ -43,89 +50,91 @@ class Piece(Table):
 
 
 @dataclass
-class Seen:
+class ColumnScan:
     """One column in some partitions."""
 
     n_known: int = 0
     kinds: dict[str, str] = field(default_factory=dict)
     """What it holds, each with where that was first seen."""
-    ends: tuple[float, float] | None = None
-    wholes: float = 0.0
+    facts: NumberFacts | None = None
     levels: dict[Any, int] = field(default_factory=dict)
     order: tuple[Any, ...] | None = None
     """The levels as every partition lists them, if they all agree."""
     ordered: bool = False
+    format: ColumnFormat = field(default_factory=ColumnFormat)
+    marks: dict[str, str] = field(default_factory=dict)
+    """Its decimal marks, each with where it was first seen."""
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, name: str, column: Column | Unusable, origin: str) -> "Seen":
+    def of(cls, table: Table, name: str, column: Column | Unusable, origin: str) -> "ColumnScan":
         """In one partition."""
         if isinstance(column, Unusable):
             return cls(1, {column.kind: origin})
+        known = table.format_of(name, column)
+        seen = cls(format=known, notes=tuple(table.notes_on(name, spellings=False)))
         if isinstance(column, Factor):
             counts = column.counts()
-            levels = {
-                column.levels[i]: int(counts[i]) for i in np.flatnonzero(counts)[: MOST_LEVELS + 1]
-            }
-            kinds = {"labels": f"{origin} ({next(iter(levels))!r})"} if levels else {}
-            order = column.levels if len(column.levels) <= MOST_LEVELS else None
-            return cls(int(counts.sum()), kinds, None, 0.0, levels, order, column.ordered)
+            present = np.flatnonzero(counts)[: MOST_LEVELS + 1]
+            seen.n_known, seen.ordered = int(counts.sum()), column.ordered
+            seen.levels = {column.levels[place]: int(counts[place]) for place in present}
+            seen.order = column.levels if len(column.levels) <= MOST_LEVELS else None
+            if seen.levels:
+                seen.kinds = {"labels": f"{origin} ({next(iter(seen.levels))!r})"}
+            return seen
         absent = missing_in(column)
-        if not len(values := column[~absent] if absent.any() else column):
-            return cls()
-        wholes = (distinct_wholes(values) or -np.inf) if names_an_identifier(name) else 0.0
-        return cls(
-            len(values), {"numbers": origin}, (float(values.min()), float(values.max())), wholes
-        )
+        if len(values := column[~absent] if absent.any() else column):
+            seen.n_known, seen.facts = len(values), NumberFacts.of(name, values)
+            seen.kinds, seen.marks = (
+                {"numbers": origin},
+                {known.decimal: origin} if known.decimal else {},
+            )
+        return seen
 
-    def __add__(self, other: "Seen") -> "Seen":
+    def __add__(self, other: "ColumnScan") -> "ColumnScan":
         if not self.kinds or not other.kinds:
             return self if self.kinds else other
         levels = dict(self.levels)
         for level, count in other.levels.items() if len(levels) <= MOST_LEVELS else ():
             levels[level] = levels.get(level, 0) + count
-        ends = [end for own in (self.ends, other.ends) for end in own or ()]
         agree = self.order == other.order
-        return Seen(
+        return ColumnScan(
             self.n_known + other.n_known,
-            self.kinds | {kind: own for kind, own in other.kinds.items() if kind not in self.kinds},
-            (min(ends), max(ends)) if ends else None,
-            self.wholes + other.wholes,
+            other.kinds | self.kinds,
+            self.facts.joined(other.facts) if self.facts and other.facts else None,
             levels,
             self.order if agree else None,
             self.ordered and agree,
-        )
-
-    def facts(self, n_rows: int) -> Facts:
-        """Partitions may share values, so their counts of distinct ones are capped by the range."""
-        span = self.ends[1] - self.ends[0] + 1 if self.ends else 0.0
-        return Facts(
-            n_rows, self.n_known, self.ends, list(self.levels), lambda: min(self.wholes, span)
+            self.format.joined(other.format),
+            other.marks | self.marks,
+            tuple(dict.fromkeys(self.notes + other.notes)),
         )
 
 
-class Survey(NamedTuple):
+class TableScan(NamedTuple):
     """All that the first pass learns."""
 
     sizes: dict[Key, int]
     n_present: int
     """Rows whose weight is not zero."""
-    columns: dict[str, Seen]
+    columns: dict[str, ColumnScan]
 
-    def joined(self, other: "Survey") -> "Survey":
+    def joined(self, other: "TableScan") -> "TableScan":
         """With the partitions that follow."""
         self.sizes.update(other.sizes)
-        columns = {name: own + other.columns[name] for name, own in self.columns.items()}
-        return Survey(self.sizes, self.n_present + other.n_present, columns)
+        columns = {name: column + other.columns[name] for name, column in self.columns.items()}
+        return TableScan(self.sizes, self.n_present + other.n_present, columns)
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ColumnRequest:
     """Which columns to keep of each partition. `labels` are read as they are spelled."""
 
     names: tuple[str, ...]
     origin: str
     columns: tuple[str, ...]
     labels: frozenset[str]
+    computed: frozenset[str]
     roles: Mapping[str, str]
 
     def piece(self, table: Table, key: Key, origin: str) -> Piece:
@@ -135,29 +144,42 @@ class Wanted:
         if isinstance(table, FileTable):
             table.file = origin
         columns, present = role_columns(table, self.roles)
+        rows = None if present is None else np.flatnonzero(present)
+        numeric = (name for role, name in self.roles.items() if role != "cluster")
+        seen = {name: ColumnScan.of(table, name, columns[name], origin) for name in numeric}
         if cluster := self.roles.get("cluster"):
             columns[CLUSTER] = _cluster_keys(columns.pop(cluster))
-        rows, seen = None if present is None else np.flatnonzero(present), {}
         for name in self.columns:
-            own = factorise(table.labels(name, [""])) if name in self.labels else table.peek(name)
-            counted = own if rows is None or isinstance(own, Unusable) else own.take(rows)
-            seen[name] = Seen.of(name, counted, origin)
-            if not isinstance(own, Unusable) and len(seen[name].levels) <= MOST_LEVELS:
-                columns[name] = own
+            column = (
+                factorise(table.column(name, True)) if name in self.labels else table.peek(name)
+            )
+            if name in self.computed and isinstance(column, Factor):
+                column = read_column(table, name, False, True)
+            counted = column if rows is None or isinstance(column, Unusable) else column.take(rows)
+            seen[name] = ColumnScan.of(table, name, counted, origin)
+            if not isinstance(column, Unusable) and len(seen[name].levels) <= MOST_LEVELS:
+                columns[name] = column
         piece = Piece(columns, table.n_rows, key, origin, lines)
-        piece.survey = Survey(
+        piece.scan = TableScan(
             {key: table.n_rows}, table.n_rows if rows is None else len(rows), seen
         )
         return piece
 
 
 def _cluster_keys(column: Column) -> Floats:
-    """Numbers that name the same cluster in every partition."""
+    """Numbers that name the same cluster in every partition, as numbers or as their text."""
     if not isinstance(column, Factor):
         bits = column.astype(np.int64) if column.dtype.kind != "f" else _bits(column)
         return np.where(missing_in(column), np.nan, scrambled(bits, 0) >> np.uint64(11))
-    digests = (blake2b(str(level).casefold().encode(), digest_size=6) for level in column.levels)
-    return np.array([*(int(own.hexdigest(), 16) for own in digests), np.nan])[column.codes]
+    keys = np.array([*map(_label_bits, column.levels)], np.int64)
+    return np.append(scrambled(keys, 0) >> np.uint64(11), np.nan)[column.codes]
+
+
+def _label_bits(label: object) -> int:
+    number = number_of(label)
+    if isinstance(number, int) and abs(number) < 2**63 and str(number) == str(label):
+        return number
+    return int.from_bytes(blake2b(label_key(label).encode(), digest_size=8).digest(), signed=True)
 
 
 def _bits(values: Floats) -> Integers:
@@ -165,11 +187,3 @@ def _bits(values: Floats) -> Integers:
     values = np.nan_to_num(values.astype(np.float64))
     whole = (values == np.round(values)) & (abs(values) < 2**62)
     return np.where(whole, np.where(whole, values, 0).astype(np.int64), values.view(np.int64))
-
-
-def scrambled(numbers: Integers, seed: int) -> Integers:
-    """SplitMix64: the same random bits for a number, wherever it is worked out."""
-    bits = numbers.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return np.asarray(bits ^ (bits >> np.uint64(31)))

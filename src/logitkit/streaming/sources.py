@@ -1,27 +1,29 @@
 """Where partitions come from, and whether a table needs them."""
 
-import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from logitkit.data.formats import NaValues
+from logitkit.data.frames import as_table
+from logitkit.data.table import Table
 from logitkit.errors import DataError, LogitkitError, OptionError
-from logitkit.files.options import Reading
+from logitkit.files.options import ReadOptions
 from logitkit.files.several import FileSet
 from logitkit.partitions import Partitions, Traffic, spooled
-from logitkit.partitions.cluster import Cluster, connected, is_dask
-from logitkit.progress import Progress
-from logitkit.streaming.pieces import Piece, Survey, Wanted
-from logitkit.tables.columns import Table
-from logitkit.tables.frames import as_table
+from logitkit.partitions.cluster import Cluster, connected, current_client, is_dask
+from logitkit.runtime import machine
+from logitkit.runtime.progress import Progress
+from logitkit.streaming.pieces import ColumnRequest, Piece, TableScan
 
 _BASE = 250e6  # bytes that the interpreter and the libraries take
 _BYTES_PER_CELL = 150  # of a batch, at the worst moment of reading it
+_ALWAYS_HELD = 20e6  # bytes that streaming could not undercut
 _THREAD = 100e6
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 
@@ -29,11 +31,7 @@ _UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 def budget_of(memory: float | str | None) -> float:
     """In bytes. By default half of what the machine, or its container, has."""
     if memory is None:
-        sizes = [16e9]
-        with suppress(AttributeError, ValueError, OSError):
-            sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-            sizes.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-        return min(sizes) / 2
+        return machine.memory() / 2
     found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) *([kmgt]?)(i?)b?", str(memory).strip().lower())
     if not found or not float(found[1]):
         raise OptionError(f"memory must be a size, such as 1GB or 500MB, not {memory!r}.")
@@ -48,7 +46,7 @@ class Stream(ABC):
     def __init__(self, budget: float, scheduler: str | None) -> None:
         self.traffic, self._scheduler, self._spare = Traffic(), scheduler, max(budget - _BASE, 0.0)
         self._depth, self._held = 0, ExitStack()
-        self._read: dict[int, tuple[Partitions, Survey]] = {}
+        self._read: dict[int, tuple[Partitions, TableScan]] = {}
 
     def __enter__(self) -> Self:
         self._depth += 1
@@ -65,17 +63,25 @@ class Stream(ABC):
         """A table with the columns, and its name."""
 
     @abstractmethod
-    def _local(self, wanted: Wanted) -> Iterator[tuple[Piece, float]]:
+    def whole(self) -> Table:
+        """All the rows in this memory, for a table that has proved small."""
+
+    @abstractmethod
+    def _local(self, wanted: ColumnRequest) -> Iterator[tuple[Piece, float]]:
         """Each piece, with the share of the work that is done."""
 
     @abstractmethod
-    def _remote(self, client: Any, wanted: Wanted) -> Cluster: ...
+    def _remote(self, client: Any, wanted: ColumnRequest) -> Cluster: ...
+
+    def _client(self) -> AbstractContextManager[Any]:
+        """Files stay on this machine, whatever Dask client is open, unless a scheduler is named."""
+        return nullcontext() if self._scheduler is None else connected(self._scheduler)
 
     def check(self) -> None:  # noqa: B027
         """Refuse data that has changed."""
 
     @contextmanager
-    def opened(self, wanted: Wanted) -> Iterator[tuple[Partitions, Survey]]:
+    def opened(self, wanted: ColumnRequest) -> Iterator[tuple[Partitions, TableScan]]:
         """The pieces, and what they hold."""
         with self, Progress("Reading") as self.traffic.progress:
             if id(wanted) not in self._read:
@@ -83,20 +89,20 @@ class Stream(ABC):
             yield self._read[id(wanted)]
             self.check()
 
-    def _first_pass(self, wanted: Wanted) -> tuple[Partitions, Survey]:
+    def _first_pass(self, wanted: ColumnRequest) -> tuple[Partitions, TableScan]:
         parts: Partitions
-        surveys: list[Survey] = []
+        scans: list[TableScan] = []
 
         def pieces() -> Iterator[Piece]:
             for piece, done in self._local(wanted):
-                assert piece.survey is not None
-                surveys[:] = [surveys[0].joined(piece.survey) if surveys else piece.survey]
-                piece.survey, self.traffic.n_rows = None, self.traffic.n_rows + piece.n_rows
+                assert piece.scan is not None
+                scans[:] = [scans[0].joined(piece.scan) if scans else piece.scan]
+                piece.scan, self.traffic.n_rows = None, self.traffic.n_rows + piece.n_rows
                 self.traffic.show(done, self.traffic.n_rows)
                 yield piece
 
         self.check()
-        if (client := self._held.enter_context(connected(self._scheduler))) is None:
+        if (client := self._held.enter_context(self._client())) is None:
             self.traffic.passes, self.traffic.n_rows = self.traffic.passes + 1, 0
             parts = self._held.enter_context(spooled(pieces(), self.traffic))
             parts = replace(
@@ -105,14 +111,16 @@ class Stream(ABC):
         else:
             parts = self._remote(client, wanted)
             self._held.callback(client.cancel, parts.futures)
-            surveys = [parts.fold(lambda piece: piece.survey, Survey.joined)]
-        if not surveys or not surveys[0]:
+            scans = [parts.map_reduce(lambda piece: piece.scan, TableScan.joined)]
+        if not scans or not scans[0]:
             raise DataError("The data has no rows.")
-        self.traffic.n_rows = sum(surveys[0].sizes.values())
-        return parts, surveys[0]
+        self.traffic.n_rows = sum(scans[0].sizes.values())
+        return parts, scans[0]
 
 
 class _Files(Stream):
+    """The stream of a file, a folder or a glob."""
+
     def __init__(self, files: FileSet, budget: float, scheduler: str | None) -> None:
         super().__init__(budget, scheduler)
         self.files, self._cells = files, max(int(self._spare / _BYTES_PER_CELL), 50_000)
@@ -122,16 +130,19 @@ class _Files(Stream):
 
     def head(self) -> tuple[Table, str]:
         for path in self.files.paths:
-            for table, _ in self.files.batches(path, True, 1000):
+            for table, _ in self.files.batches(path, 1000):
                 return table, str(path)
         raise DataError("The files have no rows of data.")
 
-    def _local(self, wanted: Wanted) -> Iterator[tuple[Piece, float]]:
+    def whole(self) -> Table:
+        return self.files.whole()
+
+    def _local(self, wanted: ColumnRequest) -> Iterator[tuple[Piece, float]]:
         for number in range(count := len(self.files.paths)):
             for piece, done in _pieces(self.files, number, wanted, self._cells):
                 yield piece, (number + done) / count
 
-    def _remote(self, client: Any, wanted: Wanted) -> Cluster:
+    def _remote(self, client: Any, wanted: ColumnRequest) -> Cluster:
         files, cells = self.files, self._cells
 
         def read(number: int) -> list[Piece]:
@@ -142,22 +153,30 @@ class _Files(Stream):
 
 
 def _pieces(
-    files: FileSet, number: int, wanted: Wanted, cells: int
+    files: FileSet, number: int, wanted: ColumnRequest, cells: int
 ) -> Iterator[tuple[Piece, float]]:
     path = files.paths[number]
-    for batch, (table, done) in enumerate(files.batches(path, not wanted.labels, cells)):
+    for batch, (table, done) in enumerate(files.batches(path, cells)):
         yield wanted.piece(table.without_empty_rows(), (number, batch), str(path)), done
 
 
 class _Frame(Stream):
-    def __init__(self, frame: Any, budget: float, scheduler: str | None) -> None:
+    """The stream of a Dask frame."""
+
+    def __init__(self, frame: Any, gaps: NaValues, budget: float, scheduler: str | None) -> None:
         super().__init__(budget, scheduler)
-        self._frame = frame
+        self._frame, self._gaps = frame, gaps
+
+    def _client(self) -> AbstractContextManager[Any]:
+        return super()._client() if self._scheduler else nullcontext(current_client())
 
     def head(self) -> tuple[Table, str]:
         return as_table(self._frame._meta), "the Dask frame"
 
-    def _local(self, wanted: Wanted) -> Iterator[tuple[Piece, float]]:
+    def whole(self) -> Table:
+        return as_table(self._frame.compute(), self._gaps)
+
+    def _local(self, wanted: ColumnRequest) -> Iterator[tuple[Piece, float]]:
         for number, part in enumerate(parts := self._frame.to_delayed()):
             try:
                 frame = part.compute()
@@ -166,40 +185,44 @@ class _Frame(Stream):
                     raise
                 cause = f"{type(error).__name__}: {error}"
                 raise DataError(f"Cannot compute partition {number}: {cause}") from error
-            for piece in _frame_pieces(frame, number, wanted):
+            for piece in _frame_pieces(frame, number, wanted, self._gaps):
                 yield piece, (number + 1) / len(parts)
 
-    def _remote(self, client: Any, wanted: Wanted) -> Cluster:
+    def _remote(self, client: Any, wanted: ColumnRequest) -> Cluster:
         from dask.delayed import delayed
 
-        read = delayed(lambda frame, number: _frame_pieces(frame, number, wanted), pure=False)
+        gaps = self._gaps
+        read = delayed(lambda frame, n: _frame_pieces(frame, n, wanted, gaps), pure=False)
         parts = [read(part, number) for number, part in enumerate(self._frame.to_delayed())]
         names = [f"partition {number}" for number in range(len(parts))]
         return Cluster(client, client.compute(parts), names, self.traffic)
 
 
-def _frame_pieces(frame: Any, number: int, wanted: Wanted) -> list[Piece]:
+def _frame_pieces(frame: Any, number: int, wanted: ColumnRequest, gaps: NaValues) -> list[Piece]:
     origin = f"partition {number}"
     try:
-        return [wanted.piece(as_table(frame), (number, 0), origin)] if len(frame) else []
+        return [wanted.piece(as_table(frame, gaps), (number, 0), origin)] if len(frame) else []
     except DataError as error:
         raise DataError(str(error) if origin in str(error) else f"In {origin}: {error}") from None
 
 
 def stream_of(
-    data: Any, reading: Reading, memory: float | str | None, scheduler: str | None
+    data: Any, reading: ReadOptions, memory: float | str | None, scheduler: str | None
 ) -> Stream | None:
     """None if the data is to be fitted in memory."""
-    budget = budget_of(memory)
+    budget = None if memory is None else budget_of(memory)
     if isinstance(data, Stream):
         return data
     if is_dask(data) and hasattr(data, "columns"):
         reading.allow("a Dask frame")
-        return _Frame(data, budget, scheduler)
+        return _Frame(data, reading.gaps, budget or budget_of(None), scheduler)
     if isinstance(data, str | PathLike) and str(data) != "-":
         path = Path(data).expanduser()
         files = FileSet(path if scheduler is None else path.absolute(), reading)
         needed = files.estimated_bytes()
+        if needed < _ALWAYS_HELD and budget is None and scheduler is None:
+            return None
+        budget = budget or budget_of(None)
         if scheduler is not None or (needed and _BASE + needed > budget):
             return _Files(files, budget, scheduler)
     elif scheduler is not None:

@@ -24,7 +24,7 @@ def influence(index: Any, leverage: Floats, distance: Floats, ax: Axes | None) -
         shown = np.unique(np.concatenate([*ends, shown[:: len(order) // 1000]]))
     ax.scatter(leverage[shown], distance[shown], 14, colour(0), linewidths=0, alpha=0.6)
     keys = []
-    for place, row in enumerate(order[:_NAMED_ROWS]):
+    for place, row in enumerate(() if index is None else order[:_NAMED_ROWS]):
         (drawn,) = ax.plot(leverage[row], distance[row], "^sD"[place], color=colour(place + 1))
         keys.append((drawn, f"Row {text(index[row], 14)}"))
     ax.locator_params(axis="x", nbins=5)
@@ -34,7 +34,7 @@ def influence(index: Any, leverage: Floats, distance: Floats, ax: Axes | None) -
 def path(
     penalties: Floats,
     slopes: Floats,
-    names: Sequence[str],
+    names: Sequence[str | None],
     chosen: float | None,
     held_out: tuple[Floats, Floats, Floats] | None,
     ax: Axes | None,
@@ -42,8 +42,9 @@ def path(
     """`slopes` is (penalties, names). `held_out` has penalties, their losses and its errors."""
     ax, keys = axes(ax, (5.2, 4.9)), list[tuple[Any, str]]()
     order = np.argsort(-abs(slopes).mean(0))[:_MOST_PATHS]
-    ax.plot(penalties, slopes[:, order[_NAMED_PATHS:]], color="#BBBBBB", linewidth=0.7)
-    for place, column in enumerate(order[:_NAMED_PATHS]):
+    named = [column for column in order if names[column] is not None][:_NAMED_PATHS]
+    ax.plot(penalties, slopes[:, order[~np.isin(order, named)]], color="#BBBBBB", linewidth=0.7)
+    for place, column in enumerate(named):
         keys.append(
             (ax.plot(penalties, slopes[:, column], **line(place))[0], text(names[column], 22))
         )

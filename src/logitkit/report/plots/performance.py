@@ -33,7 +33,8 @@ def _each_class(
         if score is not None:
             several = score[0] in metrics.by_class
             value = metrics.by_class[score[0]][place] if several else evaluation[score[0]]
-            name += f", {score[1]} {value:.{2 if several else 3}f}" * bool(np.isfinite(value))
+            if np.isfinite(value):
+                name += f", {score[1]} {value:.{2 if several else 3}f}"
         keys.append((drawn, name))
     return keys
 
@@ -51,8 +52,8 @@ def roc(evaluation: Evaluation, ax: Axes | None) -> Axes:
     """Recall against false alarms."""
     ax = axes(ax, _size(evaluation))
 
-    def points(own: Curves) -> tuple[Floats, Floats]:
-        return np.r_[0, own.cuts["false_positive_rate"]], np.r_[0, own.cuts["recall"]]
+    def points(curve: Curves) -> tuple[Floats, Floats]:
+        return curve.roc[0], curve.roc[1]
 
     keys = _each_class(ax, evaluation, points, ("auc", "AUC"))
     keys.append((ax.plot([0, 1], [0, 1], **GUIDE)[0], "Guessing"))
@@ -64,9 +65,9 @@ def precision_recall(evaluation: Evaluation, ax: Axes | None) -> Axes:
     """In steps, as average precision sums it."""
     ax = axes(ax, _size(evaluation))
 
-    def points(own: Curves) -> tuple[Floats, Floats]:
-        precision = own.cuts["precision"]
-        return np.r_[0, own.cuts["recall"]], np.r_[precision[0], precision]
+    def points(curve: Curves) -> tuple[Floats, Floats]:
+        precision = curve.cuts["precision"]
+        return np.r_[0, curve.cuts["recall"]], np.r_[precision[0], precision]
 
     keys = _each_class(ax, evaluation, points, ("average_precision", "AP"), drawstyle="steps-pre")
     if len(keys) == 1:
@@ -81,11 +82,11 @@ def calibration(evaluation: Evaluation, ax: Axes | None) -> Axes:
     """Observed against predicted rates, in tenths of the rows."""
     ax = axes(ax, _size(evaluation))
 
-    def points(own: Curves) -> tuple[Floats, Floats]:
-        return own.calibration["predicted"], own.calibration["observed"]
+    def points(curve: Curves) -> tuple[Floats, Floats]:
+        return curve.calibration["predicted"], curve.calibration["observed"]
 
     keys = _each_class(ax, evaluation, points, ("calibration_slope", "slope"), marked=True)
-    top = min(1.1 * max(np.max(points(own)) for own in evaluation.metrics.curves.values()), 1.0)
+    top = min(1.1 * max(np.max(points(curve)) for curve in evaluation.metrics.curves.values()), 1.0)
     keys.append((ax.plot([0, top], [0, top], **GUIDE)[0], "Perfect"))
     title, x = f"Calibration ({evaluation.kind})", f"Predicted probability of {_event(evaluation)}"
     return finish(ax, title, x, "Observed rate", keys)
@@ -95,9 +96,9 @@ def lift(evaluation: Evaluation, ax: Axes | None) -> Axes:
     """From the first hundredth of the rows on, as it is noise before."""
     ax = axes(ax, _size(evaluation))
 
-    def points(own: Curves) -> tuple[Floats, Floats]:
-        shown = own.cuts["share_flagged"] >= 0.01
-        return own.cuts["share_flagged"][shown], own.cuts["lift"][shown]
+    def points(curve: Curves) -> tuple[Floats, Floats]:
+        shown = curve.cuts["share_flagged"] >= 0.01
+        return curve.cuts["share_flagged"][shown], curve.cuts["lift"][shown]
 
     keys = [*_each_class(ax, evaluation, points), (ax.axhline(1, **GUIDE), "Guessing")]
     x, y = "Share of rows, the most probable first", f"Lift of {_event(evaluation)}"
@@ -111,10 +112,12 @@ def decision(evaluation: Evaluation, ax: Axes | None) -> Axes:
         ax, evaluation, lambda c: (c.decisions["threshold"], c.decisions["net_benefit"])
     )
     if len(curves) == 1:
-        own = curves[0].decisions
-        keys.append((ax.plot(own["threshold"], own["treat_all"], **line(1))[0], "Act on all"))
+        decisions = curves[0].decisions
+        keys.append(
+            (ax.plot(decisions["threshold"], decisions["treat_all"], **line(1))[0], "Act on all")
+        )
     keys.append((ax.axhline(0, **GUIDE), "Act on none"))
-    top = max(*(own.decisions["net_benefit"].max() for own in curves), 0.01)
+    top = max(*(curve.decisions["net_benefit"].max() for curve in curves), 0.01)
     ax.set_ylim(-0.2 * top, 1.1 * top)
     x = f"Threshold on the probability of {_event(evaluation)}"
     return finish(ax, f"Decision curve ({evaluation.kind})", x, "Net benefit per row", keys)

@@ -30,8 +30,8 @@ class Forest(NamedTuple):
         """Cut into about equal parts."""
         parts = np.array_split(np.arange(len(self.labels)), -(-len(self.labels) // size))
         return [
-            self._replace(labels=[self.labels[row] for row in own], values=self.values[:, own])
-            for own in parts
+            self._replace(labels=[self.labels[row] for row in rows], values=self.values[:, rows])
+            for rows in parts
         ]
 
     def limits(self) -> tuple[float, float]:
@@ -48,7 +48,8 @@ class Forest(NamedTuple):
 
 def forest(rows: Forest, ax: Axes | None, limits: tuple[float, float] | None = None) -> Axes:
     """Every row gets the same height, however many there are."""
-    ax, (low, high) = axes(ax, (5.2, 1.15 + 0.22 * len(rows.labels))), limits or rows.limits()
+    height = 0.34 if any("\nat " in label for label in rows.labels) else 0.22
+    ax, (low, high) = axes(ax, (5.2, 1.15 + height * len(rows.labels))), limits or rows.limits()
     scale = np.exp if rows.odds else np.asarray
     estimate, left, right = scale(np.clip(rows.values, low, high))
     places = np.arange(len(estimate))
@@ -64,7 +65,8 @@ def forest(rows: Forest, ax: Axes | None, limits: tuple[float, float] | None = N
         ax.set_xscale("log")
         _log_ticks(ax, high - low)
     ax.set_xlim(*scale([low, high]))
-    ax.set_yticks(places, [text(label, 30) for label in rows.labels], fontsize=9)
+    lines = ([text(line, 30) for line in label.split("\nat ", 1)] for label in rows.labels)
+    ax.set_yticks(places, ["\nat ".join(each) for each in lines], fontsize=9)
     ax.set_ylim(len(places) - 0.4, -0.6)
     what = "Odds ratio" if rows.odds else "Coefficient"
     return finish(ax, rows.title, what + ", 95% interval" * bool(np.isfinite(left).any()), "")
@@ -112,7 +114,7 @@ def curves(
             (ax.plot(*observed, "o", color="#333333", markersize=4)[0], "Observed, in groups")
         )
     if categories:
-        ax.set_yticks(range(len(values)), [text(own, 22) for own in values])
+        ax.set_yticks(range(len(values)), [text(value, 22) for value in values])
         ax.set(ylim=(len(values) - 0.5, -0.5), xlim=(0, None))
         return finish(ax, labels[0], labels[1], "", keys)
     ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
@@ -137,7 +139,7 @@ def regions(
             ax.contourf(*grid, lead, [0, top], cmap=ListedColormap([colour(place)]), alpha=0.14)
         if top > 0 > np.nanmin(lead):
             ax.contour(*grid, lead, [0], colors="#333333", linewidths=0.9)
-        x, y = (own[points[2] == place] for own in points[:2])
+        x, y = (coordinates[points[2] == place] for coordinates in points[:2])
         size = 20 if len(points[2]) < 500 else 7
         drawn = ax.scatter(
             x, y, size, colour(place), marker=marker(place), linewidths=0, alpha=0.85

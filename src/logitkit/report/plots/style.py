@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
-from logitkit.printable import plain
+from logitkit.runtime.printable import plain
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 GUIDE: dict[str, Any] = {"color": "#666666", "linewidth": 1, "linestyle": ":", "zorder": 1}
@@ -34,10 +34,10 @@ def line(place: int) -> dict[str, Any]:
 
 def text(value: object, most: int = 34) -> str:
     """A user's text, cut in the middle if it is long, and not to be read as mathematics."""
-    own = plain(value)
-    if len(own) > most:
-        own = f"{own[: most // 2 - 2]}\N{HORIZONTAL ELLIPSIS}{own[-(most // 2 + 1) :]}"
-    return own.replace("$", r"\$")
+    shown = plain(value)
+    if len(shown) > most:
+        shown = f"{shown[: most // 2 - 2]}\N{HORIZONTAL ELLIPSIS}{shown[-(most // 2 + 1) :]}"
+    return shown.replace("$", r"\$")
 
 
 def class_name(label: object, most: int = 20) -> str:

@@ -1,0 +1,1 @@
+"""The functions that users call. They translate arguments for the layers below."""

@@ -1,0 +1,193 @@
+"""`fit`: a formula and a table to a model."""
+
+import inspect
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Any, Literal
+
+from logitkit.data.frames import is_frame
+from logitkit.data.table import Table
+from logitkit.errors import (
+    LeakageWarning,
+    MissingCodeWarning,
+    SeparationWarning,
+)
+from logitkit.files.access import open_table
+from logitkit.files.options import MissingSpellings, ReadOptions
+from logitkit.fitting.fitted_model import FittedModel
+from logitkit.fitting.in_memory import fit_table
+from logitkit.fitting.reading import ReadingNotes
+from logitkit.fitting.spec import FitSpec
+from logitkit.formula.terms import Target
+from logitkit.model.model import Model
+from logitkit.partitions.cluster import is_dask
+
+if TYPE_CHECKING:
+    from logitkit.streaming import Stream
+
+
+def fit(
+    formula: str | Target,
+    data: Any,
+    *,
+    family: Literal["auto", "binary", "multinomial", "ordinal"] = "auto",
+    levels: Sequence[Any] | None = None,
+    positive: Any = None,
+    link: Literal["logit", "probit", "cloglog"] = "logit",
+    weights: str | None = None,
+    sampling_weights: str | None = None,
+    offset: str | None = None,
+    trials: str | None = None,
+    strata: str | None = None,
+    cluster: str | None = None,
+    se: Literal["model", "quasi", "hc0", "hc1", "hc2", "hc3"] | None = None,
+    prevalence: float | Mapping[Any, float] | None = None,
+    penalty: float | Literal["cv"] = 0.0,
+    C: float | None = None,
+    l1_ratio: float | Sequence[float] = 0.0,
+    scale: Literal["auto", "standard", "minmax"] | None = "auto",
+    penalty_factor: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    rule: Literal["best", "1se"] = "best",
+    folds: int = 5,
+    seed: int = 0,
+    method: Literal["auto", "ml", "firth"] = "auto",
+    categorical: Sequence[str] | str = (),
+    nonparallel: Sequence[str] | str = (),
+    reference: Mapping[str, Any] | None = None,
+    missing: Literal["drop", "impute", "error"] = "drop",
+    ignore: Sequence[str] | str = (),
+    threshold: float | str | None = None,
+    test_size: float | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    quote: str | None = None,
+    header: bool = True,
+    names: Sequence[str] | None = None,
+    na_values: MissingSpellings | Mapping[str, MissingSpellings] | None = None,
+    memory: float | str | None = None,
+    scheduler: str | None = None,
+) -> Model:
+    """Fit a binary, multinomial or ordinal regression.
+
+    Args:
+        formula: Such as `"low ~ age + race * smoke"`. A dot stands for every other column.
+        data: A pandas, polars, Arrow or Dask table, a dict of columns, or a file, folder or glob.
+        family: "binary", "multinomial" or "ordinal". "auto" goes by the outcome.
+        levels: The outcome's levels, in order.
+        positive: The event of a binary outcome; by default its last level.
+        link: "logit", "probit" or "cloglog".
+        weights: A column that counts how many observations each row stands for. Fractions are taken
+            as sampling weights, and the weights of an outcome that holds shares as its trials.
+        sampling_weights: A column of inverse probabilities of selection. Errors become robust.
+        offset: A column that is added to the linear predictor.
+        trials: A column of trials, among which the outcome counts the events.
+        strata: A column of matched sets, for conditional logistic regression.
+        cluster: A column that groups related rows. Errors are clustered; folds keep them whole.
+        se: "model", "quasi", or "hc0" to "hc3". By default "hc0" with clusters or sampling weights,
+            "hc3" with under 30 clusters, and "quasi" with overdispersed trials.
+        prevalence: The event's share of the population, or a dict of shares by class, where rows
+            were sampled by outcome. It corrects the intercept.
+        penalty: glmnet's lambda, or "cv" to choose it by cross-validated log loss.
+        C: scikit-learn's spelling of the penalty: lambda = 1 / (n * C).
+        l1_ratio: The lasso's share of the penalty. With "cv", also a list to choose from.
+        scale: How columns are scaled for the penalty: "standard", "minmax" or None. "auto" is
+            "standard" with `penalty` and None with `C`. Coefficients stay in the data's units.
+        penalty_factor: Multipliers of the penalty by term; 0 leaves a term free.
+        bounds: (lower, upper) limits on coefficients by term; None is no limit.
+        rule: With "cv": "best", or "1se" for the strongest penalty within an error of the best.
+        folds, seed: How many stratified folds any cross-validation has, and the seed of any split.
+        method: "firth", "ml", or "auto": maximum likelihood, but a finite answer if separated.
+        categorical: Numeric columns to treat as factors.
+        nonparallel: Terms of an ordinal model that get a slope at each threshold.
+        reference: Reference levels, such as `{"race": "white"}`.
+        missing: "drop" drops and counts incomplete rows; "error" refuses them; "impute" fills in
+            medians and a missing level, for prediction.
+        ignore: Columns that a dot in the formula should skip.
+        threshold: The probability from which to predict the event; or how to choose it on held-out
+            predictions: "f1", "recall=0.9", or "costs=1:5" for a false alarm and a miss.
+        test_size: The share of rows to keep out of the fit, and to evaluate it on.
+        sheet: The sheet of a workbook.
+        encoding: The encoding of a text file, if it is not UTF-8.
+        decimal: A file's decimal mark, where its numbers leave that open.
+        separator, quote: A text file's marks, where they are unusual. The quote can be "none".
+        header, names: False if a file has no header row; and then its columns' names.
+        na_values: What stands for a missing value, such as `["NA", -999]`, or a dict of such lists
+            by column. Among labels it replaces the usual spellings, so `[]` keeps "NA" as a level.
+        memory: The process's peak, such as "1GB". Files that need more are streamed. By default,
+            half of the machine's.
+        scheduler: The address of a Dask scheduler, whose workers then hold the rows.
+
+    Returns:
+        The fitted model. It has converged, or else an error was raised.
+
+    Examples:
+        >>> model = lk.fit("ill ~ age * group", data, reference={"group": "b"})
+    """
+    arguments = dict(locals())
+    spec = FitSpec.of(arguments)
+    if (stream := open_stream(data, spec.reading, memory, scheduler)) is None:
+        refitter, notes, test = fit_table(formula, open_table(data, spec.reading), spec)
+    else:
+        from logitkit.streaming import fit_streamed
+
+        refitter, notes, test = fit_streamed(formula, stream, spec)
+    return Model(_with_notes(refitter.fitted, notes), refitter, test, _call(arguments))
+
+
+def open_stream(
+    data: Any, reading: ReadOptions, memory: float | str | None, scheduler: str | None
+) -> "Stream | None":
+    """None if the data is to be fitted in memory."""
+    if (
+        (is_frame(data) or isinstance(data, Mapping | Table))
+        and not is_dask(data)
+        and scheduler is None
+    ):
+        return None
+    from logitkit.streaming import stream_of
+
+    return stream_of(data, reading, memory, scheduler)
+
+
+KEYWORDS = {
+    name: parameter.default
+    for name, parameter in inspect.signature(fit).parameters.items()
+    if parameter.kind is parameter.KEYWORD_ONLY
+}
+"""The keywords of `fit`, with their defaults."""
+
+
+def _call(arguments: Mapping[str, Any]) -> str:
+    """The call as a user would type it."""
+    formula, data = arguments["formula"], arguments["data"]
+    shown = [repr(formula), repr(fspath(data)) if isinstance(data, str | PathLike) else "data"]
+    for name, default in KEYWORDS.items():
+        if arguments[name] is not default and repr(arguments[name]) != repr(default):
+            shown.append(f"{name}={arguments[name]!r}")
+    return f"lk.fit({', '.join(shown)})"
+
+
+def _with_notes(fitted: FittedModel, account: ReadingNotes) -> FittedModel:
+    """Add what became of the table, and warn of what the caller must not miss."""
+    found = fitted.result.findings
+    single = {
+        variable.name: "constant"
+        for variable, coding in fitted.result.design.codings.items()
+        if coding.levels is not None and len(coding.levels) == 1
+    }
+    reasons = ", ".join(f"{name} ({why})" for name, why in {**account.left_out, **single}.items())
+    notes = (*account.notes, *([f"Left out: {reasons}"] if reasons else ()), *found.notes)
+    if found.warnings:
+        warnings.warn(" ".join([*found.warnings, *account.leaks]), SeparationWarning, stacklevel=3)
+    elif account.leaks:
+        warnings.warn(" ".join(account.leaks), LeakageWarning, stacklevel=3)
+    if account.codes:
+        warnings.warn(" ".join(account.codes), MissingCodeWarning, stacklevel=3)
+    found = replace(found, warnings=(*account.codes, *found.warnings, *account.leaks), notes=notes)
+    result = replace(fitted.result, findings=found)
+    return replace(fitted, result=result, n_dropped=account.n_dropped, left_out=account.left_out)

@@ -1,0 +1,30 @@
+"""`load`: a file to the model or the estimator that was saved in it."""
+
+from pathlib import Path
+from typing import Any
+
+from logitkit.files.atomic import Location
+from logitkit.model import Model
+from logitkit.model_file.restoring import as_damage, read_model
+
+
+def load(path: Location) -> Any:
+    """Open what `save` wrote. No code from the file is run.
+
+    Args:
+        path: The model file.
+
+    Returns:
+        A `Model`, or the estimator that was saved.
+
+    Examples:
+        >>> model.save("model.json")
+        >>> lk.load("model.json").coef
+    """
+    fitted, state = read_model(path := Path(path).expanduser())
+    if state is None:
+        return Model(fitted)
+    from logitkit.estimators.restoring import restore
+
+    with as_damage(path):
+        return restore(fitted, state)

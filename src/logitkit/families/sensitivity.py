@@ -1,0 +1,72 @@
+"""How class probabilities respond to the linear predictor, for the delta method.
+
+An ordinal model is taken with one output per threshold, eta[j] = x'b - threshold[j].
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.families.base import Likelihood
+from logitkit.families.links import LINKS
+
+
+class Sensitivity(Protocol):
+    """A likelihood's probabilities on some rows, with their derivatives."""
+
+    probabilities: Floats
+    """(classes, rows)."""
+    jacobian: Floats
+    """(classes, outputs, rows)."""
+
+    def turn(self, direction: Floats) -> Floats:
+        """The derivative of `jacobian` along a change of eta."""
+
+
+class _Cumulative:
+    """The binary or ordinal probabilities, with their derivatives.
+
+    Output j moves probability from class j to class j + 1.
+    """
+
+    def __init__(self, likelihood: Likelihood, eta: Floats) -> None:
+        self.probabilities = likelihood.probabilities(eta, np.zeros(likelihood.n_cuts))
+        sign = -1.0 if likelihood.family.ordered else 1.0
+        loss, slope, second_derivative = LINKS[likelihood.link_name].above(sign * eta)
+        tail = np.exp(-loss)
+        density = tail * slope
+        self._second_derivative = sign * (tail * second_derivative - density * slope)
+        self._moves = np.diff(np.eye(len(eta) + 1), axis=1)[:, :, None]
+        self.jacobian: Floats = self._moves * density
+
+    def turn(self, direction: Floats) -> Floats:
+        return np.asarray(self._moves * (self._second_derivative * direction))
+
+
+class _Softmax:
+    """The multinomial probabilities, with their derivatives."""
+
+    def __init__(self, likelihood: Likelihood, eta: Floats) -> None:
+        if len(eta) == likelihood.n_classes:
+            likelihood = likelihood.with_every_class()
+        self.probabilities = shares = likelihood.probabilities(eta, np.empty(0))
+        self._first = first = len(shares) - len(eta)
+        self._rest = np.eye(len(shares))[:, first:, None] - shares[first:]
+        np.einsum("kki->ki", self._rest[first:])[...] = complements(shares)[first:]
+        self.jacobian: Floats = shares[:, None] * self._rest
+
+    def turn(self, direction: Floats) -> Floats:
+        change = (self.jacobian * direction).sum(1)
+        moved = change[:, None] * self._rest - self.probabilities[:, None] * change[self._first :]
+        return np.asarray(moved)
+
+
+def complements(probabilities: Floats) -> Floats:
+    """1 - each class's probability, without cancellation."""
+    return np.asarray((1 - np.eye(len(probabilities))) @ probabilities)
+
+
+def sensitivity(likelihood: Likelihood, eta: Floats) -> Sensitivity:
+    """At these linear predictors."""
+    return (_Softmax if likelihood.family.by_class else _Cumulative)(likelihood, eta)

@@ -1,0 +1,46 @@
+"""A fit to a table that is in memory."""
+
+from dataclasses import replace
+
+from logitkit.data.columns import row_place
+from logitkit.data.table import Table
+from logitkit.errors import DataError, listing
+from logitkit.fitting.model_frame import ModelFrame
+from logitkit.fitting.reading import ReadingNotes, read_cases
+from logitkit.fitting.refitting import Pipeline, Refittable, Refitter
+from logitkit.fitting.spec import FitSpec
+from logitkit.formula.inputs import copied
+from logitkit.formula.terms import Target
+from logitkit.report import Evaluation
+
+
+def fit_table(
+    formula: str | Target, table: Table, spec: FitSpec
+) -> tuple[Refittable, ReadingNotes, Evaluation | None]:
+    """The fit with its rows, what became of the table, and the figures on any test rows."""
+    cases, encoding, account = read_cases(formula, table, spec.roles)
+    test = None
+    if spec.test_size is not None:
+        cases, test = _split(cases, spec.test_size, spec.estimation.request.seed)
+        note = f"Rows set aside for testing: {test.size:,}; the model is fitted to the others"
+        account = account._replace(notes=(*account.notes, note))
+    pipeline = Pipeline(encoding, spec.estimation, spec.threshold)
+    fitted = pipeline.fit(cases)
+    # The model keeps columns of its own, and lets the caller's table go.
+    kept = fitted.result.rows().columns
+    if spec.roles.missing == "impute":
+        kept = {name: copied(column) for name, column in cases.columns.items()}
+    cases = replace(cases.observed().normalised(), columns=kept, place=row_place)
+    refitter = Refitter(fitted, pipeline, cases)
+    return refitter, account, None if test is None else refitter.tested(test)
+
+
+def _split(cases: ModelFrame, test_size: float, seed: int) -> tuple[ModelFrame, ModelFrame]:
+    train, test = cases.split(test_size, seed)
+    sides = zip(train.classes, train.totals(), test.totals(), strict=True)
+    if lacking := [label for label, in_train, in_test in sides if in_test and not in_train]:
+        raise DataError(
+            f"test_size leaves no training rows of {listing(lacking)}. Use another seed, or "
+            "cross-validation."
+        )
+    return train, test

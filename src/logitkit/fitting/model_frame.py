@@ -1,0 +1,143 @@
+"""A table's rows as a model reads them, before any encoding is learned."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.data.columns import Column, Factor, row_place
+from logitkit.evaluation import Predictions
+from logitkit.evaluation.folds import make_folds, split_off
+from logitkit.optimize.prediction import decide
+
+
+@dataclass(frozen=True)
+class ModelFrame:
+    """A model's input columns, outcome and weights, before any encoding.
+
+    With `trials`, `labels` counts each row's events.
+    """
+
+    columns: Mapping[str, Column]
+    labels: Integers
+    classes: tuple[Any, ...]
+    index: Any
+    weights: Floats | None = None
+    sampled: bool = False
+    offset: Floats | None = None
+    trials: Floats | None = None
+    clusters: Integers | None = None
+    strata: Integers | None = None
+    place: Callable[[int], str] = row_place
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def groups(self) -> Integers | None:
+        """What resampling keeps whole."""
+        return self.strata if self.clusters is None else self.clusters
+
+    @property
+    def repeats(self) -> Floats | None:
+        """How many independent copies each row stands for."""
+        return None if self.sampled else self.weights
+
+    def totals(self) -> Floats:
+        """The weight of each class."""
+        if self.trials is None:
+            return np.bincount(self.labels, self.weights, len(self.classes))
+        return np.array([self.trials.sum() - self.labels.sum(), self.labels.sum()])
+
+    def take(self, rows: Integers, weights: Floats | None = None) -> "ModelFrame":
+        """Chosen rows, with new weights if they are given. Groups keep their numbers."""
+
+        def chosen(values: Any) -> Any:
+            return None if values is None else values[rows]
+
+        return replace(
+            self,
+            columns={name: column.take(rows) for name, column in self.columns.items()},
+            labels=self.labels[rows],
+            index=rows if isinstance(self.index, range) else self.index[rows],
+            weights=chosen(self.weights) if weights is None else weights,
+            offset=chosen(self.offset),
+            trials=chosen(self.trials),
+            clusters=chosen(self.clusters),
+            strata=chosen(self.strata),
+            place=lambda row: self.place(int(rows[row])),
+        )
+
+    @property
+    def size(self) -> int:
+        """How many observations there are."""
+        return len(self) if self.sampled else round(self.totals().sum())
+
+    def _units(self) -> tuple[Integers, Floats | None]:
+        """What is dealt to the sides of a split: labels, and how many times each counts.
+
+        Rows of trials that are in no group give their non-events, and then their events.
+        """
+        if self.trials is None:
+            return self.labels, self.repeats
+        if self.groups is not None or self.trials.max() == 1:
+            return self.labels / self.trials, None
+        return np.arange(2).repeat(len(self)), np.concatenate(
+            [self.trials - self.labels, self.labels]
+        )
+
+    def _side(self, units: Integers, counts: Floats | None) -> tuple["ModelFrame", Integers]:
+        """One side of a split, and its rows."""
+        if self.trials is None or counts is None:
+            return self.take(units, counts), units
+        by_outcome = np.bincount(units, counts, 2 * len(self)).reshape(2, -1)
+        rows = np.flatnonzero(trials := by_outcome.sum(0))
+        return replace(self.take(rows), labels=by_outcome[1, rows], trials=trials[rows]), rows
+
+    def folds(self, count: int, seed: int) -> Iterator[tuple["ModelFrame", "ModelFrame", Integers]]:
+        """Each fold's training cases, its held-out ones, and the rows of those."""
+        labels, repeats = self._units()
+        return (
+            (self._side(train, train_counts)[0], *self._side(test, test_counts))
+            for train, test, train_counts, test_counts in make_folds(
+                labels, count, seed, self.groups, repeats
+            )
+        )
+
+    def split(self, test_size: float, seed: int) -> tuple["ModelFrame", "ModelFrame"]:
+        """Training and test cases."""
+        labels, repeats = self._units()
+        fold = split_off(len(labels), test_size, seed, self.groups, repeats)
+        test = self._side(fold.test, fold.test_weights)[0]
+        return self._side(fold.train, fold.train_weights)[0], test.normalised()
+
+    def normalised(self) -> "ModelFrame":
+        """With any sampling weights scaled to a mean of 1."""
+        if not self.sampled or self.weights is None:
+            return self
+        return replace(self, weights=self.weights / self.weights.mean())
+
+    def observed(self) -> "ModelFrame":
+        """Without the classes that no row has."""
+        if self.trials is not None:
+            return self
+        outcome = Factor(self.labels, self.classes).observed()
+        return replace(self, labels=outcome.codes, classes=outcome.levels)
+
+    def beside(
+        self, probabilities: Floats, threshold: float | None, ratios: Floats | None, rows: Integers
+    ) -> Predictions:
+        """`ratios` reweights the classes. `rows` numbers these rows among those of other folds."""
+        labels, units = self.labels, self.groups
+        weights = np.ones(len(self)) if self.weights is None else self.weights
+        if units is None and (self.sampled or ratios is not None):
+            units = rows
+        if self.trials is not None:
+            counts = np.column_stack([self.trials - labels, labels])
+            homes, labels = np.nonzero(counts)
+            weights, probabilities = counts[homes, labels], probabilities[homes]
+            units = None if units is None else units[homes]
+        weights = weights if ratios is None else weights * ratios[labels]
+        return Predictions(labels, probabilities, decide(probabilities, threshold), weights, units)

@@ -1,0 +1,340 @@
+"""From a formula and a table to cases, with an account of what was left out."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers, Mask
+from logitkit.data.checks import (
+    LeakTest,
+    extremes,
+    has_far_value,
+    missing_codes,
+    refuse_table_of_counts,
+)
+from logitkit.data.columns import Column, Factor, Unusable, factorise
+from logitkit.data.formats import ColumnFormat
+from logitkit.data.labels import find_levels
+from logitkit.data.observations import (
+    Observations,
+    complete_rows,
+    has_fractions,
+    rows_with_weight,
+)
+from logitkit.data.outcome import (
+    are_shares,
+    count_events,
+    read_outcome,
+    refuse_typos,
+    totals_error,
+    totals_row,
+)
+from logitkit.data.table import Table
+from logitkit.errors import DataError, FormulaError, OptionError, listing
+from logitkit.families import Binary, Family
+from logitkit.fitting.encoding import EncodingSpec
+from logitkit.fitting.model_frame import ModelFrame
+from logitkit.fitting.roles import ColumnRoles
+from logitkit.formula.design import require_finite
+from logitkit.formula.expressions import Variable
+from logitkit.formula.screening import reason_to_leave_out
+from logitkit.formula.splines import Columns
+from logitkit.formula.terms import Formula, Target, parse
+from logitkit.formula.text import Words
+
+_MOST_SCREENED = 1000  # columns that are checked for giving the outcome away
+
+
+class ReadingNotes(NamedTuple):
+    """What became of the table."""
+
+    n_dropped: int = 0
+    left_out: Mapping[str, str] = {}
+    notes: tuple[str, ...] = ()
+    leaks: tuple[str, ...] = ()
+    codes: tuple[str, ...] = ()
+    """A sentence for each column that seems to have a code for missing."""
+
+
+class Read(NamedTuple):
+    """The result of `read_cases`."""
+
+    cases: ModelFrame
+    encoding: EncodingSpec
+    account: ReadingNotes
+
+
+class _Dot:
+    """The columns that a dot stands for, and why it skips the others."""
+
+    def __init__(self, table: Table, roles: ColumnRoles, present: Mask | None) -> None:
+        self._table, self._roles, self._present = table, roles, present
+        self.left_out = {table.resolve(name): "ignored" for name in roles.ignore}
+
+    def __call__(self, outcome: Sequence[str], named: Sequence[str]) -> list[str]:
+        table = self._table
+        categorical = {table.resolve(name) for name in self._roles.categorical}
+        taken = {table.resolve(name) for name in (*outcome, *self._roles.named().values())}
+        for name in table.names:
+            if name in taken or name in self.left_out:
+                continue
+            try:
+                column = table.peek(name, name in categorical)
+            except DataError:
+                if name not in map(table.resolve, named):
+                    raise
+                continue  # the formula may subtract it, or read it through C()
+            if self._present is not None and not isinstance(column, Unusable):
+                column = column.take(np.flatnonzero(self._present))
+            if reason := reason_to_leave_out(name, column, self._roles.grouped):
+                self.left_out[name] = reason
+        return [name for name in table.names if name not in taken and name not in self.left_out]
+
+
+def read_cases(formula: str | Target, table: Table, roles: ColumnRoles) -> Read:
+    """Read the columns that the formula uses, and choose their rows."""
+    if not table.n_rows:
+        raise DataError("The data has no rows.")
+    special, present = role_columns(table, roles.named())
+    dot = _Dot(table, roles, present)
+    parsed = parse(formula, table, dot)
+    columns, inputs, name = _read_columns(parsed, table, roles), parsed.inputs, parsed.outcome.name
+    formats = {each: table.format_of(each, column) for each, column in (special | columns).items()}
+    needed = {*special, *parsed.outcome.columns}
+    optional = set(inputs) - needed if roles.missing == "impute" else set()
+    rows = complete_rows(table, special | columns, present, roles.missing == "error", optional)
+    if not rows.n_rows:
+        raise DataError(f"No rows are left: every one has a missing value ({gaps(rows.missing)}).")
+
+    value = outcome_of(parsed.outcome, rows, formats)
+    weights = _numbers(rows, roles.weights)
+    roles = roles.settled(are_shares(value), weights is not None and has_fractions(weights))
+    _refuse_foreign_rows(value, name, rows, roles)
+    value, classes, family = classes_of(value, name, roles)
+    cases = cases_of(rows, value, name, classes, roles.named(), inputs)
+
+    used = {table.resolve(each) for each in (*columns, *special)}
+    dotted = [each for each in parsed.dotted if each in columns]
+    if not roles.grouped:
+        spare = [*set(table.names).difference(used, map(table.resolve, roles.ignore)), *dotted]
+        predictors = {each: columns[each] for each in inputs}
+        refuse_table_of_counts(table, spare, predictors, columns[parsed.outcome.columns[0]])
+    notes = [*table.layout_notes, *dropping_notes(rows.n_dropped, rows.missing)]
+    notes += [note for each in quotable(parsed) for note in table.notes_on(each)]
+    left_out = {each: reason for each, reason in dot.left_out.items() if each not in used}
+    account = ReadingNotes(rows.n_dropped, left_out, tuple(notes))
+    return Read(
+        cases, EncodingSpec(parsed, family, roles, formats), inspected(account, cases, parsed)
+    )
+
+
+def _refuse_foreign_rows(
+    outcome: Column, name: str, rows: Observations, roles: ColumnRoles
+) -> None:
+    """A mistyped class, or a row of totals."""
+    if isinstance(outcome, Factor):
+        if roles.levels is None and roles.trials is None:
+            outcome = outcome.observed()
+            counts = np.bincount(outcome.codes, _numbers(rows, roles.weights))
+            refuse_typos(outcome, counts, name, rows.place)
+        return
+    trials = _numbers(rows, roles.trials)
+    events = outcome if trials is None else count_events(outcome, name, trials, rows.place)
+    if (row := totals_row(events, trials)) is not None:
+        raise totals_error(name, rows.place(row))
+
+
+def classes_of(
+    outcome: Column, name: str, roles: ColumnRoles
+) -> tuple[Column, tuple[object, ...], Family]:
+    """The outcome in the order of its classes, those, and the family."""
+    classes: tuple[object, ...] = (0, 1)
+    if roles.trials is None:
+        outcome, family = read_outcome(
+            outcome, name, roles.chosen_family, roles.levels, roles.positive
+        )
+        classes = outcome.levels
+    elif not roles.allows_trials or roles.levels or roles.positive is not None:
+        raise OptionError("With trials the outcome counts events: it has no levels to set.")
+    else:
+        family = Binary.family
+    roles.require_family(family)
+    return outcome, classes, family
+
+
+def inspected(
+    account: ReadingNotes, cases: ModelFrame, formula: Formula, shares: Floats | None = None
+) -> ReadingNotes:
+    """With what deserves a second look. In a sample, `shares` is what each row stands for."""
+    codes, notes, leaks = [], list(account.notes), []
+    as_labels = label_uses(formula)
+    for name, column in cases.columns.items():
+        if isinstance(column, Factor) or as_labels[name] or column.dtype == bool:
+            continue
+        if found := missing_codes(column, ends := extremes(column)):
+            shown = [f"{code:.10g}" for code in found]
+            share = np.average(np.isin(column, found), weights=shares)
+            codes.append(
+                f"{name!r} is {' or '.join(shown)} in {share:.1%} of the rows, apart from its "
+                "other values. That was fitted as a number. If it means missing, say so with "
+                f"na_values={{{name!r}: [{', '.join(shown)}]}}."
+            )
+        elif has_far_value(column, ends):
+            notes.append(f"Check {name}: it has an extreme value, far beyond the others.")
+    dotted = [name for name in formula.dotted if name in cases.columns]
+    if dotted and cases.trials is None and len(dotted) <= _MOST_SCREENED:
+        gives_away = LeakTest(cases.labels, shares)
+        leaks = [
+            f"{name!r} gives {formula.outcome.name} away: it alone predicts nearly every row. If "
+            "it is not known before the outcome, leave it out with the option ignore."
+            for name in dotted
+            if gives_away(cases.columns[name])
+        ]
+    return account._replace(notes=tuple(notes), leaks=tuple(leaks), codes=tuple(codes))
+
+
+def role_columns(table: Table, named: Mapping[str, str]) -> tuple[dict[str, Column], Mask | None]:
+    """The columns that keywords name; and which rows have weight, if some have none."""
+    columns: dict[str, Column] = {}
+    present = None
+    for role, name in named.items():
+        grouping = role in ("cluster", "strata")
+        columns[name] = table.column(name, as_labels=True) if grouping else table.numbers(name)
+        if not grouping and role != "offset":
+            present = rows_with_weight(table.numbers(name), f"Column {name!r}", table.place)
+    return columns, present
+
+
+def outcome_of(
+    variable: Variable, rows: Observations, formats: Mapping[str, ColumnFormat] | None = None
+) -> Column:
+    """The left of the formula on these rows."""
+    value = variable.evaluate(rows.columns, {})
+    if isinstance(value, Columns | Words):
+        raise FormulaError(f"The outcome must be one column, but {variable.name} makes several.")
+    if not isinstance(value, Factor):
+        require_finite(value, variable.name, rows.place)
+        if formats and variable.tree is None and formats[variable.columns[0]].kind == "booleans":
+            return value.astype(bool)  # a gap had made numbers of them
+    return value
+
+
+def cases_of(
+    rows: Observations,
+    outcome: Column,
+    name: str,
+    classes: tuple[object, ...],
+    named: Mapping[str, str],
+    inputs: Sequence[str],
+) -> ModelFrame:
+    """`outcome` is a factor of the classes, or with trials the events."""
+    trials = _numbers(rows, named.get("trials"))
+    weights = _numbers(rows, named.get("weights") or named.get("sampling_weights"))
+    if weights is not None and "strata" in named and (weights % 1).any():
+        raise DataError(f"With strata, the weights in {named['weights']!r} must be whole numbers.")
+    return ModelFrame(
+        {name: rows.columns[name] for name in inputs},
+        factorise(outcome).codes.copy()  # a categorical's are the caller's own
+        if trials is None
+        else count_events(outcome, name, trials, rows.place),
+        classes,
+        rows.index(),
+        weights,
+        "sampling_weights" in named,
+        _numbers(rows, named.get("offset")),
+        trials,
+        _groups(rows, named.get("cluster")),
+        _groups(rows, named.get("strata")),
+        rows.place,
+    )
+
+
+def known_cases(
+    rows: Observations,
+    outcome: Variable,
+    classes: tuple[object, ...],
+    named: Mapping[str, str],
+    inputs: Sequence[str],
+) -> ModelFrame:
+    """Of rows whose classes have been settled on others."""
+    value = outcome_of(outcome, rows)
+    if "trials" not in named:
+        seen = factorise(value).observed()
+        value = seen.recoded(places := find_levels(seen.levels, classes), classes)
+        if -1 in places:
+            stray = places.index(-1)
+            raise DataError(
+                f"{outcome.name} is {seen.levels[stray]!r} at "
+                f"{rows.place(int((seen.codes == stray).argmax()))}, which is not one of the "
+                f"model's classes: {listing(classes)}."
+            )
+    return cases_of(rows, value, outcome.name, classes, named, inputs)
+
+
+def _groups(rows: Observations, name: str | None) -> Integers | None:
+    return factorise(rows.columns[name]).observed().codes.astype(np.intp) if name else None
+
+
+def label_uses(formula: Formula) -> dict[str, bool]:
+    """Each column of the formula, and whether it is read only as labels."""
+    as_labels: dict[str, bool] = {}
+    for variable in formula.variables:
+        for name in variable.columns:
+            as_labels[name] = as_labels.get(name, True) and variable.labels
+    return as_labels
+
+
+def _read_columns(formula: Formula, table: Table, roles: ColumnRoles) -> dict[str, Column]:
+    categorical, columns = {table.resolve(name) for name in roles.categorical}, dict[str, Column]()
+    computed = arithmetic_columns(formula)
+    for name, as_labels in label_uses(formula).items():
+        if table.resolve(name) in categorical:
+            columns[name] = factorise(table.column(name, as_labels=True))
+            continue
+        columns[name] = read_column(table, name, as_labels, name in computed)
+        if name in roles.reference and table.format_of(name, columns[name]).kind == "booleans":
+            columns[name] = factorise(table.column(name, as_labels=True))
+    return columns
+
+
+def arithmetic_columns(formula: Formula) -> set[str]:
+    """Those that it computes with."""
+    return {name for variable in formula.variables for name in variable.arithmetic_columns}
+
+
+def read_column(table: Table, name: str, as_labels: bool, computed: bool) -> Column:
+    """Codes such as 007 are numbers after all where a formula has `computed` with them."""
+    column = table.column(name, as_labels)
+    if computed and isinstance(column, Factor):
+        numbers, faults = table.numbers_or_faults(name)
+        return numbers if faults is None else column
+    return column
+
+
+def _numbers(rows: Observations, name: str | None) -> Floats | None:
+    if not name:
+        return None
+    column = rows.columns[name]
+    if isinstance(column, Factor):
+        raise OptionError(f"Column {name!r} cannot be both a factor and a weight or an offset.")
+    require_finite(column, name, rows.place)
+    return column.astype(np.float64)
+
+
+def gaps(missing: Mapping[str, int]) -> str:
+    """How many values each column lacks."""
+    return ", ".join(f"{name}: {count:,}" for name, count in missing.items())
+
+
+def dropping_notes(n_dropped: int, missing: Mapping[str, int]) -> list[str]:
+    """The note on incomplete rows, if there were any."""
+    return (
+        [f"Rows dropped for missing values: {n_dropped:,} ({gaps(missing)})"] if n_dropped else []
+    )
+
+
+def quotable(formula: Formula) -> list[str]:
+    """The columns whose labels a note may quote: it is saved, and the model holds these anyway."""
+    plain = (each for each in formula.variables if each.tree is None or each.labels)
+    return list(dict.fromkeys(each.columns[0] for each in plain if not each.words))

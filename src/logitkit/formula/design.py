@@ -1,0 +1,478 @@
+"""From terms and columns to a design matrix, in the same way for training rows and new ones."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate, combinations, pairwise, product
+from math import floor, log10, prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.data.columns import Column, Factor, factorise
+from logitkit.data.formats import ColumnFormat
+from logitkit.data.labels import find_level, find_levels
+from logitkit.data.table import Table
+from logitkit.errors import DataError, FormulaError, OptionError, listing, suggestion
+from logitkit.formula.assembly import Piece, assemble, numeric_columns
+from logitkit.formula.expressions import Learned, Variable
+from logitkit.formula.functions import Value
+from logitkit.formula.imputation import Imputation
+from logitkit.formula.splines import Columns
+from logitkit.formula.syntax import Name, Operation, quoted, spelled, walk
+from logitkit.formula.terms import Term, parse_term
+from logitkit.formula.text import Words
+from logitkit.matrices import Dense, Source
+
+LARGEST = 1e150
+
+_MOST_COLUMNS = 10**7
+_MOST_PRODUCTS = 50_000
+
+
+class Coding(NamedTuple):
+    """The columns that one variable makes."""
+
+    levels: tuple[Any, ...] | None = None
+    """A factor's levels, the reference first."""
+    fields: tuple[str, ...] | None = None
+    """The suffixes of a function that makes several columns."""
+    text: bool = False
+    shares: tuple[float, ...] | None = None
+    """Each level's share of the training rows."""
+    typical: float | None = None
+    """For a number in an interaction, the value at which the others' odds ratios are given."""
+
+
+class Part(NamedTuple):
+    """A variable within a block. A `reduced` factor has no column for its reference level."""
+
+    variable: Variable
+    reduced: bool = False
+
+
+Block = tuple[Part, ...]
+"""All products of its parts' columns, the first part's varying fastest."""
+
+
+@dataclass(frozen=True)
+class Design:
+    """Everything learned from the training rows that is needed to encode rows."""
+
+    codings: dict[Variable, Coding]
+    blocks: tuple[Block, ...]
+    terms: tuple[Term, ...]
+    """The formula's term behind each block."""
+    learned: Learned
+    inputs: dict[str, str]
+    """The columns that are read, each as "numbers" or "labels"."""
+    imputation: Imputation | None = None
+    formats: Mapping[str, ColumnFormat] = field(default_factory=dict)
+    """How the cells of each column were read: the inputs, the outcome, the weights and so on."""
+
+    @classmethod
+    def plain(cls, names: Sequence[str]) -> "Design":
+        """Numeric columns as they are."""
+        terms = tuple((Variable.column(name),) for name in names)
+        codings, blocks = {v: Coding() for (v,) in terms}, tuple((Part(v),) for (v,) in terms)
+        return cls(codings, blocks, terms, {}, dict.fromkeys(names, "numbers"))
+
+    def _part_names(self, part: Part) -> list[str]:
+        name, (levels, fields, *_) = part.variable.name, self.codings[part.variable]
+        if levels is not None and part.reduced:
+            return [f"{name}[T.{level}]" for level in levels[1:]]
+        suffixes = fields if levels is None else levels
+        return [name] if suffixes is None else [f"{name}[{suffix}]" for suffix in suffixes]
+
+    def width(self, part: Part) -> int:
+        """How many columns a part makes."""
+        levels, fields, *_ = self.codings[part.variable]
+        return len(fields or [None]) if levels is None else len(levels) - part.reduced
+
+    def names(self) -> list[str]:
+        """The matrix's column names, all distinct. The intercept is not a column."""
+        return list(self._names)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return distinct_names(["Intercept", *self._spelled_names()])[1:]
+
+    def _spelled_names(self) -> list[str]:
+        return [
+            ":".join(reversed(pieces))
+            for block in self.blocks
+            for pieces in product(*map(self._part_names, reversed(block)))
+        ]
+
+    def _widths(self) -> list[int]:
+        return [prod(map(self.width, block)) for block in self.blocks]
+
+    def spans(self) -> list[range]:
+        """Each block's columns."""
+        return [range(*ends) for ends in pairwise(accumulate(self._widths(), initial=0))]
+
+    def term_columns(self) -> dict[Term, Integers]:
+        """Each term's columns."""
+        columns: dict[Term, list[int]] = {}
+        for term, span in zip(self.terms, self.spans(), strict=True):
+            columns.setdefault(term, []).extend(span)
+        return {term: np.array(places, np.intp) for term, places in columns.items()}
+
+    def plain_columns(self) -> dict[str, int]:
+        """The place of each input that is a column of the matrix as it stands."""
+        return {
+            block[0].variable.columns[0]: span.start
+            for block, span in zip(self.blocks, self.spans(), strict=True)
+            if len(block) == 1
+            and block[0].variable.tree is None
+            and self.codings[block[0].variable].levels is None
+        }
+
+    @cached_property
+    def _uses(self) -> dict[str, dict[int, range]]:
+        uses: dict[str, dict[int, range]] = {name: {} for name in self.inputs}
+        for place, (block, span) in enumerate(zip(self.blocks, self.spans(), strict=True)):
+            for name in (name for part in block for name in part.variable.columns):
+                uses[name][place] = span
+        return uses
+
+    def involving(self, names: Iterable[str]) -> tuple["Design", Integers]:
+        """The part of the design that depends on these inputs, and its columns in the whole."""
+        return self._part({p: span for name in names for p, span in self._uses[name].items()})
+
+    def within(self, term: Term) -> tuple["Design", Integers]:
+        """The same for the terms that use no other inputs than this one does."""
+        inputs = [{name for variable in term for name in variable.columns} for term in self.terms]
+        allowed, spans = inputs[self.terms.index(term)], enumerate(self.spans())
+        return self._part({place: span for place, span in spans if inputs[place] <= allowed})
+
+    def _part(self, spans: dict[int, range]) -> tuple["Design", Integers]:
+        blocks = tuple(self.blocks[place] for place in spans)
+        terms = tuple(self.terms[place] for place in spans)
+        codings = {part.variable: self.codings[part.variable] for b in blocks for part in b}
+        inputs = {name: self.inputs[name] for variable in codings for name in variable.columns}
+        columns = np.array([column for span in spans.values() for column in span], np.intp)
+        return Design(codings, blocks, terms, self.learned, inputs), columns
+
+    def find(self, name: str) -> Integers:
+        """The columns of a term, such as `race`, or the one with a name such as `race[T.white]`."""
+        term = find_term(name, self.terms)
+        if term is not None:
+            return self.term_columns()[term]
+        return find_name(name, self.names(), map(term_name, self.terms))
+
+    def texts(self) -> tuple[str, ...]:
+        """The variables whose columns are words."""
+        return tuple(variable.name for variable, coding in self.codings.items() if coding.text)
+
+    def references(self) -> dict[str, Any]:
+        """The level that each factor's coefficients are compared with."""
+        return {
+            part.variable.name: levels[0]
+            for block in self.blocks
+            for part in block
+            if part.reduced and (levels := self.codings[part.variable].levels)
+        }
+
+    def sources(self) -> dict[str, str]:
+        """The inputs that a table has to supply."""
+        derived = self.imputation.indicators if self.imputation else ()
+        return {name: kind for name, kind in self.inputs.items() if name not in derived}
+
+    def known_levels(self, name: str) -> tuple[Any, ...]:
+        """The levels that an input had in training, or those that the model compares it with."""
+        codings = self.involving([name])[0].codings
+        for variable, coding in codings.items():
+            if coding.levels is not None and (variable.tree is None or variable.labels):
+                return coding.levels
+        nodes = (node for variable in codings for node in walk(variable.tree))
+        tests = (spelled(n) for n in nodes if isinstance(n, Operation) and Name(name) in n.operands)
+        return tuple(self.learned[test]["level"] for test in tests if test in self.learned)
+
+    def with_formats(self, formats: Mapping[str, ColumnFormat]) -> "Design":
+        """It keeps the other spellings of its own levels only, as any more could be private."""
+        kept = dict(formats)
+        for name, known in formats.items():
+            if known.spellings:
+                levels = set(self.known_levels(name) if name in self.inputs else ())
+                spellings = {each: to for each, to in known.spellings.items() if to in levels}
+                kept[name] = known._replace(spellings=spellings)
+        return replace(self, formats=kept)
+
+    def read(self, table: Table) -> dict[str, Column]:
+        """The columns that encoding needs, read as the types that they had in training."""
+        table = table.as_trained(self.formats)
+        return {
+            name: table.numbers(name)
+            if kind == "numbers"
+            else table.labels(name, self.known_levels(name))
+            for name, kind in self.inputs.items()
+        }
+
+    def encode(
+        self, columns: Mapping[str, Column], n_rows: int, place: Callable[[int], str]
+    ) -> Source:
+        """The matrix for new rows, none of them with a missing value."""
+        values = {}
+        for variable, (levels, *_) in self.codings.items():
+            value = variable.evaluate(columns, self.learned)
+            if levels is not None and not isinstance(value, Columns | Words):
+                value = _in_training_levels(factorise(value), levels, variable.name, place)
+            values[variable] = value
+        return self._checked(values, n_rows, place)
+
+    def _checked(
+        self, values: Mapping[Variable, Value], n_rows: int, place: Callable[[int], str]
+    ) -> Source:
+        for variable, value in values.items():
+            for numbers in numeric_columns(value):
+                require_moderate(numbers, variable.name, place)
+        return self.assemble(values, n_rows)
+
+    def assemble(self, values: Mapping[Variable, Value], n_rows: int) -> Source:
+        """The matrix of the variables' values."""
+        widths = self._widths()
+        if sum(widths) > _MOST_COLUMNS:
+            widest = _block_name(self.blocks[int(np.argmax(widths))])
+            raise DataError(
+                f"The design would have {sum(widths):,} columns, over the limit of "
+                f"{_MOST_COLUMNS:,}. {widest} alone makes {max(widths):,}."
+            )
+        products = (
+            prod(self.width(part) for part in block if self.codings[part.variable].levels is None)
+            for block in self.blocks
+            if len(block) > 1
+        )
+        if (count := sum(products)) > _MOST_PRODUCTS:
+            raise DataError(
+                f"Interactions make {count:,} values in each row; the limit is {_MOST_PRODUCTS:,}."
+            )
+        if not n_rows:
+            return Dense(np.empty((0, sum(widths))))
+        single = any(x.dtype == np.float32 for v in values.values() for x in numeric_columns(v))
+        pieces = [
+            [Piece(values[part.variable], self.width(part), part.reduced) for part in block]
+            for block in self.blocks
+        ]
+        return assemble(pieces, n_rows, single)
+
+
+def _block_name(block: Block) -> str:
+    return term_name(tuple(part.variable for part in block))
+
+
+def term_name(term: Term) -> str:
+    """As a formula writes it."""
+    return ":".join(variable.name for variable in term)
+
+
+def find_term(name: str, terms: Iterable[Term]) -> Term | None:
+    """The term that a setting names: as results show it, or as any formula would write it."""
+    terms = list(terms)
+    if shown := [term for term in terms if term_name(term) == name]:
+        return shown[0]
+    variables = parse_term(str(name))
+    if written := [term for term in terms if frozenset(term) == variables]:
+        return written[0]
+    return next((term for term in terms if _bare(term_name(term)) == _bare(str(name))), None)
+
+
+def _bare(term: str) -> str:
+    return re.sub(r" *([^\w ]) *", r"\1", term.replace("`", ""))
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """A name that is taken gets a number, so that no column replaces another."""
+    if len(set(names)) == len(names):
+        return names
+    taken: dict[str, None] = {}
+    for name in names:
+        free, number = name, 1
+        while free in taken:
+            free = f"{name}_{(number := number + 1)}"
+        taken[free] = None
+    return list(taken)
+
+
+def _with_distinct_names(design: Design) -> Design:
+    """Show a column between backticks if its name could be that of another term or coefficient."""
+    suspects = [
+        variable
+        for variable in design.codings
+        if variable.tree is None and re.search(r"^Intercept$|[:(\[]", variable.name)
+    ]
+    if not suspects or sum(design._widths()) > _MOST_COLUMNS:
+        return design
+    uses = Counter(["Intercept", *design._spelled_names()])
+    uses |= Counter(map(term_name, dict.fromkeys(design.terms)))
+    renamed = {
+        each: replace(each, name=quoted(each.name)) for each in suspects if uses[each.name] > 1
+    }
+    return replace(
+        design,
+        codings={renamed.get(each, each): coding for each, coding in design.codings.items()},
+        blocks=tuple(
+            tuple(Part(renamed.get(each, each), reduced) for each, reduced in block)
+            for block in design.blocks
+        ),
+        terms=tuple(tuple(renamed.get(each, each) for each in term) for term in design.terms),
+    )
+
+
+def find_name(name: str, names: list[str], others: Iterable[str] = ()) -> Integers:
+    """The place of a coefficient that a setting names."""
+    if name not in names:
+        raise OptionError(
+            f"The model has no term {name!r}. {suggestion(name, [*others, *names[:999]])}"
+        )
+    return np.array([names.index(name)])
+
+
+def require_finite(numbers: Floats, name: str, place: Callable[[int], str]) -> None:
+    """Refuse NaN and infinity, naming the first."""
+    if numbers.dtype.kind == "f" and not (finite := np.isfinite(numbers)).all():
+        row = int(finite.argmin())
+        found = "not a number (NaN)" if np.isnan(numbers[row]) else "infinite"
+        raise DataError(f"{name} is {found} at {place(row)}.")
+
+
+def require_moderate(numbers: Floats, name: str, place: Callable[[int], str]) -> None:
+    """Refuse NaN, and values whose squares would overflow."""
+    if numbers.dtype.kind == "f" and len(numbers):
+        if max(-float(numbers.min()), float(numbers.max())) < LARGEST:
+            return
+        require_finite(numbers, name, place)
+        row = int(abs(numbers).argmax())
+        raise DataError(
+            f"{name} is {numbers[row]:g} at {place(row)}, and its square overflows. Rescale it."
+        )
+
+
+def _in_training_levels(
+    factor: Factor, levels: tuple[Any, ...], name: str, place: Callable[[int], str]
+) -> Factor:
+    recoded = factor.recoded(find_levels(factor.levels, levels), levels)
+    if (unseen := recoded.codes < 0).any():
+        row = int(unseen.argmax())
+        raise DataError(
+            f"{name} has the level {factor.levels[factor.codes[row]]!r} at {place(row)}, which "
+            f"was not in the training data. The known levels are {listing(levels)}."
+        )
+    return recoded
+
+
+class KnownStatistics(NamedTuple):
+    """What all the rows have taught, where only a sample of them is at hand."""
+
+    learned: Learned
+    totals: Mapping[str, Mapping[Any, float]]
+    """By column, each level's weight."""
+
+
+def learn_design(
+    terms: Sequence[Term],
+    columns: Mapping[str, Column],
+    n_rows: int,
+    place: Callable[[int], str],
+    *,
+    intercept: bool = True,
+    every_level: bool = False,
+    reference: Mapping[str, Any] | None = None,
+    weights: Floats | None = None,
+    known: KnownStatistics | None = None,
+) -> tuple[Design, Source]:
+    """Learn the coding of the training rows, and encode them."""
+    learned: Learned = {} if known is None else dict(known.learned)
+    values: dict[Variable, Value] = {}
+    codings, unused = {}, dict(reference or {})
+    in_products = {variable for term in terms if len(term) > 1 for variable in term}
+    for variable in dict.fromkeys(variable for term in terms for variable in term):
+        value = variable.evaluate(columns, learned)
+        if isinstance(value, Factor):
+            value = value.observed() if known is None else value
+            for key in {variable.name, *(variable.columns if variable.labels else ())}:
+                if reference and key in reference:
+                    unused.pop(key, None)
+                    first = find_level(reference[key], value.levels, key)
+                    value = value.reordered(
+                        [first, *np.delete(np.arange(len(value.levels)), first)]
+                    )
+            totals = np.bincount(value.codes, weights)
+            if known is not None:
+                totals = np.array(
+                    [known.totals[variable.columns[0]][level] for level in value.levels]
+                )
+            shares = tuple((totals / totals.sum()).tolist())
+            codings[variable] = Coding(levels=value.levels, shares=shares)
+        else:
+            fields = value.fields if isinstance(value, Columns | Words) else None
+            crossed = isinstance(value, np.ndarray) and variable in in_products
+            typical = _typical(np.asarray(value), weights) if crossed else None
+            codings[variable] = Coding(None, fields, isinstance(value, Words), typical=typical)
+        values[variable] = value
+    factors = [variable for variable, coding in codings.items() if coding.levels is not None]
+    for name in unused:
+        hint = suggestion(name, [factor.name for factor in factors]) if factors else ""
+        raise FormulaError(f"reference names {name!r}, which is not a factor of the model. {hint}")
+    for term in terms:
+        if len(term) > 1 and any(codings[variable].text for variable in term):
+            raise FormulaError(f"text() cannot be part of an interaction: {term_name(term)}.")
+    if every_level:
+        blocks = {tuple(map(Part, term)): term for term in terms}
+    else:
+        blocks = dict(_independent_blocks(terms, set(factors), intercept))
+    inputs = {
+        name: "labels" if isinstance(columns[name], Factor) else "numbers"
+        for variable in codings
+        for name in variable.columns
+    }
+    design = Design(codings, tuple(blocks), tuple(blocks.values()), learned, inputs)
+    design = _with_distinct_names(design)
+    return design, design._checked(values, n_rows, place)
+
+
+def _typical(values: Floats, weights: Floats | None) -> float | None:
+    """The mean, rounded to a tenth of a deviation or so; for a column of 0 and 1, 0."""
+    if ((values == 0) | (values == 1)).all():
+        return 0.0
+    with np.errstate(all="ignore"):
+        mean = float(np.average(values, weights=weights))
+        variance = float(np.average((values - mean) ** 2, weights=weights))
+    if not 0 < variance < np.inf:
+        return None
+    return round(mean, -floor(log10(variance) / 2 - 0.5)) + 0.0
+
+
+def _independent_blocks(
+    terms: Sequence[Term], factors: set[Variable], intercept: bool
+) -> Iterator[tuple[Block, Term]]:
+    """Code each term's factors so that it adds only what earlier terms do not span.
+
+    A term spans one piece per subset of its factors, each factor reduced. A piece with a factor
+    and the same piece without it are together that factor with every level.
+    """
+    spanned: set[frozenset[Variable]] = {frozenset()} if intercept else set()
+    for term in terms:
+        numeric = frozenset(term) - factors
+        categorical = [variable for variable in term if variable in factors]
+        pieces: list[dict[Variable, bool]] = []
+        for size in range(len(categorical) + 1):
+            for subset in combinations(categorical, size):
+                if (key := numeric.union(subset)) not in spanned:
+                    spanned.add(key)
+                    _absorb(pieces, dict.fromkeys(subset, True))
+        for piece in pieces:
+            used = (v for v in term if v in piece or v in numeric)
+            yield tuple(Part(v, piece.get(v, False)) for v in used), term
+
+
+def _absorb(pieces: list[dict[Variable, bool]], new: dict[Variable, bool]) -> None:
+    for old in pieces:
+        extra = [variable for variable in new if variable not in old]
+        if len(extra) == 1 and new[extra[0]] and old.items() <= new.items():
+            pieces.remove(old)
+            return _absorb(pieces, {**new, extra[0]: False})
+    return pieces.append(new)

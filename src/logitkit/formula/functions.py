@@ -1,0 +1,286 @@
+"""The functions that a formula can call, each with all that is particular to it.
+
+A function learns from the training rows into a `state` of plain data, which a model file keeps. It
+also says whether it can run on partitions, and how an export is to compute it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import sqrt
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.data.columns import Column, Factor, factorise
+from logitkit.data.labels import find_level
+from logitkit.errors import FormulaError, listing
+from logitkit.formula.splines import Columns, b_spline, b_spline_options, count_outside, evaluated
+from logitkit.formula.syntax import Call, Expression, Name, spelled
+from logitkit.formula.text import Words, tf_idf
+
+Value = Column | Columns | Words
+State = dict[str, Any]
+T = TypeVar("T")
+
+_MOST_BASIS_COLUMNS = 100
+_LEAVE_OUT = "Leave it out"
+
+
+class Options(NamedTuple):
+    """A call's arguments after the first, which are constants."""
+
+    given: list[Any]
+    named: dict[str, Any]
+
+
+class Pieces(NamedTuple):
+    """Where a basis is one polynomial, and of what degree."""
+
+    knots: list[float]
+    degree: int
+    periodic: bool = False
+
+
+def as_numbers(value: Any, node: Expression) -> Floats:
+    """The value of a node, which has to be one numeric column."""
+    if value is None or isinstance(value, Factor | Columns | Words | str):
+        raise FormulaError(f"{spelled(node)} is not one column of numbers.")
+    return np.asarray(value, np.float64)  # whole numbers would overflow silently
+
+
+@dataclass(frozen=True)
+class Function(ABC):
+    """A kind of term."""
+
+    name: str
+    reads_labels: ClassVar[bool] = False
+    learns: ClassVar[bool] = True
+    """Whether its state is empty only before training."""
+    keeps_values: ClassVar[bool] = False
+    """Whether an export can take its argument in its place."""
+
+    @abstractmethod
+    def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Value:
+        """Its value on some rows. An empty `state` first gets what they teach."""
+
+    @property
+    def stepwise(self) -> bool:
+        """Whether it jumps, so that a derivative would miss the change."""
+        return False
+
+    def cure_on_partitions(self, call: Call, options: Options) -> str | None:
+        """What to do instead, if it needs all the rows in one memory."""
+        return None
+
+    def export(self, x: T, state: State, apply: Callable[..., T]) -> T:
+        """Its one column in a target, which can `apply` NumPy's operations by name."""
+        return x
+
+    def _plain_numbers(self, argument: Any, call: Call, options: Options) -> Floats:
+        numbers = as_numbers(argument, call.arguments[0])
+        if options.given or options.named:
+            raise FormulaError(f"{self.name}() takes one column and no options.")
+        return numbers
+
+
+class Identity(Function):
+    """I(x), which lets arithmetic through."""
+
+    learns, keeps_values = False, True
+
+    def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Any:
+        if options.given or options.named:
+            raise FormulaError("I() takes one column and no options.")
+        return argument
+
+
+class Elementwise(Function):
+    """NumPy's function of that name."""
+
+    learns = False
+
+    def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Floats:
+        return np.asarray(getattr(np, self.name)(self._plain_numbers(argument, call, options)))
+
+    @property
+    def stepwise(self) -> bool:
+        return self.name in ("ceil", "floor")
+
+    def export(self, x: T, state: State, apply: Callable[..., T]) -> T:
+        return apply(self.name, x)
+
+
+@dataclass(frozen=True)
+class Standardiser(Function):
+    """center(x) or scale(x), whose constants partitions learn from pooled moments."""
+
+    scales: bool
+
+    def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Floats:
+        numbers = self._plain_numbers(argument, call, options)
+        if not state:
+            variance = float(numbers.var()) if self.scales else 0.0
+            if variance == np.inf:
+                raise FormulaError(f"{spelled(call)} overflows. Rescale its column first.")
+            state |= self.state_from(len(numbers), float(numbers.mean()), variance)
+        return np.asarray((numbers - state["centre"]) / state["scale"])
+
+    def state_from(self, count: float, mean: float, variance: float) -> State:
+        """The variance has the divisor n, and the scale n - 1 as in R."""
+        deviation = sqrt(variance * count / max(count - 1, 1)) if self.scales else 1.0
+        return {"centre": mean, "scale": deviation or 1.0}
+
+    def export(self, x: T, state: State, apply: Callable[..., T]) -> T:
+        return apply("divide", apply("subtract", x, state["centre"]), state["scale"])
+
+
+class Categorical(Function):
+    """C(x), with its levels in the order asked for. The first is the reference."""
+
+    reads_labels = keeps_values = True
+
+    def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Factor:
+        if isinstance(argument, Columns | Words):
+            raise FormulaError(f"{spelled(call.arguments[0])} is not one column.")
+        factor = factorise(argument)
+        if state:
+            return factor
+        if (factor.codes < 0).any():
+            raise FormulaError(f"{spelled(call)} is not a number (NaN) in some rows.")
+        state["trained"] = True
+        return _in_order(factor, spelled(call), *options.given, **options.named)
+
+    @property
+    def stepwise(self) -> bool:
+        return True
+
+    def cure_on_partitions(self, call: Call, options: Options) -> str | None:
+        return None if isinstance(call.arguments[0], Name) else _LEAVE_OUT
+
+
+def _in_order(
+    factor: Factor, owner: str, reference: Any = None, levels: list[Any] | None = None
+) -> Factor:
+    order = list(range(len(factor.levels)))
+    if levels is not None:
+        order = list(dict.fromkeys(find_level(level, factor.levels, owner) for level in levels))
+        if left := [factor.levels[i] for i in np.flatnonzero(factor.counts()) if i not in order]:
+            raise FormulaError(f"The levels of {owner} leave out {listing(left)}.")
+    if reference is not None:
+        first = find_level(reference, factor.levels, owner)
+        order = [first, *(place for place in order if place != first)]
+    return factor.reordered(order)
+
+
+class BagOfWords(Function):
+    """text(x): a tf-idf column for each word."""
+
+    reads_labels = True
+
+    def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Words:
+        if not isinstance(argument, Factor) or options.given or set(options.named) - {"min_df"}:
+            raise FormulaError(
+                f"text() takes one column of text, and the option min_df: {spelled(call)}."
+            )
+        return tf_idf(argument, state, spelled(call.arguments[0]), **options.named)
+
+    def cure_on_partitions(self, call: Call, options: Options) -> str:
+        return _LEAVE_OUT
+
+
+class Basis(Function):
+    """Several columns that are polynomials in pieces. By default, a cubic spline's."""
+
+    def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Columns:
+        asked = [*options.given, *(options.named.get(key) for key in ("df", "degree", "knots"))]
+        sizes = [len(option) if isinstance(option, list) else option for option in asked]
+        if any(isinstance(size, int | float) and size > _MOST_BASIS_COLUMNS for size in sizes):
+            raise FormulaError(f"{self.name}() makes at most {_MOST_BASIS_COLUMNS} columns.")
+        return self.columns(as_numbers(argument, call.arguments[0]), options, state)
+
+    def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
+        """The basis at these numbers."""
+        return evaluated(self.name, numbers, *options, state)
+
+    def pieces(self, options: Options, state: State, n_columns: int) -> Pieces:
+        """What an export needs to write any sum of the columns."""
+        return Pieces(sorted(set(map(float, state["knots"]))), 3)
+
+    def cure_on_partitions(self, call: Call, options: Options) -> str | None:
+        fixed = {"knots", "lower_bound", "upper_bound"} <= set(options.named)
+        if fixed and "constraints" not in options.named:
+            return None
+        return "Give it knots, lower_bound and upper_bound"
+
+
+class BSpline(Basis):
+    """bs(x)."""
+
+    def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
+        return b_spline(numbers, b_spline_options(*options), state)
+
+    def pieces(self, options: Options, state: State, n_columns: int) -> Pieces:
+        degree = b_spline_options(*options)["degree"]
+        return super().pieces(options, state, n_columns)._replace(degree=degree)
+
+
+class NaturalSpline(Basis):
+    """cr(x)."""
+
+    def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
+        columns = super().columns(numbers, options, state)
+        return columns._replace(n_outside=count_outside(numbers, state))
+
+
+class CyclicSpline(Basis):
+    """cc(x)."""
+
+    def pieces(self, options: Options, state: State, n_columns: int) -> Pieces:
+        return super().pieces(options, state, n_columns)._replace(periodic=True)
+
+
+class Polynomial(Basis):
+    """poly(x): orthogonal, or with raw=True the powers themselves."""
+
+    learns = False  # a raw one has no state
+
+    def pieces(self, options: Options, state: State, n_columns: int) -> Pieces:
+        centre, norms = state.get("alpha", {0: 0.0})[0], state.get("norms2", {0: 1.0, 1: 1.0})
+        spread = sqrt(norms[1] / norms[0])
+        return Pieces([centre - spread, centre + spread], n_columns)
+
+    def cure_on_partitions(self, call: Call, options: Options) -> str | None:
+        return None if options.named.get("raw") else "Add raw=True"
+
+
+_ELEMENTWISE = "abs ceil cos exp expm1 floor log log10 log1p log2 sin sqrt tanh"
+
+FUNCTIONS: dict[str, Function] = {
+    function.name: function
+    for function in (
+        *map(Elementwise, _ELEMENTWISE.split()),
+        Identity("I"),
+        Standardiser("center", scales=False),
+        Standardiser("scale", scales=True),
+        Categorical("C"),
+        Categorical("factor"),
+        BagOfWords("text"),
+        BSpline("bs"),
+        NaturalSpline("cr"),
+        CyclicSpline("cc"),
+        Polynomial("poly"),
+    )
+}
+
+
+def function_of(call: Call) -> Function:
+    """The listed function that is called. An elementwise one may be spelled with np."""
+    function = FUNCTIONS.get(call.function.removeprefix("np."))
+    if function is None or (function.name != call.function and type(function) is not Elementwise):
+        choices = listing(sorted(FUNCTIONS), 50)
+        raise FormulaError(f"A formula cannot call {call.function}(). It can call {choices}.")
+    if not call.arguments:
+        raise FormulaError(f"{call.function}() in the formula needs a column.")
+    return function

@@ -1,0 +1,90 @@
+"""Filling in missing values: medians with an indicator, and a level of their own for factors."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.data.columns import Column, Factor, factorise, missing_in
+from logitkit.errors import DataError
+from logitkit.formula.expressions import Variable
+from logitkit.formula.terms import Term
+
+MISSING_LEVEL = "(missing)"
+
+
+class Imputation(NamedTuple):
+    """The values that fill gaps, and the columns that mark them."""
+
+    fills: dict[str, float | str]
+    """For every input: a median, or a label."""
+    indicators: dict[str, str]
+    """The added 0/1 columns, each with the input whose gaps it marks."""
+
+    def apply(self, columns: Mapping[str, Column]) -> dict[str, Column]:
+        """The columns filled in, and their indicators."""
+        out = dict(columns)
+        out |= {
+            indicator: missing_in(columns[name]).astype(np.float64)
+            for indicator, name in self.indicators.items()
+        }
+        for name, fill in self.fills.items():
+            column = factorise(columns[name]) if isinstance(fill, str) else columns[name]
+            if not isinstance(column, Factor):
+                out[name] = (
+                    np.where(absent, fill, column)
+                    if (absent := missing_in(column)).any()
+                    else column
+                )
+            else:
+                levels = tuple(dict.fromkeys([*column.levels, fill]))
+                out[name] = Factor(
+                    np.where(column.codes < 0, levels.index(fill), column.codes), levels
+                )
+        return out
+
+    def terms(self) -> list[Term]:
+        """Those that the indicators add to the formula."""
+        return [(Variable.column(name),) for name in self.indicators]
+
+
+def weighted_median(values: Floats, weights: Floats | None) -> float:
+    """That of the rows repeated by their weights."""
+    if weights is None:
+        return float(np.median(values))
+    order = np.argsort(values)
+    ends = weights[order].cumsum()
+    low, high = (ends.searchsorted(ends[-1] / 2, side) for side in ("left", "right"))
+    return float(values[order[[low, high]]].mean())
+
+
+def learn_imputation(
+    terms: Sequence[Term], columns: Mapping[str, Column], weights: Floats | None
+) -> Imputation:
+    """Every input gets a fill, as new rows may lack what the training rows all had."""
+    fills: dict[str, float | str] = {}
+    indicators = {}
+    numeric = {
+        name
+        for term in terms
+        for variable in term
+        if not variable.labels
+        for name in variable.columns
+    }
+    for variable in (variable for term in terms for variable in term):
+        for name in (name for name in variable.columns if name not in fills):
+            column, known = columns[name], ~missing_in(columns[name])
+            if not known.any():
+                raise DataError(f"Column {name!r} has no values to impute from.")
+            if isinstance(column, Factor) or name not in numeric:
+                fills[name] = "" if variable.words else MISSING_LEVEL
+                continue
+            known_weights = None if weights is None else weights[known]
+            fills[name] = weighted_median(column[known].astype(np.float64), known_weights)
+            if not known.all():
+                indicator = f"missing({name})"
+                while indicator in columns:
+                    indicator += "_"
+                indicators[indicator] = name
+    return Imputation(fills, indicators)

@@ -1,0 +1,295 @@
+"""From a formula's text to its outcome and terms, by Wilkinson and Rogers' algebra."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeAlias
+
+from logitkit.errors import FormulaError, excerpt
+from logitkit.formula.expressions import Variable
+from logitkit.formula.syntax import Name, Parser, quoted, spelled
+
+Term = tuple[Variable, ...]
+"""The product of its variables."""
+
+_LONGEST = 100_000
+_MOST_PRODUCTS, _MOST_IN_TERM = 50_000, 10
+_OPERATORS = (("*", "/", "%in%"), (":",))  # between sums and powers, the loosest first
+
+
+class Formula(NamedTuple):
+    """An outcome and its terms, which come in order of degree and then as written."""
+
+    outcome: Variable
+    terms: tuple[Term, ...]
+    intercept: bool = True
+    dotted: tuple[str, ...] = ()
+    """The columns that only a dot brought in."""
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that the terms use."""
+        variables = (variable for term in self.terms for variable in term)
+        return list(dict.fromkeys(name for variable in variables for name in variable.columns))
+
+    @property
+    def variables(self) -> list[Variable]:
+        """The outcome, and the variables of the terms."""
+        return list(dict.fromkeys([self.outcome, *(each for term in self.terms for each in term)]))
+
+
+class Target(NamedTuple):
+    """The formula `name ~ .`, for a name as it stands."""
+
+    name: str
+
+
+class Namespace(Protocol):
+    """The columns that a formula may name."""
+
+    def has(self, name: str) -> bool: ...
+    def resolve(self, name: str) -> str: ...
+
+
+Dot: TypeAlias = Callable[[Sequence[str], Sequence[str]], list[str]]
+"""Gives a dot's columns, from those of the outcome and those that the formula names."""
+
+
+@dataclass(frozen=True)
+class _Combination:
+    """Operands joined from left to right. The first sign of a sum is that of its first operand."""
+
+    signs: list[str]
+    operands: list["_Node"]
+
+
+_Node: TypeAlias = _Combination | Variable | int | None
+"""An integer is 0, 1 or a power. None is the dot."""
+
+
+def parse(formula: str | Target, table: Namespace, dot: Dot) -> Formula:
+    """Read a formula, and expand it into terms."""
+    text = f"{quoted(formula.name)} ~ ." if isinstance(formula, Target) else formula
+    if not isinstance(text, str):
+        raise FormulaError(f"The formula must be text, such as 'y ~ x', not {type(text).__name__}.")
+    if len(text) > _LONGEST and any(sign in text for sign in "(*:/^{"):
+        raise FormulaError(
+            f"The formula has {len(text):,} characters; the limit is {_LONGEST:,}, unless it "
+            "only adds up names. Use a dot for the plain columns."
+        )
+    if "~" not in text or text.lstrip().startswith("~"):
+        raise FormulaError(
+            f"A formula needs an outcome and a tilde, as in 'y ~ x': {excerpt(text)!r}."
+        )
+    reader = _Reader(Parser(text, table.has))
+    outcome, right = reader.sides()
+    named = dict.fromkeys(name for variable in reader.variables for name in variable.columns)
+    spelling = {table.resolve(name): name for name in named}  # a file's header may differ in case
+    found = dot(outcome.columns, list(named)) if reader.dotted else []
+    expansion = _Expansion([spelling.get(name, name) for name in found], reader.dotted)
+    terms = expansion.terms(right, intercept=True)
+    _require_low_degree(terms)
+    predictors = (term for term in terms.values() if term and term != (outcome,))
+    return Formula(
+        outcome,
+        tuple(sorted(predictors, key=len)),
+        frozenset() in terms,
+        tuple(name for name in found if name not in spelling),
+    )
+
+
+def parse_term(text: str) -> frozenset[Variable] | None:
+    """The variables of the one term that a text spells, if it spells one."""
+    try:
+        right = _Reader(Parser(f"y ~ {text}")).sides()[1]
+        terms = list(_Expansion([], True).terms(right))
+    except FormulaError:
+        return None
+    return terms[0] if len(terms) == 1 else None
+
+
+class _Reader:
+    """The grammar of the terms. What is inside a function's brackets goes to the parser."""
+
+    def __init__(self, parser: Parser) -> None:
+        self._parser, self.dotted = parser, False
+        self.variables: list[Variable] = []
+
+    def sides(self) -> tuple[Variable, _Node]:
+        outcome = self._operand()
+        if not isinstance(outcome, Variable) or not self._parser.accept("~"):
+            raise FormulaError(
+                "The left of ~ must be one outcome. Put a name that has spaces or signs, or is a "
+                "number, between backticks, and arithmetic inside I()."
+            )
+        right = 1 if self._parser.peek().kind == "end" else self._sum()
+        self._parser.finish()
+        return outcome, right
+
+    def _sum(self) -> _Node:
+        signs, operands = list[str](), list[_Node]()
+        while (sign := self._parser.accept("+", "-")) or not operands:
+            while further := self._parser.accept("+", "-"):
+                sign = "+" if further == sign else "-"
+            signs.append(sign or "+")
+            operands.append(self._product(0))
+        return operands[0] if signs == ["+"] else _Combination(signs, operands)
+
+    def _product(self, level: int) -> _Node:
+        if level == len(_OPERATORS):
+            return self._power()
+        signs, operands = list[str](), [self._product(level + 1)]
+        while sign := self._parser.accept(*_OPERATORS[level]):
+            signs.append(sign)
+            operands.append(self._product(level + 1))
+        return _Combination(signs, operands) if signs else operands[0]
+
+    def _power(self) -> _Node:
+        base = self._operand()
+        if not self._parser.accept("^", "**"):
+            return base
+        kind, power = self._parser.peek()
+        if isinstance(base, Variable):
+            name, power = base.code or spelled(Name(base.name)), power if kind == "number" else "2"
+            raise FormulaError(
+                f"In a formula ^ crosses terms, so {name}^{power} would be {name} again. For a "
+                f"power, write I({name}^{power})."
+            )
+        if kind != "number" or not power.isdigit() or len(power) > 9 or not int(power):
+            raise self._parser.unexpected()
+        return _Combination(["^"], [base, int(self._parser.take().text)])
+
+    def _operand(self) -> _Node:
+        parser, token = self._parser, self._parser.peek()
+        if parser.accept("."):
+            self.dotted = True
+            return None
+        if parser.accept("("):
+            parser.descend(1)
+            inner = self._sum()
+            parser.expect(")")
+            parser.descend(-1)
+            return inner
+        if token.kind == "number":
+            if parser.take().text not in ("0", "1"):
+                raise FormulaError(
+                    f"Arithmetic with {excerpt(token.text)} belongs inside I(), as in "
+                    f"I(x / {excerpt(token.text)}). A column of that name needs backticks."
+                )
+            return int(token.text)
+        if parser.accept("{"):
+            variable = Variable.of(parser.expression())
+            parser.expect("}")
+        elif token.kind == "name" and parser.peek(1) == ("sign", "("):
+            tree = parser.call()
+            variable = Variable.column(tree.column) if isinstance(tree, Name) else Variable.of(tree)
+        elif (column := token.column) is not None:
+            parser.take()
+            variable = Variable.column(column)
+        else:
+            raise parser.unexpected()
+        self.variables.append(variable)
+        return variable
+
+
+_Terms: TypeAlias = dict[frozenset[Variable], Term]
+"""Terms in order. a:b and b:a are one, and the intercept is the empty one."""
+
+
+class _Expansion:
+    """Multiplies a formula out."""
+
+    def __init__(self, dot: Sequence[str], dotted: bool) -> None:
+        self._dot, self._dotted = [(Variable.column(name),) for name in dot], dotted
+        self._products_left = _MOST_PRODUCTS + len(dot)
+
+    def terms(self, node: _Node, intercept: bool = False) -> _Terms:
+        """With `intercept`, there is one until the formula removes it."""
+        start = _ordered([()] if intercept else [])
+        if node is None:
+            return start | _ordered(self._dot)
+        if isinstance(node, int):
+            return _ordered([()] * node)
+        if isinstance(node, Variable):
+            return start | _ordered([(node,)])
+        if node.signs[0] in ("+", "-"):
+            return self._sum(start, node)
+        terms = self.terms(node.operands[0])
+        if node.signs == ["^"] and isinstance(power := node.operands[1], int):
+            return start | self._power(terms, power)
+        _require_distinct(node)
+        for sign, operand in zip(node.signs, node.operands[1:], strict=True):
+            terms = self._combined(terms, sign, self.terms(operand))
+        return start | terms
+
+    def _sum(self, terms: _Terms, node: _Combination) -> _Terms:
+        for sign, operand in zip(node.signs, node.operands, strict=True):
+            if operand == 0:  # adding no intercept is taking it away
+                sign, operand = "-" if sign == "+" else "+", 1
+            if sign == "+":
+                if isinstance(operand, _Combination) and operand.signs[0] in ("+", "-"):
+                    # A 0 or a -1 in brackets removes the intercept of the whole sum.
+                    added = self.terms(operand, intercept=frozenset() in terms)
+                    terms.pop(frozenset(), None)
+                else:
+                    added = self.terms(operand)
+                for key, term in added.items():
+                    terms.setdefault(key, term)
+                continue
+            removed = [terms.pop(key, None) for key in self.terms(operand)]
+            if isinstance(operand, Variable) and removed == [None] and not self._dotted:
+                raise FormulaError(
+                    f"In a formula - removes a term, and {operand.name} is not among the terms. "
+                    "For a difference, write I(a - b)."
+                )
+        return terms
+
+    def _combined(self, left: _Terms, sign: str, right: _Terms) -> _Terms:
+        if sign == ":":
+            return self._crossed(left, right)
+        if sign == "*":
+            return _ordered([*left.values(), *right.values(), *self._crossed(left, right).values()])
+        outer, inner = (left, right) if sign == "/" else (right, left)
+        whole = _ordered([tuple(dict.fromkeys(each for term in outer.values() for each in term))])
+        return _ordered([*outer.values(), *self._crossed(whole, inner).values()])
+
+    def _power(self, base: _Terms, power: int) -> _Terms:
+        terms = base
+        for _ in range(min(power, len(base)) - 1):
+            terms = self._crossed(terms, base)
+        return terms
+
+    def _crossed(self, left: _Terms, right: _Terms) -> _Terms:
+        self._products_left -= len(left) * len(right)
+        if self._products_left < 0:
+            raise FormulaError(
+                f"Expanding the formula would take over {_MOST_PRODUCTS:,} products of terms."
+            )
+        terms = _ordered(tuple(dict.fromkeys(a + b)) for a in left.values() for b in right.values())
+        if len(terms) == 1:  # a long a:b:c:... is refused before it takes long
+            _require_low_degree(terms)
+        return terms
+
+
+def _require_low_degree(terms: _Terms) -> None:
+    if (degree := max(map(len, terms), default=0)) > _MOST_IN_TERM:
+        raise FormulaError(f"An interaction has {degree} variables; the limit is {_MOST_IN_TERM}.")
+
+
+def _ordered(terms: Iterable[Term]) -> _Terms:
+    """The first spelling of each."""
+    distinct: _Terms = {}
+    for term in terms:
+        distinct.setdefault(frozenset(term), term)
+    return distinct
+
+
+def _require_distinct(product: _Combination) -> None:
+    seen = set()
+    for operand in product.operands:
+        if isinstance(operand, Variable):
+            if operand in seen:
+                raise FormulaError(
+                    f"Crossing {operand.name} with itself adds nothing. For its square, write "
+                    f"I({operand.code or spelled(Name(operand.name))}^2)."
+                )
+            seen.add(operand)

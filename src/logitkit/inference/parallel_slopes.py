@@ -1,0 +1,101 @@
+"""A quick score test of proportional odds, which every summary of an ordinal fit makes."""
+
+from operator import add
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.formula.design import Design, term_name
+from logitkit.inference.covariance import Covariance
+from logitkit.inference.distributions import chi2_columns
+from logitkit.inference.estimates import Estimates
+from logitkit.inference.residuals import Residuals, over_residuals
+from logitkit.inference.response import Response
+from logitkit.inference.sample import Sample
+from logitkit.matrices.cholesky import Cholesky
+from logitkit.runtime.threads import numerics
+
+_LEVEL = 0.01  # for all terms together
+_MOST_PARAMETERS = 3000
+_FEWEST_EXPECTED = 3  # rows of a level in the rarest class; with fewer the test cries wolf
+
+
+def nonproportional_terms(
+    response: Response, estimates: Estimates, sample: Sample, design: Design
+) -> dict[str, float]:
+    """The terms whose slopes differ by threshold, with their p-values.
+
+    One scoring step frees every slope, and the differences that it makes are tested. `response`
+    has the model's own covariance. Where `estimates` have a wider one, the statistics are divided
+    by the design effect (Rao and Scott 1984).
+    """
+    cuts = len(estimates.thresholds)
+    columns = np.concatenate([estimates.columns, estimates.nonparallel.columns])
+    width = len(columns) + 1
+    if cuts < 2 or not len(estimates.columns) or cuts * width > _MOST_PARAMETERS:
+        return {}
+    score, information = _score_and_information(response, sample, columns)
+    with numerics():
+        if not np.isfinite(information).all() or not (factor := Cholesky(information)).ok:
+            return {}
+        step, freed = factor.solve(score), Covariance(factor.inverse_root())
+    inflation = (estimates.errors / response.estimates.errors)[: len(estimates.columns)] ** 2
+    testable = _well_filled(sample, estimates.columns) & np.isfinite(inflation)
+    place_of = {int(estimates.columns[place]): place for place in np.flatnonzero(testable)}
+    tests: dict[str, tuple[float, int]] = {}
+    # Row (j, k) is column k's slope at threshold j + 1, less that at threshold j.
+    differences = np.diff(np.eye(cuts * width).reshape(cuts, width, -1), axis=0)
+    for term, span in design.term_columns().items():
+        if places := [place_of[column] for column in span if column in place_of]:
+            contrasts = differences[:, 1:][:, places].reshape(-1, cuts * width)
+            chi2 = freed.wald_statistic(contrasts, contrasts @ step)
+            tests[term_name(term)] = chi2 / max(inflation[places].mean(), 1), len(contrasts)
+    if not tests:
+        return {}
+    statistics, degrees = zip(*tests.values(), strict=True)
+    p_values = chi2_columns([*statistics], [*degrees], estimates.covariance.df)["p_value"]
+    pairs = zip(tests, p_values, strict=True)
+    return {name: float(p) for name, p in pairs if p < _LEVEL / len(tests)}
+
+
+def _well_filled(sample: Sample, columns: Floats) -> Floats:
+    rows, totals = sample.population(), sample.problem.totals()
+    with numerics():
+        means, deviations = rows.source.select(columns).moments(rows.weights)
+    indicator = np.isclose(deviations**2, means * (1 - means))
+    return np.asarray(
+        ~indicator | (np.minimum(means, 1 - means) * totals.min() >= _FEWEST_EXPECTED)
+    )
+
+
+def _score_and_information(
+    response: Response, sample: Sample, columns: Floats
+) -> tuple[Floats, Floats]:
+    """Of the model with a whole vector of coefficients for each threshold."""
+    basis = sample.population().source.select(columns).robust_basis(intercept=True)
+    cuts, width = response.outputs, len(columns) + 1
+
+    def of_part(part: Sample) -> Floats:
+        matrix = part.rows.source.select(columns).in_basis(basis)
+
+        def sums(block: Residuals) -> Floats:
+            assert isinstance(block.rows, slice)
+            x, slopes = matrix.block(block.rows), block.slopes * np.sqrt(block.repeats)
+            out = np.zeros((cuts, width, cuts * width + 1))
+            scores = np.einsum("cki,ci->ki", slopes, block.pearson * np.sqrt(block.repeats))
+            out[:, :, -1] = x.transpose_dot(scores)
+            for j in range(cuts):  # a class lies between two thresholds, so only neighbours meet
+                here, after = (
+                    slice(j * width, (j + 1) * width),
+                    slice((j + 1) * width, (j + 2) * width),
+                )
+                out[j, :, here] = x.sandwich(slopes[j, j] ** 2 + slopes[j + 1, j] ** 2, np.float64)
+                if j + 1 < cuts:
+                    shared = -x.sandwich(abs(slopes[j + 1, j] * slopes[j + 1, j + 1]), np.float64)
+                    out[j, :, after] = out[j + 1, :, here] = shared
+            return out.reshape(cuts * width, -1)
+
+        return over_residuals(response, part, sums, add, whitening=False)
+
+    both = sample.map_reduce(of_part, add)
+    return both[:, -1], both[:, :-1]

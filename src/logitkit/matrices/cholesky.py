@@ -1,0 +1,92 @@
+"""Cholesky factors that know how far they can be trusted."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.runtime.threads import interruptible
+
+T = TypeVar("T")
+
+# Above this order a factorisation takes long enough to delay Ctrl-C.
+_LONG_ORDER = 1500
+
+
+@cache
+def _lapack() -> Any:
+    """Loaded on first use, as scoring needs no SciPy."""
+    from scipy.linalg import lapack
+
+    return lapack
+
+
+def run_cubic(task: Callable[[], T], order: int) -> T:
+    """Run a NumPy factorisation of a matrix of this order, leaving Ctrl-C in working order."""
+    return interruptible(task) if order > _LONG_ORDER / 2 else task()
+
+
+class Cholesky:
+    """The factor of a symmetric matrix. `ok` is False if the matrix is not positive definite."""
+
+    __slots__ = ("_lower", "_matrix", "ok")
+
+    def __init__(self, matrix: Floats) -> None:
+        self._matrix = matrix
+        if len(matrix) <= 2 * _LONG_ORDER:
+            self._lower, failed = _lapack().dpotrf(matrix.T, 1)
+            self.ok = not failed
+            return
+        try:  # NumPy's is slower than SciPy's, but releases the GIL
+            self._lower = np.asfortranarray(interruptible(lambda: np.linalg.cholesky(matrix)))
+            self.ok = True
+        except np.linalg.LinAlgError:
+            self.ok = False
+
+    def solve(self, vector: Floats) -> Floats:
+        """inverse(matrix) @ vector."""
+        if len(vector) < 100 or vector.ndim > 1:
+            solution: Floats = _lapack().dpotrs(self._lower, vector, 1)[0]
+            return solution
+        from scipy.linalg.blas import dtrsv  # for one long vector, twice as quick
+
+        return np.asarray(dtrsv(self._lower, dtrsv(self._lower, vector, lower=1), lower=1, trans=1))
+
+    def inverse_root(self) -> Floats:
+        """R with R'R = inverse(matrix)."""
+        if len(self._lower) > 2 * _LONG_ORDER:
+            return interruptible(lambda: np.linalg.inv(self._lower))
+        root: Floats = _lapack().dtrtri(self._lower, 1)[0]
+        return root
+
+    def inverse(self) -> Floats:
+        """inverse(matrix)."""
+        root = self.inverse_root()
+        return np.asarray(root.T.dot(root))
+
+    def log_determinant(self) -> float:
+        """log(det(matrix))."""
+        return 2 * float(np.log(self._lower.diagonal()).sum())
+
+    def usable(self) -> "Cholesky":
+        """This factor, or a damped one if there is none."""
+        return self if self.ok else self.damped()
+
+    def conditioning(self) -> float:
+        """About the least eigenvalue, once the diagonal is scaled to 1. Zero if singular."""
+        if not self.ok:
+            return 0.0
+        unit = self._lower / np.sqrt(self._matrix.diagonal())[:, None]
+        estimate = float(_lapack().dpocon(unit, 1.0, "L")[0])
+        return estimate if estimate > 0 else 0.0
+
+    def damped(self) -> "Cholesky":
+        """A usable factor for a matrix that rounding has left singular."""
+        diagonal = self._matrix.diagonal()
+        floor = np.where(diagonal > 0, diagonal, max(diagonal.max(), 1e-100))
+        for damping in (1e-13, 1e-10, 1e-6, 1e-2):
+            if (factor := Cholesky(self._matrix + np.diag(damping * floor))).ok:
+                return factor
+        return Cholesky(np.diag(floor))

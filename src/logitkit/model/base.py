@@ -1,0 +1,29 @@
+"""What plots and the report may ask of a model."""
+
+from typing import Any
+
+from logitkit.model.evaluation_methods import EvaluationMethods
+from logitkit.model.inference_methods import InferenceMethods
+from logitkit.report import Summary
+
+
+class ModelBase(InferenceMethods, EvaluationMethods):
+    """A `Model`, less the methods that draw it."""
+
+    n: float
+    n_dropped: int
+    classes: list[Any]
+    link: str
+    penalty: float
+    l1_ratio: float
+
+    def summary(self) -> Summary:
+        """The estimates, tests and measures of fit, with an account of the data used.
+
+        Returns:
+            A document that prints. Its `table` is a frame, and its `to_dict()` plain data.
+
+        Examples:
+            >>> print(model.summary())
+        """
+        return Summary(self._fitted.result.complete)

@@ -1,0 +1,106 @@
+"""The ways in which a model is judged and shown."""
+
+from typing import TYPE_CHECKING, Any, Unpack
+
+from logitkit.errors import OptionError
+from logitkit.files.access import open_table
+from logitkit.files.options import ReadKeywords, ReadOptions
+from logitkit.fitting.fitted_model import FittedModel
+from logitkit.fitting.refitting import Refittable
+from logitkit.report import Evaluation
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class EvaluationMethods:
+    """The part of `Model` that measures its predictions."""
+
+    _fitted: FittedModel
+    _refitter: Refittable | None
+    _validations: dict[tuple[int, int], Evaluation]
+    test: Evaluation | None
+
+    def _with_rows(self) -> Refittable:
+        if self._refitter is None:
+            raise OptionError(
+                "This needs the training rows, which an estimator or a saved model does not hold. "
+                "Pass data where the method takes it, or fit the model again with lk.fit."
+            )
+        return self._refitter
+
+    def evaluate(
+        self, data: Any = None, *, unseen: str = "average", **reading: Unpack[ReadKeywords]
+    ) -> Evaluation:
+        """How well the model predicts a table that has the outcome; by default, its training rows.
+
+        Incomplete rows are left out and counted.
+
+        Args:
+            data: A table or a file that has the outcome.
+            unseen: What a level that training did not see gets: "error", "average" or "reference".
+            reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
+                `quote`, `header`, `names` and `na_values`.
+
+        Returns:
+            The scores, the confusion matrix and the curves.
+
+        Examples:
+            >>> model.evaluate(data[:100]).auc
+        """
+        if data is None:
+            return self._with_rows().training
+        cases, notes = self._fitted.read(open_table(data, ReadOptions(**reading)))
+        predictions, n_unseen = self._fitted.predictions(cases, unseen)
+        title = f"Performance on {len(cases):,} rows"
+        return self._fitted.judge(
+            predictions, "test", title, notes, n_unseen * (unseen == "average")
+        )
+
+    def cross_validate(self, folds: int | None = None, seed: int | None = None) -> Evaluation:
+        """Held-out figures beside the training ones. By default the folds and seed are `fit`'s.
+
+        Each fold repeats the whole fit: imputation, scaling, the answer to separation, and the
+        choice of penalty and threshold. Above 100,000 rows, only the first fold is run.
+
+        Args:
+            folds: How many stratified folds.
+            seed: The seed that deals the rows.
+
+        Returns:
+            The held-out figures, with the `training` ones inside.
+
+        Examples:
+            >>> print(model.cross_validate(folds=10))
+        """
+        refitter = self._with_rows()
+        request = refitter.method.estimation.request
+        key = request.folds if folds is None else folds, request.seed if seed is None else seed
+        if key not in self._validations:
+            self._validations[key] = refitter.cross_validated(*key)
+        return self._validations[key]
+
+    def bootstrap(self, samples: int = 200, seed: int = 0) -> "pd.DataFrame":
+        """The training figures, less their optimism as estimated by refitting bootstrap samples.
+
+        Args:
+            samples: How many samples to refit.
+            seed: The seed that draws them.
+
+        Returns:
+            The columns training, optimism and corrected, by measure.
+
+        Examples:
+            >>> model.bootstrap(samples=20)
+        """
+        import pandas as pd
+
+        figures = self._with_rows().optimism(samples, seed)
+        table = pd.DataFrame(figures, ["training", "optimism"]).T.rename_axis("measure")
+        return table.assign(corrected=table.training - table.optimism)
+
+    def _held_out(self, data: Any = None) -> Evaluation:
+        """The most honest figures at hand."""
+        if data is not None:
+            return self.evaluate(data)
+        return self.cross_validate() if self.test is None else self.test

@@ -1,0 +1,151 @@
+"""The ways in which a model or an estimator leaves Python."""
+
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from logitkit.errors import OptionError
+from logitkit.files.atomic import Location, require_apart, write_bytes
+from logitkit.files.options import ReadKeywords, ReadOptions
+from logitkit.fitting.fitted_model import FittedModel
+
+if TYPE_CHECKING:
+    from logitkit.export.program import Program
+    from logitkit.prediction.file import Scored
+
+
+def threshold_for(fitted: FittedModel, threshold: float | None) -> float | None:
+    """The one that was given, or else the model's own."""
+    if threshold is None:
+        return fitted.threshold
+    if len(fitted.result.findings.classes) > 2 or fitted.result.findings.n_strata is not None:
+        raise OptionError("threshold applies to a binary model that has probabilities.")
+    if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
+        raise OptionError(f"threshold must be from 0 to 1, not {threshold!r}.")
+    return float(threshold)
+
+
+class ExportMethods:
+    """The methods that save, score files with and export a model or an estimator.
+
+    `unseen` is the policy for levels that training did not see, as in `predict_proba`.
+    """
+
+    def _deployed(self) -> FittedModel:
+        raise NotImplementedError
+
+    def _estimator_state(self) -> dict[str, Any] | None:
+        return None
+
+    def save(self, path: Location) -> None:
+        """Write a JSON file for `lk.load`. It holds no training rows and no code.
+
+        Args:
+            path: The file, which is replaced atomically.
+
+        Examples:
+            >>> model.save("model.json")
+        """
+        from logitkit.model_file.saving import to_json
+
+        write_bytes(path, to_json(self._deployed(), self._estimator_state()))
+
+    def predict_file(
+        self,
+        source: Location,
+        output: Location | None = None,
+        *,
+        threshold: float | None = None,
+        reasons: int = 0,
+        unseen: str = "error",
+        **reading: Unpack[ReadKeywords],
+    ) -> "Scored":
+        """Write every row of a file with its class and probabilities, in flat memory.
+
+        The output is CSV, Parquet or xlsx by its ending, or else CSV on standard output. A row that
+        cannot be scored keeps its place, with its `problem`. `reasons` adds so many of each row's
+        largest contributions.
+
+        Args:
+            source: The file to score, or `-` for standard input.
+            output: The file to write.
+            threshold: The probability from which to predict the event; by default the model's.
+            reasons: How many contributions to add to each row.
+            unseen: What a level that training did not see gets: "error", "average" or "reference".
+            reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
+                `quote`, `header`, `names` and `na_values`.
+
+        Returns:
+            The counts of rows, and of those without a score.
+
+        Examples:
+            >>> data.to_csv("new.csv", index=False)
+            >>> model.predict_file("new.csv", "scored.csv", reasons=2)
+        """
+        from logitkit.files.opening import TableFile
+        from logitkit.prediction.file import FileScorer
+
+        path = Path(source).expanduser()
+        target = None if output is None else Path(output).expanduser()
+        require_apart([target], [path])
+        program = self._program(threshold, unseen)
+        return FileScorer(program.scorer, program.classes, program.threshold, reasons, unseen).run(
+            TableFile(path, ReadOptions(**reading)), target
+        )
+
+    def _program(self, threshold: float | None, unseen: str) -> "Program":
+        from logitkit.export.program import Program
+
+        fitted = self._deployed()
+        found = fitted.result.findings
+        classes = found.classes if found.n_strata is None else None
+        return Program(fitted.scorer, classes, threshold_for(fitted, threshold), unseen)
+
+    def to_sql(
+        self,
+        table: str = "data",
+        dialect: str = "duckdb",
+        *,
+        threshold: float | None = None,
+        unseen: str = "error",
+    ) -> str:
+        """One SELECT that scores a table in "duckdb", "postgresql" or "sqlite".
+
+        Args:
+            table: The table's name. A dot separates a schema.
+            dialect: The database that will run it.
+            threshold: The probability from which to predict the event; by default the model's.
+            unseen: What a level that training did not see gets: "error", "average" or "reference".
+
+        Returns:
+            The query.
+
+        Examples:
+            >>> model.to_sql("patients", "postgresql")
+        """
+        from logitkit.export.sql import to_sql
+
+        return to_sql(self._program(threshold, unseen), table, dialect)
+
+    def to_onnx(
+        self, path: Location | None = None, *, threshold: float | None = None, unseen: str = "error"
+    ) -> bytes:
+        """The model as ONNX, also written to `path` if there is one. It needs the `onnx` extra.
+
+        Args:
+            path: A file to write it to.
+            threshold: The probability from which to predict the event; by default the model's.
+            unseen: What a level that training did not see gets: "error", "average" or "reference".
+
+        Returns:
+            The serialised graph.
+
+        Examples:
+            >>> model.to_onnx("model.onnx")
+        """
+        from logitkit.export.graph import to_onnx
+
+        content = to_onnx(self._program(threshold, unseen))
+        if path is not None:
+            write_bytes(path, content)
+        return content

@@ -1,0 +1,297 @@
+"""A model file back to a fitted model. Nothing in the file is trusted, and none of it is run."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from math import isfinite, prod
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from logitkit.data.columns import Column, Factor
+from logitkit.data.formats import ColumnFormat
+from logitkit.errors import ModelFileError
+from logitkit.evaluation import Tuning
+from logitkit.families import FAMILIES
+from logitkit.fitting.fitted_model import FittedModel
+from logitkit.formula.design import Coding, Design, Part
+from logitkit.formula.expressions import Variable
+from logitkit.formula.functions import FUNCTIONS
+from logitkit.formula.imputation import Imputation
+from logitkit.formula.splines import Columns
+from logitkit.formula.syntax import parse_expression
+from logitkit.formula.text import Words
+from logitkit.inference import Estimates, Findings, FitResult
+from logitkit.inference.covariance import Covariance
+from logitkit.inference.estimates import NO_COLUMN, Nonparallel
+from logitkit.inference.findings import Grouping
+from logitkit.model_file import schema
+from logitkit.model_file.migration import from_format_1
+from logitkit.model_file.plain_data import unpacked
+from logitkit.model_file.saving import FORMAT, FORMAT_VERSION, checksum
+from logitkit.optimize import Coefficients, Predictor
+from logitkit.penalties.elastic_net import ElasticNet
+from logitkit.prediction import Means, Scorer
+
+MOST_BYTES = 2 * 10**9
+
+
+@contextmanager
+def as_damage(path: Path | str) -> Iterator[None]:
+    """Whatever goes wrong in making sense of a file's content is a fault of the file."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except ModelFileError:
+        raise
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        ArithmeticError,
+        AttributeError,
+        RecursionError,
+        msgspec.ValidationError,
+    ) as error:
+        cause = str(error).rstrip(".")[:300]
+        raise ModelFileError(
+            f"{path} is not a valid model: {cause}. Save the model again."
+        ) from None
+
+
+def _finite(text: str) -> float:
+    if not isfinite(value := float(text)):
+        raise ValueError(text)
+    return value
+
+
+def _content(path: Path) -> Any:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise ModelFileError(
+                f"{path} is over the limit of {MOST_BYTES / 1e9:g} GB for a model."
+            )
+        with path.open("rb") as stream:
+            start = stream.read(4096)
+            text = start + stream.read(MOST_BYTES) if b"{" in start[:8] else b""
+        whole = json.loads(text or "null", parse_float=_finite, parse_constant=_finite)
+    except OSError as error:
+        raise ModelFileError(f"Cannot read {path}: {error.strerror}.") from None
+    except ModelFileError:
+        raise
+    except (ValueError, RecursionError):
+        raise ModelFileError(f"{path} is cut off or damaged: it is not whole JSON.") from None
+    return _checked(whole, path)
+
+
+def _checked(whole: Any, path: Path | str) -> Any:
+    """The model in a file's content, in the current format."""
+    if not isinstance(whole, dict) or whole.get("format") != FORMAT:
+        raise ModelFileError(
+            f"{path} is not a logitkit model. Make one with --save or model.save()."
+        )
+    if type(version := whole.get("version")) is int and version > FORMAT_VERSION:
+        raise ModelFileError(
+            f"{path} has the newer model format {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade logitkit."
+        )
+    with as_damage(path):
+        if version not in (1, FORMAT_VERSION) or whole.get("sha256") != checksum(
+            whole.get("model")
+        ):
+            raise ModelFileError(
+                f"{path} has been edited or damaged since it was saved: its checksum does not "
+                "match. Restore the original, or save the model again."
+            )
+        return from_format_1(whole["model"]) if version == 1 else whole["model"]
+
+
+def read_model(path: Path) -> tuple[FittedModel, dict[str, Any] | None]:
+    """The model, and what it has of an estimator."""
+    content = _content(path)
+    with as_damage(path):
+        model = msgspec.convert(content, schema.Model)
+        return _fitted(model), model.estimator
+
+
+def from_json(text: str) -> FittedModel:
+    """The inverse of `to_json`."""
+    with as_damage(name := "The saved estimator"):
+        return _fitted(msgspec.convert(_checked(json.loads(text), name), schema.Model))
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise ValueError(f"its {what} do not fit the rest")
+
+
+def _variable(name: str, source: schema.Source) -> Variable:
+    if isinstance(source, schema.ColumnSource):
+        return Variable(name, (source.column,))
+    return replace(Variable.of(parse_expression(source.code)), name=name)
+
+
+def _design(saved: schema.Design) -> Design:
+    variables = [_variable(entry.name, entry.source) for entry in saved.variables]
+    codings = {
+        variable: Coding(
+            None if entry.levels is None else tuple(entry.levels),
+            None if entry.fields is None else tuple(entry.fields),
+            entry.text,
+            None if entry.shares is None else tuple(entry.shares),
+            entry.typical,
+        )
+        for variable, entry in zip(variables, saved.variables, strict=True)
+    }
+    imputation, inputs = saved.imputation, dict[str, str](saved.inputs)
+    design = Design(
+        codings,
+        tuple(
+            tuple(Part(variables[i], reduced) for i, reduced in block.parts)
+            for block in saved.blocks
+        ),
+        tuple(tuple(variables[place] for place in block.term) for block in saved.blocks),
+        {call: {k: unpacked(v) for k, v in state.items()} for call, state in saved.learned.items()},
+        inputs,
+        None if imputation is None else Imputation(imputation.fills, imputation.indicators),
+        {
+            name: ColumnFormat(**msgspec.structs.asdict(known))
+            for name, known in saved.formats.items()
+        },
+    )
+    _require(set(inputs) == {name for variable in variables for name in variable.columns}, "inputs")
+    for part in (part for block in design.blocks for part in block):
+        _require(not part.reduced or codings[part.variable].levels, "blocks")
+    _require(
+        all(len(b) == 1 or not any(codings[v].text for v, _ in b) for b in design.blocks), "blocks"
+    )
+    if imputation is not None:
+        _require(set(imputation.fills) == set(sources := design.sources()), "fills")
+        _require(set(imputation.indicators.values()) <= set(sources), "indicators")
+        for name, fill in imputation.fills.items():
+            _require(isinstance(fill, str) == (sources[name] == "labels"), "fills")
+    _try_out(design)
+    return design
+
+
+def _try_out(design: Design) -> None:
+    """Evaluate each variable on one made-up row, to see that it makes what its coding says."""
+    for variable, (levels, fields, text, shares, _) in design.codings.items():
+        _require(len(levels or ()) == len(set(levels or ())) == len(shares or ()), "levels")
+        _require((levels is None) == (shares is None) and levels != (), "levels")
+        row: dict[str, Column] = {}
+        for name in variable.columns:
+            labels = design.inputs[name] == "labels"
+            row[name] = Factor(np.zeros(1, np.intp), ("word",)) if labels else np.full(1, np.nan)
+        value = variable.evaluate(row, _Known(design.learned))
+        made = value.fields if isinstance(value, Columns | Words) else None
+        _require(made == fields and isinstance(value, Words) == text, "variables")
+        _require(isinstance(value, Factor) == (levels is not None), "variables")
+
+
+class _Known(dict[str, dict[str, Any]]):
+    """Learned constants, to which nothing may be added."""
+
+    def setdefault(self, key: str, default: Any = None) -> dict[str, Any]:
+        state = self[key]
+        learns = tuple(f"{name}(" for name, function in FUNCTIONS.items() if function.learns)
+        _require(state or not key.startswith(learns), "learned constants")
+        return dict(state)
+
+
+def _covariance(saved: schema.Covariance, size: int) -> Covariance:
+    fields: dict[str, Any] = msgspec.structs.asdict(saved) | {"df": saved.df or np.inf}
+    for name in "root", "unmeasured":
+        if fields[name] is not None:
+            fields[name] = np.frombuffer(fields[name], "<f8").reshape(-1, size)
+            _require(len(fields[name]) and np.isfinite(fields[name]).all(), "errors")
+    _require((saved.root is None or saved.unmeasured is not None) == bool(saved.reason), "errors")
+    return Covariance(**fields)
+
+
+def _estimates(model: schema.Model, names: list[str]) -> Estimates:
+    saved, count = model.estimates, len(model.classes)
+    columns, free = np.array(saved.columns, np.intp), np.array(saved.nonparallel_columns, np.intp)
+    family = FAMILIES[model.family]
+    _require("nonparallel" in family.keywords or not len(free), "terms")
+    slopes = columns[1:] if model.fit.intercept and not family.ordered else columns
+    _require(min([*free, *slopes, 0]) == 0, "terms")
+    outputs = family.n_vectors(count, penalised=model.fit.penalty is not None)
+    cuts, values = len(family.threshold_names(model.classes)), np.array(saved.values)
+    _require(len(values) == outputs * len(columns) + (len(free) + 1) * cuts, "estimates")
+    return Estimates(
+        tuple("Intercept" if column == NO_COLUMN else names[column] for column in columns),
+        columns,
+        np.empty((outputs, len(columns))),
+        np.empty(cuts),
+        Nonparallel(tuple(names[column] for column in free), free, np.empty((len(free), cuts))),
+        _covariance(saved.covariance, len(values)),
+        None if saved.profile is None else np.array(saved.profile, float).reshape(len(values), 3).T,
+    ).with_values(values)
+
+
+def _fitted(model: schema.Model) -> FittedModel:
+    design, saved, classes = _design(model.design), model.predictor, tuple(model.classes)
+    width = sum(prod(map(design.width, block)) for block in design.blocks)
+    _require(model.family in FAMILIES, "family")
+    family = FAMILIES[model.family]
+    likelihood = family.likelihood(len(classes), model.link)
+    outputs = len(classes) - 1 if model.estimates.nonparallel_columns else likelihood.outputs
+    slopes = np.array(saved.slopes)
+    _require(
+        len(set(classes)) == len(classes) == likelihood.n_classes == len(model.fit.totals),
+        "classes",
+    )
+    _require(slopes.shape == (outputs, width) and len(saved.means) == width, "slopes")
+    _require((len(saved.intercepts), len(saved.cuts)) == (outputs, likelihood.n_cuts), "intercepts")
+    _require((np.diff([0.0, *saved.cuts]) >= 0).all(), "thresholds")
+    _require(model.threshold is None or len(classes) == 2, "thresholds")
+    matched = "strata" in model.roles
+    _require(matched == (model.fit.n_strata is not None), "strata")
+    _require(not matched or "strata" in family.keywords, "strata")
+    fit: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v
+        for k, v in msgspec.structs.asdict(model.fit).items()
+    }
+    fit["penalty"] = model.fit.penalty and ElasticNet(*model.fit.penalty)
+    fit["grouping"] = model.fit.grouping and Grouping(*model.fit.grouping)
+    if model.fit.null_direction is not None:
+        fit["null_direction"] = np.array(model.fit.null_direction).reshape(1 + width)
+    findings = Findings(
+        model.outcome[0],
+        classes,
+        family,
+        model.link,
+        _estimates(model, design.names()),
+        **fit,
+    ).of_design(design)
+    _require(
+        0 < findings.weight < 1e300 and all(map(isfinite, findings.pseudo_r2.values())), "totals"
+    )
+    tuning = None
+    if (saved_tuning := model.tuning) is not None:
+        losses = np.array(saved_tuning.losses, float).reshape(
+            len(saved_tuning.shares), len(saved_tuning.l1_ratios), len(saved_tuning.Cs)
+        )
+        tuning = Tuning(
+            np.array(saved_tuning.Cs),
+            tuple(saved_tuning.l1_ratios),
+            losses,
+            np.array(saved_tuning.shares),
+        )
+    predictor = Predictor(
+        likelihood, Coefficients(np.array(saved.intercepts), slopes, np.array(saved.cuts))
+    )
+    return FittedModel(
+        FitResult(findings, design),
+        Scorer(design, predictor, Means(np.array(saved.means)), model.roles.get("offset")),
+        _variable(*model.outcome),
+        dict[str, str](model.roles.items()),
+        model.threshold,
+        model.n_dropped,
+        model.left_out,
+        tuning,
+    )

@@ -1,0 +1,127 @@
+"""A fitted model to the text of its file."""
+
+import json
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.fitting.fitted_model import FittedModel
+from logitkit.formula.design import Design
+from logitkit.formula.expressions import Variable
+from logitkit.inference.covariance import Covariance
+from logitkit.model_file import schema
+from logitkit.model_file.plain_data import label, packed
+from logitkit.version import VERSION
+
+FORMAT, FORMAT_VERSION = "logitkit-model", 2
+
+
+def checksum(model: Any) -> str:
+    """Of the content, whatever its spacing and the order of its keys."""
+    return sha256(json.dumps(model, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def _or_none(values: Floats) -> Any:
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()
+
+
+def _source(variable: Variable) -> schema.Source:
+    if variable.code is None:
+        return schema.ColumnSource(column=variable.columns[0])
+    return schema.ExpressionSource(code=variable.code)
+
+
+def _design(design: Design) -> schema.Design:
+    places = {variable: place for place, variable in enumerate(design.codings)}
+    variables = [
+        schema.Variable(
+            name=variable.name,
+            source=_source(variable),
+            levels=None if levels is None else [*map(label, levels)],
+            shares=None if shares is None else list(shares),
+            fields=None if fields is None else list(fields),
+            text=text,
+            typical=typical,
+        )
+        for variable, (levels, fields, text, shares, typical) in design.codings.items()
+    ]
+    blocks = [
+        schema.Block(
+            term=[places[variable] for variable in term], parts=[(places[v], r) for v, r in block]
+        )
+        for block, term in zip(design.blocks, design.terms, strict=True)
+    ]
+    imputation, inputs = design.imputation, design.inputs.items()
+    return schema.Design(
+        inputs=[(name, "labels" if kind == "labels" else "numbers") for name, kind in inputs],
+        variables=variables,
+        blocks=blocks,
+        learned={
+            call: {
+                key: packed(label(value) if key == "level" else value)
+                for key, value in state.items()
+            }
+            for call, state in design.learned.items()
+        },
+        imputation=None if imputation is None else schema.Imputation(**imputation._asdict()),
+        formats={
+            name: schema.ColumnFormat(**known._asdict()) for name, known in design.formats.items()
+        },
+    )
+
+
+def _covariance(covariance: Covariance) -> schema.Covariance:
+    fields: dict[str, Any] = dict(
+        vars(covariance), df=covariance.df if covariance.df < np.inf else None
+    )
+    for name in "root", "unmeasured":
+        fields[name] = None if fields[name] is None else fields[name].astype("<f8").tobytes()
+    return schema.Covariance(**fields)
+
+
+def to_json(fitted: FittedModel, estimator: dict[str, Any] | None) -> bytes:
+    """`estimator` holds an estimator's own settings and attributes."""
+    found: Any = fitted.result.complete
+    estimates, tuning = found.estimates, fitted.tuning
+    intercepts, slopes, cuts = fitted.scorer.predictor.coefficients
+    model = schema.Model(
+        outcome=(fitted.outcome.name, _source(fitted.outcome)),
+        classes=[*map(label, found.classes)],
+        family=found.family.name,
+        link=found.link,
+        threshold=fitted.threshold,
+        roles=dict(fitted.roles),  # type: ignore[arg-type]
+        design=_design(fitted.result.design),
+        predictor=schema.Predictor(
+            intercepts=intercepts.tolist(),
+            slopes=slopes.tolist(),
+            cuts=cuts.tolist(),
+            means=fitted.scorer.means().tolist(),
+        ),
+        estimates=schema.Estimates(
+            columns=estimates.columns.tolist(),
+            nonparallel_columns=estimates.nonparallel.columns.tolist(),
+            values=estimates.values.tolist(),
+            covariance=_covariance(estimates.covariance),
+            profile=None if estimates.profile is None else _or_none(estimates.profile.T),
+        ),
+        fit=schema.Fit(**{name: getattr(found, name) for name in schema.Fit.__struct_fields__}),
+        tuning=None
+        if tuning is None
+        else schema.Tuning(
+            Cs=tuning.Cs.tolist(),
+            l1_ratios=list(tuning.l1_ratios),
+            losses=_or_none(tuning.losses.ravel()),
+            shares=tuning.shares.tolist(),
+        ),
+        n_dropped=fitted.n_dropped,
+        left_out=dict(fitted.left_out),
+        estimator=estimator,
+    )
+    content = msgspec.to_builtins(model, enc_hook=lambda value: value.tolist())
+    head = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": VERSION}
+    whole = head | {"sha256": checksum(content), "model": content}
+    return json.dumps(whole, indent=1, allow_nan=False).encode() + b"\n"

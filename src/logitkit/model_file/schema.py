@@ -1,0 +1,135 @@
+"""Format 2 of the model file. docs/model-format.md describes it."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+Label = str | bool | int | float
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Column = Annotated[int, Meta(ge=-1, le=2**31)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Positive = Annotated[float, Meta(gt=0)]
+Role = Literal["weights", "sampling_weights", "offset", "trials", "cluster", "strata"]
+
+
+class Section(Struct, forbid_unknown_fields=True, kw_only=True):
+    """Every field is required, and no other is allowed."""
+
+
+class ColumnSource(Section, tag="column"):
+    column: str
+
+
+class ExpressionSource(Section, tag="expression"):
+    code: str
+
+
+Source = ColumnSource | ExpressionSource
+
+
+class Variable(Section):
+    name: str
+    source: Source
+    levels: Annotated[list[Label], Meta(min_length=1)] | None
+    shares: list[Share] | None
+    fields: Annotated[list[str], Meta(min_length=1)] | None
+    text: bool
+    typical: float | None
+
+
+class Block(Section):
+    term: Annotated[list[Count], Meta(min_length=1)]
+    parts: Annotated[list[tuple[Count, bool]], Meta(min_length=1)]
+
+
+class Imputation(Section):
+    fills: dict[str, float | str]
+    indicators: dict[str, str]
+
+
+class ColumnFormat(Section):
+    kind: Literal["numbers", "booleans", "labels"] | None
+    na_values: tuple[str, ...] | None
+    origin: str
+    decimal: Literal[".", ","] | None
+    size: Literal["small", "whole"] | None
+    punctuated: bool
+    spellings: dict[str, str]
+    format_1: bool
+
+
+class Design(Section):
+    inputs: list[tuple[str, Literal["numbers", "labels"]]]
+    variables: list[Variable]
+    blocks: list[Block]
+    learned: dict[str, dict[str, Any]]
+    imputation: Imputation | None
+    formats: dict[str, ColumnFormat]
+
+
+class Predictor(Section):
+    intercepts: list[float]
+    slopes: list[list[float]]
+    cuts: list[float]
+    means: list[float]
+
+
+class Covariance(Section):
+    root: bytes | None
+    kind: Literal["model", "quasi", "hc0", "hc1", "hc2", "hc3"]
+    df: Positive | None
+    dispersion: Annotated[float, Meta(ge=0)]
+    n_clusters: Count | None
+    unmeasured: bytes | None
+    reason: Annotated[str, Meta(min_length=1)] | None
+
+
+class Estimates(Section):
+    columns: list[Column]
+    nonparallel_columns: list[Column]
+    values: list[float]
+    covariance: Covariance
+    profile: list[tuple[float | None, float | None, float | None]] | None
+
+
+class Fit(Section):
+    totals: list[Positive]
+    loss: Annotated[float, Meta(ge=0)]
+    null_loss: Positive
+    history: list[float]
+    penalty: tuple[Positive, Share, Literal["standard", "minmax"] | None] | None
+    penalized_loglik: float | None
+    intercept: bool
+    aliased: list[str]
+    separating: list[str]
+    n_strata: Count | None
+    sampled: bool
+    grouping: tuple[Annotated[int, Meta(ge=1, le=2**53)], float, float] | None
+    null_direction: list[float] | None
+    nonproportional: dict[str, Share]
+    warnings: list[str]
+    notes: list[str]
+
+
+class Tuning(Section):
+    Cs: Annotated[list[Positive], Meta(min_length=1)]
+    l1_ratios: Annotated[list[Share], Meta(min_length=1)]
+    losses: list[float | None]
+    shares: Annotated[list[Share], Meta(min_length=1)]
+
+
+class Model(Section):
+    outcome: tuple[str, Source]
+    classes: Annotated[list[Label], Meta(min_length=2, max_length=1000)]
+    family: str
+    link: Literal["logit", "probit", "cloglog"]
+    threshold: Share | None
+    roles: dict[Role, str]
+    design: Design
+    predictor: Predictor
+    estimates: Estimates
+    fit: Fit
+    tuning: Tuning | None
+    n_dropped: Count
+    left_out: dict[str, str]
+    estimator: dict[str, Any] | None

@@ -1,0 +1,146 @@
+"""The way in: each problem goes to the solver that suits its penalty."""
+
+from contextlib import nullcontext
+
+import numpy as np
+
+from logitkit.errors import ConvergenceError, OptionError
+from logitkit.optimize.newton.solver import solve_smooth
+from logitkit.optimize.problem import Coefficients, Problem, RemoteSource, Solution, Stop, Workspace
+from logitkit.optimize.proximal.working_set import WorkingSet
+from logitkit.runtime.threads import numerics, serial_blas
+
+ESTIMATOR_ACCURACY = 1e-7
+FULL_ACCURACY = 1e-18
+
+_FULL_ACCURACY_ROWS = 100_000
+_MANY_STEPS = 12  # more than a finite optimum usually takes
+
+
+def is_threaded(problem: Problem) -> bool:
+    """Whether its products are large enough for BLAS to start threads of its own."""
+    source = problem.source
+    return source.n_rows * ((source.entries + 1) * problem.likelihood.outputs) ** 2 > 1e6
+
+
+def solve(
+    problem: Problem,
+    accuracy: float = FULL_ACCURACY,
+    max_iter: int = 300,
+    start: Coefficients | None = None,
+    resume: Solution | None = None,
+) -> Solution:
+    """Minimise to within a relative `accuracy`, or find out why that cannot be done.
+
+    `resume` is an earlier solution of this very problem, whose choice of columns is kept.
+    """
+    with np.errstate(all="ignore"), serial_blas() if is_threaded(problem) else nullcontext():
+        if problem.penalty.is_zero or resume is not None:
+            return solve_smooth(problem, accuracy, max_iter, start, resume)
+        return PathSolver(accuracy, max_iter, start).solve(problem)
+
+
+def solution_at(problem: Problem, coefficients: Coefficients) -> Solution:
+    """Coefficients that were found another way, taken as the answer."""
+    space = Workspace(problem, problem.source.robust_basis(problem.intercept))
+    with numerics():
+        theta, value, *_ = space.objective.evaluate(space.to_working(coefficients))
+    return Solution(
+        coefficients, Stop.CONVERGED, value, [value], [], [], space, theta, (theta, value)
+    )
+
+
+def solve_fully(problem: Problem, start: Coefficients | None = None) -> Solution:
+    """Reach the precision that inference needs, or show separation, or raise."""
+    # A gap of 5e-7 in the log-likelihood is 0.001 standard errors.
+    large = problem.source.n_rows > _FULL_ACCURACY_ROWS
+    accuracy = min(5e-7 / problem.entropy(), 1e-10) if large else FULL_ACCURACY
+    if isinstance(problem.source, RemoteSource):
+        # Its fits end with an exact step, which squares the gap.
+        accuracy = min(5e-5 / problem.entropy(), 1e-8)
+    solution = solve(problem, accuracy, start=start)
+    if not solution.converged and not solution.separated:
+        raise ConvergenceError(
+            f"The fit did not converge: {solution.stop.value} after {len(solution.values) - 1} "
+            "steps. Look for extreme values in the columns, weights and offset, or add a penalty."
+        )
+    return solution
+
+
+class PathSolver:
+    """Fits one set of rows under penalties that differ in strength, each from the fit before."""
+
+    def __init__(self, accuracy: float, max_iter: int, start: Coefficients | None = None) -> None:
+        self._accuracy, self._max_iter, self._start = accuracy, max_iter, start
+        self._working_set: WorkingSet | None = None
+        self._free: Solution | None = None
+
+    def solve(self, problem: Problem) -> Solution:
+        """Callers hold BLAS to one thread and silence floating-point warnings."""
+        free = np.flatnonzero(problem.free_columns())
+        if problem.penalty.bounds is not None and problem.likelihood.family.by_class:
+            unpenalised = problem.penalty.unpenalised_columns(problem.source.n_columns)
+            if unpenalised.sum() > len(free):
+                raise OptionError(
+                    "In a multinomial model a column with bounds needs a penalty too: without one, "
+                    "all classes can shift together until the bounds mean nothing."
+                )
+        if not len(free):
+            return self._solve(problem)
+        # The penalty rules out redundancy and separation, except among the columns it spares.
+        if self._free is None:
+            self._free = solve(problem.unpenalised().select(free), ESTIMATOR_ACCURACY)
+        aliased, separating = (
+            free[part].tolist() for part in (self._free.aliased, self._free.separating)
+        )
+        if aliased:
+            kept = np.delete(np.arange(problem.source.n_columns), aliased)
+            solution = self._solve(problem.select(kept))
+            coefficients = solution.coefficients.spread(kept, problem.source.n_columns)
+            solution = solution._replace(coefficients=coefficients, aliased=aliased)
+        else:
+            solution = self._solve(problem)
+        return (
+            solution._replace(stop=Stop.SEPARATED, separating=separating)
+            if separating
+            else solution
+        )
+
+    def _solve(self, problem: Problem) -> Solution:
+        start = self._start
+        if start is not None and start.slopes.shape[1] != problem.source.n_columns:
+            start = None
+        if problem.penalty.is_smooth:
+            start = start and start.against_first_class(problem.likelihood)
+            solution = solve_smooth(problem, self._accuracy, self._max_iter, start)
+            self._start = solution.coefficients
+            return solution
+        if start is None and isinstance(problem.source, RemoteSource):
+            sample = problem.source.sample._replace(penalty=problem.penalty)
+            start = PathSolver(ESTIMATOR_ACCURACY, self._max_iter)._solve(sample).coefficients
+        given, problem = problem, problem._replace(likelihood=problem.likelihood.with_every_class())
+        if self._working_set is None:
+            self._working_set = WorkingSet(
+                problem, start and start.for_every_class(problem.likelihood)
+            )
+        solution = self._working_set.solve(problem, self._accuracy, self._max_iter)
+        intercepts, slopes, _ = solution.coefficients
+        if problem.likelihood.family.by_class:
+            free = problem.free_columns()
+            intercepts -= intercepts.mean()
+            slopes[:, free] -= slopes[:, free].mean(0)
+        if problem.penalty.bounds is None:
+            return solution
+        # A column with no penalty can also run off on the side that has no bound.
+        lower, upper = problem.penalty.bounds
+        off_bounds = ((lower < slopes) & (slopes < upper)).any(0) & np.isinf(upper - lower)
+        loose = np.flatnonzero(
+            problem.penalty.unpenalised_columns(problem.source.n_columns) & off_bounds
+        )
+        if len(loose) and len(solution.values) > _MANY_STEPS:
+            check = solve(given.unpenalised().select(loose), ESTIMATOR_ACCURACY)
+            if check.separated:
+                return solution._replace(
+                    stop=Stop.SEPARATED, separating=loose[check.separating].tolist()
+                )
+        return solution

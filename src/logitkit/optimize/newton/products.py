@@ -1,0 +1,75 @@
+"""Products with the Hessian, for problems where forming it would cost too much."""
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.families import RowCurvature
+from logitkit.matrices import Fused, Matrix, Stored, over_blocks
+from logitkit.optimize.objective import Objective, Point
+
+
+class HessianProducts:
+    """The Hessian at one point, kept as each row's curvature.
+
+    Given `copies`, it keeps the blocks there in float32, which halves what a product reads.
+    """
+
+    def __init__(
+        self, objective: Objective, point: Point, copies: dict[int, Matrix] | None = None
+    ) -> None:
+        self._objective, self._copies = objective, copies
+        self._fused = objective.fused and objective.size == objective.shape[1] and copies is None
+        self.parts: dict[int, RowCurvature] = {}
+        """By each block's first row."""
+
+        def measure(rows: slice) -> None:
+            block = objective.block(rows)
+            self.parts[rows.start] = objective.terms_at(block, point).curvature()
+            if copies is not None and rows.start not in copies:
+                copies[rows.start] = Stored(block.matrix.dense(np.float32))
+
+        over_blocks(measure, objective.n_rows, objective.block_rows, lambda *_: None)
+
+    def _block(self, rows: slice) -> Matrix:
+        return self._copies[rows.start] if self._copies else self._objective.block(rows).matrix
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """X'w for each output's curvature w, and the Hessian's diagonal."""
+        objective = self._objective
+
+        def sums(rows: slice) -> tuple[Floats, Floats]:
+            (diagonal, _, _, corner), block = self.parts[rows.start], self._block(rows)
+            cuts = np.empty(0) if corner is None else corner.diagonal()
+            return block.transpose_dot(diagonal), objective.join(block.squares(diagonal), cuts)
+
+        first, diagonal = over_blocks(sums, objective.n_rows, objective.block_rows, _add)
+        if objective.ridge is not None:
+            objective.split(diagonal)[0][...] += objective.ridge
+        return first, diagonal
+
+    def __call__(self, vector: Floats) -> Floats:
+        objective, matrix = self._objective, self._objective.rows.matrix
+        coef, cuts = objective.split(vector)
+        coef = np.asfortranarray(coef) if matrix.sparse else coef  # once, not in every block
+
+        def product(rows: slice) -> tuple[Floats, Floats]:
+            part = self.parts[rows.start]
+            if self._fused:
+                assert isinstance(matrix, Fused)
+                weights = part.diagonal[0]
+                return matrix.fused_products(
+                    rows, vector, np.zeros(len(weights)), None, weights
+                ), cuts
+            block = self._block(rows)
+            change, cut_change = part.apply(block.dot(coef), cuts)
+            return block.transpose_dot(change), cut_change
+
+        total = objective.join(*over_blocks(product, objective.n_rows, objective.block_rows, _add))
+        if objective.ridge is not None:
+            total += objective.ridge_gradient(vector)
+        return total
+
+
+def _add(left: tuple[Floats, Floats], right: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    np.add(left[0], right[0], left[0])
+    return left[0], left[1] + right[1]

@@ -1,0 +1,229 @@
+"""Unpenalised and ridge fits, from the choice of coordinates to the named cause of a failure."""
+
+from functools import cached_property
+from math import isfinite
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.optimize.costs import MOST_HESSIAN_PARAMETERS, Plan, plan
+from logitkit.optimize.equilibration import Equilibration
+from logitkit.optimize.newton.conjugate_gradients import (
+    ConjugateGradients,
+    TooSlowError,
+    decorrelates,
+)
+from logitkit.optimize.newton.curvature import Hessians, IllConditionedError
+from logitkit.optimize.newton.iteration import Newton, Run
+from logitkit.optimize.newton.warm_up import rough_optimum
+from logitkit.optimize.objective import Point
+from logitkit.optimize.problem import Coefficients, Problem, RemoteSource, Solution, Stop, Workspace
+from logitkit.optimize.rank import check_rank
+from logitkit.optimize.separation import Separation, find_separation, lone_separating_columns
+
+_FEW_PRODUCTS = 150  # on correlated columns, conjugate gradients seldom finish in fewer
+_FLAT = 1e-10  # a decrement that stays below this share of the value has nothing left to gain
+_MOST_NAMED = 6
+
+
+def solve_smooth(
+    problem: Problem,
+    accuracy: float,
+    max_iter: int,
+    start: Coefficients | None = None,
+    resume: Solution | None = None,
+) -> Solution:
+    """Fit a problem that has no lasso and no bounds."""
+    search = _Search(problem, accuracy, max_iter, resume)
+    search.run(start if resume is None else resume.coefficients)
+    return search.solution()
+
+
+class _Search:
+    """One fit. Rank and separation are examined only if the Hessian gives cause."""
+
+    def __init__(
+        self, problem: Problem, accuracy: float, max_iter: int, resume: Solution | None = None
+    ) -> None:
+        self._problem, self._accuracy, self._max_iter = problem, accuracy, max_iter
+        self._checked = resume is not None
+        if resume is None:
+            self._space = Workspace(problem, problem.source.robust_basis(problem.intercept))
+        else:
+            self._space = resume.workspace
+        # QR would make the rows dense. Under a ridge it can only refine, so it is done without.
+        self._checked |= (
+            problem.penalty.ridge is not None and self._space.objective.rows.matrix.sparse
+        )
+        self.separation: Separation | None = None
+
+    def run(self, start: Coefficients | None) -> None:
+        try:
+            self._iterate(start)
+            # A column that is constant but for rounding gets a slope that cancels the intercept.
+            slopes, centre = self._coefficients.slopes, self._space.basis.centre
+            if self._checked or not np.count_nonzero(abs(slopes * centre) > 1e11):
+                return
+        except IllConditionedError:
+            pass
+        space, objective = self._space, self._space.objective
+        weight = self._problem.totals().sum() / objective.n_rows
+        ridge = None if objective.ridge is None else objective.ridge / weight
+        rank = check_rank(objective, space.basis, ridge, self._problem.source.rounding)
+        self._space, self._checked = space.narrowed(*rank), True
+        self._iterate(start)
+
+    def _iterate(self, start: Coefficients | None) -> None:
+        self._examined = False
+        self._values: list[float] = []
+        self._run = self._minimise(start)
+        theta, _, stop = self._run
+        # Running off can ruin the arithmetic before the value settles.
+        failed = stop is Stop.STALLED or (stop is Stop.OUT_OF_STEPS and len(self._values) >= 20)
+        if (
+            failed
+            and self._problem.penalty.ridge is None
+            and self._separated(theta, settled=False, thorough=True)
+        ):
+            self._run = self._run._replace(stop=Stop.SEPARATED)
+        self._coefficients = self._space.to_original(theta)
+
+    def _minimise(self, start: Coefficients | None) -> Run:
+        objective, ridge, accuracy = (
+            self._space.objective,
+            self._problem.penalty.ridge,
+            self._accuracy,
+        )
+        if not objective.size:
+            point = self._first_point(None, None)
+            return Run(point.theta, point, Stop.CONVERGED)
+        chosen, reached = plan(objective.extent, max(accuracy, 1e-12)), None
+        if objective.latency:
+            chosen = Plan(objective.stride, objective.stride == 1, 0)
+        # Without a penalty only a Hessian shows redundancy, so one is formed if it can be.
+        few = _FEW_PRODUCTS / (3 if decorrelates(objective) else 1)
+        cheaper = chosen.products > few and ridge is not None and self._space.mixing is None
+        if cheaper or objective.size > MOST_HESSIAN_PARAMETERS:
+            products = ConjugateGradients(
+                objective, accuracy, chosen.products, self._problem.intercept
+            )
+            try:
+                newton = Newton(objective, products, accuracy, self._examine)
+                return newton.run(self._first_point(start, None), self._max_iter, self._values)
+            except TooSlowError as slow:
+                reached = slow.point
+        hessians = Hessians(objective, chosen, self._problem.counts, self._checked)
+        # Where steps are this cheap, two more digits cost half of one.
+        newton = Newton(
+            objective,
+            hessians,
+            accuracy / 100 if chosen.newton and not objective.latency else accuracy,
+            self._examine,
+        )
+        point = reached or self._first_point(start, hessians)
+        from_nothing = start is None and hessians.sample is objective.stand_in() and reached is None
+        stretch = from_nothing and objective.likelihood.n_classes == 2
+        return newton.run(point, self._max_iter, self._values, stretch)
+
+    def _first_point(self, start: Coefficients | None, hessians: Hessians | None) -> Point:
+        space, objective = self._space, self._space.objective
+        theta = null = space.null_start()
+        if start is not None:
+            theta = space.to_working(start)
+        elif hessians is not None and (sample := hessians.sample.stand_in()) is not objective:
+            theta = rough_optimum(sample, null)
+        point = objective.evaluate(theta)
+        if theta is not null and not point.value < self._problem.entropy():
+            # A warm start or a sample can be worse than knowing nothing.
+            plain = objective.evaluate(null)
+            point = point if point.value < plain.value else plain
+        if not isfinite(point.value + point.gradient.dot(point.gradient)):
+            raise self._problem.overflow()
+        self._first_value = point.value
+        return point
+
+    def _examine(self, point: Point, decrement: float) -> Stop | None:
+        """Long steps that gain nothing mean separation, a flat valley, or a far row fading out.
+
+        The last hides gain still to come, but keeps the decrement above 1 / (its distance).
+        """
+        first, self._examined = not self._examined, True
+        flat = decrement * max(1.0, self._reach / 1000) <= _FLAT * point.value
+        # Before a flat valley is accepted, no row is assumed to overlap.
+        if (
+            self._problem.penalty.ridge is None
+            and (first or flat)
+            and self._separated(point.theta, True, flat)
+        ):
+            return Stop.SEPARATED
+        return Stop.CONVERGED if flat else None
+
+    @cached_property
+    def _reach(self) -> float:
+        """The farthest value, in the sizes of the others."""
+        source = self._problem.source
+        spans = source.ranges() / source.robust_basis(self._problem.intercept).scale
+        return float(spans.max() / min(np.median(spans[spans > 0]), 1.0)) if spans.any() else 1.0
+
+    def _separated(self, theta: Floats, settled: bool, thorough: bool) -> bool:
+        objective = self._space.objective
+        if objective.size <= MOST_HESSIAN_PARAMETERS:
+            self.separation = find_separation(
+                objective, Equilibration(objective.stand_in().rows.matrix), theta, thorough
+            )
+        elif settled and self._reach < 1e6:
+            # Too wide for a proof. With no far row to blame, the long steps are the evidence.
+            self.separation = Separation(theta, 0, 0)
+        return self.separation is not None
+
+    def solution(self) -> Solution:
+        space, (theta, point, stop) = self._space, self._run
+        aliased = []
+        if space.kept is not None:
+            aliased = np.delete(np.arange(self._problem.source.n_columns), space.kept).tolist()
+        separating = self._separating_columns() if stop is Stop.SEPARATED else []
+        unproved = space.objective.size > MOST_HESSIAN_PARAMETERS and self._problem.penalty.is_zero
+        if unproved and stop is Stop.CONVERGED:
+            separating = lone_separating_columns(self._problem)
+            stop = Stop.SEPARATED if separating else stop
+        return Solution(
+            self._coefficients,
+            stop,
+            point.value + 0.5 * float(point.gradient.dot(theta - point.theta)),
+            [self._first_value, *self._values],
+            aliased,
+            separating,
+            space,
+            theta,
+            (point.theta, point.loss),
+        )
+
+    def _separating_columns(self) -> list[int]:
+        """The fewest columns, strongest first, that separate as many rows as all of them do."""
+        found = self.separation
+        assert found is not None
+        strength = abs(self._space.to_original(found.direction).slopes).max(0)
+        if not found.margins:  # unproved: name the columns that have run furthest
+            strength *= self._problem.source.ranges()
+            return sorted(np.flatnonzero(strength >= 0.5 * strength.max()).tolist())
+        strength *= self._problem.source.moments(None)[1]
+        order = np.argsort(-strength, kind="stable")[: (strength > 1e-6 * strength.max()).sum()]
+        # Complete separation leaves every slope free to grow, though few columns cause it.
+        # Where few rows are concerned and each column runs off on its own, all are at fault.
+        source = self._problem.source
+        apart = found.freedom >= len(order) and found.margins < 0.1 * source.n_rows
+        if (
+            isinstance(source, RemoteSource)
+            and found.freedom > 1
+            and found.margins >= source.n_rows
+        ):
+            on_sample = solve_smooth(source.sample.unpenalised(), 1e-7, self._max_iter)
+            return on_sample.separating or sorted(order.tolist())
+        for count in range(
+            1, min(len(order), _MOST_NAMED + 1) if found.freedom > 1 and not apart else 0
+        ):
+            fewer = _Search(self._problem.select(order[:count]), 1e-7, self._max_iter)
+            fewer.run(None)
+            if fewer.separation is not None and fewer.separation.margins >= found.margins:
+                return sorted(order[:count].tolist())
+        return sorted(order.tolist())

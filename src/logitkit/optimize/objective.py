@@ -1,0 +1,295 @@
+"""The penalised loss in working coordinates, summed over row blocks.
+
+`theta` is the (outputs, columns) coefficients, flattened, followed by the likelihood's cuts.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from itertools import combinations
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers, Precision
+from logitkit.families import Likelihood, Loss, RowCurvature
+from logitkit.matrices import Fused, Matrix, block_size, over_blocks
+from logitkit.optimize.costs import ProblemSize
+
+T = TypeVar("T")
+
+
+class Rows(NamedTuple):
+    """Observations. Weights are positive."""
+
+    matrix: Matrix
+    labels: Integers
+    weights: Floats | None
+    offset: Floats | None
+    span: tuple[int, int] | None = None
+    """Where a block lies among all the rows."""
+
+    def pick(self, rows: slice | Integers) -> "Rows":
+        """A block, or chosen rows."""
+        return Rows(
+            self.matrix.block(rows) if isinstance(rows, slice) else self.matrix.take(rows),
+            self.labels[rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.offset is None else self.offset[rows],
+            (rows.start, rows.stop) if isinstance(rows, slice) else None,
+        )
+
+    def predictor(self, coef: Floats) -> Floats:
+        """The linear predictor, offset included."""
+        eta = self.matrix.dot(coef)
+        if self.offset is not None:
+            eta += self.offset
+        return eta
+
+
+class Point(NamedTuple):
+    """The objective at one theta."""
+
+    theta: Floats
+    value: float
+    gradient: Floats
+    loss: float
+    """The value without the penalty."""
+    terms: dict[tuple[int, int] | None, Loss]
+    """By each block's span. Kept for small and for sparse data, to spare the Hessian a product."""
+
+    def elsewhere(self) -> "Point":
+        """The point, for use with other rows than those it was evaluated on."""
+        return self._replace(terms={})
+
+
+class Differentiable(Protocol):
+    """What a search under restrictions, and the standard errors, need of an objective."""
+
+    def evaluate(self, theta: Floats) -> Point:
+        """The value and the gradient."""
+
+    def hessian(self, point: Point, precision: Precision) -> Floats:
+        """The second derivatives, or a positive definite matrix close to them."""
+
+    def information(self, theta: Floats) -> Floats:
+        """The matrix that standard errors rest on."""
+
+
+def add_pairs(left: tuple[float, Floats], right: tuple[float, Floats]) -> tuple[float, Floats]:
+    return left[0] + right[0], left[1] + right[1]
+
+
+def _add_into(left: Floats, right: Floats) -> Floats:
+    left += right
+    return left
+
+
+class Objective:
+    """The penalised loss in working coordinates.
+
+    sum(weights * loss) + coef' ridge coef / 2. `ridge` is a diagonal, or a full matrix.
+    """
+
+    latency = 0.0
+    """The nanoseconds that a pass takes before any work. Where there are some, passes are dear."""
+    stride = 1
+    """The only sample that such an objective offers, besides all rows, is one row in this many."""
+
+    def __init__(self, rows: Rows, likelihood: Likelihood, ridge: Floats | None) -> None:
+        self.rows, self.likelihood, self.ridge = rows, likelihood, ridge
+        self.n_rows = rows.matrix.n_rows
+        self.shape = likelihood.outputs, rows.matrix.n_columns
+        self.n_coef = likelihood.outputs * rows.matrix.n_columns
+        self.size = self.n_coef + likelihood.n_cuts
+        matrix = rows.matrix
+        entries = round(matrix.entries) if matrix.sparse else None
+        self.extent = ProblemSize(self.n_rows, self.shape[1], self.shape[0], self.size, entries)
+        self.block_rows = matrix.block_rows(2 * likelihood.n_classes)
+        self._target = likelihood.encode(rows.labels) if self.n_rows <= self.block_rows else None
+
+    def split(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and the cuts."""
+        return theta[: self.n_coef].reshape(self.shape), theta[self.n_coef :]
+
+    def join(self, coef: Floats, cuts: Floats) -> Floats:
+        """The inverse of `split`."""
+        return np.concatenate([coef.ravel(), cuts]) if len(cuts) else coef.ravel()
+
+    def map_reduce(
+        self, task: Callable[[Rows], T], combine: Callable[[T, T], T], size: int | None = None
+    ) -> T:
+        """Run a task on every block of rows."""
+        size = size or self.block_rows
+        if self._target is not None and self.n_rows <= size:
+            return task(self.rows)
+        return over_blocks(lambda rows: task(self.rows.pick(rows)), self.n_rows, size, combine)
+
+    def stand_in(self) -> "Objective":
+        """One whose rows are at hand, and stand for these."""
+        return self
+
+    def block(self, rows: slice) -> Rows:
+        """One of the blocks that `map_reduce` would make."""
+        return self.rows if self._target is not None else self.rows.pick(rows)
+
+    def _encoded(self, block: Rows) -> Any:
+        return self._target if block is self.rows else self.likelihood.encode(block.labels)
+
+    def terms(self, block: Rows, theta: Floats) -> Loss:
+        """The likelihood on one block."""
+        eta = block.predictor(theta[: self.n_coef].reshape(self.shape))
+        return self.likelihood.terms(eta, theta[self.n_coef :], self._encoded(block), block.weights)
+
+    def terms_at(self, block: Rows, point: Point) -> Loss:
+        """As `terms`, reusing what the point has kept."""
+        return point.terms.get(block.span) or self.terms(block, point.theta)
+
+    def evaluate(self, theta: Floats) -> Point:
+        """The value and the gradient, in one pass over the rows."""
+        terms: dict[tuple[int, int] | None, Loss] = {}
+        if self._target is not None:
+            terms[None] = whole = self.terms(self.rows, theta)
+            loss, gradient = whole.loss, self._gradient(self.rows, whole)
+        else:
+            sparse, fused = self.rows.matrix.sparse, self.fused and self.likelihood.is_binary_logit
+
+            def sums(rows: slice) -> tuple[float, Floats]:
+                block_loss, gradient = (self._fused_pass if fused else self._plain_pass)(
+                    rows, theta
+                )
+                if sparse:
+                    terms[rows.start, rows.stop] = block_loss
+                return block_loss.loss, gradient
+
+            size = self.block_rows
+            if fused and not sparse:  # nothing is read twice, so these need not fit a cache
+                size = max(size, min(3 * size, self.n_rows // 8 + 1))
+            loss, gradient = over_blocks(sums, self.n_rows, size, add_pairs)
+        return self._with_ridge(theta, loss, gradient, terms)
+
+    def _with_ridge(self, theta: Floats, loss: float, gradient: Floats, terms: Any) -> Point:
+        if self.ridge is None:
+            return Point(theta, loss, gradient, loss, terms)
+        shrinkage = self.ridge_gradient(theta)
+        return Point(
+            theta, loss + 0.5 * float(shrinkage.dot(theta)), gradient + shrinkage, loss, terms
+        )
+
+    def _gradient(self, block: Rows, terms: Loss) -> Floats:
+        return self.join(block.matrix.transpose_dot(terms.residual), terms.cut_gradient)
+
+    def _plain_pass(self, rows: slice, theta: Floats) -> tuple[Loss, Floats]:
+        block = self.rows.pick(rows)
+        terms = self.terms(block, theta)
+        return terms, self._gradient(block, terms)
+
+    @cached_property
+    def fused(self) -> bool:
+        """Whether the matrix has compiled loops."""
+        return isinstance(self.rows.matrix, Fused)
+
+    def _fused_pass(self, rows: slice, theta: Floats) -> tuple[Loss, Floats]:
+        matrix, labels, weights, offset, _ = self.rows
+        signs = self.likelihood.encode(labels[rows])
+        eta = np.zeros(len(signs)) if offset is None else offset[rows].copy()
+        block_weights = None if weights is None else weights[rows]
+        mass = np.ones(len(signs)) if block_weights is None else np.array(block_weights)
+        gradient = cast(Fused, matrix).fused_products(rows, theta, eta, signs, mass)
+        return self.likelihood.terms(eta[None], theta[:0], signs, block_weights), gradient
+
+    def drift(self, point: Point, step: Floats) -> float:
+        """The likelihood's `drift` under a step, over all rows."""
+        coef, cuts = self.split(step)
+        return self.map_reduce(
+            lambda block: self.terms_at(block, point).drift(block.matrix.dot(coef), cuts), max
+        )
+
+    def ridge_gradient(self, theta: Floats) -> Floats:
+        """The penalty's gradient, which is linear in theta."""
+        assert self.ridge is not None
+        coef, cuts = self.split(theta)
+        shrinkage = coef * self.ridge if self.ridge.ndim == 1 else coef @ self.ridge
+        if (coupling := self.likelihood.ridge_coupling) is not None:
+            shrinkage = coupling @ shrinkage
+        return self.join(shrinkage, 0.0 * cuts)
+
+    def hessian(self, point: Point, precision: Precision) -> Floats:
+        """The matrix of second derivatives; only the products are in the given precision."""
+        hessian = self._plain_hessian(point, precision)
+        if self.ridge is None:
+            return hessian
+        coupling = self.likelihood.ridge_coupling
+        if self.ridge.ndim == 2:
+            coupling = np.eye(1) if coupling is None else coupling
+            hessian[: self.n_coef, : self.n_coef] += np.kron(coupling, self.ridge)
+        elif coupling is None:
+            np.einsum("ii->i", hessian)[: self.n_coef].reshape(self.shape)[...] += self.ridge
+        else:
+            blocks = hessian.reshape(self.shape + self.shape)
+            np.einsum("kili->kli", blocks)[...] += coupling[:, :, None] * self.ridge
+        return hessian
+
+    def _plain_hessian(self, point: Point, precision: Precision) -> Floats:
+        if None in point.terms and self.size < 100:
+            return assemble(self.rows.matrix, point.terms[None].curvature(), precision)
+        return self.second_moments(lambda block: self.terms_at(block, point).curvature(), precision)
+
+    def information(self, theta: Floats) -> Floats:
+        """The exact, unpenalised information matrix."""
+        coef, cuts = self.split(theta)
+
+        def curvature(block: Rows) -> RowCurvature:
+            eta = block.predictor(coef)
+            return self.likelihood.information(eta, cuts, self._encoded(block), block.weights)
+
+        return self.second_moments(curvature, np.float64)
+
+    def second_moments(
+        self, curvature: Callable[[Rows], RowCurvature], precision: Precision
+    ) -> Floats:
+        """The Hessian that these curvatures of the rows make."""
+        return self.map_reduce(
+            lambda block: assemble(block.matrix, curvature(block), precision),
+            _add_into,
+            self._hessian_rows(),
+        )
+
+    def _hessian_rows(self) -> int:
+        """A block must outweigh adding up its result, yet end soon enough for Ctrl-C."""
+        size, matrix = self.size, self.rows.matrix
+        if matrix.sparse:
+            return max(self.block_rows, int(12 * (self.shape[1] / (matrix.entries + 1)) ** 2))
+        return max(
+            block_size(size + 2 * self.likelihood.n_classes), min(2 * size, 10**10 // size**2)
+        )
+
+
+def assemble(matrix: Matrix, curvature: RowCurvature, precision: Precision) -> Floats:
+    """One block's share of the Hessian."""
+    diagonal, coupling, border, corner = curvature
+    if coupling is not None and matrix.sparse:
+        outputs = range(len(coupling))
+        pairs = {
+            (k, m): -matrix.sandwich(coupling[k] * coupling[m], precision)
+            for k, m in combinations(outputs, 2)
+        } | {(k, k): matrix.sandwich(diagonal[k], precision) for k in outputs}
+        return np.block([[pairs[min(k, m), max(k, m)] for m in outputs] for k in outputs])
+    if coupling is not None:
+        values, columns = matrix.dense(precision), matrix.n_columns
+        stacked = np.empty((len(coupling), *values.shape), precision)
+        np.multiply(coupling.astype(precision)[:, None], np.ascontiguousarray(values), stacked)
+        flat = stacked.reshape(-1, matrix.n_rows)
+        hessian: Floats = np.negative(flat.dot(flat.T), dtype=np.float64)
+        # The diagonal blocks are formed directly: p - p * p cancels when p is near 1.
+        np.multiply(diagonal.astype(precision)[:, None], values, stacked)
+        products = flat.dot(values.T)
+        for start in range(0, len(products), columns):
+            hessian[start : start + columns, start : start + columns] = products[
+                start : start + columns
+            ]
+        return hessian
+    inner = matrix.sandwich(diagonal[0], precision)
+    if border is None or corner is None:
+        return inner
+    edge = matrix.transpose_dot(border)
+    return np.concatenate([np.hstack([inner, edge.T]), np.hstack([edge, corner])])

@@ -1,0 +1,1 @@
+"""Objectives that are not a plain sum over rows."""

@@ -1,0 +1,96 @@
+"""Penalties as users state them, and the range of strengths over which they matter."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.optimize.driver import ESTIMATOR_ACCURACY, PathSolver, solve
+from logitkit.optimize.problem import Coefficients, Problem, Solution, Workspace
+from logitkit.penalties.elastic_net import PenaltyFactors
+from logitkit.runtime.threads import serial_blas
+
+
+class PenaltyPath:
+    """Puts penalties on one problem. Its rows alone decide the columns' scales."""
+
+    def __init__(
+        self, problem: Problem, scale: str | None, penalty_factors: PenaltyFactors
+    ) -> None:
+        self._problem, source = problem, problem.source
+        self.units = self._lasso = self._ridge = np.ones(source.n_columns)
+        if scale is not None:
+            units = source.moments(problem.weights)[1] if scale == "standard" else source.ranges()
+            scaled = (
+                units > 0
+                if penalty_factors.unscaled is None
+                else (units > 0) & ~penalty_factors.unscaled
+            )
+            self.units = self._lasso = np.where(scaled, units, 1.0)
+            self._ridge = self._lasso**2
+        if penalty_factors.factors is not None:
+            self._lasso, self._ridge = (
+                penalty_factors.factors * self._lasso,
+                penalty_factors.factors * self._ridge,
+            )
+
+    def at(self, C: float, l1_ratio: float) -> Problem:
+        """The problem under this penalty."""
+        penalty = self._problem.penalty._replace(
+            ridge=(1 - l1_ratio) / C * self._ridge if l1_ratio < 1 else None,
+            lasso=l1_ratio / C * self._lasso if l1_ratio > 0 else None,
+        )
+        return self._problem._replace(penalty=penalty)
+
+    def solutions(
+        self,
+        Cs: Iterable[float],
+        l1_ratio: float,
+        accuracy: float = ESTIMATOR_ACCURACY,
+        max_iter: int = 300,
+        start: Coefficients | None = None,
+    ) -> Iterator[Solution]:
+        """The fit at each C in turn, started from the one before. Callers hold `numerics`."""
+        solver = PathSolver(accuracy, max_iter, start)
+        return (solver.solve(self.at(C, l1_ratio)) for C in Cs)
+
+    def span(self, l1_ratio: float) -> tuple[float, float]:
+        """From the C that leaves the slopes at or near zero, to one that hardly restrains them."""
+        problem, penalised = self._problem, self._lasso > 0
+        # With more columns than rows, weak penalties only overfit, and slowly.
+        reach = 1e4 if problem.source.n_rows > problem.source.n_columns else 1e2
+        with np.errstate(all="ignore"), serial_blas():
+            if l1_ratio > 0:
+                steepest = (self._gradient_at_zero() / self._lasso).max(where=penalised, initial=0)
+                if steepest > 0:
+                    # Just inside the limit, so that rounding lets no slope in.
+                    strongest = (1 - 1e-6) * l1_ratio / steepest
+                    return strongest, strongest * reach / l1_ratio
+            problem.source.check_finite()
+            shares = problem.totals() / problem.totals().sum()
+            information = problem.totals().dot(1 - shares) / len(shares)
+            curvatures = information * problem.source.moments(problem.weights)[1] ** 2 / self._ridge
+        curvatures = curvatures[penalised & (curvatures > 0)]
+        return (
+            (0.01 / curvatures.max(), reach / np.median(curvatures))
+            if len(curvatures)
+            else (1e-4, 1e4)
+        )
+
+    def _gradient_at_zero(self) -> Floats:
+        """The size of the loss's gradient, once the free columns have done what they can."""
+        problem = self._problem.unpenalised()
+        free, columns = np.flatnonzero(self._lasso == 0), problem.source.n_columns
+        null = solve(problem.select(free), ESTIMATOR_ACCURACY**2).coefficients.spread(free, columns)
+        problem = problem._replace(likelihood=problem.likelihood.with_every_class())
+        space = Workspace(problem, problem.source.robust_basis(problem.intercept))
+        point = space.objective.evaluate(space.to_working(null.for_every_class(problem.likelihood)))
+        if not np.isfinite(point.gradient).all():
+            raise problem.overflow()
+        gradient = space.objective.split(point.gradient)[0][:, int(problem.intercept) :]
+        return np.asarray(abs(gradient).max(0) * space.basis.scale)
+
+    def grid(self, l1_ratios: list[float], count: int) -> Floats:
+        """Values of C, evenly spaced in their logarithm, the strongest penalty first."""
+        strongest, weakest = zip(*map(self.span, l1_ratios), strict=True)
+        return np.geomspace(min(strongest), max(weakest), count)

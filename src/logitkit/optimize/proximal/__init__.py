@@ -1,0 +1,1 @@
+"""Proximal Newton for lasso, elastic-net and bounded fits."""

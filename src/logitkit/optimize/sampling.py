@@ -1,0 +1,49 @@
+"""Row samples. They speed a fit up and never decide its answer."""
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.matrices import Stored
+from logitkit.optimize.objective import Objective
+
+
+def _one_per_window(count: int, stride: int, generator: np.random.Generator) -> Integers:
+    """A random row from each run of `stride`, so that sorted and periodic rows are both covered."""
+    starts = np.arange(0, count - stride + 1, stride)
+    return starts + generator.integers(stride, size=len(starts))
+
+
+def sample(objective: Objective, stride: int, counts: Integers | None) -> Objective:
+    """About 1 / stride of an objective. No row weighs more than it does in the whole.
+
+    `counts` are the rows per class. Rare classes are drawn more densely, at less weight.
+    """
+    ridge = None if objective.ridge is None else objective.ridge / stride
+    if objective.latency:
+        rows = objective.stand_in().rows
+        rows = rows._replace(weights=np.asarray(rows.weights) / stride)
+        return Objective(rows, objective.likelihood, ridge)
+    generator = np.random.default_rng(0)
+    labels = objective.rows.labels
+    if counts is None:
+        counts = np.bincount(labels)
+    chosen = _one_per_window(objective.n_rows, stride, generator)
+    enough = max(len(chosen) // (8 * len(counts)), 20)
+    strides = np.clip(counts // enough, 1, stride)
+    if (rare := strides < stride).any():
+        parts = [chosen[~rare[labels[chosen]]]]
+        for label in np.flatnonzero(rare):
+            members = np.flatnonzero(labels == label)
+            parts.append(members[_one_per_window(len(members), strides[label], generator)])
+        chosen = np.sort(np.concatenate(parts))
+    rows = objective.rows.pick(chosen)
+    if rare.any():
+        shares: Floats = (strides / stride)[rows.labels]
+        rows = rows._replace(weights=shares if rows.weights is None else shares * rows.weights)
+    return Objective(rows, objective.likelihood, ridge)
+
+
+def in_single_precision(objective: Objective) -> Objective:
+    """The same objective on a float32 copy of its rows."""
+    rows = objective.rows._replace(matrix=Stored.copy_of(objective.rows.matrix, np.float32))
+    return Objective(rows, objective.likelihood, objective.ridge)

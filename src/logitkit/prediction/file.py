@@ -1,0 +1,148 @@
+"""Scoring a file batch by batch, into another file."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from logitkit.arrays import Floats, Integers
+from logitkit.errors import DataError, OptionError
+from logitkit.files.opening import TableFile
+from logitkit.files.table import FileTable
+from logitkit.files.writing import Batch, write_batches
+from logitkit.formula.design import distinct_names
+from logitkit.optimize import Predictor
+from logitkit.optimize.prediction import decide
+from logitkit.prediction.scorer import Encoded, Scorer
+from logitkit.runtime.progress import Progress
+
+_MOST_REASONS = 20
+_KINDS_OF_PROBLEM = 1000  # that are counted apart
+
+
+class Scored(NamedTuple):
+    """An account of a scored file."""
+
+    n_rows: int
+    n_unscored: int
+    problems: dict[str, int]
+    """The commonest reasons, with their numbers of rows."""
+    n_outside: dict[str, int]
+    """For each spline, how many rows lie outside the range that it was fitted to."""
+
+
+class FileScorer:
+    """Scores one file into another, batch by batch.
+
+    Without `classes` the model has no probabilities, and gives its linear predictor.
+    """
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        classes: Sequence[Any] | None,
+        threshold: float | None,
+        reasons: int,
+        unseen: str,
+    ) -> None:
+        if not isinstance(reasons, int) or not 0 <= reasons <= _MOST_REASONS:
+            raise OptionError(f"reasons must be from 0 to {_MOST_REASONS}, not {reasons!r}.")
+        self._scorer, self._classes, self._threshold = scorer, classes, threshold
+        self._reasons, self._unseen = reasons, unseen
+        self._problems: Counter[str] = Counter()
+        self._n_rows = self._n_unscored = 0
+        self._outside: Counter[str] = Counter()
+
+    def run(self, source: TableFile, output: Path | None) -> Scored:
+        """Every row of the source is written, in order."""
+        write_batches(self._batches(source), output)
+        return Scored(
+            self._n_rows, self._n_unscored, dict(self._problems.most_common(5)), dict(self._outside)
+        )
+
+    def _batches(self, source: TableFile) -> Iterator[Batch]:
+        names = None
+        with Progress("Scoring") as progress:
+            for table in source.batches():
+                if table.names != (names := names or table.names):
+                    late = next(name for name in table.names if name not in names)
+                    raise DataError(
+                        f"The column {late!r} first appears far into the file. Add it to row 1."
+                    )
+                added = self._added(table)
+                unique = distinct_names([*table.names, *added])
+                original = pl.DataFrame(
+                    c.values.alias(name) for c, name in zip(table.columns, unique, strict=False)
+                )
+                new = zip(added.values(), unique[original.width :], strict=True)
+                yield Batch(
+                    original,
+                    pl.DataFrame(c.alias(name) for c, name in new),
+                    table.style.declares_text,
+                    table.style.delimited,
+                )
+                progress.reach(source.done)
+
+    def _added(self, table: FileTable) -> dict[str, pl.Series]:
+        encoded = self._scorer.encode(table, self._unseen, strict=False)
+        self._outside.update(encoded.n_outside)
+        codes, reasons, _ = encoded.faults.reasons
+        chosen = np.zeros(table.n_rows, np.intp)
+        if self._classes is None:
+            added = {
+                "linear_predictor": pl.Series(
+                    encoded.score(Predictor.linear)[:, 0], nan_to_null=True
+                )
+            }
+        else:
+            probabilities = encoded.score(Predictor.probabilities)
+            chosen = decide(probabilities, self._threshold)
+            numeric = all(type(label) in (int, float, bool) for label in self._classes)
+            labels = np.array(self._classes) if numeric else [*map(str, self._classes)]
+            added = {"prediction": _spelled(pl.Series(labels), np.where(codes < 0, chosen, -1))}
+            for label, shares in zip(self._classes, probabilities.T, strict=True):
+                added[f"probability_{label}"] = pl.Series(shares, nan_to_null=True)
+        if self._reasons:
+            added |= self._largest(encoded, chosen)
+        counts = encoded.faults.reasons.counts()
+        self._n_rows, self._n_unscored = (
+            self._n_rows + table.n_rows,
+            self._n_unscored + int(counts.sum()),
+        )
+        self._problems.update(
+            {reason: int(n) for reason, n in zip(reasons, counts, strict=True) if n}
+        )
+        self._problems = Counter(dict(self._problems.most_common(_KINDS_OF_PROBLEM)))
+        return added | {"problem": _spelled(pl.Series(reasons, dtype=pl.String), codes)}
+
+    def _largest(self, encoded: Encoded, chosen: Integers) -> dict[str, pl.Series]:
+        """The terms that move each row furthest from the average row."""
+        scorer, source = encoded.scorer, encoded.population.source
+        likelihood, coefficients = scorer.predictor
+        rows = np.arange(len(chosen)) if encoded.rows is None else encoded.rows
+        count = min(self._reasons, len(scorer.term_names))
+        terms, sizes = np.full((count, len(chosen)), -1), np.full((count, len(chosen)), np.nan)
+        slopes: Floats = coefficients.slopes.mean(0, keepdims=True)
+        targets = np.zeros(len(rows), np.intp)
+        if likelihood.family.by_class:
+            slopes, targets = coefficients.for_every_class(likelihood).slopes, chosen[rows]
+        for target in np.unique(targets):
+            of_target = np.flatnonzero(targets == target)
+            moves = scorer.contributions(source.take(of_target).gathered(), slopes[target])
+            order = np.argsort(-abs(moves), axis=0, kind="stable")[:count]
+            largest = np.take_along_axis(moves, order, 0)
+            terms[:, rows[of_target]] = np.where(largest != 0, order, -1)
+            sizes[:, rows[of_target]] = np.where(largest != 0, largest, np.nan)
+        added = {}
+        for place, (term, size) in enumerate(zip(terms, sizes, strict=True), 1):
+            added[f"reason_{place}"] = _spelled(pl.Series(scorer.term_names), term)
+            added[f"contribution_{place}"] = pl.Series(size, nan_to_null=True)
+        return added
+
+
+def _spelled(labels: pl.Series, codes: Integers) -> pl.Series:
+    """Null for a code of -1."""
+    return labels.extend_constant(None, 1).gather(np.where(codes < 0, len(labels), codes))

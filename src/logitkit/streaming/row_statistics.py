@@ -1,0 +1,187 @@
+"""The second pass: exact totals over the rows that the model uses, and a sample of them."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers, Mask
+from logitkit.data.columns import Column, Factor, factorise
+from logitkit.data.observations import Observations, complete_rows
+from logitkit.data.outcome import add_by_class, count_events, require_few_classes
+from logitkit.fitting.model_frame import ModelFrame
+from logitkit.fitting.reading import known_cases, label_uses, outcome_of, role_columns
+from logitkit.formula.design import require_finite
+from logitkit.formula.expressions import Variable
+from logitkit.formula.syntax import Call, spelled
+from logitkit.inference.findings import Grouping
+from logitkit.optimize.partitioned import pooled, sample_by_class
+from logitkit.runtime.scrambling import scrambled
+from logitkit.streaming.merged_schema import MergedSchema
+from logitkit.streaming.pieces import CLUSTER, Piece
+
+
+class Split(NamedTuple):
+    """Holds out a share of the rows, or of the clusters, whatever partitions they lie in."""
+
+    share: float
+    seed: int
+
+    def held(self, rows: Observations) -> Mask:
+        """Which of them."""
+        keys = np.asarray(rows.columns[CLUSTER]) if CLUSTER in rows.columns else rows.index()
+        return np.asarray(scrambled(keys, self.seed) < self.share * 2.0**64)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """From a piece to the rows that the model uses."""
+
+    schema: MergedSchema
+    roles: Mapping[str, str]
+    refuse: bool
+    split: Split | None = None
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.schema.formula.inputs
+
+    def rows(self, piece: Piece, held: bool = False) -> Observations:
+        """Those to fit to, or those that are `held` out."""
+        piece = self.schema.apply(piece)
+        columns, present = role_columns(piece, self.roles)
+        columns |= {name: piece.columns[name] for name in label_uses(self.schema.formula)}
+        rows = complete_rows(piece, columns, present, self.refuse)
+        if self.split is None:
+            return rows
+        kept = np.flatnonzero(self.split.held(rows) == held)
+        columns = {name: column.take(kept) for name, column in rows.columns.items()}
+        return replace(rows, columns=columns, rows=kept if rows.rows is None else rows.rows[kept])
+
+    def cases(self, rows: Observations, classes: tuple[Any, ...], mean_weight: float) -> ModelFrame:
+        """Clusters keep the numbers that all partitions share."""
+        roles = {role: name for role, name in self.roles.items() if role != "cluster"}
+        cases = known_cases(rows, self.schema.formula.outcome, classes, roles, self.inputs)
+        if cases.sampled and cases.weights is not None:
+            cases = replace(cases, weights=cases.weights / mean_weight)
+        keys = rows.columns.get(CLUSTER)
+        return replace(cases, clusters=None if keys is None else np.asarray(keys, np.int64))
+
+
+class RowStatistics(NamedTuple):
+    """Exact totals over the rows that a model uses, and a sample of them."""
+
+    n_rows: int
+    n_dropped: int
+    missing: Counter[str]
+    classes: dict[Any, Floats]
+    """By class: its rows and its weight; then the same without the rows that a holdout takes."""
+    levels: dict[str, Floats]
+    moments: dict[Call, Floats]
+    grouping: Floats
+    sample: list[tuple[Piece, Floats]]
+    """Some rows, and how many each stands for."""
+    largest: tuple[float, float, str] = (0.0, 0.0, "")
+    """The most trials in a row, with its events and its place."""
+
+    def joined(self, other: "RowStatistics") -> "RowStatistics":
+        """With the partitions that follow."""
+        if not self.n_rows or not other.n_rows:
+            full, empty = (self, other) if self.n_rows else (other, self)
+            return full._replace(
+                n_dropped=full.n_dropped + empty.n_dropped, missing=full.missing + empty.missing
+            )
+        return RowStatistics(
+            self.n_rows + other.n_rows,
+            self.n_dropped + other.n_dropped,
+            self.missing + other.missing,
+            add_by_class(self.classes, other.classes, "The outcome"),
+            {name: totals + other.levels[name] for name, totals in self.levels.items()},
+            {call: pooled(moments, other.moments[call]) for call, moments in self.moments.items()},
+            self.grouping + other.grouping,
+            self.sample + other.sample,
+            max(self.largest, other.largest),
+        )
+
+    def sampled_rows(self) -> tuple[dict[str, Column], Floats, Callable[[int], str]]:
+        """The sample in one piece, with where each row is from."""
+        parts, shares = zip(*self.sample, strict=True)
+        starts = np.cumsum([0, *map(len, shares)])
+
+        def place(row: int) -> str:
+            part = int(starts.searchsorted(row, "right")) - 1
+            return str(parts[part].place(row - starts[part]))
+
+        columns = {
+            name: _stacked([part.columns[name] for part in parts]) for name in parts[0].names
+        }
+        return columns, np.concatenate(shares), place
+
+
+def _stacked(parts: Sequence[Any]) -> Column:
+    if isinstance(parts[0], Factor):
+        return parts[0]._replace(codes=np.concatenate([part.codes for part in parts]))
+    return np.concatenate(parts)
+
+
+def row_statistics(
+    piece: Piece,
+    selection: Selection,
+    holdout: Split,
+    standardisers: Mapping[Call, Variable],
+    rate: float,
+) -> RowStatistics:
+    """Of one piece. `rate` is the share of its rows to sample."""
+    rows, roles = selection.rows(piece), selection.roles
+    if not rows.n_rows:
+        return RowStatistics(0, rows.n_dropped, Counter(rows.missing), {}, {}, {}, np.zeros(3), [])
+    variable, kept = selection.schema.formula.outcome, ~holdout.held(rows)
+    name = roles.get("weights") or roles.get("sampling_weights") or roles.get("trials")
+    mass = np.ones(rows.n_rows) if name is None else np.asarray(rows.columns[name], np.float64)
+    outcome, grouping = outcome_of(variable, rows, selection.schema.formats), np.zeros(3)
+    largest = 0.0, 0.0, ""
+    if "trials" in roles:
+        events = count_events(outcome, variable.name, mass, rows.place)
+        classes = {
+            k: _sums(side > 0, side, kept, np.zeros(len(side), np.intp))[0]
+            for k, side in enumerate([mass - events, events])
+        }
+        codes: Integers = (events > 0).astype(np.intp)
+        grouping, top = np.array(Grouping.of(events, mass)), int(mass.argmax())
+        largest = float(mass[top]), float(events[top]), rows.place(top)
+    else:
+        codes, levels, _ = factorise(outcome).observed()
+        require_few_classes(len(levels), variable.name)
+        classes = dict(zip(levels, _sums(np.ones(len(mass)), mass, kept, codes), strict=True))
+    moments = {}
+    for call, argument in standardisers.items():
+        values = np.asarray(argument.evaluate(rows.columns, {}))
+        require_finite(values, spelled(call), rows.place)
+        moments[call] = np.array([len(values), values.mean(dtype=float), values.var(dtype=float)])
+    chosen, shares = sample_by_class(codes, rate)
+    lines = chosen if rows.rows is None else rows.rows[chosen]
+    lines = lines if piece.lines is None else piece.lines[lines]
+    some = {name: column.take(chosen) for name, column in rows.columns.items()}
+    return RowStatistics(
+        rows.n_rows,
+        rows.n_dropped,
+        Counter(rows.missing),
+        classes,
+        {
+            n: np.bincount(c.codes, mass, len(c.levels))
+            for n, c in rows.columns.items()
+            if isinstance(c, Factor)
+        },
+        moments,
+        grouping,
+        [(Piece(some, len(chosen), piece.key, piece.origin, lines), shares)],
+        largest,
+    )
+
+
+def _sums(rows: Floats, mass: Floats, kept: Mask, codes: Integers) -> Floats:
+    return np.transpose(
+        [np.bincount(codes, values) for values in (rows, mass, rows * kept, mass * kept)]
+    )

@@ -1,1 +1,0 @@
-"""From files and frames to typed columns, and from those to a design matrix."""
