@@ -20,7 +20,7 @@ COLUMNS, PART = 30, 250_000
 ACCURACY = 1e-7
 MEASURED = """import re, sys, logitkit as lk
 model = lk.fit("y ~ .", sys.argv[1], memory="1GB")
-print(re.search(r"(\\d+) passes", str(model.summary()))[1], model._trial.stream.traffic.bytes)
+print(re.search(r"(\\d+) passes", str(model.summary()))[1], model._refitter.stream.traffic.bytes)
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])"""
 
 
