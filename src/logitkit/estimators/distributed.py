@@ -11,7 +11,6 @@ from logitkit.arrays import Floats, Integers
 from logitkit.data.observations import has_fractions, rows_with_weight
 from logitkit.data.outcome import add_by_class
 from logitkit.errors import DataError, LogitkitError, OptionError
-from logitkit.estimators.features import COMPILED_CELLS
 from logitkit.estimators.targets import Labels, read_labels, read_weights, require_length
 from logitkit.families import Likelihood
 from logitkit.formula.inputs import Population
@@ -161,14 +160,12 @@ class Distributed:
         if factors is not None and not factors.all():
             raise OptionError("On Dask data, class_weight cannot be 0. Drop that class's rows.")
 
-        compiled = self.n_rows * self.width >= COMPILED_CELLS
-
         def problem(X: Floats, codes: Integers, weights: Floats | None) -> Problem:
             if factors is not None:
                 weights = factors[codes] * (1.0 if weights is None else weights)
             counts = np.bincount(codes, minlength=len(places))
             return Problem(
-                Dense(X, names, compiled=compiled),
+                Dense(X, names),
                 codes,
                 counts,
                 likelihood,

@@ -17,9 +17,6 @@ from logitkit.formula.expressions import Variable
 from logitkit.formula.inputs import Population, copied
 from logitkit.matrices import Dense, Source, Sparse
 
-# Estimators are fitted in loops, which repay loading Numba. A small fit never waits for it.
-COMPILED_CELLS = 4_000_000
-
 
 class Features(NamedTuple):
     """What an estimator remembers of its training X."""
@@ -104,7 +101,7 @@ def learn_features(
         if (array := _all_numeric(X)) is None:
             return _learn_table(X, names, present, intercept, every_level)
         X = array
-    dense = Dense(X, names, rows, compiled=X.size >= COMPILED_CELLS)
+    dense = Dense(X, names, rows)
     return Features(X.shape[1], names), Population(dense, {})
 
 
