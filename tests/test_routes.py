@@ -106,8 +106,7 @@ def test_routes_refuse_alike(route, data, message, fit):
 @pytest.mark.parametrize("C", [1.0, np.inf])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("form", ["frame", "rows", "columns", "dask"])
-def test_an_estimator_agrees_with_fit(form, weighted, C, tmp_path, monkeypatch):
-    monkeypatch.setattr("logitkit.estimators.features.COMPILED_CELLS", 0)
+def test_an_estimator_agrees_with_fit(form, weighted, C, tmp_path):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.lognormal(0, 1.5, (40_001, 12))).add_prefix("x")
     data = X.assign(y=rng.logistic(size=len(X)) < (X.x0 - X.x1 + X.x2 - X.x3) / 20)
