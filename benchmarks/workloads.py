@@ -135,6 +135,21 @@ def _many_classes(rng, rows, columns):
     return Workload("multinomial", values, y, 1.0)
 
 
+def _probe(C: float):
+    """Embeddings of 100 classes: a shared mean, and variances that decay along rotated axes."""
+
+    def make(rng, rows, columns):
+        y = rng.integers(100, size=rows)
+        values = rng.standard_normal((rows, columns))
+        values += 0.14 * rng.standard_normal((100, columns))[y]
+        axes = np.linalg.qr(rng.standard_normal((columns, columns)))[0]
+        values = values / np.sqrt(np.arange(1, columns + 1)) @ axes
+        values += 0.1 * rng.standard_normal(columns)
+        return Workload("multinomial", (values / values.std()).astype(np.float32), y, C)
+
+    return make
+
+
 def _zipf(rng, count: int, size: int, shift: float) -> np.ndarray:
     odds = 1 / (np.arange(count) + shift)
     return rng.choice(count, size, p=odds / odds.sum())
@@ -165,11 +180,11 @@ def _text(classes: int, C: float, l1_ratio: float):
     return make
 
 
-def _genes(task: str):
+def _genes(task: str, l1_ratio: float = 1.0):
     def make(rng, rows, columns):
         values = _columns(rng, rows, columns, 0.6)
         score = values[:, rng.choice(columns, 30, replace=False)] @ rng.standard_normal(30)
-        work = Workload("binary", values, _events(rng, score, 3.0, 0.0), 0.1, 1.0, task)
+        work = Workload("binary", values, _events(rng, score, 3.0, 0.0), 0.1, l1_ratio, task)
         if task != "fit":
             work.C = 100 * work.strongest_C()  # the usual end of a path on wide data
         return work
@@ -205,21 +220,27 @@ class Recipe:
 
 
 RECIPES = {
-    "tiny": Recipe(_binary(0.3, True, np.inf), 300, 4, 2),
-    "small": Recipe(_binary(0.5, True, np.inf), 10_000, 20, 2),
-    "tall": Recipe(_binary(0.7, True, np.inf), 1_000_000, 50, 15),
-    "tall-scaled": Recipe(_binary(0.3, False, 1.0), 1_000_000, 50, 8),
-    "wide": Recipe(_binary(0.9, False, 1.0), 50_000, 800, 6),
-    "multinomial": Recipe(_multinomial, 100_000, 60, 40),
-    "ordinal": Recipe(_ordinal, 100_000, 20, 150),
-    "text-l2": Recipe(_text(2, 10.0, 0.0), 200_000, 100_000, 6),
-    "text-l1": Recipe(_text(2, 1.0, 1.0), 200_000, 100_000, 4),
+    "tiny": Recipe(_binary(0.3, True, np.inf), 300, 4, 4),
+    "small": Recipe(_binary(0.5, True, np.inf), 10_000, 20, 3),
+    "tall": Recipe(_binary(0.7, True, np.inf), 1_000_000, 50, 20),
+    "tall-scaled": Recipe(_binary(0.3, False, 1.0), 1_000_000, 50, 7),
+    "wide": Recipe(_binary(0.9, False, 1.0), 50_000, 800, 8),
+    "multinomial": Recipe(_multinomial, 100_000, 60, 50),
+    "probe": Recipe(_probe(0.01), 10_000, 768, 6),
+    "ordinal": Recipe(_ordinal, 100_000, 20, 250),
+    "text-l2": Recipe(_text(2, 10.0, 0.0), 200_000, 100_000, 5),
+    "text-l1": Recipe(_text(2, 1.0, 1.0), 200_000, 100_000, 2),
     "topics-l2": Recipe(_text(20, 10.0, 0.0), 40_000, 30_000, 3),
     "topics-l1": Recipe(_text(20, 1.0, 1.0), 40_000, 30_000, 3),
-    "genes-l1": Recipe(_genes("fit"), 1000, 20_000, 4),
-    "genes-path": Recipe(_genes("path"), 1000, 20_000, 3),
-    "genes-cv": Recipe(_genes("cv"), 1000, 20_000, 4),
-    "categorical": Recipe(_factors((0.003, 0.005, 0.012, 0.03, 0.05, 0.2, 0.7)), 500_000, 1000, 6),
+    "genes-l2": Recipe(_genes("fit", 0.0), 1000, 20_000, 2),
+    "genes-l1": Recipe(_genes("fit"), 1000, 20_000, 3),
+    "lasso-short": Recipe(_genes("fit"), 300, 4000, 2),
+    "lasso-small": Recipe(_genes("fit"), 2000, 400, 2),
+    "lasso-square": Recipe(_genes("fit"), 3000, 5000, 2),
+    "lasso-tall": Recipe(_genes("fit"), 10_000, 1000, 2),
+    "genes-path": Recipe(_genes("path"), 1000, 20_000, 2),
+    "genes-cv": Recipe(_genes("cv"), 1000, 20_000, 3),
+    "categorical": Recipe(_factors((0.003, 0.005, 0.012, 0.03, 0.05, 0.2, 0.7)), 500_000, 1000, 8),
     "many-levels": Recipe(_factors((0.0001, 0.0005, 1.0)), 1_000_000, 100_000, 3),
 }
 AWKWARD = "heavy-tails rare-events near-separation collinear float32 fortran weights"
