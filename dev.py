@@ -4,11 +4,12 @@ python dev.py demo          fit a model to generated data and show it
 python dev.py test [ARGS]   run the tests
 python dev.py lint          run ruff, mypy and import-linter
 python dev.py docs          build the manual into site/
-python dev.py wheel         build a wheel, install it elsewhere and use it there
+python dev.py wheel         install a wheel, a source archive and the git URL, and use each
 python dev.py bench [ARGS]  race the peers
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 TOOLS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+PIP_INSTALL = "-m", "pip", "install", "--quiet"
 
 # Each task's dependency group and commands. Extra arguments go to the last command.
 TASKS = {
@@ -30,7 +32,7 @@ TASKS = {
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     ),
     "docs": ("docs", [["mkdocs", "build", "--strict"]]),
-    "wheel": (None, []),
+    "wheel": ("build", []),
     "bench": ("bench", [["python", "benchmarks/race.py"]]),
 }
 
@@ -40,17 +42,35 @@ def run(tool: str, *arguments: str) -> None:
         sys.exit(status)
 
 
+def is_stale(name: str, *paths: Path) -> bool:
+    """Whether these files have changed since `stamp` was last called under this name."""
+    path = ENVIRONMENT / f"installed-{name}"
+    return not path.exists() or path.read_text() != digest(paths)
+
+
+def stamp(name: str, *paths: Path) -> None:
+    (ENVIRONMENT / f"installed-{name}").write_text(digest(paths))
+
+
+def digest(paths: tuple[Path, ...]) -> str:
+    return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
 def install(group: str | None) -> None:
-    settings = (ROOT / "pyproject.toml").read_bytes()
-    stamp = ENVIRONMENT / f"installed-{group}-{sha256(settings).hexdigest()[:12]}"
-    if stamp.exists():
-        return
-    print(f"Installing into {ENVIRONMENT} ...", file=sys.stderr)
+    """Install what is missing, and compile the loops again if one has changed."""
+    settings = ROOT / "pyproject.toml"
+    sources = settings, ROOT / "setup.py", *sorted(ROOT.glob("src/logitkit/kernels/*.py"))
     if not any(ENVIRONMENT.glob("installed-*")):
         venv.create(ENVIRONMENT, with_pip=True)
-    extra = tomllib.loads(settings.decode())["dependency-groups"].get(group, [])
-    run("python", "-m", "pip", "install", "--quiet", "--editable", ".", *extra)
-    stamp.touch()
+    if is_stale("logitkit", *sources):
+        print(f"Compiling, and installing into {ENVIRONMENT} ...", file=sys.stderr)
+        run("python", *PIP_INSTALL, "--editable", ".")
+        stamp("logitkit", *sources)
+    if group and is_stale(group, settings):
+        run(
+            "python", *PIP_INSTALL, *tomllib.loads(settings.read_text())["dependency-groups"][group]
+        )
+        stamp(group, settings)
 
 
 def install_adelie() -> None:
@@ -63,14 +83,20 @@ def install_adelie() -> None:
         )
 
 
-def check_wheel() -> None:
+def check_installs() -> None:
+    """Each way to install gives a working package, on a path that has git and no compiler."""
     with tempfile.TemporaryDirectory() as folder:
-        run("python", "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", folder, ".")
+        run("pyproject-build", "--quiet", "--outdir", folder)
         venv.create(folder, with_pip=True)
         python = Path(folder, TOOLS.name, "python")
-        wheel = next(Path(folder).glob("*.whl"))
-        subprocess.check_call([python, "-m", "pip", "install", "--quiet", wheel], cwd=folder)
-        subprocess.check_call([python, ROOT / "tests" / "installed.py"], cwd=folder)
+        if os.name != "nt":
+            python.with_name("git").symlink_to(shutil.which("git"))
+        bare = os.environ | ({} if os.name == "nt" else {"PATH": str(python.parent)})
+        [wheel], [archive] = Path(folder).glob("*.whl"), Path(folder).glob("*.tar.gz")
+        for source in wheel, archive, f"git+{ROOT.as_uri()}":
+            again = [] if source is wheel else ["--force-reinstall", "--no-deps"]
+            for arguments in [*PIP_INSTALL, *again, source], [ROOT / "tests" / "installed.py"]:
+                subprocess.check_call([python, *arguments], cwd=folder, env=bare)
 
 
 if __name__ == "__main__":
@@ -81,6 +107,6 @@ if __name__ == "__main__":
     if group == "bench":
         install_adelie()
     if sys.argv[1] == "wheel":
-        check_wheel()
+        check_installs()
     for command in commands:
         run(*command, *(sys.argv[2:] if command is commands[-1] else []))

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import logitkit as lk
+from logitkit.kernels import instruction_sets
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -38,12 +39,14 @@ def main():
     curved = lk.fit("low ~ bs(lwt, df=4) + race * smoke", "birthwt.csv")
     assert curved.loglik > curved.null_loglik
 
-    rng = np.random.default_rng(0)  # large enough for the compiled loops
+    rng = np.random.default_rng(0)  # large enough for threads
     X = rng.normal(size=(110_000, 40))
     y = rng.logistic(size=len(X)) < X[:, 0]
     for own in X, sparse.csr_array(X):
         assert_allclose(lk.LogisticRegression().fit(own, y).coef_[0], np.eye(40)[0], atol=0.04)
-    print(f"logitkit {lk.__version__} works on Python {sys.version.split()[0]}.")
+    print(
+        f"logitkit {lk.__version__} works on Python {sys.version.split()[0]}, with {instruction_sets()[-1]}."
+    )
 
 
 if __name__ == "__main__":

@@ -2,15 +2,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import expit
 
+from logitkit.families import Binary
+from logitkit.kernels import compiled
 from logitkit.matrices import Dense, Mixed, Sparse, Stored
 from logitkit.matrices.compressed import Compressed
-
-
-def compiled(X):
-    source = Sparse.of(sparse.csr_array(X), centring=True)
-    source.compressed.compiled = True
-    return source
 
 
 def coded(X):
@@ -35,7 +32,6 @@ STORAGES = {
     "strided": lambda X: Dense(np.repeat(X, 2, axis=1)[:, ::2]),
     "csr": lambda X: Sparse.of(sparse.csr_matrix(X), centring=True),
     "csc float32": lambda X: Sparse.of(sparse.csc_array(X.astype(np.float32)), centring=True),
-    "compiled csr": compiled,
     "chosen rows": lambda X: Dense(np.repeat(X, 2, axis=0)).take(np.arange(0, 2 * len(X), 2)),
     "chosen columns": lambda X: Dense(np.hstack([X, X])).select(np.arange(X.shape[1])),
 }
@@ -77,20 +73,24 @@ def test_products_equal_those_of_the_plain_array(storage, shape, intercept, shif
         assert_allclose(block.dense(np.float64), plain.T, atol=1e-13)
 
 
-@pytest.mark.parametrize("storage", ["rows", "columns", "float32", "chosen rows", "compiled csr"])
+@pytest.mark.parametrize(
+    "storage", ["rows", "columns", "float32", "chosen rows", "csr", "integers", "strided"]
+)
 @pytest.mark.parametrize("logit", [True, False])
 def test_a_round_trip_equals_its_two_products(storage, logit):
     rng = np.random.default_rng(2)
     X = rng.integers(-9, 10, (70_001, 7)) + np.array([0.0, 0, 1e6, 0, 0, 0, 0])
     source = STORAGES[storage](X)
-    source.compiled = True
     matrix, rows = source.in_basis(source.robust_basis(True)), slice(10, 2511)
     coef, (offset, weights) = rng.normal(size=8) / 5, rng.random((2, 2501))
-    signs = rng.choice([-1.0, 1.0], 2501) if logit else None
-    expected = matrix.block(rows).dot(coef[None]) + offset
-    residual = weights * (signs / (1 + np.exp(-signs * expected)) if logit else expected)
-    sums = matrix.fused_products(rows, coef, offset, signs, weights)
-    assert_allclose(offset, expected[0], atol=1e-12)
+    labels = rng.integers(2, size=2501)
+    eta = matrix.block(rows).dot(coef[None])
+    if logit:
+        terms = Binary().fused_terms(Binary().encode(labels), weights, offset, keep=False)
+        rule, residual = terms.rule, weights * (expit(eta + offset) - labels)
+    else:
+        rule, residual = compiled.WeightedRows(weights), weights * eta
+    sums = matrix.fused_products(rows, coef, rule)
     assert_allclose(sums, matrix.block(rows).transpose_dot(residual)[0], atol=1e-9)
 
 

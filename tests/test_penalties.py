@@ -15,7 +15,6 @@ from scipy import sparse
 
 import logitkit as lk
 from logitkit.formula import assembly
-from logitkit.matrices import compressed
 from logitkit.optimize.proximal import quadratic
 
 
@@ -114,7 +113,7 @@ def test_every_format_reaches_one_optimum(
 @pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
 @pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
 @pytest.mark.parametrize("levels", [20, 3000])
-def test_codes_and_compiled_loops_agree_with_dummies(family, l1_ratio, levels, monkeypatch):
+def test_codes_and_sparse_columns_agree_with_dummies(family, l1_ratio, levels, monkeypatch):
     rng = np.random.default_rng(0)
     codes, x = rng.integers(0, [levels, 4], (2000, 2)), rng.normal(size=2000)
     y = outcome(rng, family, "logit", np.column_stack([x, codes % 2]), 2.0, 3)
@@ -126,11 +125,9 @@ def test_codes_and_compiled_loops_agree_with_dummies(family, l1_ratio, levels, m
     expected = estimator(family, **options).fit(dummies, y)
     assert_optimal(expected, dummies, y, tolerance=1e-4)
     monkeypatch.setattr(assembly, "_SMALL_CELLS", 0)
-    for entries in 0, 10**9:
-        monkeypatch.setattr(compressed, "COMPILED_ENTRIES", entries)
-        for X in table, sparse.csr_array(dummies):
-            model = estimator(family, **options).fit(X, y)
-            assert_allclose(model.predict_proba(X), expected.predict_proba(dummies), atol=1e-6)
+    for X in table, sparse.csr_array(dummies):
+        model = estimator(family, **options).fit(X, y)
+        assert_allclose(model.predict_proba(X), expected.predict_proba(dummies), atol=1e-6)
 
 
 @pytest.mark.parametrize("formula", ["y ~ g + x", "y ~ g * x + h", "y ~ 0 + g:h"])
@@ -140,10 +137,8 @@ def test_a_formula_with_codes_has_the_same_errors(formula, monkeypatch):
     data = data.assign(x=rng.normal(9, 1, 4000), y=rng.integers(0, 3, 4000))
     expected = lk.fit(formula, data, family="multinomial").summary().table
     monkeypatch.setattr(assembly, "_SMALL_CELLS", 0)
-    for entries in 0, 10**9:
-        monkeypatch.setattr(compressed, "COMPILED_ENTRIES", entries)
-        found = lk.fit(formula, data, family="multinomial").summary().table
-        pd.testing.assert_frame_equal(found, expected, rtol=1e-6)
+    found = lk.fit(formula, data, family="multinomial").summary().table
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("store", FORMATS.values())

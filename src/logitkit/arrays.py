@@ -12,8 +12,13 @@ Mask: TypeAlias = NDArray[np.bool_]
 Precision: TypeAlias = type[np.float32] | type[np.float64]
 
 
+def as_vector(values: Floats) -> Floats:
+    """Contiguous float64, as the compiled loops take it."""
+    return np.ascontiguousarray(values, np.float64)
+
+
 def read_only(values: NDArray[Any]) -> NDArray[Any]:
-    """A view. Numba would otherwise compile once for writable arrays and again for the others."""
+    """A view that cannot be written to."""
     view = values.view()
     view.flags.writeable = False
     return view

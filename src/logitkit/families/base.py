@@ -45,11 +45,15 @@ class RowCurvature(NamedTuple):
 class Loss(Protocol):
     """A likelihood evaluated on some rows."""
 
-    loss: float
-    """The weighted sum of -log P(label)."""
-    residual: Floats
-    """The loss's gradient in eta."""
     cut_gradient: Floats
+
+    @property
+    def loss(self) -> float:
+        """The weighted sum of -log P(label)."""
+
+    @property
+    def residual(self) -> Floats:
+        """The loss's gradient in eta."""
 
     def curvature(self) -> RowCurvature:
         """The observed second derivatives."""
@@ -63,6 +67,12 @@ class Loss(Protocol):
         A margin's slope is how fast the loss falls as the margin grows. If a Newton step has a
         drift below 1, positive slopes exist that balance exactly, so the optimum is finite.
         """
+
+
+class FusedLoss(Loss, Protocol):
+    """A loss that a matrix's compiled pass evaluates, by running its `rule`."""
+
+    rule: Any
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,8 +137,8 @@ class Likelihood(ABC):
     n_cuts: int = 0
     ridge_coupling: Floats | None = None
     """How a ridge ties the outputs together; None if it treats them one by one."""
-    is_binary_logit = False
-    """Whether it is the loss that matrices have a compiled pass for."""
+    has_fused_terms = False
+    """Whether `fused_terms` is defined."""
     information_is_hessian = True
     """Whether `information` is the observed curvature."""
     decides_by_sign = False
@@ -153,6 +163,12 @@ class Likelihood(ABC):
     @abstractmethod
     def margins(self, label: int) -> Floats:
         """Linear forms in (eta, cuts), one per row. The label is certain when all are infinite."""
+
+    def fused_terms(
+        self, target: Any, weights: Floats | None, offset: Floats | None, keep: bool
+    ) -> FusedLoss:
+        """The loss, yet to be evaluated. Unless it is to `keep` them, it forgets the rows."""
+        raise NotImplementedError
 
     def with_every_class(self) -> "Likelihood":
         """The same model with an output for each class, where that differs: a lasso needs it."""

@@ -5,36 +5,51 @@ from typing import Any
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
-from logitkit.families.base import NO_CUTS, Family, Likelihood, RowCurvature, total, weighted
+from logitkit.arrays import Floats, Integers, as_vector
+from logitkit.families.base import NO_CUTS, Family, Likelihood, RowCurvature, weighted
 from logitkit.families.links import LINKS, LOGIT, Link
+from logitkit.kernels import compiled
 
 
 class BinaryLoss:
-    """The binary loss on some rows. `sign` is 1 for class 0 and -1 for class 1."""
+    """The binary loss on some rows. It is known once `rule` has been run on their predictor."""
 
-    __slots__ = ("_second_derivative", "_slope", "_weights", "loss", "residual")
+    __slots__ = ("_derivatives", "_weights", "rule")
     cut_gradient = NO_CUTS
 
-    def __init__(self, link: Link, eta: Floats, sign: Floats, weights: Floats | None) -> None:
-        z = eta[0] * sign
-        if link.above is link.below:
-            loss, slope, second_derivative = link.above(z)
-        else:
-            loss, slope, second_derivative = np.where(sign > 0, link.above(z), link.below(z))
-        self._slope, self._second_derivative, self._weights = slope, second_derivative, weights
-        self.loss = total(loss, weights)
-        self.residual = weighted(slope * sign, weights)[None]
+    def __init__(
+        self,
+        link: Link,
+        labels: Integers,
+        weights: Floats | None,
+        offset: Floats | None,
+        keep: bool,
+    ) -> None:
+        """Unless it is to `keep` the rows' derivatives, it has only `loss`."""
+        self._derivatives: Any = np.empty((2, len(labels))) if keep else None
+        self._weights = weights = weights if weights is None else as_vector(weights)
+        offset = offset if offset is None else as_vector(offset)
+        tails = link.above.kernel, link.below.kernel
+        self.rule = compiled.BinaryResiduals(tails, labels, weights, offset, self._derivatives)
+
+    @property
+    def loss(self) -> float:
+        return float(self.rule.loss)
+
+    @property
+    def residual(self) -> Floats:
+        return weighted(self._derivatives[:1], self._weights)
 
     def curvature(self) -> RowCurvature:
-        return RowCurvature(weighted(self._second_derivative, self._weights)[None])
+        return RowCurvature(weighted(self._derivatives[1:], self._weights))
 
     def curvature_factors(self) -> Floats:
-        return self._second_derivative
+        return np.asarray(self._derivatives[1])
 
     def drift(self, eta: Floats, cuts: Floats) -> float:
+        slope, second_derivative = self._derivatives
         # A slope that has underflowed gives 0/0, which fmax skips.
-        return float(np.fmax.reduce(self._second_derivative / self._slope * abs(eta[0]), initial=0))
+        return float(np.fmax.reduce(abs(second_derivative / slope * eta[0]), initial=0))
 
 
 class BinaryFamily(Family):
@@ -56,22 +71,30 @@ class Binary(Likelihood):
 
     family = BinaryFamily()
     n_classes = 2
+    has_fused_terms = True
 
     def __init__(self, link: str = "logit") -> None:
         self.link_name = link
-        self.is_binary_logit = self.information_is_hessian = link == LOGIT.name
+        self.information_is_hessian = link == LOGIT.name
         self.decides_by_sign = link != "cloglog"  # the other links are symmetric
 
-    def encode(self, labels: Integers) -> Floats:
-        return np.asarray(1 - 2 * labels, np.float64)
+    def encode(self, labels: Integers) -> Integers:
+        return labels.astype(np.uint8)
 
     def terms(
-        self, eta: Floats, cuts: Floats, target: Floats, weights: Floats | None
+        self, eta: Floats, cuts: Floats, target: Integers, weights: Floats | None
     ) -> BinaryLoss:
-        return BinaryLoss(LINKS[self.link_name], eta, target, weights)
+        terms = self.fused_terms(target, weights, None, keep=True)
+        terms.rule.apply(np.array(eta[0], np.float64))
+        return terms
+
+    def fused_terms(
+        self, target: Integers, weights: Floats | None, offset: Floats | None, keep: bool
+    ) -> BinaryLoss:
+        return BinaryLoss(LINKS[self.link_name], target, weights, offset, keep)
 
     def information(
-        self, eta: Floats, cuts: Floats, target: Floats, weights: Floats | None
+        self, eta: Floats, cuts: Floats, target: Integers, weights: Floats | None
     ) -> RowCurvature:
         """The expected information, as in R's glm."""
         link = LINKS[self.link_name]

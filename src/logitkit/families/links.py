@@ -2,49 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.kernels import compiled
 
 Tail = tuple[Floats, Floats, Floats]
 """-log P(latent > z), then its first and second derivative in z. Each is relatively accurate."""
 
-_EXP_LIMIT = 700.0  # exp overflows at 709.8
 
+class TailFunction:
+    """One tail of a latent distribution, as a function of arrays."""
 
-def _logistic_tail(z: Floats) -> Tail:
-    odds = np.minimum(z, _EXP_LIMIT)
-    np.exp(odds, odds)
-    loss = np.log1p(odds)
-    np.maximum(loss, z, out=loss)  # past the limit the loss is z itself
-    scale = odds + 1.0
-    odds /= scale
-    return loss, odds, np.divide(odds, scale, scale)
+    def __init__(self, kind: str) -> None:
+        self._kind, self.kernel = kind, getattr(compiled, kind)()
 
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return TailFunction, (self._kind,)  # another machine may run other instructions
 
-def _normal_tail(z: Floats) -> Tail:
-    from scipy.special import erfcx, log_ndtr
-
-    z = np.clip(z, -1e150, 1e150)
-    hazard = np.sqrt(2 / np.pi) / erfcx(z / np.sqrt(2))
-    # hazard - z cancels far out, where two terms of the series are exact.
-    second_derivative = np.where(z > 1e3, 1 - 1 / (z * z), hazard * (hazard - z))
-    return -log_ndtr(-z), hazard, second_derivative
-
-
-def _gumbel_short_tail(z: Floats) -> Tail:
-    rate = np.exp(np.minimum(z, _EXP_LIMIT))
-    return rate, rate.copy(), rate.copy()
-
-
-def _gumbel_long_tail(z: Floats) -> Tail:
-    rate = np.exp(np.clip(-z, -_EXP_LIMIT, _EXP_LIMIT))
-    loss = np.where(rate > 1, -np.log1p(-np.exp(-rate)), -np.log(-np.expm1(-rate)))
-    hazard = rate / np.expm1(rate)
-    excess = np.where(rate < 1e-4, rate * (0.5 + rate / 12), hazard + rate - 1)
-    return np.maximum(loss, z), hazard, hazard * excess
+    def __call__(self, z: Floats) -> Tail:
+        flat = np.ascontiguousarray(z, np.float64).ravel()
+        out = np.empty((3, len(flat)))
+        self.kernel.apply(flat, out)
+        loss, slope, second_derivative = out.reshape(3, *np.shape(z))
+        return loss, slope, second_derivative
 
 
 @dataclass(frozen=True)
@@ -52,25 +34,28 @@ class Link:
     """A link function, given by the two tails of its distribution F. P(event) = F(eta)."""
 
     name: str
-    above: Callable[[Floats], Tail]
+    above: TailFunction
     """The tail of 1 - F(z)."""
-    below: Callable[[Floats], Tail]
+    below: TailFunction
     """The tail of F(-z). It is `above` itself where F is symmetric."""
     quantile: Callable[[float, float], float]
     """Where F splits these two positive masses."""
 
 
 def _normal_quantile(below: float, above: float) -> float:
+    from statistics import NormalDist  # which takes 5 ms to load
+
     smaller = NormalDist().inv_cdf(min(below, above) / (below + above))
     return smaller if below < above else -smaller
 
 
-LOGIT = Link("logit", _logistic_tail, _logistic_tail, lambda below, above: np.log(below / above))
-PROBIT = Link("probit", _normal_tail, _normal_tail, _normal_quantile)
+_LOGISTIC, _NORMAL = TailFunction("LogisticTail"), TailFunction("NormalTail")
+LOGIT = Link("logit", _LOGISTIC, _LOGISTIC, lambda below, above: np.log(below / above))
+PROBIT = Link("probit", _NORMAL, _NORMAL, _normal_quantile)
 CLOGLOG = Link(
     "cloglog",
-    _gumbel_short_tail,
-    _gumbel_long_tail,
+    TailFunction("ShortGumbelTail"),
+    TailFunction("LongGumbelTail"),
     lambda below, above: np.log(np.log1p(below / above)),
 )
 LINKS = {link.name: link for link in (LOGIT, PROBIT, CLOGLOG)}

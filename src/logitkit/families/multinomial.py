@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
+from logitkit.arrays import Floats, Integers, as_vector
 from logitkit.errors import OptionError
 from logitkit.families.base import NO_CUTS, Family, Likelihood, RowCurvature, total, weighted
+from logitkit.kernels import compiled
 
 
 def with_first_class(values: Floats) -> Floats:
@@ -31,43 +32,34 @@ def _below_top(eta: Floats, first: int) -> Floats:
 
 
 class SoftmaxLoss:
-    """The softmax loss on some rows. `own` holds the labels' flat places in (classes, rows)."""
+    """The softmax loss on some rows. `first` is the first class that has an output."""
 
     cut_gradient = NO_CUTS
 
-    def __init__(
-        self, eta: Floats, first: int, label_places: Integers, weights: Floats | None
-    ) -> None:
-        scores, self._first = _below_top(eta, first), first
-        flat = scores.ravel()
-        shortfall = flat[label_places]
-        np.exp(scores, scores)
-        mine = flat[label_places]
-        # Summing the rivals alone keeps 1 - P(label) accurate when it is tiny.
-        flat[label_places] = 0.0
-        rivals = scores.sum(0)
-        self.loss = total(np.log1p(rivals + (mine - 1.0)) - shortfall, weights)
-        flat[label_places] = -rivals
-        share = 1.0 / (rivals + mine)
-        scores *= share
-        self._errors, self._own, self._mine, self._weights = (
-            scores,
-            label_places,
-            mine * share,
-            weights,
-        )
-        self.residual = weighted(scores[first:], weights)
+    def __init__(self, eta: Floats, first: int, labels: Integers, weights: Floats | None) -> None:
+        self._first, self._labels, self._weights = first, labels, weights
+        self._errors = np.empty((first + len(eta), len(labels)))
+        self._chances, losses = np.empty((2, len(labels)))
+        compiled.softmax_terms(as_vector(eta), labels, self._errors, self._chances, losses)
+        self.loss = total(losses, weights)
+        self.residual = weighted(self._errors[first:], weights)
+
+    @cached_property
+    def _label_places(self) -> Integers:
+        """Each row's label, as a place in the flattened (classes, rows)."""
+        n_rows = len(self._labels)
+        return np.asarray(self._labels * n_rows + np.arange(n_rows))
 
     def curvature_factors(self) -> Floats:
         """The probabilities: the curvature is a variance under them."""
         probabilities = self._errors.copy()
-        probabilities.ravel()[self._own] = self._mine
+        probabilities.ravel()[self._label_places] = self._chances
         return probabilities
 
     def curvature(self) -> RowCurvature:
         probabilities = self.curvature_factors()
         rest = 1.0 - probabilities
-        rest.ravel()[self._own] = -self._errors.ravel()[self._own]
+        rest.ravel()[self._label_places] = -self._errors.ravel()[self._label_places]
         roots = None if self._weights is None else np.sqrt(self._weights)
         return RowCurvature(
             weighted(probabilities[self._first :] * rest[self._first :], self._weights),
@@ -120,7 +112,7 @@ class Softmax(Likelihood):
         return np.eye(self.outputs) - 1 / self.n_classes if self._first else None
 
     def encode(self, labels: Integers) -> Integers:
-        return labels.astype(np.intp) * len(labels) + np.arange(len(labels))
+        return np.ascontiguousarray(labels, np.intp)
 
     def terms(
         self, eta: Floats, cuts: Floats, target: Integers, weights: Floats | None

@@ -14,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
+from logitkit.arrays import Floats, Integers, as_vector
 from logitkit.families.base import Family, Likelihood, RowCurvature, total, weighted
 from logitkit.families.links import LINKS, LOGIT, Link, Tail
+from logitkit.kernels import compiled
 
 
 def _bounds(cuts: Floats) -> Floats:
@@ -32,8 +33,9 @@ def _log_odds(below: Tail, above: Tail, inner: Floats) -> tuple[Floats, Floats, 
 
 def _gap_terms(gap: Floats) -> tuple[Floats, Floats]:
     """-log(1 - exp(-gap)) and minus its derivative. Crossed bounds give NaN."""
-    squeeze = np.where(gap > 0, 1.0 / np.expm1(gap), np.nan)
-    return np.log1p(squeeze), squeeze
+    out = np.empty((2, gap.size))
+    compiled.gap_terms(as_vector(gap).ravel(), out)
+    return out[0].reshape(gap.shape), out[1].reshape(gap.shape)
 
 
 class OrdinalLoss:

@@ -1,137 +1,207 @@
-"""Loops over compressed rows. `data` is None for factor codes, whose entries are all 1.
+"""Loops over compressed rows. `data` is empty for factor codes, whose entries are all 1.
 
 `starts` may be a slice of the whole matrix's: it points into all of `indices` and `data`.
-Indices are unsigned, which spares Numba a test for negative ones.
 """
 
-import numpy as np
+import cython
+from cython import Py_ssize_t, double, p_const_double, p_double
 
-from logitkit.arrays import Floats, Integers, Mask
-from logitkit.kernels.compiler import kernel
-from logitkit.kernels.dense import residual
-
-_STRIP = 16
+from logitkit.kernels.dense import centred_dot
+from logitkit.kernels.residuals import Residuals
 
 
-@kernel
-def fused_products(
-    starts: Integers,
-    indices: Integers,
-    data: Floats | None,
-    dense: Floats,
-    first_row: int,
-    coef: Floats,
-    dense_coef: Floats,
-    eta: Floats,
-    signs: Floats | None,
-    weights: Floats,
-) -> tuple[Floats, Floats]:
-    """Both products in one read of each row. `dense` is (columns, all rows)."""
-    sums, dense_sums = np.zeros(len(coef)), np.zeros(len(dense))
-    for i in range(len(eta)):
-        total, row = eta[i], np.uint64(first_row + i)
-        for j in range(len(dense)):
-            total += dense[j, row] * dense_coef[j]
-        for k in range(starts[i], starts[i + 1]):
-            total += coef[indices[k]] if data is None else coef[indices[k]] * data[k]
-        eta[i] = total
-        total = total * weights[i] if signs is None else residual(total, signs[i], weights[i])
-        for j in range(len(dense)):
-            dense_sums[j] += dense[j, row] * total
-        for k in range(starts[i], starts[i + 1]):
-            sums[indices[k]] += total if data is None else total * data[k]
-    return sums, dense_sums
-
-
-@kernel
-def dot(starts: Integers, indices: Integers, data: Floats | None, coef: Floats) -> Floats:
-    """(columns, outputs) to (rows, outputs)."""
-    out = np.zeros((len(starts) - 1, coef.shape[1]))
-    for i in range(len(out)):
-        row = out[i]
-        for k in range(starts[i], starts[i + 1]):
-            value, slopes = 1.0 if data is None else data[k], coef[indices[k]]
-            for m in range(len(row)):
-                row[m] += value * slopes[m]
-    return out
-
-
-@kernel
-def transpose_dot(
-    starts: Integers,
-    indices: Integers,
-    data: Floats | None,
-    values: Floats,
-    power: int,
-    out: Floats,
-) -> None:
-    """Add (rows, outputs) into (columns, outputs), through the entries or their squares."""
-    for i in range(len(values)):
-        for k in range(starts[i], starts[i + 1]):
-            value, j = 1.0 if data is None else data[k], indices[k]
-            value = value * value if power == 2 else value
-            for m in range(values.shape[1]):
-                out[j, m] += value * values[i, m]
-
-
-@kernel
-def squares(
-    starts: Integers, indices: Integers, data: Floats | None, weights: Floats, out: Floats
-) -> None:
-    """Add the diagonal of X'WX."""
-    for i in range(len(weights)):
-        for k in range(starts[i], starts[i + 1]):
-            out[indices[k]] += weights[i] if data is None else weights[i] * data[k] * data[k]
-
-
-@kernel
-def sandwich(
-    starts: Integers, indices: Integers, data: Floats | None, weights: Floats, out: Floats
-) -> None:
-    """Turn zeros into X'WX. For factor codes it is a set of weighted cross-tabulations."""
-    for i in range(len(weights)):
-        for k in range(starts[i], starts[i + 1]):
-            value = 1.0 if data is None else data[k]
-            row, mass = out[indices[k]], weights[i] * value
-            row[indices[k]] += 0.5 * mass * value
-            for m in range(starts[i], k):
-                row[indices[m]] += mass if data is None else mass * data[m]
-    # Add the transpose, a strip at a time so that its rows stay in cache.
-    for first in range(0, len(out), _STRIP):
-        for i in range(first, len(out)):
-            for j in range(first, min(first + _STRIP, i + 1)):
-                out[i, j] = out[j, i] = out[i, j] + out[j, i]
-
-
-@kernel
-def count(starts: Integers, indices: Integers, columns: Mask) -> int:
-    """How many entries the marked columns have."""
-    total = 0
-    for k in range(starts[0], starts[-1]):
-        total += columns[indices[k]]
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def sparse_dot(
+    first: Py_ssize_t,
+    last: Py_ssize_t,
+    indices: cython.p_const_int,
+    data: cython.pointer[cython.const[cython.floating]],
+    vector: p_const_double,
+) -> double:
+    total = 0.0
+    if data is cython.NULL:
+        for k in range(first, last):
+            total += vector[indices[k]]
+    else:
+        for k in range(first, last):
+            total += vector[indices[k]] * data[k]
     return total
 
 
-@kernel
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def sparse_add(
+    first: Py_ssize_t,
+    last: Py_ssize_t,
+    indices: cython.p_const_int,
+    data: cython.pointer[cython.const[cython.floating]],
+    factor: double,
+    out: p_double,
+) -> cython.void:
+    if data is cython.NULL:
+        for k in range(first, last):
+            out[indices[k]] += factor
+    else:
+        for k in range(first, last):
+            out[indices[k]] += factor * data[k]
+
+
+def sparse_pass(
+    starts: cython.const[Py_ssize_t][::1],
+    indices: cython.const[cython.int][::1],
+    data: cython.const[cython.floating][::1],
+    dense: cython.const[double][:, :],
+    coef: cython.const[double][::1],
+    dense_coef: cython.const[double][::1],
+    residuals: Residuals,
+    sums: double[::1],
+    dense_sums: double[::1],
+) -> None:
+    """Both products in one read of each row. `dense` is (columns, rows)."""
+    tile = cython.declare(double[128])
+    columns, slopes = cython.address(indices[0]), cython.address(coef[0])
+    values: cython.pointer[cython.const[cython.floating]] = cython.NULL
+    if data.shape[0]:
+        values = cython.address(data[0])
+    first: Py_ssize_t
+    with cython.nogil:
+        for first in range(0, starts.shape[0] - 1, 128):
+            count: Py_ssize_t = min(128, starts.shape[0] - 1 - first)
+            ends = cython.address(starts[first])
+            for i in range(count):
+                tile[i] = sparse_dot(ends[i], ends[i + 1], columns, values, slopes)
+            for j in range(dense.shape[0]):
+                x: p_const_double = cython.address(dense[j, first])
+                for i in range(count):
+                    tile[i] += x[i] * dense_coef[j]
+            residuals.replace(first, count, tile)
+            for j in range(dense.shape[0]):
+                x = cython.address(dense[j, first])
+                dense_sums[j] += centred_dot(count, x, 0.0, tile)
+            for i in range(count):
+                sparse_add(ends[i], ends[i + 1], columns, values, tile[i], cython.address(sums[0]))
+
+
+def sparse_product(
+    starts: cython.const[Py_ssize_t][::1],
+    indices: cython.const[cython.int][::1],
+    data: cython.const[cython.floating][::1],
+    coef: cython.const[double][:, ::1],
+    out: double[:, ::1],
+) -> None:
+    """Add X @ (columns, outputs) to (rows, outputs)."""
+    values: cython.pointer[cython.const[cython.floating]] = cython.NULL
+    if data.shape[0]:
+        values = cython.address(data[0])
+    columns, outputs = cython.address(indices[0]), out.shape[1]
+    with cython.nogil:
+        for i in range(out.shape[0]):
+            row: p_double = cython.address(out[i, 0])
+            slopes: p_const_double = cython.address(coef[0, 0])
+            if outputs == 1:
+                row[0] += sparse_dot(starts[i], starts[i + 1], columns, values, slopes)
+                continue
+            for k in range(starts[i], starts[i + 1]):
+                value: double = values[k] if values else 1.0
+                slopes = cython.address(coef[columns[k], 0])
+                for m in range(outputs):
+                    row[m] += value * slopes[m]
+
+
+def sparse_transpose_product(
+    starts: cython.const[Py_ssize_t][::1],
+    indices: cython.const[cython.int][::1],
+    data: cython.const[cython.floating][::1],
+    factors: cython.const[double][:, ::1],
+    squared: cython.bint,
+    out: double[:, ::1],
+) -> None:
+    """Add (rows, outputs) into (columns, outputs), through the entries or their squares."""
+    values: cython.pointer[cython.const[cython.floating]] = cython.NULL
+    if data.shape[0]:
+        values = cython.address(data[0])
+    columns, outputs = cython.address(indices[0]), out.shape[1]
+    with cython.nogil:
+        for i in range(factors.shape[0]):
+            row: p_const_double = cython.address(factors[i, 0])
+            sums: p_double = cython.address(out[0, 0])
+            if outputs == 1 and not (squared and values):
+                sparse_add(starts[i], starts[i + 1], columns, values, row[0], sums)
+            elif outputs == 1:
+                for k in range(starts[i], starts[i + 1]):
+                    sums[columns[k]] += row[0] * values[k] * values[k]
+            else:
+                for k in range(starts[i], starts[i + 1]):
+                    value: double = values[k] if values else 1.0
+                    value = value * value if squared else value
+                    sums = cython.address(out[columns[k], 0])
+                    for m in range(outputs):
+                        sums[m] += value * row[m]
+
+
+def sparse_sandwich(
+    starts: cython.const[Py_ssize_t][::1],
+    indices: cython.const[cython.int][::1],
+    data: cython.const[cython.floating][::1],
+    weights: cython.const[double][::1],
+    out: double[:, :],
+) -> None:
+    """Turn zeros into X'WX. For factor codes it is a set of weighted cross-tabulations."""
+    values: cython.pointer[cython.const[cython.floating]] = cython.NULL
+    if data.shape[0]:
+        values = cython.address(data[0])
+    columns = cython.address(indices[0])
+    first: Py_ssize_t
+    with cython.nogil:
+        for i in range(weights.shape[0]):
+            for k in range(starts[i], starts[i + 1]):
+                value: double = values[k] if values else 1.0
+                row: p_double = cython.address(out[columns[k], 0])
+                row[columns[k]] += 0.5 * weights[i] * value * value
+                sparse_add(starts[i], k, columns, values, weights[i] * value, row)
+        # Add the transpose, a strip at a time so that its rows stay in cache.
+        for first in range(0, out.shape[0], 16):
+            for i in range(first, out.shape[0]):
+                for j in range(first, min(first + 16, i + 1)):
+                    out[i, j] = out[j, i] = out[i, j] + out[j, i]
+
+
+def count_entries(
+    indices: cython.const[cython.int][::1], places: cython.const[cython.int][::1]
+) -> Py_ssize_t:
+    """How many entries are in columns that have a place."""
+    total: Py_ssize_t = 0
+    with cython.nogil:
+        for k in range(indices.shape[0]):
+            total += places[indices[k]] >= 0
+    return total
+
+
 def keep_columns(
-    starts: Integers,
-    indices: Integers,
-    data: Floats | None,
-    places: Integers,
-    new_starts: Integers,
-    new_indices: Integers,
-    new_data: Floats,
-    end: int,
-    last: int,
+    starts: cython.const[Py_ssize_t][::1],
+    indices: cython.const[cython.int][::1],
+    data: cython.const[cython.floating][::1],
+    places: cython.const[cython.int][::1],
+    new_starts: Py_ssize_t[::1],
+    new_indices: cython.int[::1],
+    new_data: cython.floating[::1],
+    end: Py_ssize_t,
+    last: Py_ssize_t,
 ) -> None:
     """Copy the entries whose column has a place into the outputs, from `end` up to `last`."""
-    for i in range(len(starts) - 1):
-        for k in range(starts[i], starts[i + 1]):
-            # Writing always, and advancing only for a kept entry, avoids a coin-flip branch.
-            place = places[indices[k]]
-            if end < last:
-                new_indices[np.uint64(end)] = place
-                if data is not None:
-                    new_data[np.uint64(end)] = data[k]
-            end += place >= 0
-        new_starts[i + 1] = end
+    with cython.nogil:
+        for i in range(starts.shape[0] - 1):
+            for k in range(starts[i], starts[i + 1]):
+                # Writing always, and advancing only for a kept entry, avoids a coin-flip branch.
+                place: cython.int = places[indices[k]]
+                if end < last:
+                    new_indices[end] = place
+                    if data.shape[0]:
+                        new_data[end] = data[k]
+                end += place >= 0
+            new_starts[i + 1] = end

@@ -5,7 +5,7 @@ centred, scaled, and led by a column of ones if the model has an intercept.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, SupportsInt, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, SupportsInt, TypeVar
 
 import numpy as np
 
@@ -67,18 +67,11 @@ class Matrix(Protocol):
         """The values as (columns, rows); not to be written to."""
 
 
-@runtime_checkable
 class Fused(Protocol):
     """A matrix with a compiled loop for the most common passes."""
 
-    def fused_products(
-        self, rows: slice, coef: Floats, eta: Floats, signs: Floats | None, weights: Floats
-    ) -> Floats:
-        """Add X @ coef to `eta`, and return X' times the weighted residuals.
-
-        These are the binary logit's for the given `signs`, and without them `eta` itself, which
-        makes a product with the Hessian.
-        """
+    def fused_products(self, rows: slice, coef: Floats, rule: Any) -> Floats:
+        """X' times what a compiled rule makes of X @ coef, such as residuals, in one read of X."""
 
 
 class Basis(NamedTuple):

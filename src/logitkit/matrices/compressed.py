@@ -1,17 +1,17 @@
 """Compressed rows, whether a sparse matrix's or the codes of factors."""
 
 from collections.abc import Sequence
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers, Mask, read_only
+from logitkit.arrays import Floats, Integers, as_vector
+from logitkit.kernels import compiled
 from logitkit.matrices.base import over_blocks
 from logitkit.runtime.threads import map_reduce
 
-# SciPy's products serve smaller matrices, which should not wait for a compiler.
-COMPILED_ENTRIES = 1_000_000
+_NO_DATA = np.empty(0)
+_RUN_ENTRIES = 1 << 18  # fewer would not repay a thread
 
 
 class Compressed:
@@ -24,29 +24,28 @@ class Compressed:
     """
 
     def __init__(
-        self,
-        starts: Integers,
-        indices: Integers,
-        data: Floats | None,
-        n_columns: int,
-        compiled: bool | None = None,
+        self, starts: Integers, indices: Integers, data: Floats | None, n_columns: int
     ) -> None:
-        self.starts, self.indices, self.data = starts, indices, data
+        self.starts = np.ascontiguousarray(starts, np.intp)
+        self.indices = np.ascontiguousarray(indices, np.int32)
+        if data is not None:
+            data = np.ascontiguousarray(
+                data, data.dtype if data.dtype == np.float32 else np.float64
+            )
+        self.data = data
         self.n_rows, self.n_columns = len(starts) - 1, n_columns
         self.size = int(starts[-1] - starts[0])
-        self.compiled = self.size >= COMPILED_ENTRIES if compiled is None else compiled
         self.spare = 0.8
         """The share of the entries that a working copy may hold; less if this is a copy itself."""
         self._views: list[Any] = []
 
     @classmethod
-    def of(cls, matrix: Any, compiled: bool | None = None) -> "Compressed":
+    def of(cls, matrix: Any) -> "Compressed":
         """A SciPy matrix. CSR of float32 or float64 is used in place."""
         given, matrix = matrix, matrix.tocsr()
         data = matrix.data.astype(np.result_type(matrix.dtype, np.float32), copy=False)
-        data = data if data.dtype == np.float32 else data.astype(np.float64, copy=False)
-        compressed = cls(matrix.indptr, matrix.indices, data, matrix.shape[1], compiled)
-        if matrix is not given or data is not matrix.data:
+        compressed = cls(matrix.indptr, matrix.indices, data, matrix.shape[1])
+        if matrix is not given or compressed.data is not matrix.data:
             compressed.spare = 0.25
         return compressed
 
@@ -60,12 +59,11 @@ class Compressed:
         if any(value is not None for value in values):
             ones = np.ones(len(indices))
             data = np.stack([ones if value is None else value for value in values], axis=1).ravel()
-        kind = np.int32 if indices.size < 2**31 else np.int64
         if indices.min() >= 0:
-            starts = np.arange(0, indices.size + 1, len(codes), dtype=kind)
+            starts = np.arange(0, indices.size + 1, len(codes))
             return cls(starts, indices.ravel(), data, n_columns)
-        starts, present = np.zeros(len(indices) + 1, kind), indices.ravel() >= 0
-        np.cumsum(sum((code >= 0).astype(kind) for code in codes), out=starts[1:])
+        starts, present = np.zeros(len(indices) + 1, np.intp), indices.ravel() >= 0
+        np.cumsum(sum((code >= 0).astype(np.int32) for code in codes), out=starts[1:])
         data = None if data is None else data[present]
         return cls(starts, indices.ravel()[present], data, n_columns)
 
@@ -76,11 +74,9 @@ class Compressed:
 
             entries = slice(self.starts[0], self.starts[-1])
             data = np.ones(self.size) if self.data is None else self.data[entries]
-            arrays = (
-                data,
-                self.indices[entries],
-                (self.starts - self.starts[0]).astype(self.indices.dtype),
-            )
+            kind = np.int32 if self.size < 2**31 else np.int64
+            indices = self.indices[entries].astype(kind, copy=False)
+            arrays = data, indices, (self.starts - self.starts[0]).astype(kind)
             shape = self.n_rows, self.n_columns
             views = [csr_array(shape), csc_array(shape[::-1])]
             for view in views:  # the constructors would copy a slice of a larger array
@@ -88,16 +84,9 @@ class Compressed:
             self._views = views
         return self._views[transposed]
 
-    def kernels(self) -> tuple[ModuleType, tuple[Integers, Integers, Floats | None]]:
-        """The compiled loops, and the arguments that they all start with."""
-        from logitkit.kernels import sparse as sparse_kernels
-
-        starts, indices = (read_only(a.view(f"u{a.itemsize}")) for a in (self.starts, self.indices))
-        return sparse_kernels, (
-            starts,
-            indices,
-            None if self.data is None else read_only(self.data),
-        )
+    def layout(self) -> tuple[Integers, Integers, Floats]:
+        """The arguments that the compiled loops start with."""
+        return self.starts, self.indices, _NO_DATA if self.data is None else self.data
 
     def block(self, rows: slice) -> "Compressed":
         """Consecutive rows."""
@@ -105,11 +94,11 @@ class Compressed:
         if last - first == self.n_rows:
             return self
         starts = self.starts[first : last + 1]
-        return Compressed(starts, self.indices, self.data, self.n_columns, self.compiled)
+        return Compressed(starts, self.indices, self.data, self.n_columns)
 
     def _like(self, matrix: Any) -> "Compressed":
         data = None if self.data is None else matrix.data
-        return Compressed(matrix.indptr, matrix.indices, data, matrix.shape[1], self.compiled)
+        return Compressed(matrix.indptr, matrix.indices, data, matrix.shape[1])
 
     def take(self, rows: Integers) -> "Compressed":
         """Chosen rows."""
@@ -117,18 +106,16 @@ class Compressed:
 
     def _runs(self) -> list[slice]:
         """Rows for the threads to share."""
-        return over_blocks(lambda rows: [rows], self.n_rows, self.n_rows // 8 + 1, list.__add__)
+        size = self.n_rows // min(self.size // _RUN_ENTRIES + 1, 8) + 1
+        return over_blocks(lambda rows: [rows], self.n_rows, size, list.__add__)
 
-    def entries_in(self, columns: Mask) -> Integers:
-        """How many entries these columns have, in each of some runs of rows."""
-        if not self.compiled:
-            indices = self.indices[self.starts[0] : self.starts[-1]]
-            return np.array([np.count_nonzero(columns[indices])])
-        runs = self._runs()
+    def entries_in(self, places: Integers) -> Integers:
+        """How many entries the columns that have a place hold, in each of some runs of rows."""
+        runs, places = self._runs(), places.astype(np.int32)
 
         def count(run: int) -> list[int]:
-            kernels, layout = self.block(runs[run]).kernels()
-            return [kernels.count(*layout[:2], columns)]
+            entries = slice(self.starts[runs[run].start], self.starts[runs[run].stop])
+            return [compiled.count_entries(self.indices[entries], places)]
 
         return np.array(map_reduce(count, len(runs), list.__add__))
 
@@ -136,56 +123,31 @@ class Compressed:
         self, places: Integers, n_columns: int, sizes: Integers | None = None
     ) -> "Compressed":
         """Column j becomes column `places[j]`, or goes for -1. `sizes` is from `entries_in`."""
-        if not self.compiled:
-            entries = slice(self.starts[0], self.starts[-1])
-            indices = places.astype(self.indices.dtype)[self.indices[entries]]
-            kept = indices >= 0
-            starts = np.concatenate([[0], kept.cumsum()])[self.starts - self.starts[0]]
-            data = None if self.data is None else self.data[entries][kept]
-            return Compressed(starts.astype(indices.dtype), indices[kept], data, n_columns, False)
-        ends = np.cumsum([0, *(self.entries_in(places >= 0) if sizes is None else sizes)])
-        starts, indices = np.zeros_like(self.starts), np.empty(ends[-1], self.indices.dtype)
-        values = np.empty(0) if self.data is None else np.empty(ends[-1], self.data.dtype)
+        ends = np.cumsum([0, *(self.entries_in(places) if sizes is None else sizes)])
+        starts, indices = np.zeros_like(self.starts), np.empty(ends[-1], np.int32)
+        values = _NO_DATA if self.data is None else np.empty(ends[-1], self.data.dtype)
         runs, places = self._runs(), places.astype(np.int32)
 
         def copy(run: int) -> None:
-            kernels, layout = self.block(runs[run]).kernels()
-            outputs = starts[runs[run].start :], indices, values
-            kernels.keep_columns(*layout, places, *outputs, ends[run], ends[run + 1])
+            layout, outputs = (
+                self.block(runs[run]).layout(),
+                (starts[runs[run].start :], indices, values),
+            )
+            compiled.keep_columns(*layout, places, *outputs, ends[run], ends[run + 1])
 
         map_reduce(copy, len(runs), lambda *_: None)
-        return Compressed(starts, indices, None if self.data is None else values, n_columns, True)
+        return Compressed(starts, indices, None if self.data is None else values, n_columns)
 
     def dot(self, coef: Floats) -> Floats:
         """(outputs, columns) to (outputs, rows)."""
-        if len(coef) == 1:
-            return np.asarray(self.scipy() @ coef[0])[None]
-        by_column = np.ascontiguousarray(coef.T)
-        if not self.compiled:
-            return np.ascontiguousarray((self.scipy() @ by_column).T)
-        kernels, layout = self.kernels()
-        return np.ascontiguousarray(kernels.dot(*layout, by_column).T)
+        out = np.zeros((self.n_rows, len(coef)))
+        compiled.sparse_product(*self.layout(), as_vector(coef.T), out)
+        return np.ascontiguousarray(out.T)
 
     def add_transpose_dot(self, values: Floats, out: Floats, power: int = 1) -> None:
         """Add (outputs, rows) into (columns, outputs), through the entries or their squares."""
-        if self.compiled and len(values) > 1:
-            kernels, layout = self.kernels()
-            kernels.transpose_dot(*layout, np.ascontiguousarray(values.T), power, out)
-        elif self.compiled and power == 2:
-            kernels, layout = self.kernels()
-            kernels.squares(*layout, np.ascontiguousarray(values[0]), out[:, 0])
-        else:
-            matrix = self.scipy(transposed=True)
-            if power == 2:
-                matrix = matrix._with_data(np.square(matrix.data, dtype=np.float64), copy=False)
-            out += matrix @ values.T
+        compiled.sparse_transpose_product(*self.layout(), as_vector(values.T), power == 2, out)
 
     def fill_sandwich(self, weights: Floats, out: Floats) -> None:
         """Turn zeros into X'WX."""
-        if self.compiled:
-            kernels, layout = self.kernels()
-            kernels.sandwich(*layout, np.ascontiguousarray(weights), out)
-        else:
-            from scipy.sparse import diags_array
-
-            out += (self.scipy(transposed=True) @ (diags_array(weights) @ self.scipy())).toarray()
+        compiled.sparse_sandwich(*self.layout(), as_vector(weights), out)

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers, Precision, read_only
+from logitkit.arrays import Floats, Integers, Precision, as_vector
+from logitkit.kernels import compiled
 from logitkit.matrices.base import BLOCK_BYTES, Basis, Matrix, block_size, not_finite, over_blocks
 
 # Centring after a product loses the digits of centre / scale; past this ratio it comes first.
 _LATE_CENTRING_LIMIT = 300.0
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 COPIED_SHARE = 0.4  # of a large array's columns; `columns` declines to copy more
 
 
@@ -25,8 +27,6 @@ class Dense:
     columns: Integers | None = None
     stored_as: np.dtype[np.generic] | None = None
     """The coarsest type that the values have passed through, if not their own."""
-    compiled: bool = False
-    """Whether passes are worth the half second that loading the compiled loops takes."""
 
     def __post_init__(self) -> None:
         self.n_rows: int = len(self.values if self.rows is None else self.rows)
@@ -100,7 +100,7 @@ class Dense:
     def in_basis(self, basis: Basis) -> Matrix:
         if self.n_rows * self.n_columns * 8 <= BLOCK_BYTES:
             return Stored(_standardise(self.read(slice(None)), basis, np.float64))
-        return (_Compiled if self.compiled else _InPlace)(self, basis)
+        return _InPlace(self, basis)
 
     def check_finite(self) -> None:
         size = block_size(self.n_columns + 1)
@@ -208,6 +208,10 @@ class Stored(_Full):
             return _product(values, self._values.T)
         return _product(values.astype(np.float32), self._values.T).astype(np.float64)
 
+    def fused_products(self, rows: slice, coef: Floats, rule: Any) -> Floats:
+        zeros = np.zeros(self.n_columns)
+        return _fused_pass(self._values.T[rows], zeros, 0.0, as_vector(coef), rule)[1:]
+
     def sandwich(self, weights: Floats, precision: Precision) -> Floats:
         half = np.multiply(self._values, np.sqrt(weights, dtype=precision), dtype=precision)
         return np.asarray(half.dot(half.T), np.float64)
@@ -259,6 +263,7 @@ class _InPlace(_Derived):
         self._source, self._basis = source, basis
         self.n_rows, self.n_columns = source.n_rows, basis.intercept + source.n_columns
         self._centre_late = bool((abs(basis.centre) <= _LATE_CENTRING_LIMIT * basis.scale).all())
+        self._totals: dict[int, tuple[int, Floats]] = {}
 
     def block(self, rows: slice) -> Matrix:
         values = self._source.read(rows)
@@ -284,45 +289,48 @@ class _InPlace(_Derived):
     def dense(self, precision: Precision) -> Floats:
         return _standardise(self._source.read(slice(None)), self._basis, precision)
 
-
-class _Compiled(_InPlace):
-    """The same, with compiled loops."""
-
-    def __init__(self, source: Dense, basis: Basis) -> None:
-        super().__init__(source, basis)
-        self._totals: dict[int, tuple[int, Floats]] = {}
-
     def known_totals(self) -> Floats | None:
         """The weighted sums of x - centre, if a pass over all the rows has left them."""
         blocks = [self._totals[start] for start in sorted(self._totals)]
         complete = sum(n_rows for n_rows, _ in blocks) == self.n_rows
         return np.sum([totals for _, totals in blocks], axis=0) if complete else None
 
-    def fused_products(
-        self, rows: slice, coef: Floats, eta: Floats, signs: Floats | None, weights: Floats
-    ) -> Floats:
-        from logitkit.kernels import dense as dense_kernels
-
-        source, (centre, scale, intercept) = self._source, self._basis
-        if intercept:
-            eta += coef[0]
-        totals = np.zeros(len(centre))
-        vectors = centre, coef[int(intercept) :] / scale, eta, signs, weights, totals
-        whole = source.values.T
-        if source.rows is source.columns is None and whole.flags.c_contiguous and _is_float(whole):
-            sums = dense_kernels.by_columns(read_only(whole), rows.start, *vectors)
-        else:
-            values = source.read(rows)
-            values = np.ascontiguousarray(values, None if _is_float(values) else np.float64)
-            sums = dense_kernels.by_rows(read_only(values), *vectors)
-        if signs is not None:
-            self._totals[rows.start] = len(eta), totals
+    def fused_products(self, rows: slice, coef: Floats, rule: Any) -> Floats:
+        centre, scale, intercept = self._basis
+        values = self._source.read(rows)
+        # The first pass of a loss also adds up the columns.
+        wanted = isinstance(rule, compiled.BinaryResiduals) and rows.start not in self._totals
+        totals = np.zeros(len(centre)) if wanted else None
+        start, slopes = coef[0] if intercept else 0.0, coef[int(intercept) :] / scale
+        sums = _fused_pass(values, as_vector(centre), start, slopes, rule, totals)
+        if totals is not None:
+            self._totals[rows.start] = len(values), totals
         sums[1:] /= scale
         return sums[int(not intercept) :]
 
 
-def _is_float(values: Floats) -> bool:
-    return values.dtype in (np.float32, np.float64)
+def _fused_pass(
+    values: Floats,
+    centre: Floats,
+    intercept: float,
+    slopes: Floats,
+    rule: Any,
+    totals: Floats | None = None,
+) -> Floats:
+    """The residuals' sum, then their products with the centred columns of (rows, columns)."""
+    if (
+        values.dtype not in _FLOATS
+        or values.itemsize not in values.strides
+        or not values.flags.aligned
+    ):
+        values = values.astype(np.float64)
+    by_rows = values.strides[0] != values.itemsize
+    kernel = compiled.pass_by_rows if by_rows else compiled.pass_by_columns
+    sums = np.zeros(1 + len(centre))
+    sums[0] = kernel(
+        values if by_rows else values.T, centre, intercept, slopes, rule, sums[1:], totals
+    )
+    return sums
 
 
 class _RawBlock(_Derived):
@@ -385,4 +393,4 @@ class Mixed(_Derived):
 
 def known_totals(matrix: Matrix) -> Floats | None:
     """Each column's weighted sum about its centre, if fitting has found it along the way."""
-    return matrix.known_totals() if isinstance(matrix, _Compiled) else None
+    return matrix.known_totals() if isinstance(matrix, _InPlace) else None

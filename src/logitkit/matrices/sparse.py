@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers, Precision
+from logitkit.arrays import Floats, Integers, Precision, as_vector
+from logitkit.kernels import compiled
 from logitkit.matrices.base import Basis, Matrix, block_size, not_finite
 from logitkit.matrices.compressed import Compressed
 from logitkit.matrices.dense import Dense, Stored
@@ -130,8 +131,7 @@ class Sparse:
         dense_part = self.dense.in_basis(Basis(centre[self.places], scale[self.places], intercept))
         dense = np.ascontiguousarray(dense_part.dense(np.float64))
         places = np.concatenate([np.zeros(int(intercept), np.intp), self.places + intercept])
-        kind = _CompiledSideBySide if self.compressed.compiled else _SideBySide
-        return kind(self.compressed, dense, places, int(intercept))
+        return _SideBySide(self.compressed, dense, places, int(intercept))
 
     def check_finite(self) -> None:
         starts, data = self.compressed.starts, self.compressed.data
@@ -175,22 +175,22 @@ class _SideBySide:
         )
 
     def block(self, rows: slice) -> Matrix:
-        return type(self)(
+        return _SideBySide(
             self._compressed.block(rows), self._dense[:, rows], self._places, self._shift
         )
 
     def take(self, rows: Integers) -> Matrix:
         dense = self._dense.take(rows, axis=1)
-        return type(self)(self._compressed.take(rows), dense, self._places, self._shift)
+        return _SideBySide(self._compressed.take(rows), dense, self._places, self._shift)
 
     def columns(self, chosen: Integers) -> Matrix | None:
         moves = _places_among(chosen, self.n_columns)
-        sizes = self._compressed.entries_in(moves[self._shift :] >= 0)
+        sizes = self._compressed.entries_in(moves[self._shift :])
         if sizes.sum() > self._compressed.spare * self._compressed.size:
             return None
         kept_dense = moves[self._places] >= 0
         compressed = self._compressed.moved(moves[self._shift :], len(chosen), sizes)
-        return type(self)(compressed, self._dense[kept_dense], moves[self._places[kept_dense]], 0)
+        return _SideBySide(compressed, self._dense[kept_dense], moves[self._places[kept_dense]], 0)
 
     def dot(self, coef: Floats) -> Floats:
         eta: Floats = self._compressed.dot(coef[:, self._shift :])
@@ -269,16 +269,10 @@ class _SideBySide:
         out[self._places] = self._dense
         return out
 
-
-class _CompiledSideBySide(_SideBySide):
-    """The same, with compiled loops."""
-
-    def fused_products(
-        self, rows: slice, coef: Floats, eta: Floats, signs: Floats | None, weights: Floats
-    ) -> Floats:
-        kernels, layout = self._compressed.block(rows).kernels()
-        dense, out = np.ascontiguousarray(self._dense), np.empty(self.n_columns)
-        out[self._shift :], out[self._places] = kernels.fused_products(
-            *layout, dense, rows.start, coef[self._shift :], coef[self._places], eta, signs, weights
-        )
+    def fused_products(self, rows: slice, coef: Floats, rule: Any) -> Floats:
+        out, dense_sums = np.zeros(self.n_columns), np.zeros(len(self._places))
+        slopes = as_vector(coef[self._shift :]), coef[self._places]
+        layout = *self._compressed.block(rows).layout(), self._dense[:, rows]
+        compiled.sparse_pass(*layout, *slopes, rule, out[self._shift :], dense_sums)
+        out[self._places] = dense_sums
         return out

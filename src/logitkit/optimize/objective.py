@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
@@ -104,6 +103,8 @@ class Objective:
         matrix = rows.matrix
         entries = round(matrix.entries) if matrix.sparse else None
         self.extent = ProblemSize(self.n_rows, self.shape[1], self.shape[0], self.size, entries)
+        self.fused = hasattr(matrix, "fused_products")
+        """Whether the matrix is `Fused`."""
         self.block_rows = matrix.block_rows(2 * likelihood.n_classes)
         self._target = likelihood.encode(rows.labels) if self.n_rows <= self.block_rows else None
 
@@ -148,24 +149,21 @@ class Objective:
         """The value and the gradient, in one pass over the rows."""
         terms: dict[tuple[int, int] | None, Loss] = {}
         if self._target is not None:
-            terms[None] = whole = self.terms(self.rows, theta)
-            loss, gradient = whole.loss, self._gradient(self.rows, whole)
-        else:
-            sparse, fused = self.rows.matrix.sparse, self.fused and self.likelihood.is_binary_logit
+            terms[None], gradient = self._pass(slice(0, self.n_rows), theta, keep=True)
+            return self._with_ridge(theta, terms[None].loss, gradient, terms)
+        sparse = self.rows.matrix.sparse
 
-            def sums(rows: slice) -> tuple[float, Floats]:
-                block_loss, gradient = (self._fused_pass if fused else self._plain_pass)(
-                    rows, theta
-                )
-                if sparse:
-                    terms[rows.start, rows.stop] = block_loss
-                return block_loss.loss, gradient
+        def sums(rows: slice) -> tuple[float, Floats]:
+            block_terms, gradient = self._pass(rows, theta, keep=sparse)
+            if sparse:
+                terms[rows.start, rows.stop] = block_terms
+            return block_terms.loss, gradient
 
-            size = self.block_rows
-            if fused and not sparse:  # nothing is read twice, so these need not fit a cache
-                size = max(size, min(3 * size, self.n_rows // 8 + 1))
-            loss, gradient = over_blocks(sums, self.n_rows, size, add_pairs)
-        return self._with_ridge(theta, loss, gradient, terms)
+        size = self.block_rows
+        if self.fused and self.likelihood.has_fused_terms and not sparse:
+            # Nothing is read twice, so these blocks need not fit a cache.
+            size = max(size, min(3 * size, self.n_rows // 8 + 1))
+        return self._with_ridge(theta, *over_blocks(sums, self.n_rows, size, add_pairs), terms)
 
     def _with_ridge(self, theta: Floats, loss: float, gradient: Floats, terms: Any) -> Point:
         if self.ridge is None:
@@ -178,24 +176,20 @@ class Objective:
     def _gradient(self, block: Rows, terms: Loss) -> Floats:
         return self.join(block.matrix.transpose_dot(terms.residual), terms.cut_gradient)
 
-    def _plain_pass(self, rows: slice, theta: Floats) -> tuple[Loss, Floats]:
-        block = self.rows.pick(rows)
-        terms = self.terms(block, theta)
-        return terms, self._gradient(block, terms)
-
-    @cached_property
-    def fused(self) -> bool:
-        """Whether the matrix has compiled loops."""
-        return isinstance(self.rows.matrix, Fused)
-
-    def _fused_pass(self, rows: slice, theta: Floats) -> tuple[Loss, Floats]:
+    def _pass(self, rows: slice, theta: Floats, keep: bool) -> tuple[Loss, Floats]:
+        """One block's terms and gradient. Unless told to `keep` them, terms may be a bare loss."""
+        if not (self.fused and self.likelihood.has_fused_terms):
+            block = self.block(rows)
+            terms = self.terms(block, theta)
+            return terms, self._gradient(block, terms)
         matrix, labels, weights, offset, _ = self.rows
-        signs = self.likelihood.encode(labels[rows])
-        eta = np.zeros(len(signs)) if offset is None else offset[rows].copy()
-        block_weights = None if weights is None else weights[rows]
-        mass = np.ones(len(signs)) if block_weights is None else np.array(block_weights)
-        gradient = cast(Fused, matrix).fused_products(rows, theta, eta, signs, mass)
-        return self.likelihood.terms(eta[None], theta[:0], signs, block_weights), gradient
+        fused = self.likelihood.fused_terms(
+            self.likelihood.encode(labels[rows]) if self._target is None else self._target,
+            None if weights is None else weights[rows],
+            None if offset is None else offset[rows],
+            keep,
+        )
+        return fused, cast(Fused, matrix).fused_products(rows, theta, fused.rule)
 
     def drift(self, point: Point, step: Floats) -> float:
         """The likelihood's `drift` under a step, over all rows."""

@@ -1,9 +1,12 @@
 """Products with the Hessian, for problems where forming it would cost too much."""
 
+from typing import cast
+
 import numpy as np
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, as_vector
 from logitkit.families import RowCurvature
+from logitkit.kernels import compiled
 from logitkit.matrices import Fused, Matrix, Stored, over_blocks
 from logitkit.optimize.objective import Objective, Point
 
@@ -55,11 +58,8 @@ class HessianProducts:
         def product(rows: slice) -> tuple[Floats, Floats]:
             part = self.parts[rows.start]
             if self._fused:
-                assert isinstance(matrix, Fused)
-                weights = part.diagonal[0]
-                return matrix.fused_products(
-                    rows, vector, np.zeros(len(weights)), None, weights
-                ), cuts
+                rule = compiled.WeightedRows(as_vector(part.diagonal[0]))
+                return cast(Fused, matrix).fused_products(rows, vector, rule), cuts
             block = self._block(rows)
             change, cut_change = part.apply(block.dot(coef), cuts)
             return block.transpose_dot(change), cut_change

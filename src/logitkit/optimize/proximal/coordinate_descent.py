@@ -3,6 +3,7 @@
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
+from logitkit.kernels import compiled
 from logitkit.optimize.newton.products import HessianProducts
 from logitkit.optimize.objective import Objective
 
@@ -27,8 +28,6 @@ class CoordinateDescent:
 
     def __call__(self, x: Floats, chosen: Integers, constants: list[Floats]) -> Floats:
         """The point after sweeping over the chosen coordinates; cuts stay where they are."""
-        from logitkit.kernels.coordinate_descent import sweep
-
         objective, matrix = self._objective, self._columns
         chosen = chosen[self._places[chosen] < objective.n_coef]
         outputs, columns = np.divmod(self._places[chosen], objective.shape[1])
@@ -38,9 +37,9 @@ class CoordinateDescent:
         )
         entries = int(np.diff(matrix.indptr)[columns].sum())
         count = min(_ENTRIES_PER_CALL // (entries + 1) + 1, _MOST_SWEEPS)
-        layout = matrix.indptr, matrix.indices, matrix.data
+        layout = matrix.indptr.astype(np.intp), matrix.indices.astype(np.int32), matrix.data
         values, point = x[chosen], x.copy()
-        sweep(
+        compiled.sweep(
             *layout,
             outputs,
             columns,
@@ -48,6 +47,9 @@ class CoordinateDescent:
             self._coupling,
             np.column_stack(table),
             values,
+            values.copy(),
+            np.zeros(self._own.shape),
+            np.zeros(self._own.shape[1]),
             count,
         )
         point[chosen] = values
