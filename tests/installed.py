@@ -44,9 +44,8 @@ def main():
     y = rng.logistic(size=len(X)) < X[:, 0]
     for own in X, sparse.csr_array(X):
         assert_allclose(lk.LogisticRegression().fit(own, y).coef_[0], np.eye(40)[0], atol=0.04)
-    print(
-        f"logitkit {lk.__version__} works on Python {sys.version.split()[0]}, with {instruction_sets()[-1]}."
-    )
+    python = sys.version.split()[0]
+    print(f"logitkit {lk.__version__} works on Python {python}, with {instruction_sets()[-1]}.")
 
 
 if __name__ == "__main__":
