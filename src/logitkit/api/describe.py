@@ -1,13 +1,14 @@
 """`describe` and `read`: a first look at a table."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 from logitkit.data.columns import Factor, Unusable
 from logitkit.errors import DataError
 from logitkit.files.access import open_table
 from logitkit.files.atomic import Location
-from logitkit.files.options import ReadKeywords, ReadOptions
+from logitkit.files.options import Gaps, ReadOptions
 from logitkit.files.several import FileSet
 from logitkit.report.description import Description
 
@@ -15,14 +16,26 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def describe(data: Any, target: str | None = None, **reading: Unpack[ReadKeywords]) -> Description:
+def describe(
+    data: Any,
+    target: str | None = None,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    quote: str | None = None,
+    header: bool = True,
+    names: Sequence[str] | None = None,
+    na_values: Gaps = None,
+) -> Description:
     """Each column's type, gaps, statistics and levels, as `fit` would read it.
 
     Args:
         data: A table, or the path of a file.
         target: The outcome's column.
-        reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
-            `quote`, `header`, `names` and `na_values`.
+        sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
+            file, as in `fit`.
 
     Returns:
         A document that prints. Its `table` is a frame with a row for each column.
@@ -30,19 +43,30 @@ def describe(data: Any, target: str | None = None, **reading: Unpack[ReadKeyword
     Examples:
         >>> print(lk.describe(data, target="ill"))
     """
-    table = open_table(data, ReadOptions(**reading))
+    table = open_table(data, ReadOptions.among(locals()))
     if not table.n_rows:
         raise DataError("The data has no rows.")
     return Description.of(table, target)
 
 
-def read(path: Location, **reading: Unpack[ReadKeywords]) -> "pd.DataFrame":
+def read(
+    path: Location,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    quote: str | None = None,
+    header: bool = True,
+    names: Sequence[str] | None = None,
+    na_values: Gaps = None,
+) -> "pd.DataFrame":
     """A file as `fit` reads it: numbers, tidied labels as categories, and dates as they are.
 
     Args:
         path: A file, a folder or a glob.
-        reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
-            `quote`, `header`, `names` and `na_values`.
+        sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
+            file, as in `fit`.
 
     Returns:
         A pandas frame.
@@ -53,7 +77,7 @@ def read(path: Location, **reading: Unpack[ReadKeywords]) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    table = FileSet(Path(path).expanduser(), ReadOptions(**reading)).whole()
+    table = FileSet(Path(path).expanduser(), ReadOptions.among(locals())).whole()
     columns: dict[str, Any] = {}
     for name in table.names:
         column = table.peek(name)

@@ -1,6 +1,5 @@
 """`fit`: a formula and a table to a model."""
 
-import inspect
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,13 +14,23 @@ from logitkit.errors import (
     SeparationWarning,
 )
 from logitkit.files.access import open_table
-from logitkit.files.options import MissingSpellings, ReadOptions
+from logitkit.files.options import Gaps, ReadOptions
 from logitkit.fitting.fitted_model import FittedModel
 from logitkit.fitting.in_memory import fit_table
 from logitkit.fitting.reading import ReadingNotes
-from logitkit.fitting.spec import FitSpec
+from logitkit.fitting.spec import (
+    Errors,
+    FamilyName,
+    FitSpec,
+    Link,
+    Method,
+    Missing,
+    Rule,
+    Scale,
+)
 from logitkit.formula.terms import Target
 from logitkit.model.model import Model
+from logitkit.options import declared_options
 from logitkit.partitions.cluster import is_dask
 
 if TYPE_CHECKING:
@@ -32,32 +41,32 @@ def fit(
     formula: str | Target,
     data: Any,
     *,
-    family: Literal["auto", "binary", "multinomial", "ordinal"] = "auto",
+    family: FamilyName = "auto",
     levels: Sequence[Any] | None = None,
     positive: Any = None,
-    link: Literal["logit", "probit", "cloglog"] = "logit",
+    link: Link = "logit",
     weights: str | None = None,
     sampling_weights: str | None = None,
     offset: str | None = None,
     trials: str | None = None,
     strata: str | None = None,
     cluster: str | None = None,
-    se: Literal["model", "quasi", "hc0", "hc1", "hc2", "hc3"] | None = None,
+    se: Errors = None,
     prevalence: float | Mapping[Any, float] | None = None,
     penalty: float | Literal["cv"] = 0.0,
     C: float | None = None,
     l1_ratio: float | Sequence[float] = 0.0,
-    scale: Literal["auto", "standard", "minmax"] | None = "auto",
+    scale: Scale = "auto",
     penalty_factor: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
-    rule: Literal["best", "1se"] = "best",
+    rule: Rule = "best",
     folds: int = 5,
     seed: int = 0,
-    method: Literal["auto", "ml", "firth"] = "auto",
+    method: Method = "auto",
     categorical: Sequence[str] | str = (),
     nonparallel: Sequence[str] | str = (),
     reference: Mapping[str, Any] | None = None,
-    missing: Literal["drop", "impute", "error"] = "drop",
+    missing: Missing = "drop",
     ignore: Sequence[str] | str = (),
     threshold: float | str | None = None,
     test_size: float | None = None,
@@ -68,7 +77,7 @@ def fit(
     quote: str | None = None,
     header: bool = True,
     names: Sequence[str] | None = None,
-    na_values: MissingSpellings | Mapping[str, MissingSpellings] | None = None,
+    na_values: Gaps = None,
     memory: float | str | None = None,
     scheduler: str | None = None,
 ) -> Model:
@@ -154,19 +163,14 @@ def open_stream(
     return stream_of(data, reading, memory, scheduler)
 
 
-KEYWORDS = {
-    name: parameter.default
-    for name, parameter in inspect.signature(fit).parameters.items()
-    if parameter.kind is parameter.KEYWORD_ONLY
-}
-"""The keywords of `fit`, with their defaults."""
-
-
 def _call(arguments: Mapping[str, Any]) -> str:
     """The call as a user would type it."""
     formula, data = arguments["formula"], arguments["data"]
     shown = [repr(formula), repr(fspath(data)) if isinstance(data, str | PathLike) else "data"]
-    for name, default in KEYWORDS.items():
+    for name, (default, *_) in {
+        **declared_options(FitSpec),
+        **declared_options(ReadOptions),
+    }.items():
         if arguments[name] is not default and repr(arguments[name]) != repr(default):
             shown.append(f"{name}={arguments[name]!r}")
     return f"lk.fit({', '.join(shown)})"

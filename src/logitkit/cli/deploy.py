@@ -1,13 +1,14 @@
 """The commands that take a saved model, and `describe`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from logitkit.cli import flags
 from logitkit.cli.flags import flag, tell
 from logitkit.errors import OptionError, require_choice
+from logitkit.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from logitkit.model import Model
@@ -24,18 +25,12 @@ def _load(path: Path) -> "Model":
     return Model(read_model(path)[0])
 
 
+@flags.with_options(reading=ReadOptions)
 def describe(
-    context: typer.Context,
     file: flags.File,
     target: Annotated[str | None, flag("COLUMN", "Add the balance of its classes.")] = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
-    decimal: flags.Decimal = None,
-    separator: flags.Separator = None,
-    quote: flags.Quote = None,
-    no_header: flags.NoHeader = False,
-    names: flags.Names = None,
-    na_values: flags.NaValues = None,
+    *,
+    reading: dict[str, Any],
     as_json: flags.AsJson = False,
 ) -> None:
     """Show each column's type, gaps, statistics and levels.
@@ -47,13 +42,13 @@ def describe(
     from logitkit.api.describe import describe as describe_table
     from logitkit.cli.output import Output
 
-    description, output = describe_table(file, target, **flags.reading(context)), Output()
+    description, output = describe_table(file, target, **reading), Output()
     output.add(description.parts(), description.to_dict())
     output.show("json" if as_json else "text")
 
 
+@flags.with_options(reading=ReadOptions)
 def predict(
-    context: typer.Context,
     model: Saved,
     file: flags.File,
     output: Annotated[
@@ -65,14 +60,8 @@ def predict(
     ] = False,
     top: Annotated[int, flag("COUNT", "How many reasons.")] = 3,
     unseen: Unseen = "error",
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
-    decimal: flags.Decimal = None,
-    separator: flags.Separator = None,
-    quote: flags.Quote = None,
-    no_header: flags.NoHeader = False,
-    names: flags.Names = None,
-    na_values: flags.NaValues = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Write every row of a table with its class and probabilities.
 
@@ -91,7 +80,7 @@ def predict(
         threshold=threshold,
         reasons=top * reasons,
         unseen=unseen,
-        **flags.reading(context),
+        **reading,
     )
     if n_unscored:
         causes = "; ".join(f"{cause} ({count:,})" for cause, count in problems.items())
@@ -104,21 +93,15 @@ def predict(
         tell("Done", f"{n_rows - n_unscored:,} of {n_rows:,} rows scored, in {output}.")
 
 
+@flags.with_options(reading=ReadOptions)
 def evaluate(
-    context: typer.Context,
     model: Saved,
     file: flags.File,
     threshold: Threshold = None,
     unseen: Unseen = "average",
     report: flags.Report = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
-    decimal: flags.Decimal = None,
-    separator: flags.Separator = None,
-    quote: flags.Quote = None,
-    no_header: flags.NoHeader = False,
-    names: flags.Names = None,
-    na_values: flags.NaValues = None,
+    *,
+    reading: dict[str, Any],
     as_json: flags.AsJson = False,
 ) -> None:
     """Measure a saved model on a table that has the outcome.
@@ -130,12 +113,11 @@ def evaluate(
     from logitkit.cli.output import Output
     from logitkit.files.access import open_table
     from logitkit.files.atomic import require_apart
-    from logitkit.files.options import ReadOptions
 
     require_apart([report], [model, file])
     loaded, output = _load(model), Output()
     loaded = loaded if threshold is None else loaded.with_threshold(threshold)
-    table = open_table(file, ReadOptions(**flags.reading(context)))
+    table = open_table(file, ReadOptions(**reading))
     evaluation = loaded.evaluate(table, unseen=unseen)
     if report is not None:
         loaded.report(report, data=table, command=flags.command_line())

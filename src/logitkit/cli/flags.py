@@ -4,12 +4,15 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Container
+from inspect import Parameter, Signature, signature
+from itertools import starmap
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
 
 from logitkit.errors import OptionError
+from logitkit.options import Option, Syntax, declared_options
 from logitkit.runtime.printable import plain
 
 T = TypeVar("T")
@@ -27,34 +30,9 @@ def switch(name: str, description: str) -> Any:
     return typer.Option(name, help=description)
 
 
-Sheet = Annotated[str | None, flag("NAME", "The workbook's sheet.")]
-Encoding = Annotated[str | None, flag("NAME", "The file's encoding, if not UTF-8.")]
-Decimal = Annotated[str | None, flag("MARK", "The file's decimal mark: . or ,")]
-Separator = Annotated[str | None, flag("MARK", "The file's separator, such as ; or tab.")]
-Quote = Annotated[str | None, flag("MARK", "The file's quote mark, or none.")]
-NoHeader = Annotated[bool, switch("--no-header", "Name the columns column1, column2, ...")]
-Names = Annotated[list[str] | None, flag("A,B", "Or name a headerless file's columns so.")]
-NaValues = Annotated[
-    list[str] | None, flag("A,B", "What stands for missing, or COLUMN=A,B. '' keeps NA as a level.")
-]
 File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, xlsx, Parquet, JSON Lines, or -.")]
 Report = Annotated[Path | None, flag("FILE", "Write an HTML report.")]
 AsJson = Annotated[bool, switch("--json", "Print JSON instead of text.")]
-
-
-def reading(context: typer.Context) -> dict[str, Any]:
-    """The options for reading a file, from the flags that every command shares."""
-    given = context.params
-    names = items(given["names"]) or None
-    options = {name: given[name] for name in ("sheet", "encoding", "decimal", "separator", "quote")}
-    options["na_values"] = _na_values(list(given["na_values"] or ()))
-    return options | {"header": not (given["no_header"] or names), "names": names}
-
-
-def _na_values(given: list[str]) -> list[str] | dict[str, list[str]] | None:
-    if any("=" in each for each in given):
-        return pairs(given, "--na-values", "A,B or COLUMN=A,B", lambda cells, _: items([cells]))
-    return items(given) if given else None
 
 
 def command_line() -> str:
@@ -117,3 +95,92 @@ def pairs(
         raise OptionError(f"{name} takes {form}.")
     split = (pair.partition("=") for pair in values or ())
     return {key: read(value, name) for key, _, value in split} or None
+
+
+def _number_or_by_name(given: list[str], name: str) -> float | dict[str, float] | None:
+    if len(given) == 1 and "=" not in given[0]:
+        return number(given[0], name)
+    return pairs(items(given), name, "one number, or NAME=NUMBER for each", number)
+
+
+def _texts_or_by_name(given: list[str], name: str) -> list[str] | dict[str, list[str]] | None:
+    if any("=" in each for each in given):
+        return pairs(given, name, "A,B or COLUMN=A,B", lambda cells, _: items([cells]))
+    return items(given)
+
+
+# For each `Syntax`: the type that typer gives, and the parser of that and the flag's name.
+_SYNTAXES: dict[Syntax, tuple[Any, Callable[[Any, str], Any]]] = {
+    "text": (str, lambda given, _: given),
+    "integer": (int, lambda given, _: given),
+    "number": (float, lambda given, _: given),
+    "switch": (bool, lambda given, _: given),
+    "number or word": (str, lambda given, name: given if given.isalpha() else number(given, name)),
+    "word or none": (str, lambda given, _: None if given.lower() == "none" else given),
+    "texts": (list[str], lambda given, _: items(given)),
+    "numbers": (str, lambda given, name: [number(each, name) for each in given.split(",")]),
+    "text by name": (
+        list[str],
+        lambda given, name: pairs(given, name, "NAME=TEXT", lambda t, _: t),
+    ),
+    "number by name": (list[str], lambda given, name: pairs(given, name, "NAME=NUMBER", number)),
+    "limits by name": (list[str], lambda given, name: pairs(given, name, "NAME=LOW:HIGH", limits)),
+    "number, or by name": (list[str], _number_or_by_name),
+    "texts, or by name": (list[str], _texts_or_by_name),
+}
+
+
+def _flag_name(name: str, declared: Option) -> str:
+    """A switch that is on by default has a flag that turns it off."""
+    return ("--no-" if declared.default is True else "--") + name.replace("_", "-")
+
+
+def _parameter(name: str, declared: Option) -> Parameter:
+    """A flag whose value is None unless it is given."""
+    description = declared.help
+    if declared.choices:
+        shown = (each or "none" for each in declared.choices if each or declared.default)
+        description += f" One of {', '.join(shown)}."
+    if declared.default not in (None, ()) and declared.syntax != "switch":
+        description += f"  [default: {declared.default}]"
+    names = [_flag_name(name, declared), *([f"-{name}"] if len(name) == 1 else [])]
+    kind: Any = Annotated[
+        _SYNTAXES[declared.syntax][0] | None, flag(declared.metavar, description, *names)
+    ]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+
+
+def _keywords(spec: type, typed: dict[str, Any]) -> dict[str, Any]:
+    """Takes the flags of a spec out of `typed`, and parses those that were given."""
+    keywords = {}
+    for name, declared in declared_options(spec).items():
+        if (given := typed.pop(name)) is not None and given != []:
+            value = _SYNTAXES[declared.syntax][1](given, _flag_name(name, declared))
+            keywords[name] = False if declared.default is True else value
+    return keywords | {"header": False} if "names" in keywords else keywords
+
+
+def with_options(**specs: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command a flag for each option of a spec, in place of the parameter of that name.
+
+    The parameter then gets the keywords that were given.
+    """
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        parameters: list[Parameter] = []
+        for each in signature(command).parameters.values():
+            if each.name in specs:
+                parameters += starmap(_parameter, declared_options(specs[each.name]).items())
+            else:
+                parameters.append(each.replace(kind=Parameter.KEYWORD_ONLY))
+
+        def run(**typed: Any) -> None:
+            keywords = {name: _keywords(spec, typed) for name, spec in specs.items()}
+            command(**typed, **keywords)
+
+        run.__name__, run.__doc__ = command.__name__, command.__doc__
+        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate

@@ -6,6 +6,7 @@ from typing import Any
 from logitkit.cli.flags import items, number, pairs, tell
 from logitkit.cli.output import Output
 from logitkit.errors import LogitkitError
+from logitkit.fitting.spec import refuse_on_partitions
 from logitkit.model import Model
 
 _MOST_INFLUENTIAL = 10
@@ -92,17 +93,16 @@ def judge(model: Model, asked: Mapping[str, Any], output: Output) -> None:
     if evaluation is not None:
         output.add(evaluation.parts(), {"evaluation": evaluation.to_dict()})
     if samples := asked["bootstrap"]:
-        table = model.bootstrap(samples, asked["seed"])
+        table = model.bootstrap(samples, asked["seed"] or 0)
         output.table("bootstrap", f"Optimism, from {samples:,} bootstrap samples", table)
 
 
 def require_possible_on_partitions(asked: Mapping[str, Any]) -> None:
     """Refuse, before any work, the flags that need all the rows in one memory."""
-    from logitkit.streaming.merged_schema import refuse
 
     for name in _NEEDING_ROWS:
         if asked[name]:
-            refuse(f"--{name.replace('_', '-')}")
+            refuse_on_partitions(f"--{name.replace('_', '-')}")
     for name, value in ("intervals", "profile"), ("test_method", "lr"):
         if asked[name] == value:
-            refuse(f"--{name.replace('_', '-')} {value}", "Use wald")
+            refuse_on_partitions(f"--{name.replace('_', '-')} {value}", "Use wald")

@@ -34,11 +34,11 @@ from logitkit.estimators.targets import (
 from logitkit.estimators.training import ArgumentReader, FitArguments, row_index
 from logitkit.files.atomic import Location
 from logitkit.fitting.fitted_model import FittedModel
+from logitkit.fitting.spec import FitSpec
 from logitkit.formula.expressions import Variable
 from logitkit.formula.inputs import Inputs, Population
 from logitkit.inference import FitResult, SolutionSummary
 from logitkit.inference.result import conclude
-from logitkit.inference.robust import check_errors
 from logitkit.inference.sample import PartitionedSample
 from logitkit.matrices import Source
 from logitkit.model.export_methods import ExportMethods
@@ -354,7 +354,7 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
             >>> print(estimator.summary(se="hc1"))
         """
         self._require_fitted()
-        errors = check_errors(se, cluster is not None, sampled=False)
+        errors = FitSpec.of({"se": se, "cluster": None if cluster is None else "cluster"}).se
         result = self._record.result(rows=False)
         if cluster is None and (
             errors is None or errors == "model" == result.findings.covariance.kind

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from math import ceil
-from numbers import Integral, Real
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import OptionError
+from logitkit.options import require_seed
 
 _MOST_DEALT = 10**9  # NumPy's limit for drawing without replacement
 
@@ -20,25 +21,6 @@ class Fold(NamedTuple):
     test: Integers
     train_weights: Floats | None = None
     test_weights: Floats | None = None
-
-
-def require_seed(seed: int) -> None:
-    """Refuse one that NumPy's generators would."""
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
-        raise OptionError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
-
-
-def require_folds(count: int) -> None:
-    """Refuse a number of folds that no table could have."""
-    if not isinstance(count, Integral) or count < 2:
-        raise OptionError(f"folds must be a whole number from 2, not {count!r}.")
-
-
-def require_share(test_size: float) -> float:
-    """Refuse one that would leave either side empty."""
-    if not isinstance(test_size, Real) or not 0 < test_size < 1:
-        raise OptionError(f"test_size must be between 0 and 1, such as 0.2, not {test_size!r}.")
-    return test_size
 
 
 def _are_counts(weights: Floats | None) -> bool:
@@ -56,7 +38,7 @@ def make_folds(
 
     A row that `repeats` stands for several observations, which go to the folds one by one.
     """
-    require_seed(seed)
+    require_seed("seed", seed)
     generator, counted = np.random.default_rng(seed), groups is None and _are_counts(repeats)
     kind, units = "rows", labels
     if groups is not None:
@@ -109,8 +91,6 @@ def split_off(
 
     The observations of a row that `repeats` are dealt out one by one.
     """
-    require_seed(seed)
-    require_share(test_size)
     if groups is None and repeats is not None and _are_counts(repeats):
         counts = repeats.astype(np.int64)
         wanted = min(ceil(test_size * int(counts.sum())), int(counts.sum()) - 1)

@@ -6,12 +6,11 @@ from typing import Any
 
 from logitkit.data.frames import as_table
 from logitkit.data.table import Table
-from logitkit.files.options import ReadOptions
+from logitkit.files.options import DEFAULT_READING, ReadOptions
 
 
-def open_table(data: Any, reading: ReadOptions | None = None) -> Table:
+def open_table(data: Any, reading: ReadOptions = DEFAULT_READING) -> Table:
     """A frame, a mapping of columns, or the path of a file."""
-    reading = reading or ReadOptions()
     if isinstance(data, str | PathLike):
         from logitkit.files.several import FileSet
 

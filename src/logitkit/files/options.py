@@ -2,41 +2,44 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, TypedDict
+from typing import Any
 
 from logitkit.data.formats import CellStyle, NaValues
 from logitkit.errors import OptionError, require_choice
+from logitkit.options import changed_options, option
 
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
 
 MissingSpellings = str | float | Sequence[str | float]
 
 
-class ReadKeywords(TypedDict, total=False):
-    """The fields of `ReadOptions`, as the keywords of a function that may read a file."""
-
-    sheet: str | None
-    encoding: str | None
-    decimal: str | None
-    separator: str | None
-    quote: str | None
-    header: bool
-    names: Sequence[str] | None
-    na_values: MissingSpellings | Mapping[str, MissingSpellings] | None
+Gaps = MissingSpellings | Mapping[str, MissingSpellings] | None
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """The options for reading a table, as `fit` documents them."""
 
-    sheet: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    separator: str | None = None
-    quote: str | None = None
-    header: bool = True
-    names: Sequence[str] | None = None
-    na_values: MissingSpellings | Mapping[str, MissingSpellings] | None = None
+    sheet: str | None = option(None, "NAME", "The workbook's sheet.")
+    encoding: str | None = option(None, "NAME", "The file's encoding, if not UTF-8.")
+    decimal: str | None = option(None, "MARK", "The file's decimal mark: . or ,")
+    separator: str | None = option(None, "MARK", "The file's separator, such as ; or tab.")
+    quote: str | None = option(None, "MARK", "The file's quote mark, or none.")
+    header: bool = option(True, "", "Name the columns column1, column2, ...", "switch")
+    names: Sequence[str] | None = option(
+        None, "A,B", "Or name a headerless file's columns so.", "texts"
+    )
+    na_values: Gaps = option(  # noqa: RUF009
+        None,
+        "A,B",
+        "What stands for missing, or COLUMN=A,B. '' keeps NA as a level.",
+        "texts, or by name",
+    )
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "ReadOptions":
+        """From the arguments of a function that has these keywords."""
+        return cls(**given) if (given := changed_options(cls, arguments)) else DEFAULT_READING
 
     def __post_init__(self) -> None:
         require_choice("decimal", self.decimal, (None, ".", ","))
@@ -44,10 +47,10 @@ class ReadOptions:
             object.__setattr__(self, "separator", _SPELLED.get(self.separator, self.separator))
         if isinstance(self.quote, str) and self.quote.lower() == "none":
             object.__setattr__(self, "quote", "")
-        for option, mark in ("separator", self.separator), ("quote", self.quote or None):
+        for name, mark in ("separator", self.separator), ("quote", self.quote or None):
             one = isinstance(mark, str) and len(mark.encode()) == 1 and mark not in "\r\n"
             if mark is not None and not one:
-                raise OptionError(f"{option} must be one ASCII character, not {mark!r}.")
+                raise OptionError(f"{name} must be one ASCII character, not {mark!r}.")
         if self.separator == (self.quote or '"'):
             raise OptionError("separator and quote must differ.")
         if self.names and (self.header or isinstance(self.names, str)):
@@ -66,10 +69,13 @@ class ReadOptions:
 
     def allow(self, kind: str, *options: str) -> None:
         """Refuse the other options, which mean nothing for this kind of data."""
-        for field in fields(self):
+        for field in () if self is DEFAULT_READING else fields(self):
             allowed = field.name in (*options, "na_values")
             if not allowed and getattr(self, field.name) != field.default:
                 raise OptionError(f"The option {field.name} does not apply to {kind}.")
+
+
+DEFAULT_READING = ReadOptions()
 
 
 def _texts(values: Any) -> tuple[str, ...]:

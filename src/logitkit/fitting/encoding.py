@@ -13,7 +13,8 @@ from logitkit.data.outcome import require_classes
 from logitkit.errors import FormulaError, OptionError
 from logitkit.families import Family
 from logitkit.fitting.model_frame import ModelFrame
-from logitkit.fitting.roles import ColumnRoles
+from logitkit.fitting.roles import prevalences
+from logitkit.fitting.spec import FitSpec
 from logitkit.formula.design import Design, KnownStatistics, learn_design
 from logitkit.formula.imputation import learn_imputation
 from logitkit.formula.inputs import Inputs
@@ -37,30 +38,30 @@ class Training(NamedTuple):
 
 
 @dataclass(frozen=True)
-class EncodingSpec:
+class Encoder:
     """How any set of a table's rows is encoded."""
 
     formula: Formula
     family: Family
-    roles: ColumnRoles
+    spec: FitSpec
     formats: Mapping[str, ColumnFormat]
 
     @property
     def intercept(self) -> bool:
         """Thresholds and sets are such models' intercepts, so "- 1" cannot remove them."""
-        return self.formula.intercept or self.family.ordered or self.roles.strata is not None
+        return self.formula.intercept or self.family.ordered or self.spec.strata is not None
 
     def learn(
         self, cases: ModelFrame, known: KnownStatistics | None = None
     ) -> tuple[Design, Source, Mapping[str, Column]]:
         """The imputation and the design, with the rows' matrix and their filled columns."""
-        terms, roles, columns, imputation = self.formula.terms, self.roles, cases.columns, None
+        terms, spec, columns, imputation = self.formula.terms, self.spec, cases.columns, None
         if not terms and not self.intercept:
             raise FormulaError("The formula has neither terms nor an intercept.")
-        if roles.prevalence is not None and not self.intercept:
+        if spec.prevalence is not None and not self.intercept:
             raise OptionError("prevalence corrects the intercept, and the formula has none.")
         mass = cases.weights if cases.trials is None else cases.trials
-        if roles.missing == "impute":
+        if spec.missing == "impute":
             imputation = learn_imputation(terms, columns, mass)
             columns, terms = imputation.apply(columns), (*terms, *imputation.terms())
         design, source = learn_design(
@@ -69,7 +70,7 @@ class EncodingSpec:
             len(cases),
             cases.place,
             intercept=self.intercept,
-            reference=roles.reference,
+            reference=spec.reference,
             weights=mass,
             known=known,
         )
@@ -79,20 +80,20 @@ class EncodingSpec:
         self, cases: ModelFrame, design: Design, source: Source, columns: Mapping[str, Column]
     ) -> Sample:
         """Encoded cases, as inference takes them."""
-        roles, count = self.roles, len(cases.classes)
+        spec, count = self.spec, len(cases.classes)
         problem = Problem(
             source,
             cases.labels,
             np.bincount(cases.labels, minlength=count)
             if cases.trials is None
             else np.zeros(2, np.intp),
-            self.family.likelihood(count, roles.link),
+            self.family.likelihood(count, spec.link),
             cases.weights,
             cases.offset,
             self.intercept,
-            penalty=Penalty(bounds=read_bounds(roles.bounds, source.n_columns, design.find)),
+            penalty=Penalty(bounds=read_bounds(spec.bounds, source.n_columns, design.find)),
         )
-        free = [design.find(term) for term in roles.nonparallel]
+        free = [design.find(term) for term in spec.nonparallel]
         return Sample(
             problem,
             columns,
@@ -102,7 +103,7 @@ class EncodingSpec:
             clusters=cases.clusters,
             strata=cases.strata,
             nonparallel=np.unique(np.concatenate([np.empty(0, np.intp), *free])),
-            prevalence=roles.shares(cases.classes, self.formula.outcome.name),
+            prevalence=prevalences(spec, cases.classes, self.formula.outcome.name),
         )
 
     def encode(self, cases: ModelFrame) -> Training:
@@ -116,7 +117,7 @@ class EncodingSpec:
         )
         design, source, columns = self.learn(cases)
         sample = self.sample(cases, design, source, Inputs(design, source, columns))
-        notes = sampling_notes(self.roles, sample, cases.classes)
+        notes = sampling_notes(self.spec, sample, cases.classes)
         given = cases.columns.items() if design.imputation else ()
         if gaps := [
             f"{name} in {n:,} rows" for name, column in given if (n := missing_in(column).sum())
@@ -131,23 +132,23 @@ def _renumbered(groups: Integers | None) -> Integers | None:
     return Factor(groups, tuple(range(groups.max() + 1))).observed().codes.astype(np.intp)
 
 
-def sampling_notes(roles: ColumnRoles, sample: Sample, classes: Sequence[Any]) -> list[str]:
+def sampling_notes(spec: FitSpec, sample: Sample, classes: Sequence[Any]) -> list[str]:
     """What the summary says of how the rows count."""
     notes, count = [], sample.rows.source.n_rows
-    if roles.weights:
-        notes.append(f"Weights: {roles.weights}, taken as counts of {count:,} distinct rows")
-    if roles.implied == "trials":
-        notes.append(f"Weights: {roles.trials}, taken as trials, since the outcome holds shares")
-    if roles.sampling_weights:
-        notes.append(f"Sampling weights: {roles.sampling_weights}, scaled to a mean of 1")
-    if roles.implied == "sampling_weights":
+    if spec.weights:
+        notes.append(f"Weights: {spec.weights}, taken as counts of {count:,} distinct rows")
+    if spec.weights_imply == "trials":
+        notes.append(f"Weights: {spec.trials}, taken as trials, since the outcome holds shares")
+    if spec.sampling_weights:
+        notes.append(f"Sampling weights: {spec.sampling_weights}, scaled to a mean of 1")
+    if spec.weights_imply == "sampling_weights":
         notes[-1] += ". They have fractions, and so are not counts"
-    if roles.offset:
-        notes.append(f"Offset: {roles.offset}")
+    if spec.offset:
+        notes.append(f"Offset: {spec.offset}")
     if sample.strata is not None:
         sets, labels = sample.per_problem_row(sample.strata), sample.problem.labels
         idle = np.count_nonzero(np.bincount(sets, labels) % np.bincount(sets) == 0)
-        notes.append(f"Matched sets: {sets.max() + 1:,}, by {roles.strata}")
+        notes.append(f"Matched sets: {sets.max() + 1:,}, by {spec.strata}")
         notes[-1] += f"; {idle:,} lack a case or a control, and add nothing" if idle else ""
     if sample.prevalence is not None:
         pairs = list(zip(classes, sample.prevalence, strict=True))[len(classes) == 2 :]

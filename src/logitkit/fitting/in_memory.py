@@ -18,17 +18,17 @@ def fit_table(
     formula: str | Target, table: Table, spec: FitSpec
 ) -> tuple[Refittable, ReadingNotes, Evaluation | None]:
     """The fit with its rows, what became of the table, and the figures on any test rows."""
-    cases, encoding, account = read_cases(formula, table, spec.roles)
+    cases, encoding, account = read_cases(formula, table, spec)
     test = None
     if spec.test_size is not None:
-        cases, test = _split(cases, spec.test_size, spec.estimation.request.seed)
+        cases, test = _split(cases, spec.test_size, spec.seed)
         note = f"Rows set aside for testing: {test.size:,}; the model is fitted to the others"
         account = account._replace(notes=(*account.notes, note))
-    pipeline = Pipeline(encoding, spec.estimation, spec.threshold)
+    pipeline = Pipeline(encoding)
     fitted = pipeline.fit(cases)
     # The model keeps columns of its own, and lets the caller's table go.
     kept = fitted.result.rows().columns
-    if spec.roles.missing == "impute":
+    if spec.missing == "impute":
         kept = {name: copied(column) for name, column in cases.columns.items()}
     cases = replace(cases.observed().normalised(), columns=kept, place=row_place)
     refitter = Refitter(fitted, pipeline, cases)

@@ -32,10 +32,11 @@ from logitkit.data.outcome import (
 )
 from logitkit.data.table import Table
 from logitkit.errors import DataError, FormulaError, OptionError, listing
-from logitkit.families import Binary, Family
-from logitkit.fitting.encoding import EncodingSpec
+from logitkit.families import FAMILIES, Binary, Family
+from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.model_frame import ModelFrame
-from logitkit.fitting.roles import ColumnRoles
+from logitkit.fitting.roles import allows_trials, require_family, settle_weights
+from logitkit.fitting.spec import FitSpec
 from logitkit.formula.design import require_finite
 from logitkit.formula.expressions import Variable
 from logitkit.formula.screening import reason_to_leave_out
@@ -61,21 +62,21 @@ class Read(NamedTuple):
     """The result of `read_cases`."""
 
     cases: ModelFrame
-    encoding: EncodingSpec
+    encoding: Encoder
     account: ReadingNotes
 
 
 class _Dot:
     """The columns that a dot stands for, and why it skips the others."""
 
-    def __init__(self, table: Table, roles: ColumnRoles, present: Mask | None) -> None:
-        self._table, self._roles, self._present = table, roles, present
-        self.left_out = {table.resolve(name): "ignored" for name in roles.ignore}
+    def __init__(self, table: Table, spec: FitSpec, present: Mask | None) -> None:
+        self._table, self._spec, self._present = table, spec, present
+        self.left_out = {table.resolve(name): "ignored" for name in spec.ignore}
 
     def __call__(self, outcome: Sequence[str], named: Sequence[str]) -> list[str]:
         table = self._table
-        categorical = {table.resolve(name) for name in self._roles.categorical}
-        taken = {table.resolve(name) for name in (*outcome, *self._roles.named().values())}
+        categorical = {table.resolve(name) for name in self._spec.categorical}
+        taken = {table.resolve(name) for name in (*outcome, *self._spec.columns().values())}
         for name in table.names:
             if name in taken or name in self.left_out:
                 continue
@@ -87,79 +88,75 @@ class _Dot:
                 continue  # the formula may subtract it, or read it through C()
             if self._present is not None and not isinstance(column, Unusable):
                 column = column.take(np.flatnonzero(self._present))
-            if reason := reason_to_leave_out(name, column, self._roles.grouped):
+            if reason := reason_to_leave_out(name, column, self._spec.grouped):
                 self.left_out[name] = reason
         return [name for name in table.names if name not in taken and name not in self.left_out]
 
 
-def read_cases(formula: str | Target, table: Table, roles: ColumnRoles) -> Read:
+def read_cases(formula: str | Target, table: Table, spec: FitSpec) -> Read:
     """Read the columns that the formula uses, and choose their rows."""
     if not table.n_rows:
         raise DataError("The data has no rows.")
-    special, present = role_columns(table, roles.named())
-    dot = _Dot(table, roles, present)
+    special, present = role_columns(table, spec.columns())
+    dot = _Dot(table, spec, present)
     parsed = parse(formula, table, dot)
-    columns, inputs, name = _read_columns(parsed, table, roles), parsed.inputs, parsed.outcome.name
+    columns, inputs, name = _read_columns(parsed, table, spec), parsed.inputs, parsed.outcome.name
     formats = {each: table.format_of(each, column) for each, column in (special | columns).items()}
     needed = {*special, *parsed.outcome.columns}
-    optional = set(inputs) - needed if roles.missing == "impute" else set()
-    rows = complete_rows(table, special | columns, present, roles.missing == "error", optional)
+    optional = set(inputs) - needed if spec.missing == "impute" else set()
+    rows = complete_rows(table, special | columns, present, spec.missing == "error", optional)
     if not rows.n_rows:
         raise DataError(f"No rows are left: every one has a missing value ({gaps(rows.missing)}).")
 
     value = outcome_of(parsed.outcome, rows, formats)
-    weights = _numbers(rows, roles.weights)
-    roles = roles.settled(are_shares(value), weights is not None and has_fractions(weights))
-    _refuse_foreign_rows(value, name, rows, roles)
-    value, classes, family = classes_of(value, name, roles)
-    cases = cases_of(rows, value, name, classes, roles.named(), inputs)
+    weights = _numbers(rows, spec.weights)
+    spec = settle_weights(spec, are_shares(value), weights is not None and has_fractions(weights))
+    _refuse_foreign_rows(value, name, rows, spec)
+    value, classes, family = classes_of(value, name, spec)
+    cases = cases_of(rows, value, name, classes, spec.columns(), inputs)
 
     used = {table.resolve(each) for each in (*columns, *special)}
     dotted = [each for each in parsed.dotted if each in columns]
-    if not roles.grouped:
-        spare = [*set(table.names).difference(used, map(table.resolve, roles.ignore)), *dotted]
+    if not spec.grouped:
+        spare = [*set(table.names).difference(used, map(table.resolve, spec.ignore)), *dotted]
         predictors = {each: columns[each] for each in inputs}
         refuse_table_of_counts(table, spare, predictors, columns[parsed.outcome.columns[0]])
     notes = [*table.layout_notes, *dropping_notes(rows.n_dropped, rows.missing)]
     notes += [note for each in quotable(parsed) for note in table.notes_on(each)]
     left_out = {each: reason for each, reason in dot.left_out.items() if each not in used}
     account = ReadingNotes(rows.n_dropped, left_out, tuple(notes))
-    return Read(
-        cases, EncodingSpec(parsed, family, roles, formats), inspected(account, cases, parsed)
-    )
+    return Read(cases, Encoder(parsed, family, spec, formats), inspected(account, cases, parsed))
 
 
-def _refuse_foreign_rows(
-    outcome: Column, name: str, rows: Observations, roles: ColumnRoles
-) -> None:
+def _refuse_foreign_rows(outcome: Column, name: str, rows: Observations, spec: FitSpec) -> None:
     """A mistyped class, or a row of totals."""
     if isinstance(outcome, Factor):
-        if roles.levels is None and roles.trials is None:
+        if spec.levels is None and spec.trials is None:
             outcome = outcome.observed()
-            counts = np.bincount(outcome.codes, _numbers(rows, roles.weights))
+            counts = np.bincount(outcome.codes, _numbers(rows, spec.weights))
             refuse_typos(outcome, counts, name, rows.place)
         return
-    trials = _numbers(rows, roles.trials)
+    trials = _numbers(rows, spec.trials)
     events = outcome if trials is None else count_events(outcome, name, trials, rows.place)
     if (row := totals_row(events, trials)) is not None:
         raise totals_error(name, rows.place(row))
 
 
 def classes_of(
-    outcome: Column, name: str, roles: ColumnRoles
+    outcome: Column, name: str, spec: FitSpec
 ) -> tuple[Column, tuple[object, ...], Family]:
     """The outcome in the order of its classes, those, and the family."""
     classes: tuple[object, ...] = (0, 1)
-    if roles.trials is None:
+    if spec.trials is None:
         outcome, family = read_outcome(
-            outcome, name, roles.chosen_family, roles.levels, roles.positive
+            outcome, name, FAMILIES.get(spec.family), spec.levels, spec.positive
         )
         classes = outcome.levels
-    elif not roles.allows_trials or roles.levels or roles.positive is not None:
+    elif not allows_trials(spec) or spec.levels or spec.positive is not None:
         raise OptionError("With trials the outcome counts events: it has no levels to set.")
     else:
         family = Binary.family
-    roles.require_family(family)
+    require_family(spec, family)
     return outcome, classes, family
 
 
@@ -285,15 +282,18 @@ def label_uses(formula: Formula) -> dict[str, bool]:
     return as_labels
 
 
-def _read_columns(formula: Formula, table: Table, roles: ColumnRoles) -> dict[str, Column]:
-    categorical, columns = {table.resolve(name) for name in roles.categorical}, dict[str, Column]()
+def _read_columns(formula: Formula, table: Table, spec: FitSpec) -> dict[str, Column]:
+    categorical, columns = {table.resolve(name) for name in spec.categorical}, dict[str, Column]()
     computed = arithmetic_columns(formula)
     for name, as_labels in label_uses(formula).items():
         if table.resolve(name) in categorical:
             columns[name] = factorise(table.column(name, as_labels=True))
             continue
         columns[name] = read_column(table, name, as_labels, name in computed)
-        if name in roles.reference and table.format_of(name, columns[name]).kind == "booleans":
+        if (
+            name in (spec.reference or ())
+            and table.format_of(name, columns[name]).kind == "booleans"
+        ):
             columns[name] = factorise(table.column(name, as_labels=True))
     return columns
 

@@ -22,11 +22,14 @@ from logitkit.errors import (
     warn,
 )
 from logitkit.evaluation import Predictions, ThresholdRule
-from logitkit.evaluation.folds import require_seed, resample
-from logitkit.fitting.encoding import EncodingSpec, Training
-from logitkit.fitting.estimation import EstimationSpec
+from logitkit.evaluation.folds import resample
+from logitkit.fitting.encoding import Encoder, Training
+from logitkit.fitting.estimation import estimate
 from logitkit.fitting.fitted_model import FittedModel
 from logitkit.fitting.model_frame import ModelFrame
+from logitkit.fitting.roles import prevalences
+from logitkit.fitting.spec import FitSpec
+from logitkit.options import require_seed
 from logitkit.prediction import Means, Scorer
 from logitkit.report import Evaluation
 from logitkit.runtime.progress import Progress
@@ -41,9 +44,15 @@ _CORRECTED = ("auc", "accuracy", "log_loss", "brier", "calibration_slope", "cali
 class Pipeline:
     """The steps from a model frame to a fitted model, which each fold repeats."""
 
-    encoding: EncodingSpec
-    estimation: EstimationSpec
-    threshold: ThresholdRule | None
+    encoding: Encoder
+
+    @property
+    def spec(self) -> FitSpec:
+        return self.encoding.spec
+
+    def with_options(self, **changes: Any) -> "Pipeline":
+        """The same steps under other options."""
+        return Pipeline(replace(self.encoding, spec=replace(self.spec, **changes)))
 
     def fit(self, cases: ModelFrame) -> FittedModel:
         """Everything is learned from these cases."""
@@ -51,39 +60,34 @@ class Pipeline:
 
     def fit_encoded(self, training: Training, cases: ModelFrame) -> FittedModel:
         """`cases` serve to choose a threshold."""
-        result, tuning = self.estimation.run(training)
-        rows, roles = result.rows().population(), self.encoding.roles
+        result, tuning = estimate(self.spec, training)
+        rows, spec = result.rows().population(), self.encoding.spec
         means = Means(lambda: rows.source.moments(rows.weights)[0])
-        scorer = Scorer(result.design, result.response.predictor(), means, roles.offset)
+        scorer = Scorer(result.design, result.response.predictor(), means, spec.offset)
         fitted = FittedModel(
-            result, scorer, self.encoding.formula.outcome, roles.named(), tuning=tuning
+            result, scorer, self.encoding.formula.outcome, spec.columns(), tuning=tuning
         )
-        if (rule := self.threshold) is None:
+        if spec.threshold is None:
             return fitted
-        if len(training.classes) > 2 or roles.strata is not None:
+        if len(training.classes) > 2 or spec.strata is not None:
             raise OptionError("threshold applies to a binary model that has probabilities.")
-        request, value = self.estimation.request, rule.value
+        value = (rule := ThresholdRule.read(spec.threshold)).value
         if rule.kind != "fixed":
-            inner = replace(self, threshold=None)
-            value = rule.choose(inner.held_out(cases, request.folds, request.seed)[0])
+            inner = self.with_options(threshold=None)
+            value = rule.choose(inner.held_out(cases, spec.folds, spec.seed)[0])
         findings = replace(result.findings, notes=(*result.findings.notes, rule.account(value)))
         return replace(fitted, result=replace(result, findings=findings), threshold=value)
 
     def ratios(self, cases: ModelFrame) -> Floats | None:
         """What makes the classes' weights those of the population, under `prevalence`."""
-        shares = self.encoding.roles.shares(cases.classes, self.encoding.formula.outcome.name)
+        shares = prevalences(self.encoding.spec, cases.classes, self.encoding.formula.outcome.name)
         return None if shares is None else shares * cases.totals().sum() / cases.totals()
 
     def refit(self, cases: ModelFrame) -> FittedModel:
         """For prediction alone. A reference level that these cases lack is not insisted on."""
-        roles = self.encoding.roles
-        encoding = replace(
-            self.encoding, roles=replace(roles, reference=_present(roles.reference, cases))
-        )
+        reference = _present(self.spec.reference or {}, cases)
         with quietly():
-            return Pipeline(encoding, replace(self.estimation, inferred=False), self.threshold).fit(
-                cases
-            )
+            return self.with_options(reference=reference, needs_errors=False).fit(cases)
 
     @serial_blas()
     def held_out(
@@ -150,7 +154,7 @@ class Refitter:
         )
 
     def _notes(self) -> list[str]:
-        corrected = self.method.encoding.roles.prevalence is not None
+        corrected = self.method.encoding.spec.prevalence is not None
         return ["Classes are reweighted to their prevalence."] if corrected else []
 
     def tested(self, test: ModelFrame) -> Evaluation:
@@ -177,7 +181,7 @@ class Refitter:
 
     def optimism(self, samples: int, seed: int) -> dict[str, tuple[float, float]]:
         """Each measure on the training rows, and how far such a figure flatters (Efron 1983)."""
-        require_seed(seed)
+        require_seed("seed", seed)
         if not isinstance(samples, Integral) or samples < 1:
             raise OptionError(f"samples must be a whole number from 1, not {samples!r}.")
         cases, method, generator = self.cases, self.method, np.random.default_rng(seed)

@@ -1,70 +1,272 @@
-"""The keywords of `fit`, checked and sorted by the step that each belongs to."""
+"""The options of a fit: each one's help and checks, and what may be combined.
 
-from collections.abc import Mapping, Sequence
+The command line makes its flags from this module, so it loads nothing numerical.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from math import inf
-from typing import Any, TypeVar
+from numbers import Real
+from typing import Any, Literal, NoReturn, cast
 
 from logitkit.errors import OptionError
-from logitkit.evaluation import ThresholdRule
 from logitkit.files.options import ReadOptions
-from logitkit.fitting.estimation import EstimationSpec
-from logitkit.fitting.penalty_spec import PenaltySpec
-from logitkit.fitting.roles import ColumnRoles
-from logitkit.inference.robust import check_errors
+from logitkit.options import (
+    changed_options,
+    declared_options,
+    option,
+    require_column_name,
+    require_folds,
+    require_seed,
+    require_share,
+)
 
-T = TypeVar("T")
+FamilyName = Literal["auto", "binary", "multinomial", "ordinal"]
+Link = Literal["logit", "probit", "cloglog"]
+Missing = Literal["drop", "impute", "error"]
+Method = Literal["auto", "ml", "firth"]
+Errors = Literal[None, "model", "quasi", "hc0", "hc1", "hc2", "hc3"]
+Scale = Literal["auto", "standard", "minmax", None]
+Rule = Literal["best", "1se"]
 
-_NAME_LISTS = ("categorical", "nonparallel", "ignore")
-_MUTABLE = ("levels", "prevalence", "l1_ratio", "penalty_factor", "bounds", "reference")
+
+def _column(help: str) -> Any:
+    return option(None, "COLUMN", help, check=require_column_name)
+
+
+def _require_strength(name: str, value: Any) -> None:
+    tuned = isinstance(value, str) and value == "cv"
+    if not tuned and not (isinstance(value, Real) and 0 <= float(value) < inf):
+        raise OptionError(f"{name} must be 'cv' or a number from 0 up, not {value!r}.")
+
+
+def _require_positive(name: str, value: Any) -> None:
+    if not (isinstance(value, Real) and float(value) > 0):
+        raise OptionError(f"{name} must be a positive number, not {value!r}.")
+
+
+def _require_ratios(name: str, value: Any) -> None:
+    ratios = _listed(value)
+    if not ratios or not all(isinstance(each, Real) and 0 <= float(each) <= 1 for each in ratios):
+        raise OptionError(f"{name} must be between 0 and 1, not {value!r}.")
+
+
+def _require_threshold(name: str, value: Any) -> None:
+    from logitkit.evaluation.thresholds import ThresholdRule
+
+    ThresholdRule.read(value)
+
+
+def _listed(value: Any) -> list[Any]:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 @dataclass(frozen=True)
 class FitSpec:
-    """Every option of a fit. Each part takes the keywords that are named as its fields are."""
+    """Every option of a fit. `lk.fit` documents them as keywords, and `of` checks them."""
 
-    reading: ReadOptions
-    roles: ColumnRoles
-    estimation: EstimationSpec
-    threshold: ThresholdRule | None
-    test_size: float | None
+    ignore: Sequence[str] = option((), "A,B", "Columns that --target should skip.", "texts")
+    family: str = option("auto", "NAME", "The kind of outcome.", choices=FamilyName)
+    levels: Sequence[Any] | None = option(None, "A,B,C", "The outcome's levels in order.", "texts")
+    positive: object = option(None, "LEVEL", "The event; by default the last level.")
+    link: str = option("logit", "NAME", "The link function.", choices=Link)
+    categorical: Sequence[str] = option((), "A,B", "Numeric columns that are codes.", "texts")
+    reference: Mapping[str, Any] | None = option(
+        None, "COLUMN=LEVEL", "A reference level.", "text by name"
+    )
+    nonparallel: Sequence[str] = option(
+        (), "A,B", "Ordinal terms with a slope per threshold.", "texts"
+    )
+    missing: str = option("drop", "NAME", "What to do with incomplete rows.", choices=Missing)
+    method: str = option("auto", "NAME", "With ml, separated data are refused.", choices=Method)
+
+    weights: str | None = _column("How many times each row counts.")
+    sampling_weights: str | None = _column("Survey weights.")
+    offset: str | None = _column("Added to the linear predictor.")
+    trials: str | None = _column("Trials, if the outcome counts events.")
+    strata: str | None = _column("Matched sets.")
+    cluster: str | None = _column("Groups of related rows.")
+    se: str | None = option(None, "NAME", "The kind of standard errors.", choices=Errors)
+    prevalence: float | Mapping[Any, float] | None = option(
+        None, "SHARE", "The true event rate, or CLASS=SHARE.", "number, or by name"
+    )
+
+    penalty: float | str = option(
+        0.0,
+        "LAMBDA",
+        "Its strength as in glmnet, or cv to choose it.",
+        "number or word",
+        check=_require_strength,
+    )
+    C: float | None = option(
+        None, "NUMBER", "Or as in scikit-learn.", "number", check=_require_positive
+    )
+    l1_ratio: float | Sequence[float] = option(
+        0.0, "SHARE", "The lasso's share; with cv, a list.", "numbers", check=_require_ratios
+    )
+    penalty_factor: Mapping[str, float] | None = option(
+        None, "TERM=FACTOR", "0 leaves a term free.", "number by name"
+    )
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = option(
+        None, "TERM=LOW:HIGH", "Either may be left empty.", "limits by name"
+    )
+    scale: str | None = option(
+        "auto", "NAME", "The columns' scaling for the penalty.", "word or none", choices=Scale
+    )
+    rule: str = option("best", "NAME", "With cv, 1se gives a simpler model.", choices=Rule)
+
+    folds: int = option(5, "COUNT", "Folds of cross-validation.", "integer", check=require_folds)
+    seed: int = option(0, "NUMBER", "For the folds and the split.", "integer", check=require_seed)
+    test_size: float | None = option(
+        None, "SHARE", "Keep these rows out, and test on them.", "number", check=require_share
+    )
+    threshold: float | str | None = option(
+        None, "RULE", "0.3, f1, recall=0.9 or costs=1:5.", check=_require_threshold
+    )
+    memory: float | str | None = option(None, "SIZE", "The peak, such as 1GB. More is streamed.")
+    scheduler: str | None = option(None, "ADDRESS", "Fit on this Dask cluster.")
+
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    weights_imply: str | None = None
+    """The keyword that `weights` has turned out to stand for."""
+    needs_errors: bool = True
+    """False in a fold, whose fit only predicts."""
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "FitSpec":
-        """From all of the keywords, refusing those that are invalid or do not suit each other."""
-        keywords = dict(given)
-        keywords |= {name: _names(given[name]) for name in _NAME_LISTS}
-        # Folds repeat the fit later, by when the caller may have changed these.
-        keywords |= {name: deepcopy(given[name]) for name in _MUTABLE if given[name] is not None}
-        keywords["reference"] = keywords["reference"] or {}
-        keywords["request"] = _part(PenaltySpec, keywords)
-        keywords["se"] = _kind_of_errors(keywords)
-        # C multiplies the summed loss, so the weights have to keep their scale.
-        keywords["insists_on_counts"] = keywords["se"] == "model" or given["C"] not in (None, inf)
-        estimation, roles = _part(EstimationSpec, keywords), _part(ColumnRoles, keywords)
-        threshold = None if given["threshold"] is None else ThresholdRule.read(given["threshold"])
-        return cls(_part(ReadOptions, keywords), roles, estimation, threshold, given["test_size"])
+    def of(cls, arguments: Mapping[str, Any]) -> "FitSpec":
+        """From keywords of `fit`, refusing what is invalid or cannot be combined."""
+        given = changed_options(cls, arguments)
+        if isinstance(given.get("se"), str):
+            given["se"] = given["se"].lower()
+        for name, value in given.items():
+            OPTIONS[name].require_valid(name, value)
+            if OPTIONS[name].default == ():
+                given[name] = [] if value is None else _listed(value)
+        # Folds repeat the fit later, by when the caller may have changed a list or a dict.
+        spec = cls(**deepcopy(given), reading=ReadOptions.among(arguments))
+        features = spec.features()
+        for (one, other), message in CONFLICTS.items():
+            if one in features and other in features:
+                raise OptionError(message.format(both=f"{one} and {other} cannot be used together"))
+        return spec
+
+    def features(self) -> set[str]:
+        """What is asked for, as `CONFLICTS` and `NEEDS_MEMORY` spell it."""
+        asked = set()
+        for name, declared in OPTIONS.items():
+            value = getattr(self, name)
+            if value is not declared.default and not (isinstance(value, list | dict) and not value):
+                asked |= {name, f"{name}={value!r}"} if isinstance(value, str) else {name}
+        shaped = any(self.l1_ratios) or self.penalty_factor is not None
+        derived = {
+            "lambda": bool(self.penalty),
+            "a penalty": self.penalised,
+            "no strength": not self.penalty and self.C is None,
+            "a shape of penalty": shaped,
+            "a fixed penalty": not self.tuned,
+            "several l1_ratios": len(self.l1_ratios) > 1,
+            "another link": self.link != "logit",
+            "other errors": self.se not in (None, "model"),
+        }
+        return asked | {name for name, holds in derived.items() if holds}
+
+    def require_partitionable(self) -> None:
+        """Refuse the options that need all the rows in one memory."""
+        for feature in sorted(self.features() & NEEDS_MEMORY.keys()):
+            refuse_on_partitions(feature, NEEDS_MEMORY[feature])
+
+    def columns(self) -> dict[str, str]:
+        """The column that each keyword names."""
+        roles = (n for n, each in OPTIONS.items() if each.metavar == "COLUMN")
+        return {role: name for role in roles if (name := getattr(self, role))}
+
+    @property
+    def grouped(self) -> bool:
+        """Whether a row may stand for several observations."""
+        return (self.weights or self.sampling_weights or self.trials) is not None
+
+    @property
+    def tuned(self) -> bool:
+        """Whether cross-validation chooses the penalty."""
+        return self.penalty == "cv"
+
+    @property
+    def penalised(self) -> bool:
+        return bool(self.penalty) or self.C not in (None, inf)
+
+    @property
+    def l1_ratios(self) -> list[float]:
+        return [float(ratio) for ratio in _listed(self.l1_ratio)]
 
 
-def _part(kind: type[T], keywords: Mapping[str, Any]) -> T:
-    names = (field.name for field in fields(kind))  # type: ignore[arg-type]
-    return kind(**{name: keywords[name] for name in names if name in keywords})
+OPTIONS = declared_options(cast(Any, FitSpec))
+
+_EITHER = "Leave out one or the other."
+_NO_ERRORS = "No standard errors hold under a penalty or bounds. Fit without them."
+
+CONFLICTS = {
+    ("lambda", "C"): "penalty and C are two spellings of one setting. Give only one.",
+    ("several l1_ratios", "a fixed penalty"): (
+        "Only penalty='cv' can choose among several values of l1_ratio."
+    ),
+    ("a shape of penalty", "no strength"): (
+        "l1_ratio and penalty_factor shape a penalty, but there is none. Set penalty to a number "
+        "or to 'cv'."
+    ),
+    **{
+        (se, other): f"{se} is not valid with {other}. Leave out se, or use 'hc1'."
+        for se in ("se='model'", "se='quasi'")
+        for other in ("cluster", "sampling_weights")
+    },
+    ("other errors", "a penalty"): _NO_ERRORS,
+    ("other errors", "bounds"): _NO_ERRORS,
+    ("other errors", "strata"): (
+        "strata takes no robust errors: its likelihood already allows for the sets."
+    ),
+    ("method='ml'", "a penalty"): f"method='ml' takes no penalty. {_EITHER}",
+    ("method='firth'", "a penalty"): f"method='firth' takes no penalty. {_EITHER}",
+    (
+        "method='firth'",
+        "bounds",
+    ): "method='firth' takes no bounds. Use a penalty with them.",
+    **{
+        (name, other): f"{name} takes no penalty or bounds. {_EITHER}"
+        for name in ("strata", "nonparallel")
+        for other in ("a penalty", "bounds")
+    },
+    ("weights", "sampling_weights"): (
+        "{both}. Multiply them into sampling_weights, or repeat the rows."
+    ),
+    ("weights", "trials"): "{both}. Multiply the events and the trials by the weights instead.",
+    ("sampling_weights", "trials"): "{both}. Give each outcome its own row and weight instead.",
+    ("strata", "sampling_weights"): "{both}. Fit the matching variables as terms instead.",
+    ("strata", "cluster"): "{both}. The conditional likelihood already allows for the sets.",
+    ("strata", "prevalence"): "{both}. A conditional model has no intercept to correct.",
+    ("sampling_weights", "prevalence"): (
+        "{both}. The weights already restore the population's shares."
+    ),
+    ("strata", "another link"): "strata is valid only with the logit link.",
+    ("prevalence", "another link"): "prevalence is valid only with the logit link.",
+}
+"""The pairs of `FitSpec.features` that cannot be combined, each with its message."""
+
+NEEDS_MEMORY = {
+    "penalty='cv'": "Give the penalty a number",
+    "missing='impute'": "Leave it out",
+    "strata": "Leave it out",
+    "nonparallel": "Leave it out",
+}
+"""The features that cannot run on partitions, each with its cure."""
+
+FAMILY_KEYWORDS = {"nonparallel": "", "strata": "", "prevalence": " Use sampling_weights."}
+"""The keywords that only some families take, as `Family.keywords` says, with any cure."""
 
 
-def _names(given: Sequence[str] | str | None) -> list[str]:
-    return [given] if isinstance(given, str) else list(given or ())
-
-
-def _kind_of_errors(keywords: Mapping[str, Any]) -> str | None:
-    clustered, sampled = (keywords[name] is not None for name in ("cluster", "sampling_weights"))
-    kind = check_errors(keywords["se"], clustered, sampled)
-    if kind in (None, "model"):
-        return kind
-    if keywords["request"].wanted or keywords["bounds"]:
-        raise OptionError("No standard errors hold under a penalty or bounds. Fit without them.")
-    if keywords["strata"] is not None:
-        raise OptionError(
-            "strata takes no robust errors: its likelihood already allows for the sets."
-        )
-    return kind
+def refuse_on_partitions(what: str, cure: str = "Leave it out") -> NoReturn:
+    """Refuse something that needs all the rows in one memory."""
+    raise OptionError(
+        f"{what} cannot run on partitions, which this data is read in. {cure}, or fit in memory: "
+        "raise the option memory, or use fewer rows."
+    )

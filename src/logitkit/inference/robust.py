@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.errors import DataError, OptionError, require_choice
+from logitkit.errors import DataError, OptionError
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.distributions import chi2_columns
 from logitkit.inference.residuals import Residuals, over_residuals
@@ -36,16 +36,6 @@ class _Clusters(NamedTuple):
     complete: int
     names: Integers
     sums: Floats
-
-
-def check_errors(se: str | None, clustered: bool, sampled: bool) -> str | None:
-    """The kind that the user has asked for, if it suits the other options."""
-    se = se.lower() if isinstance(se, str) else se
-    require_choice("se", se, (None, "model", "quasi", *_POWERS))
-    if se in ("model", "quasi") and (clustered or sampled):
-        cause = "cluster" if clustered else "sampling_weights"
-        raise OptionError(f"se={se!r} is not valid with {cause}. Leave out se, or use 'hc1'.")
-    return se
 
 
 def needs_sandwich(se: str | None, sample: Sample) -> bool:

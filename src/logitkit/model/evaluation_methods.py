@@ -1,10 +1,11 @@
 """The ways in which a model is judged and shown."""
 
-from typing import TYPE_CHECKING, Any, Unpack
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from logitkit.errors import OptionError
 from logitkit.files.access import open_table
-from logitkit.files.options import ReadKeywords, ReadOptions
+from logitkit.files.options import Gaps, ReadOptions
 from logitkit.fitting.fitted_model import FittedModel
 from logitkit.fitting.refitting import Refittable
 from logitkit.report import Evaluation
@@ -30,7 +31,18 @@ class EvaluationMethods:
         return self._refitter
 
     def evaluate(
-        self, data: Any = None, *, unseen: str = "average", **reading: Unpack[ReadKeywords]
+        self,
+        data: Any = None,
+        *,
+        unseen: str = "average",
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        separator: str | None = None,
+        quote: str | None = None,
+        header: bool = True,
+        names: Sequence[str] | None = None,
+        na_values: Gaps = None,
     ) -> Evaluation:
         """How well the model predicts a table that has the outcome; by default, its training rows.
 
@@ -39,8 +51,8 @@ class EvaluationMethods:
         Args:
             data: A table or a file that has the outcome.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
-            reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
-                `quote`, `header`, `names` and `na_values`.
+            sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
+                file, as in `fit`.
 
         Returns:
             The scores, the confusion matrix and the curves.
@@ -50,7 +62,7 @@ class EvaluationMethods:
         """
         if data is None:
             return self._with_rows().training
-        cases, notes = self._fitted.read(open_table(data, ReadOptions(**reading)))
+        cases, notes = self._fitted.read(open_table(data, ReadOptions.among(locals())))
         predictions, n_unseen = self._fitted.predictions(cases, unseen)
         title = f"Performance on {len(cases):,} rows"
         return self._fitted.judge(
@@ -74,8 +86,8 @@ class EvaluationMethods:
             >>> print(model.cross_validate(folds=10))
         """
         refitter = self._with_rows()
-        request = refitter.method.estimation.request
-        key = request.folds if folds is None else folds, request.seed if seed is None else seed
+        spec = refitter.method.spec
+        key = spec.folds if folds is None else folds, spec.seed if seed is None else seed
         if key not in self._validations:
             self._validations[key] = refitter.cross_validated(*key)
         return self._validations[key]

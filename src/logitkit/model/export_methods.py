@@ -1,12 +1,13 @@
 """The ways in which a model or an estimator leaves Python."""
 
+from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 from logitkit.errors import OptionError
 from logitkit.files.atomic import Location, require_apart, write_bytes
-from logitkit.files.options import ReadKeywords, ReadOptions
+from logitkit.files.options import Gaps, ReadOptions
 from logitkit.fitting.fitted_model import FittedModel
 
 if TYPE_CHECKING:
@@ -58,7 +59,14 @@ class ExportMethods:
         threshold: float | None = None,
         reasons: int = 0,
         unseen: str = "error",
-        **reading: Unpack[ReadKeywords],
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        separator: str | None = None,
+        quote: str | None = None,
+        header: bool = True,
+        names: Sequence[str] | None = None,
+        na_values: Gaps = None,
     ) -> "Scored":
         """Write every row of a file with its class and probabilities, in flat memory.
 
@@ -72,8 +80,8 @@ class ExportMethods:
             threshold: The probability from which to predict the event; by default the model's.
             reasons: How many contributions to add to each row.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
-            reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
-                `quote`, `header`, `names` and `na_values`.
+            sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
+                file, as in `fit`.
 
         Returns:
             The counts of rows, and of those without a score.
@@ -90,7 +98,7 @@ class ExportMethods:
         require_apart([target], [path])
         program = self._program(threshold, unseen)
         return FileScorer(program.scorer, program.classes, program.threshold, reasons, unseen).run(
-            TableFile(path, ReadOptions(**reading)), target
+            TableFile(path, ReadOptions.among(locals())), target
         )
 
     def _program(self, threshold: float | None, unseen: str) -> "Program":

@@ -1,10 +1,10 @@
 """The fitted model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from logitkit.data.table import Table
 from logitkit.errors import DataError, MissingDataWarning, listing, warn
 from logitkit.files.access import open_table
 from logitkit.files.atomic import Location
-from logitkit.files.options import ReadKeywords, ReadOptions
+from logitkit.files.options import Gaps, ReadOptions
 from logitkit.fitting.fitted_model import FittedModel
 from logitkit.fitting.refitting import Refittable
 from logitkit.formula.inputs import Population
@@ -193,7 +193,18 @@ class Model(ModelBase, ExportMethods):
         )
 
     def predict_proba(
-        self, data: Any, *, unseen: str = "error", **reading: Unpack[ReadKeywords]
+        self,
+        data: Any,
+        *,
+        unseen: str = "error",
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        separator: str | None = None,
+        quote: str | None = None,
+        header: bool = True,
+        names: Sequence[str] | None = None,
+        na_values: Gaps = None,
     ) -> Floats:
         """Rows by `classes`. Columns are matched by name; a row with a missing value gets NaN.
 
@@ -203,8 +214,8 @@ class Model(ModelBase, ExportMethods):
         Args:
             data: A table, or the path of a file.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
-            reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
-                `quote`, `header`, `names` and `na_values`.
+            sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
+                file, as in `fit`.
 
         Returns:
             An array of rows by classes.
@@ -213,18 +224,29 @@ class Model(ModelBase, ExportMethods):
             >>> model.predict_proba({"age": [60], "group": ["a"]})
         """
         self._findings.require_probabilities()
-        return self._score(Predictor.probabilities, data, unseen, reading)
+        return self._score(Predictor.probabilities, data, unseen, ReadOptions.among(locals()))
 
     def predict_log_proba(
-        self, data: Any, *, unseen: str = "error", **reading: Unpack[ReadKeywords]
+        self,
+        data: Any,
+        *,
+        unseen: str = "error",
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        separator: str | None = None,
+        quote: str | None = None,
+        header: bool = True,
+        names: Sequence[str] | None = None,
+        na_values: Gaps = None,
     ) -> Floats:
         """The logarithm of `predict_proba`, finite even where that is 0.
 
         Args:
             data: A table, or the path of a file.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
-            reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
-                `quote`, `header`, `names` and `na_values`.
+            sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
+                file, as in `fit`.
 
         Returns:
             An array of rows by classes.
@@ -233,10 +255,21 @@ class Model(ModelBase, ExportMethods):
             >>> model.predict_log_proba(data[:3])
         """
         self._findings.require_probabilities()
-        return self._score(Predictor.log_probabilities, data, unseen, reading)
+        return self._score(Predictor.log_probabilities, data, unseen, ReadOptions.among(locals()))
 
     def predict_linear(
-        self, data: Any, *, unseen: str = "error", **reading: Unpack[ReadKeywords]
+        self,
+        data: Any,
+        *,
+        unseen: str = "error",
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        separator: str | None = None,
+        quote: str | None = None,
+        header: bool = True,
+        names: Sequence[str] | None = None,
+        na_values: Gaps = None,
     ) -> Floats:
         """The linear predictor: for a binary logit, the log-odds.
 
@@ -246,8 +279,8 @@ class Model(ModelBase, ExportMethods):
         Args:
             data: A table, or the path of a file.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
-            reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
-                `quote`, `header`, `names` and `na_values`.
+            sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
+                file, as in `fit`.
 
         Returns:
             An array with a number, or several, for each row.
@@ -256,7 +289,7 @@ class Model(ModelBase, ExportMethods):
             >>> model.predict_linear(data[:3])
         """
         intercepts = self._fitted.scorer.predictor.coefficients.intercepts
-        eta = self._score(Predictor.linear, data, unseen, reading)
+        eta = self._score(Predictor.linear, data, unseen, ReadOptions.among(locals()))
         eta = cast(
             Floats, eta - (intercepts - self._findings.family.reported_intercepts(intercepts))
         )
@@ -268,7 +301,14 @@ class Model(ModelBase, ExportMethods):
         *,
         threshold: float | None = None,
         unseen: str = "error",
-        **reading: Unpack[ReadKeywords],
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        separator: str | None = None,
+        quote: str | None = None,
+        header: bool = True,
+        names: Sequence[str] | None = None,
+        na_values: Gaps = None,
     ) -> NDArray[Any]:
         """Each row's most probable class, or the event from the threshold on; None if unscored.
 
@@ -276,8 +316,8 @@ class Model(ModelBase, ExportMethods):
             data: A table, or the path of a file.
             threshold: The probability from which to predict the event; by default the model's.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
-            reading: The options of `fit` for a file: `sheet`, `encoding`, `decimal`, `separator`,
-                `quote`, `header`, `names` and `na_values`.
+            sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
+                file, as in `fit`.
 
         Returns:
             An array with a class for each row.
@@ -286,7 +326,9 @@ class Model(ModelBase, ExportMethods):
             >>> model.predict(data[:3], threshold=0.3)
         """
         self._findings.require_probabilities()
-        probabilities = self._score(Predictor.probabilities, data, unseen, reading)
+        probabilities = self._score(
+            Predictor.probabilities, data, unseen, ReadOptions.among(locals())
+        )
         classify = partial(
             _classes,
             classes=list(self._findings.classes),
@@ -330,7 +372,7 @@ class Model(ModelBase, ExportMethods):
         way: Callable[[Predictor, Source, Floats | None], Floats],
         data: Any,
         unseen: str,
-        reading: ReadKeywords,
+        reading: ReadOptions,
     ) -> Floats:
         if is_dask(data):
             light = Model(
@@ -338,9 +380,9 @@ class Model(ModelBase, ExportMethods):
             )
             like = light._encode(open_table(data._meta), unseen).score(way)
             return cast(
-                Floats, lazy_rows(lambda part: light._score(way, part, unseen, {}), data, like)
+                Floats, lazy_rows(lambda part: light._score(way, part, unseen, reading), data, like)
             )
-        return self._encode(open_table(data, ReadOptions(**reading)), unseen).score(way)
+        return self._encode(open_table(data, reading), unseen).score(way)
 
     def _new_rows(self, data: Any) -> tuple[Population, Any]:
         table = open_table(data)

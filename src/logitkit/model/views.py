@@ -8,6 +8,7 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.data.columns import Column, factorise, row_place
 from logitkit.errors import OptionError, listing
+from logitkit.fitting.penalty import factors_of
 from logitkit.fitting.refitting import Refittable
 from logitkit.formula.comparisons import RATIO_OF_RATIOS
 from logitkit.formula.inputs import Population
@@ -175,7 +176,7 @@ def penalty_path(refitter: Refittable) -> tuple[Floats, Floats, list[str | None]
     found, problem, names = result.findings, result.rows().problem, result.design.names()
     if (penalty := found.penalty) is None:
         raise OptionError("The model has no penalty. Fit it with one, such as penalty='cv'.")
-    penalty_factors = refitter.method.estimation.request.penalty_factors(result.design)
+    penalty_factors = factors_of(refitter.method.spec, result.design)
     with numerics():
         path = PenaltyPath(problem, penalty.scale, penalty_factors)
         strongest, weakest = path.span(penalty.l1_ratio)

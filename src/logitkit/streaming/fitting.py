@@ -15,11 +15,9 @@ from logitkit.data.observations import complete_rows
 from logitkit.data.outcome import refuse_typos, require_classes, totals_error
 from logitkit.errors import DataError, OptionError
 from logitkit.evaluation import ThresholdRule
-from logitkit.evaluation.folds import require_folds, require_share
 from logitkit.evaluation.pooling import Pooled
 from logitkit.families.base import weighted
-from logitkit.fitting.encoding import EncodingSpec, Training, sampling_notes
-from logitkit.fitting.estimation import EstimationSpec
+from logitkit.fitting.encoding import Encoder, Training, sampling_notes
 from logitkit.fitting.fitted_model import FittedModel
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.reading import (
@@ -31,8 +29,8 @@ from logitkit.fitting.reading import (
     read_cases,
 )
 from logitkit.fitting.refitting import Pipeline
-from logitkit.fitting.roles import ColumnRoles
-from logitkit.fitting.spec import FitSpec
+from logitkit.fitting.roles import prevalences, settle_weights
+from logitkit.fitting.spec import FitSpec, refuse_on_partitions
 from logitkit.formula.design import Design, KnownStatistics
 from logitkit.formula.expressions import Variable
 from logitkit.formula.functions import Standardiser, function_of
@@ -44,9 +42,10 @@ from logitkit.inference.findings import Grouping
 from logitkit.inference.sample import PartitionedSample
 from logitkit.optimize import Coefficients
 from logitkit.optimize.partitioned import Partitioned, sample_rate
+from logitkit.options import require_folds
 from logitkit.partitions import Partitions
 from logitkit.report import Evaluation
-from logitkit.streaming.merged_schema import MergedSchema, column_request, refuse, standardisers
+from logitkit.streaming.merged_schema import MergedSchema, column_request, standardisers
 from logitkit.streaming.pieces import CLUSTER, ColumnRequest, Piece, TableScan
 from logitkit.streaming.row_statistics import RowStatistics, Selection, Split, row_statistics
 from logitkit.streaming.sources import Stream
@@ -64,7 +63,7 @@ class _Encoder:
     """From a piece to what the solvers read. It goes to the workers."""
 
     selection: Selection
-    encoding: EncodingSpec
+    encoding: Encoder
     design: Design
     classes: tuple[Any, ...]
     mean_weight: float
@@ -100,7 +99,7 @@ class PartitionedRefitter:
         raise OptionError(NO_ROWS)
 
     def optimism(self, samples: int, seed: int) -> NoReturn:
-        refuse("The bootstrap")
+        refuse_on_partitions("The bootstrap")
 
     def fit(
         self, parts: Partitions, without: Floats | None = None, start: Coefficients | None = None
@@ -114,7 +113,7 @@ class PartitionedRefitter:
                 replace(encoder, selection=replace(encoder.selection, split=self.holdout)),
                 without,
             )
-            method = replace(method, estimation=replace(method.estimation, inferred=False))
+            method = method.with_options(needs_errors=False)
         counts, totals = sums[:, 0].astype(np.intp), sums[:, 1] / encoder.mean_weight
         if not counts.all():
             raise DataError("Some class has too few rows to hold any out.")
@@ -144,7 +143,7 @@ class PartitionedRefitter:
             if cases.trials is None
             else Grouping(self.statistics.n_rows, *self.statistics.grouping[1:].tolist()),
         )
-        notes = sampling_notes(encoding.roles, spread, encoder.classes)
+        notes = sampling_notes(encoding.spec, spread, encoder.classes)
         training = Training(
             spread, encoder.design, encoding.formula.outcome.name, encoder.classes, notes, False
         )
@@ -163,7 +162,7 @@ class PartitionedRefitter:
     def _judged(self, parts: Partitions, tester: FittedModel, split: Split | None) -> Evaluation:
         """One pass scores the model's own rows, and the held-out ones by a model without them."""
         encoder, totals = self.encoder, np.array(self.fitted.result.findings.totals)
-        shares = self.method.encoding.roles.shares(encoder.classes, self.fitted.outcome.name)
+        shares = prevalences(self.method.encoding.spec, encoder.classes, self.fitted.outcome.name)
         ratios = None if shares is None else shares * totals.sum() / totals
         other = replace(encoder, selection=replace(encoder.selection, split=split))
         models = [
@@ -208,27 +207,15 @@ class PartitionedRefitter:
 
     def cross_validated(self, folds: int, seed: int) -> Evaluation:
         """One holdout, by a refit that starts from the model and shares its design."""
-        require_folds(folds)
+        require_folds("folds", folds)
         if Split(1 / folds, seed) != self.holdout or self.encoder.selection.split is not None:
-            refuse("A second way to split the rows", "Give fit the folds and the seed")
+            refuse_on_partitions(
+                "A second way to split the rows", "Give fit the folds and the seed"
+            )
         sums = np.array([self.statistics.classes[label][2:] for label in self.encoder.classes])
         with self._parts() as parts:
             refit = self.fit(parts, sums, self.fitted.scorer.predictor.coefficients)
             return self._judged(parts, refit, self.holdout)
-
-
-def _require_possible(
-    roles: ColumnRoles, estimation: EstimationSpec, threshold: ThresholdRule | None
-) -> None:
-    request = estimation.request
-    if request.tuned:
-        refuse("penalty='cv'", "Give the penalty a number")
-    if roles.missing == "impute":
-        refuse("missing='impute'")
-    if roles.strata or roles.nonparallel:
-        refuse("strata" if roles.strata else "nonparallel")
-    if threshold is not None and threshold.kind != "fixed":
-        refuse("Choosing a threshold", "Give it a number")
 
 
 def _known(
@@ -259,31 +246,31 @@ def _outcome_values(statistics: RowStatistics, schema: MergedSchema) -> Column:
     return np.array(list(statistics.classes))
 
 
-def _settled(roles: ColumnRoles, outcome: Variable, scan: TableScan) -> ColumnRoles:
+def _settled(spec: FitSpec, outcome: Variable, scan: TableScan) -> FitSpec:
     """What `weights` means. An outcome that is a ratio is taken to hold shares."""
     values = scan.columns[outcome.columns[0]].facts
     shares = values is not None and not values.whole and 0 <= values.low <= values.high <= 1
     if outcome.tree is not None:
-        shares = not outcome.stepwise and roles.weights in outcome.columns
-    weights = None if roles.weights is None else scan.columns[roles.weights].facts
-    return roles.settled(shares, weights is not None and not weights.whole)
+        shares = not outcome.stepwise and spec.weights in outcome.columns
+    weights = None if spec.weights is None else scan.columns[spec.weights].facts
+    return settle_weights(spec, shares, weights is not None and not weights.whole)
 
 
 def _refuse_foreign_rows(
     outcome: Column,
     variable: Variable,
-    roles: ColumnRoles,
+    spec: FitSpec,
     statistics: RowStatistics,
     sample: dict[str, Column],
     place: Callable[[int], str],
 ) -> None:
     """A mistyped class, or a row of totals. The sample has rows of every class."""
     weights = np.array([sums[1] for sums in statistics.classes.values()])
-    if roles.trials is not None:
+    if spec.trials is not None:
         trials, events, where = statistics.largest
         if statistics.n_rows >= 4 and (2 * trials, 2 * events) == (weights.sum(), weights[1]):
             raise totals_error(variable.name, where)
-    elif isinstance(outcome, Factor) and roles.levels is None and variable.tree is None:
+    elif isinstance(outcome, Factor) and spec.levels is None and variable.tree is None:
         sampled = factorise(sample[variable.columns[0]]).reordered(outcome.codes)
         refuse_typos(sampled, weights, variable.name, place)
 
@@ -292,19 +279,20 @@ def fit_streamed(
     formula: str | Target, stream: Stream, spec: FitSpec
 ) -> tuple[PartitionedRefitter, ReadingNotes, Evaluation | None]:
     """Read the table, count what the model uses, and then fit."""
-    roles, estimation, threshold = spec.roles, spec.estimation, spec.threshold
-    _require_possible(roles, estimation, threshold)
-    request, (head, origin) = estimation.request, stream.head()
-    split = None if spec.test_size is None else Split(require_share(spec.test_size), request.seed)
+    spec.require_partitionable()
+    if spec.threshold is not None and ThresholdRule.read(spec.threshold).kind != "fixed":
+        refuse_on_partitions("Choosing a threshold", "Give it a number")
+    head, origin = stream.head()
+    split = None if spec.test_size is None else Split(spec.test_size, spec.seed)
     wanted, holdout = (
-        column_request(formula, head, origin, roles),
-        Split(1 / request.folds, request.seed),
+        column_request(formula, head, origin, spec),
+        Split(1 / spec.folds, spec.seed),
     )
     with stream.opened(wanted) as (parts, scan):
-        schema = MergedSchema.of(formula, head, roles, scan)
-        roles = _settled(roles, schema.formula.outcome, scan)
-        named = roles.named() | ({"cluster": CLUSTER} if roles.cluster else {})
-        selection = Selection(schema, named, roles.missing == "error", split)
+        schema = MergedSchema.of(formula, head, spec, scan)
+        spec = _settled(spec, schema.formula.outcome, scan)
+        named = spec.columns() | ({"cluster": CLUSTER} if spec.cluster else {})
+        selection = Selection(schema, named, spec.missing == "error", split)
         calls, name = standardisers(schema.formula), schema.formula.outcome.name
         rate = sample_rate(sum(scan.sizes.values()), len(selection.inputs))
         count = partial(
@@ -315,25 +303,25 @@ def fit_streamed(
             raise DataError(
                 f"No rows are left: every one has a missing value ({gaps(statistics.missing)})."
             )
-        counted = roles.weights or roles.trials
-        if split and counted and not roles.cluster and statistics.n_rows < _FEWEST_COUNTED_ROWS:
-            refuse("test_size on a small table of counts")
+        counted = spec.weights or spec.trials
+        if split and counted and not spec.cluster and statistics.n_rows < _FEWEST_COUNTED_ROWS:
+            refuse_on_partitions("test_size on a small table of counts")
         require_classes([label for label, sums in statistics.classes.items() if sums[0]], name)
         outcome, (columns, shares, place) = (
             _outcome_values(statistics, schema),
             statistics.sampled_rows(),
         )
-        _refuse_foreign_rows(outcome, schema.formula.outcome, roles, statistics, columns, place)
+        _refuse_foreign_rows(outcome, schema.formula.outcome, spec, statistics, columns, place)
         n_numeric = len(schema.numbers.intersection(schema.formula.dotted))
-        if not roles.grouped and may_be_table_of_counts(statistics.n_rows, head.names, n_numeric):
-            read_cases(formula, stream.whole(), roles)  # which refuses one
-        _, classes, family = classes_of(outcome, name, roles)
-        encoding = EncodingSpec(schema.formula, family, roles, schema.formats)
-        method = Pipeline(encoding, estimation, threshold)
+        if not spec.grouped and may_be_table_of_counts(statistics.n_rows, head.names, n_numeric):
+            read_cases(formula, stream.whole(), spec)  # which refuses one
+        _, classes, family = classes_of(outcome, name, spec)
+        encoding = Encoder(schema.formula, family, spec, schema.formats)
+        method = Pipeline(encoding)
 
         columns, known = _known(statistics, columns, list(calls))
         weight = sum(sums[1] for sums in statistics.classes.values())
-        mean_weight = weight / statistics.n_rows if roles.sampling_weights else 1.0
+        mean_weight = weight / statistics.n_rows if spec.sampling_weights else 1.0
         rows = complete_rows(Piece(columns, len(shares), (0, 0), "a sample", None), columns)
         cases = replace(selection.cases(rows, classes, mean_weight), place=place)
         encoder = _Encoder(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -12,23 +12,15 @@ from logitkit.data.columns import Column, Factor, factorise
 from logitkit.data.formats import ColumnFormat
 from logitkit.data.labels import in_order, merge_spellings
 from logitkit.data.table import Table, spelling_notes
-from logitkit.errors import DataError, OptionError
+from logitkit.errors import DataError
 from logitkit.fitting.reading import arithmetic_columns, label_uses, quotable
-from logitkit.fitting.roles import ColumnRoles
+from logitkit.fitting.spec import FitSpec, refuse_on_partitions
 from logitkit.formula.expressions import Variable, options_of
 from logitkit.formula.functions import Standardiser, function_of
 from logitkit.formula.screening import reason_from
 from logitkit.formula.syntax import Call, Expression, spelled, walk
 from logitkit.formula.terms import Formula, Target, parse
 from logitkit.streaming.pieces import MOST_LEVELS, ColumnRequest, ColumnScan, Key, Piece, TableScan
-
-
-def refuse(what: str, cure: str = "Leave it out") -> NoReturn:
-    """Something that needs all the rows in one memory."""
-    raise OptionError(
-        f"{what} cannot run on partitions, which this data is read in. {cure}, or fit in memory: "
-        "raise the option memory, or use fewer rows."
-    )
 
 
 def _calls(tree: Expression | None) -> Iterator[Call]:
@@ -41,13 +33,13 @@ def standardisers(formula: Formula) -> dict[Call, Variable]:
     for variable in (formula.outcome, *(variable for term in formula.terms for variable in term)):
         for call in _calls(variable.tree):
             if (cure := function_of(call).cure_on_partitions(call, options_of(call))) is not None:
-                refuse(spelled(call), cure)
+                refuse_on_partitions(spelled(call), cure)
             if _standardises(call):
                 if (
                     any(map(_standardises, _calls(call.arguments[0])))
                     or variable is formula.outcome
                 ):
-                    refuse(spelled(call))
+                    refuse_on_partitions(spelled(call))
                 found[call] = Variable.of(call.arguments[0])
     return found
 
@@ -56,23 +48,21 @@ def _standardises(call: Call) -> bool:
     return isinstance(function_of(call), Standardiser)
 
 
-def _others(head: Table, roles: ColumnRoles, outcome: Sequence[str]) -> list[str]:
-    taken = {head.resolve(name) for name in (*outcome, *roles.named().values(), *roles.ignore)}
+def _others(head: Table, spec: FitSpec, outcome: Sequence[str]) -> list[str]:
+    taken = {head.resolve(name) for name in (*outcome, *spec.columns().values(), *spec.ignore)}
     return [name for name in head.names if name not in taken]
 
 
-def column_request(
-    formula: str | Target, head: Table, origin: str, roles: ColumnRoles
-) -> ColumnRequest:
+def column_request(formula: str | Target, head: Table, origin: str, spec: FitSpec) -> ColumnRequest:
     """Every column that the formula may turn out to use."""
-    parsed = parse(formula, head, lambda outcome, _: _others(head, roles, outcome))
+    parsed = parse(formula, head, lambda outcome, _: _others(head, spec, outcome))
     standardisers(parsed)
-    categorical, uses = {head.resolve(name) for name in roles.categorical}, label_uses(parsed)
+    categorical, uses = {head.resolve(name) for name in spec.categorical}, label_uses(parsed)
     labels = frozenset(name for name in uses if head.resolve(name) in categorical or uses[name])
     computed = frozenset(arithmetic_columns(parsed))
-    for name in roles.named().values():
+    for name in spec.columns().values():
         head.resolve(name)
-    return ColumnRequest(tuple(head.names), origin, tuple(uses), labels, computed, roles.named())
+    return ColumnRequest(tuple(head.names), origin, tuple(uses), labels, computed, spec.columns())
 
 
 @dataclass(frozen=True)
@@ -89,21 +79,21 @@ class MergedSchema:
 
     @classmethod
     def of(
-        cls, formula: str | Target, head: Table, roles: ColumnRoles, scan: TableScan
+        cls, formula: str | Target, head: Table, spec: FitSpec, scan: TableScan
     ) -> "MergedSchema":
         """From the first pass."""
-        left_out = {head.resolve(name): "ignored" for name in roles.ignore}
+        left_out = {head.resolve(name): "ignored" for name in spec.ignore}
         seen = {head.resolve(name): column for name, column in scan.columns.items()}
 
         def screened(outcome: Sequence[str], _: Sequence[str]) -> list[str]:
-            names = _others(head, roles, outcome)
+            names = _others(head, spec, outcome)
             for name in filter(seen.__contains__, names):
-                if reason := _reason(name, seen[name], scan.n_present, roles.grouped):
+                if reason := _reason(name, seen[name], scan.n_present, spec.grouped):
                     left_out[name] = reason
             return [name for name in names if name not in left_out]
 
         parsed, factors, numbers = parse(formula, head, screened), {}, set()
-        used = [*label_uses(parsed), *(n for n in roles.named().values() if n in scan.columns)]
+        used = [*label_uses(parsed), *(n for n in spec.columns().values() if n in scan.columns)]
         formats, notes = dict[str, ColumnFormat](), dict[str, list[str]]()
         for name in used:
             column = scan.columns[name]

@@ -1,0 +1,52 @@
+"""From the options of a fit to its penalty, which cross-validation may choose."""
+
+import numpy as np
+
+from logitkit.errors import OptionError
+from logitkit.evaluation import Tuner, Tuning, make_folds
+from logitkit.fitting.encoding import Training
+from logitkit.fitting.spec import FitSpec
+from logitkit.formula.design import Design
+from logitkit.formula.settings import read_factors
+from logitkit.optimize.problem import RemoteSource
+from logitkit.penalties.elastic_net import ElasticNet, PenaltyFactors
+
+_GRID = 25
+
+
+def factors_of(spec: FitSpec, design: Design) -> PenaltyFactors:
+    """Unless a scale is asked for by name, words keep their tf-idf weights."""
+    columns, unscaled = sum(map(len, design.spans())), None
+    if spec.scale == "auto" and (texts := design.texts()):
+        unscaled = np.zeros(columns, bool)
+        unscaled[np.concatenate([design.find(name) for name in texts])] = True
+    return PenaltyFactors(read_factors(spec.penalty_factor, columns, design.find), unscaled)
+
+
+def choose_penalty(
+    spec: FitSpec, training: Training, penalty_factors: PenaltyFactors
+) -> tuple[ElasticNet | None, Tuning | None]:
+    """The penalty, and the cross-validation that chose it if there was one."""
+    if not spec.penalised:
+        return None, None
+    sample = training.sample
+    problem, ratios = sample.problem, spec.l1_ratios
+    scale = spec.scale
+    if scale == "auto":
+        all_words = penalty_factors.unscaled is not None and penalty_factors.unscaled.all()
+        scale = "standard" if spec.C is None and not all_words else None
+    if not spec.tuned:
+        C = spec.C or 1 / (float(spec.penalty) * float(problem.totals().sum()))
+        return ElasticNet(float(C), ratios[0], scale), None
+    if isinstance(problem.source, RemoteSource):
+        raise OptionError("penalty='cv' cannot run on partitions.")
+    groups = sample.clusters
+    if groups is None and sample.trials is not None:
+        groups = np.arange(len(sample.trials))  # a row's events and non-events stay together
+    groups = None if groups is None else sample.per_problem_row(groups)
+    folds = list(make_folds(problem.labels, spec.folds, spec.seed, groups, sample.repeats))
+    tuner = Tuner(
+        problem, training.classes, folds, ratios, scale, penalty_factors, same_lambda=True
+    )
+    tuning = tuner.run(_GRID)
+    return ElasticNet(*tuning.choice(spec.rule), scale), tuning
