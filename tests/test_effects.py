@@ -18,10 +18,8 @@ FORMULA = "y ~ bs(x, df=4) + x:z + z + log(w) * g"
 
 
 def with_values(model, values):
-    fitted, result = model._fitted, model._fitted.result
-    findings = replace(result.findings, estimates=result.findings.estimates.with_values(values))
-    predictor = replace(result, findings=findings).response.predictor()
-    return lk.Model(replace(fitted, scorer=replace(fitted.scorer, predictor=predictor)))
+    result = model._fitted
+    return lk.Model(replace(result, estimates=result.estimates.with_values(values)))
 
 
 @pytest.mark.parametrize(

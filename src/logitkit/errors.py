@@ -93,6 +93,19 @@ def listing(items: Iterable[object], most: int = 10) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def counted(counts: Iterable[tuple[str, int]]) -> str:
+    """Names with their numbers, for a message."""
+    return ", ".join(f"{name}: {count:,}" for name, count in counts)
+
+
+def separation_message(columns: Iterable[str], outcome: str) -> str:
+    """What an error or a warning about separation starts with."""
+    return (
+        f"Separation: {listing(columns, 20)} can predict {outcome} perfectly for some or all rows, "
+        "so no finite maximum-likelihood estimate exists."
+    )
+
+
 def excerpt(text: str, most: int = 120) -> str:
     """The start of a text that may be too long for a message."""
     return text if len(text) <= most else f"{text[:most]}..."

@@ -17,7 +17,7 @@ Syntax = Literal[
     "word or none",
     "texts",
     "numbers",
-    "text by name",
+    "level by column",
     "number by name",
     "limits by name",
     "number, or by name",

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,14 +9,11 @@ from logitkit.data.frames import is_frame
 from logitkit.data.table import Table
 from logitkit.errors import (
     LeakageWarning,
-    MissingCodeWarning,
     SeparationWarning,
 )
 from logitkit.files.access import open_table
 from logitkit.files.options import Gaps, ReadOptions
-from logitkit.fitting.fitted_model import FittedModel
 from logitkit.fitting.in_memory import fit_table
-from logitkit.fitting.reading import ReadingNotes
 from logitkit.fitting.spec import (
     Errors,
     FamilyName,
@@ -30,8 +26,10 @@ from logitkit.fitting.spec import (
 )
 from logitkit.formula.terms import Target
 from logitkit.model.model import Model
+from logitkit.notes import Alert, Note
 from logitkit.options import declared_options
 from logitkit.partitions.cluster import is_dask
+from logitkit.report.notes import sentence
 
 if TYPE_CHECKING:
     from logitkit.streaming import Stream
@@ -140,12 +138,13 @@ def fit(
     arguments = dict(locals())
     spec = FitSpec.of(arguments)
     if (stream := open_stream(data, spec.reading, memory, scheduler)) is None:
-        refitter, notes, test = fit_table(formula, open_table(data, spec.reading), spec)
+        refitter, test = fit_table(formula, open_table(data, spec.reading), spec)
     else:
         from logitkit.streaming import fit_streamed
 
-        refitter, notes, test = fit_streamed(formula, stream, spec)
-    return Model(_with_notes(refitter.fitted, notes), refitter, test, _call(arguments))
+        refitter, test = fit_streamed(formula, stream, spec)
+    _warn(refitter.fitted.notes)
+    return Model(refitter.fitted, refitter, test, _call(arguments))
 
 
 def open_stream(
@@ -176,22 +175,13 @@ def _call(arguments: Mapping[str, Any]) -> str:
     return f"lk.fit({', '.join(shown)})"
 
 
-def _with_notes(fitted: FittedModel, account: ReadingNotes) -> FittedModel:
-    """Add what became of the table, and warn of what the caller must not miss."""
-    found = fitted.result.findings
-    single = {
-        variable.name: "constant"
-        for variable, coding in fitted.result.design.codings.items()
-        if coding.levels is not None and len(coding.levels) == 1
-    }
-    reasons = ", ".join(f"{name} ({why})" for name, why in {**account.left_out, **single}.items())
-    notes = (*account.notes, *([f"Left out: {reasons}"] if reasons else ()), *found.notes)
-    if found.warnings:
-        warnings.warn(" ".join([*found.warnings, *account.leaks]), SeparationWarning, stacklevel=3)
-    elif account.leaks:
-        warnings.warn(" ".join(account.leaks), LeakageWarning, stacklevel=3)
-    if account.codes:
-        warnings.warn(" ".join(account.codes), MissingCodeWarning, stacklevel=3)
-    found = replace(found, warnings=(*account.codes, *found.warnings, *account.leaks), notes=notes)
-    result = replace(fitted.result, findings=found)
-    return replace(fitted, result=result, n_dropped=account.n_dropped, left_out=account.left_out)
+def _warn(notes: Sequence[Note]) -> None:
+    """One warning for each category. A leak goes with the separation that it causes."""
+    messages: dict[type[Warning], list[str]] = {}
+    for note in notes:
+        if isinstance(note, Alert):
+            merged = note.category is LeakageWarning and SeparationWarning in messages
+            category = SeparationWarning if merged else note.category
+            messages.setdefault(category, []).append(sentence(note))
+    for category, texts in messages.items():
+        warnings.warn(" ".join(texts), category, stacklevel=3)

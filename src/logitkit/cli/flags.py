@@ -119,9 +119,9 @@ _SYNTAXES: dict[Syntax, tuple[Any, Callable[[Any, str], Any]]] = {
     "word or none": (str, lambda given, _: None if given.lower() == "none" else given),
     "texts": (list[str], lambda given, _: items(given)),
     "numbers": (str, lambda given, name: [number(each, name) for each in given.split(",")]),
-    "text by name": (
+    "level by column": (
         list[str],
-        lambda given, name: pairs(given, name, "NAME=TEXT", lambda t, _: t),
+        lambda given, name: pairs(given, name, "COLUMN=LEVEL", lambda t, _: t),
     ),
     "number by name": (list[str], lambda given, name: pairs(given, name, "NAME=NUMBER", number)),
     "limits by name": (list[str], lambda given, name: pairs(given, name, "NAME=LOW:HIGH", limits)),

@@ -11,7 +11,8 @@ from logitkit.arrays import Floats, Mask
 from logitkit.data.columns import Column, Factor, Unusable, sorted_factor
 from logitkit.data.formats import MISSING, MISSING_NUMBER, CellStyle, ColumnFormat
 from logitkit.data.labels import in_order, merge_spellings
-from logitkit.errors import DataError, listing
+from logitkit.errors import DataError
+from logitkit.notes import Note, PointsAssumed, ReadAsLabels, ReadAsMissing
 
 if TYPE_CHECKING:
     import polars as pl
@@ -78,7 +79,7 @@ class ColumnReader:
     ) -> None:
         self._style, self._place = style, place
         self.format = ColumnFormat(na_values=na_values, origin=style.origin)
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
 
     def infer(self, text: Text) -> Column | Unusable:
         """Numbers if the cells spell them, and otherwise labels. A stray word is an error."""
@@ -95,8 +96,8 @@ class ColumnReader:
 
                 return Unusable("dates") if are_dates(distinct) else self.labels(text)
         spelled = text.spelled(style, self.format)
-        if reason := self._reason_for_codes(text, spelled):
-            self.notes.append(f"{text.name!r} was read as labels, as {reason}.")
+        if spelled.has_leading_zeros or self._merges_texts(text, spelled):
+            self.notes.append(ReadAsLabels(text.name, spelled.has_leading_zeros))
             return self.labels(text)
         if (strays := text.strays(spelled.stray)) is None:
             return self.numbers(text, spelled)
@@ -120,23 +121,20 @@ class ColumnReader:
             "categorical."
         )
 
-    def _reason_for_codes(self, text: Text, spelled: "ParsedNumbers") -> str | None:
-        """Why making numbers of these cells would lose something."""
-        if spelled.has_leading_zeros:
-            return "some of its numbers have leading zeros"
+    def _merges_texts(self, text: Text, spelled: "ParsedNumbers") -> bool:
+        """Whether some cells differ as texts, but spell one number."""
         if self._style.delimited:  # all its cells are text, so 1.5 and 1.50 mean nothing by it
-            return None
+            return False
         plain = spelled.cells.cast(float, strict=False).is_not_nan().fill_null(False).to_numpy()
         plain = plain if text.typed is None else plain & ~text.typed
         spellings = spelled.cells.filter(plain).n_unique()
-        merges = spellings > len(np.unique(spelled.point[plain]))
-        return "some of its texts differ but spell one number" if merges else None
+        return spellings > len(np.unique(spelled.point[plain]))
 
     def numbers(self, text: Text, spelled: "ParsedNumbers") -> Floats:
         """Cells that are known to be numbers."""
         mark, assumed = spelled.learn_mark(self._style, self._place)
         if assumed:
-            self.notes.append(f"In {text.name!r}, points were taken as decimal marks.")
+            self.notes.append(PointsAssumed(text.name))
         values = spelled.comma if mark == "," else spelled.point
         punctuated = spelled.punctuated or mark == ","
         self.format = self.format._replace(decimal=mark, punctuated=punctuated)
@@ -167,10 +165,7 @@ class ColumnReader:
         if gaps is None and self._style.delimited:
             gaps, cells = MISSING, {str(level).strip() for level in factor.levels}
             if found := [gap for gap in gaps if gap in cells]:
-                self.notes.append(
-                    f"In {text.name!r}, {listing(found)} was read as missing. To keep it as a "
-                    "level, list the spellings of missing in na_values."
-                )
+                self.notes.append(ReadAsMissing(text.name, tuple(found)))
         factor = without(factor, {"", *(gaps or ())})
         if not self._style.declares_text:
             factor = renamed(factor, [level.strip(" ") for level in factor.levels])

@@ -84,6 +84,11 @@ def rows_with_weight(
     return weights.astype(bool)
 
 
+def sampling_weights(weights: Floats, mean: float | None = None) -> Floats:
+    """Scaled to a mean of 1, as they count no observations. `mean` is that of all partitions."""
+    return np.asarray(weights / (weights.mean() if mean is None else mean))
+
+
 def has_fractions(weights: Floats) -> bool:
     """Whether they cannot be counts. Products such as 0.1 * 30 are whole, rounding aside."""
     return any(

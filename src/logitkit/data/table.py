@@ -14,7 +14,8 @@ from logitkit.data.cells import ColumnReader, Text, renamed, without
 from logitkit.data.columns import Column, Factor, Unusable, row_place
 from logitkit.data.formats import MISSING, MISSING_NUMBER, CellStyle, ColumnFormat
 from logitkit.data.labels import find_loosely, number_of
-from logitkit.errors import DataError, listing, suggestion
+from logitkit.errors import DataError, suggestion
+from logitkit.notes import Note, SpellingsMerged
 
 T = TypeVar("T")
 Cells = Column | Text | Unusable
@@ -31,7 +32,7 @@ class Table(ABC):
 
     def __init__(self, names: Sequence[str], n_rows: int, style: CellStyle) -> None:
         self.names, self.n_rows, self.style = list(names), n_rows, style
-        self.layout_notes: list[str] = []
+        self.layout_notes: list[Note] = []
         """What was skipped or filled in to find the table."""
         self._places = {name: place for place, name in enumerate(names)}
         self._repeated = {name for name, uses in Counter(names).items() if uses > 1}
@@ -130,7 +131,7 @@ class Table(ABC):
         kind = found.kind or ("booleans" if boolean else "numbers")
         return found._replace(kind=kind, size=_size(column))
 
-    def notes_on(self, name: str, spellings: bool = True) -> list[str]:
+    def notes_on(self, name: str, spellings: bool = True) -> list[Note]:
         """What reading changed in a column, or assumed of it."""
         if (reader := self._readers.get(self.resolve(name))) is None:
             return []
@@ -199,10 +200,10 @@ class Table(ABC):
         return numbers
 
 
-def spelling_notes(name: str, spellings: Mapping[str, str]) -> list[str]:
+def spelling_notes(name: str, spellings: Mapping[str, str]) -> list[Note]:
     """The note on the labels that were merged, if any were."""
     merged = sorted(set(spellings.values()))
-    return [f"In {name!r}, other spellings were read as {listing(merged)}."] if merged else []
+    return [SpellingsMerged(name, tuple(merged))] if merged else []
 
 
 def _usable(name: str, cells: T | Unusable) -> T:

@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from logitkit.arrays import Floats
 from logitkit.data.frames import as_table, is_pandas
+from logitkit.dataset import Training
 from logitkit.errors import (
     OptionError,
     RedundancyWarning,
@@ -24,26 +25,24 @@ from logitkit.errors import (
     listing,
     require_choice,
 )
+from logitkit.estimators.deferred import DeferredResult, failure
 from logitkit.estimators.distributed import accuracy_on_dask, lazily
 from logitkit.estimators.features import Features, read_features
-from logitkit.estimators.record import FitContext, InferenceRecord, trouble
 from logitkit.estimators.targets import (
     read_groups,
     require_aligned,
 )
 from logitkit.estimators.training import ArgumentReader, FitArguments, row_index
 from logitkit.files.atomic import Location
-from logitkit.fitting.fitted_model import FittedModel
 from logitkit.fitting.spec import FitSpec
-from logitkit.formula.expressions import Variable
 from logitkit.formula.inputs import Inputs, Population
-from logitkit.inference import FitResult, SolutionSummary
-from logitkit.inference.result import conclude
-from logitkit.inference.sample import PartitionedSample
+from logitkit.inference import FitResult
+from logitkit.inference.conclusion import conclude
 from logitkit.matrices import Source
 from logitkit.model.export_methods import ExportMethods
 from logitkit.model.inference_methods import InferenceMethods
 from logitkit.model_file.plain_data import packed
+from logitkit.notes import Note
 from logitkit.optimize import (
     ESTIMATOR_ACCURACY,
     FULL_ACCURACY,
@@ -57,8 +56,8 @@ from logitkit.optimize import (
 )
 from logitkit.partitions.cluster import is_dask
 from logitkit.penalties.elastic_net import SCALES, ElasticNet
-from logitkit.prediction import Scorer
 from logitkit.report import Evaluation, Summary
+from logitkit.report.notes import sentence
 from logitkit.runtime.threads import get_threads, using_threads
 
 if TYPE_CHECKING:
@@ -116,7 +115,7 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
         from logitkit.model_file.saving import to_json
 
         state = dict(vars(self))
-        if state.pop("_record", None) is not None:
+        if state.pop("_deferred", None) is not None:
             features = state.pop("_features")
             state["_model"] = to_json(self._deployed(), None).decode(), features.design is not None
         return state
@@ -129,15 +128,15 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
             text, encoded = self.__dict__.pop("_model")
             self._attach(from_json(text), encoded)
 
-    def _attach(self, fitted: FittedModel, encoded: bool) -> None:
+    def _attach(self, fitted: FitResult, encoded: bool) -> None:
         """Take on a model that was saved. `encoded` says that its table had labels."""
-        design, names = fitted.result.design, getattr(self, "feature_names_in_", None)
+        design, names = fitted.design, getattr(self, "feature_names_in_", None)
         self._features = Features(
             len(design.inputs),
             None if names is None else names.tolist(),
             design if encoded else None,
         )
-        self._record = InferenceRecord.of(fitted.result, fitted.scorer.means)
+        self._deferred = DeferredResult.of(fitted)
 
     def _coefficients(self) -> Coefficients:
         """Read from the public attributes, which users may have set."""
@@ -182,44 +181,23 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
         """On Dask data. `width` is that of scores, where they are not classes."""
         self._require_fitted()
         light = copy(self)
-        light.__dict__.pop("_record", None)
+        light.__dict__.pop("_deferred", None)
         like = self.classes_[:0] if width is None else np.empty((0, width) if width > 1 else 0)
         return lazily(getattr(light, method), X, like)
 
-    def _fit(
-        self, training: FitArguments, penalty: ElasticNet | None, tuned: str | None = None
-    ) -> None:
+    def _fit(self, training: FitArguments, penalty: ElasticNet | None, *notes: Note) -> None:
         problem, classes = training.problem, training.classes
         if penalty is not None:
             path = PenaltyPath(problem, penalty.scale, training.penalty_factors)
             problem = path.at(penalty.C, penalty.l1_ratio)
-        self._adopt(training, self._solve(problem, classes), penalty, tuned)
+        self._adopt(training, self._solve(problem, classes), penalty, *notes)
 
     def _adopt(
-        self,
-        training: FitArguments,
-        solution: Solution,
-        penalty: ElasticNet | None,
-        tuned: str | None,
+        self, training: FitArguments, solution: Solution, penalty: ElasticNet | None, *notes: Note
     ) -> None:
-        problem, features, classes = training[:3]
-        self._remember(solution, features, classes)
-        context = FitContext(
-            features,
-            classes,
-            penalty,
-            training.weighted,
-            self.class_weight is not None,
-            training.outcome,
-            problem.penalty.bounds is not None,
-            tuned,
-            training.columns,
-            training.index,
-            training.spread,
-            training.fractional,
-        )
-        self._record = InferenceRecord(solution, context, training.present)
-        warn_about(solution, features)
+        self._remember(solution, training.features, training.classes)
+        self._deferred = DeferredResult(solution, training, penalty, *notes)
+        warn_about(solution, training.features)
 
     def _solve(self, problem: Problem, classes: NDArray[Any]) -> Solution:
         start = None
@@ -355,34 +333,25 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
         """
         self._require_fitted()
         errors = FitSpec.of({"se": se, "cluster": None if cluster is None else "cluster"}).se
-        result = self._record.result(rows=False)
-        if cluster is None and (
-            errors is None or errors == "model" == result.findings.covariance.kind
-        ):
-            return Summary(result.complete)
+        result = self._deferred.result(rows=False)
+        if cluster is None and (errors is None or errors == "model" == result.covariance.kind):
+            return Summary(result.complete.without_rows())
         if errors == "model":
             raise OptionError(
                 "se='model' is not valid with fractional weights. To take them as counts, use "
                 "lk.fit with se='model'."
             )
-        result = self._result()
-        (maximum, sample), found = self._record.exact(), result.findings
-        if cluster is not None and isinstance(sample, PartitionedSample):
-            raise OptionError("For clustered errors on Dask data, use lk.fit with a Dask frame.")
+        exact = self._deferred.exact()
+        maximum, dataset = exact.top(), exact.rows()
         if cluster is not None:
-            sample = replace(
-                sample, clusters=read_groups(cluster, sample.index, self._record.present)
-            )
-        names = self._features.coef_names()
-        robust = conclude(maximum, sample, names, found.outcome, found.classes, errors)
-        return Summary(
-            replace(
-                robust,
-                references=found.references,
-                notes=found.notes,
-                nonproportional=result.complete.nonproportional,
-            )
-        )
+            if not dataset.in_memory:
+                raise OptionError(
+                    "For clustered errors on Dask data, use lk.fit with a Dask frame."
+                )
+            clusters = read_groups(cluster, dataset.index, self._deferred.present)
+            dataset = replace(dataset, clusters=clusters)
+        training = Training(dataset, exact.design, exact.target, exact.classes, exact.notes)
+        return Summary(conclude(maximum, training, errors).complete.without_rows())
 
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> Evaluation:
         """How well the estimator predicts some rows: accuracy, AUC, calibration and the rest.
@@ -434,17 +403,15 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
 
     def _result(self) -> FitResult:
         self._require_fitted()
-        return self._record.result()
+        return self._deferred.result()
 
-    def _deployed(self) -> FittedModel:
+    def _deployed(self) -> FitResult:
         self._require_fitted()
-        if not hasattr(self, "_record"):
+        if not hasattr(self, "_deferred"):
             raise OptionError(
                 "This needs an estimator that has been fitted, not just given a coef_."
             )
-        result = self._record.result(rows=False)
-        scorer = Scorer(result.design, self._predictor(), self._record.means)
-        return FittedModel(result, scorer, Variable.column(result.findings.outcome))
+        return replace(self._deferred.result(rows=False).complete, predictor=self._predictor())
 
     def _estimator_state(self) -> dict[str, Any]:
         parameters = {}
@@ -487,6 +454,4 @@ def warn_about(solution: Solution, features: Features) -> None:
         warnings.warn(message, RedundancyWarning, stacklevel=5)
     if not solution.converged:
         kind = SeparationWarning if solution.separated else ConvergenceWarning
-        warnings.warn(
-            trouble(SolutionSummary.of(solution), features.coef_names()), kind, stacklevel=5
-        )
+        warnings.warn(sentence(failure(solution, features.coef_names())), kind, stacklevel=5)

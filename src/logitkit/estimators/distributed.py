@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 from logitkit.arrays import Floats, Integers
 from logitkit.data.observations import has_fractions, rows_with_weight
 from logitkit.data.outcome import add_by_class
+from logitkit.dataset import Dataset, PartitionedDataset
+from logitkit.dataset.partitioned import sample_by_class, sample_rate
 from logitkit.errors import DataError, LogitkitError, OptionError
 from logitkit.estimators.targets import Labels, read_labels, read_weights, require_length
 from logitkit.families import Likelihood
-from logitkit.formula.inputs import Population
-from logitkit.inference import Sample
-from logitkit.inference.sample import PartitionedSample
+from logitkit.families.base import weighted
 from logitkit.matrices import Dense
 from logitkit.optimize import Problem
-from logitkit.optimize.partitioned import Partitioned, sample_by_class, sample_rate
 from logitkit.partitions import Local, Partitions, Traffic
 from logitkit.partitions.cluster import Cluster, current_client, is_dask, lazy_rows
 
@@ -91,7 +90,7 @@ def _count(block: _Block, rate: float | None) -> _Count:
     weights = np.ones(len(codes)) if block.weights is None else block.weights
     rows, shares = sample_by_class(codes, rate or min(2000 / len(codes), 1.0))
     sums = np.transpose([counts, np.bincount(codes, weights)])
-    sample = block.X[rows], classes[codes[rows]], shares * weights[rows], shares
+    sample = block.X[rows], classes[codes[rows]], weights[rows], shares
     return _Count(dict(zip(classes.tolist(), sums, strict=True)), [sample], has_fractions(weights))
 
 
@@ -134,59 +133,44 @@ class Distributed:
         rate = sample_rate(max(X.shape[0], 1), self.width) if known else None
         if (count := self._parts.map_reduce(partial(_count, rate=rate), _joined)) is None:
             raise DataError("X has no rows.")
-        self._X, self._y, self._weights, shares = (
+        self._X, self._y, self._weights, self._shares = (
             np.concatenate(parts) for parts in zip(*count.sample, strict=True)
         )
         # Blocks on a cluster are in memory. Others may have to be computed for every pass.
-        self._stride = 1.0 if client is None else float(shares.max())
+        self._on_cluster = client is not None
         self._sums, self.labels = count.classes, read_labels(self._y)
-        self.n_rows = sum(rows for rows, _ in count.classes.values())
         self.fractional = count.fractional
 
-    def totals(self, labels: Labels) -> Floats:
-        """Each class's weight."""
-        return np.array([self._sums[label][1] for label in labels.classes.tolist()])
+    def class_sums(self, labels: Labels) -> Floats:
+        """Each class's rows and weight."""
+        return np.array([self._sums[label] for label in labels.classes.tolist()])
 
-    def sample(
-        self,
-        labels: Labels,
-        factors: Floats | None,
-        likelihood: Likelihood,
-        intercept: bool,
-        sampled: bool,
-    ) -> PartitionedSample:
+    def dataset(
+        self, labels: Labels, factors: Floats | None, likelihood: Likelihood, intercept: bool
+    ) -> PartitionedDataset:
         """`labels` are the sample's, with the classes in order. `factors` reweight the classes."""
         places, names = {label: i for i, label in enumerate(labels.classes.tolist())}, self.names
         if factors is not None and not factors.all():
             raise OptionError("On Dask data, class_weight cannot be 0. Drop that class's rows.")
 
-        def problem(X: Floats, codes: Integers, weights: Floats | None) -> Problem:
-            if factors is not None:
-                weights = factors[codes] * (1.0 if weights is None else weights)
-            counts = np.bincount(codes, minlength=len(places))
-            return Problem(
-                Dense(X, names),
-                codes,
-                counts,
-                likelihood,
-                weights,
-                intercept=intercept,
-            )
-
-        def encode(block: _Block) -> Sample:
-            numbers = np.array([places[label] for label in block.labels.classes.tolist()], np.int16)
-            rows = problem(block.X, numbers[block.labels.codes], block.weights)
-            return Sample(rows, {}, None, sampled=sampled)
-
-        some, parts = problem(self._X, labels.codes, self._weights), self._parts.map(encode)
         if not np.isfinite(self._X).all():
             raise DataError("X contains NaN or infinity. Drop or impute such values first.")
-        counts = np.array([self._sums[label][0] for label in places], np.intp)
-        totals = self.totals(labels) * (1.0 if factors is None else factors)
-        whole = Partitioned.problem(parts, some, counts, totals, self._stride)
-        stand_in = Population(some.source, {}, None, some.weights)
-        return PartitionedSample(
-            whole, {}, None, parts=parts, stand_in=stand_in, units=totals.sum()
+
+        def part(X: Floats, codes: Integers, weights: Floats | None) -> Dataset:
+            if factors is not None:
+                weights = weighted(factors[codes], weights)
+            counts = np.bincount(codes, minlength=len(places))
+            problem = Problem(Dense(X, names), codes, counts, likelihood, weights, None, intercept)
+            return Dataset(problem, {}, None)
+
+        def encode(block: _Block) -> Dataset:
+            numbers = np.array([places[label] for label in block.labels.classes.tolist()], np.int16)
+            return part(block.X, numbers[block.labels.codes], block.weights)
+
+        sample, sums = part(self._X, labels.codes, self._weights), self.class_sums(labels)
+        sums[:, 1] = weighted(sums[:, 1], factors)
+        return PartitionedDataset.of(
+            self._parts.map(encode), sample, self._shares, sums, cheap_passes=self._on_cluster
         )
 
 

@@ -9,9 +9,10 @@ from logitkit.data.labels import find_levels
 from logitkit.data.observations import has_fractions, rows_with_weight
 from logitkit.errors import DataError, OptionError, listing
 from logitkit.estimators.targets import as_vector, read_labels, read_weights, require_aligned
-from logitkit.evaluation import Predictions
-from logitkit.fitting.fitted_model import FittedModel
+from logitkit.fitting.assessment import judge
+from logitkit.fitting.model_frame import ModelFrame
 from logitkit.formula.inputs import Population
+from logitkit.inference import FitResult
 from logitkit.model.model import Model
 from logitkit.partitions.cluster import is_dask
 from logitkit.report import Evaluation
@@ -21,7 +22,7 @@ class Predicts(Protocol):
     """What is needed here of a fitted estimator."""
 
     def predict_proba(self, X: Any) -> Floats: ...
-    def _deployed(self) -> FittedModel: ...
+    def _deployed(self) -> FitResult: ...
     def _new_rows(self, data: Any) -> tuple[Population, Any]: ...
 
 
@@ -48,7 +49,7 @@ def evaluate(estimator: Predicts, X: Any, y: Any, sample_weight: Any) -> Evaluat
     require_aligned(X, y, "y")
     require_aligned(X, sample_weight, "sample_weight")
     probabilities, fitted = estimator.predict_proba(X), estimator._deployed()
-    classes = fitted.result.findings.classes
+    classes = fitted.classes
     n_rows = len(probabilities)
     observed = read_labels(as_vector(y, n_rows))
     places = np.array(find_levels(observed.classes.tolist(), classes))
@@ -57,12 +58,8 @@ def evaluate(estimator: Predicts, X: Any, y: Any, sample_weight: Any) -> Evaluat
         raise DataError(f"y has {strays}, but the estimator's classes are {listing(classes)}.")
     weights = np.ones(n_rows) if sample_weight is None else read_weights(sample_weight, n_rows)
     present = rows_with_weight(weights, "sample_weight")
-    units = np.arange(n_rows) if has_fractions(weights) else None
-    if units is not None:  # sampling weights, which count no observations
-        weights = weights * np.count_nonzero(weights) / weights.sum()
-    decided = probabilities.argmax(1)
-    predictions = Predictions(places[observed.codes], probabilities, decided, weights, units)
-    if present is not None:
-        predictions = predictions.take(np.flatnonzero(present))
-    title = f"Performance on {len(predictions.labels):,} rows"
-    return fitted.judge(predictions, "test", title, [])
+    rows = np.arange(n_rows) if present is None else np.flatnonzero(present)
+    labels, sampled = places[observed.codes[rows]], has_fractions(weights)
+    cases = ModelFrame({}, labels, classes, rows, weights[rows], sampled).normalised()
+    predictions = cases.beside(probabilities[rows], None, None, rows)
+    return judge(fitted, predictions, "test", f"Performance on {len(rows):,} rows", [])

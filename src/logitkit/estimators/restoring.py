@@ -8,7 +8,7 @@ from logitkit.estimators.base import Estimator
 from logitkit.estimators.logistic import LogisticRegression
 from logitkit.estimators.ordinal import OrdinalRegression
 from logitkit.estimators.tuned import LogisticRegressionCV
-from logitkit.fitting.fitted_model import FittedModel
+from logitkit.inference import FitResult
 from logitkit.model_file.plain_data import unpacked
 
 _CLASSES = {
@@ -21,7 +21,7 @@ _ATTRIBUTES = {
 }
 
 
-def restore(fitted: FittedModel, state: dict[str, Any]) -> Estimator:
+def restore(fitted: FitResult, state: dict[str, Any]) -> Estimator:
     """Raises a built-in error if the parts do not fit together."""
     estimator: Estimator = _CLASSES[state["class"]](**unpacked(state["parameters"]))
     for name, value in unpacked(state["attributes"]).items():
@@ -36,9 +36,9 @@ def restore(fitted: FittedModel, state: dict[str, Any]) -> Estimator:
     same = all(np.array_equal(*pair) for pair in pairs)
     kind = estimator._predictor().likelihood
     same = same and (kind.family, kind.link_name) == (
-        fitted.result.findings.family,
-        fitted.result.findings.link,
+        fitted.family,
+        fitted.link,
     )
-    if not same or estimator.classes_.tolist() != list(fitted.result.findings.classes):
+    if not same or estimator.classes_.tolist() != list(fitted.classes):
         raise ValueError("its attributes do not fit the rest")
     return estimator

@@ -1,16 +1,16 @@
 """From the arguments of an estimator's `fit` to a problem."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from logitkit.arrays import Mask
-from logitkit.data.columns import Column
 from logitkit.data.frames import is_frame, is_pandas
 from logitkit.data.observations import has_fractions, rows_with_weight
 from logitkit.data.outcome import require_classes
+from logitkit.dataset import Dataset
 from logitkit.errors import (
     DataError,
 )
@@ -26,7 +26,6 @@ from logitkit.estimators.targets import (
 )
 from logitkit.families import Likelihood
 from logitkit.formula.settings import read_bounds, read_factors
-from logitkit.inference.sample import PartitionedSample
 from logitkit.optimize import Problem
 from logitkit.partitions.cluster import is_dask
 from logitkit.penalties.elastic_net import PenaltyFactors
@@ -36,17 +35,34 @@ from logitkit.penalties.penalty import Penalty
 class FitArguments(NamedTuple):
     """The arguments of `fit`, read."""
 
-    problem: Problem
+    dataset: Dataset
     features: Features
     classes: NDArray[Any]
     penalty_factors: PenaltyFactors
-    present: Mask | None
-    weighted: bool
     outcome: str
-    columns: Mapping[str, Column]
-    index: Any
-    spread: PartitionedSample | None = None
-    fractional: bool = False
+    present: Mask | None
+    """Which rows of X have weight, if some have none."""
+    weighted: bool
+    class_weighted: bool
+    fractional: bool
+    """Whether the weights are sampling weights."""
+
+    @property
+    def problem(self) -> Problem:
+        return self.dataset.rows
+
+
+class _Rows(NamedTuple):
+    """What differs between rows in memory and on Dask."""
+
+    dataset: Dataset
+    features: Features
+    labels: Labels
+    present: Mask | None
+    fractional: bool
+
+
+_UNIFORM = PenaltyFactors()
 
 
 class ArgumentReader:
@@ -66,8 +82,28 @@ class ArgumentReader:
         return labels
 
     def _read_arguments(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> FitArguments:
-        if type(X) is not np.ndarray and is_dask(X):
-            return self._read_dask(X, y, sample_weight, penalised)
+        read = self._read_dask if type(X) is not np.ndarray and is_dask(X) else self._read_memory
+        dataset, features, labels, present, fractional = read(X, y, sample_weight, penalised)
+        width, factors = dataset.rows.source.n_columns, _UNIFORM
+        if self.bounds is not None:
+            penalty = Penalty(bounds=read_bounds(self.bounds, width, features.find))
+            dataset = replace(dataset, rows=dataset.rows._replace(penalty=penalty))
+        if self.penalty_factor is not None:
+            factors = PenaltyFactors(read_factors(self.penalty_factor, width, features.find))
+        name = getattr(y, "name", None)  # a Dask array's is only its key
+        return FitArguments(
+            dataset,
+            features,
+            labels.classes,
+            factors,
+            name if isinstance(name, str) and name and not hasattr(y, "chunks") else "y",
+            present,
+            sample_weight is not None,
+            self.class_weight is not None,
+            fractional,
+        )
+
+    def _read_memory(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> _Rows:
         if type(X) is not np.ndarray and is_frame(X):
             require_aligned(X, y, "y")
             require_aligned(X, sample_weight, "sample_weight")
@@ -90,72 +126,23 @@ class ArgumentReader:
         features, (source, columns, *_) = learn_features(
             X, present, intercept, every_level=penalised
         )
-        problem = Problem(
-            source,
-            labels.codes,
-            labels.counts,
-            self._likelihood(len(labels.classes)),
-            weights,
-            intercept=intercept,
-            penalty=Penalty(bounds=read_bounds(self.bounds, source.n_columns, features.find)),
-        )
-        penalty_factors = PenaltyFactors(
-            read_factors(self.penalty_factor, source.n_columns, features.find)
-        )
-        name = getattr(y, "name", None)
-        outcome = name if isinstance(name, str) and name else "y"
-        weighted = sample_weight is not None
-        index = row_index(X)
+        likelihood, index = self._likelihood(len(labels.classes)), row_index(X)
+        problem = Problem(source, labels.codes, labels.counts, likelihood, weights, None, intercept)
         if present is not None:
             index = np.flatnonzero(present) if isinstance(index, range) else index[present]
-        return FitArguments(
-            problem,
-            features,
-            labels.classes,
-            penalty_factors,
-            present,
-            weighted,
-            outcome,
-            columns,
-            index,
-            None,
-            fractional,
-        )
+        return _Rows(Dataset(problem, columns, index), features, labels, present, fractional)
 
-    def _read_dask(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> FitArguments:
+    def _read_dask(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> _Rows:
         data = Distributed(X, y, sample_weight)
         require_classes(data.labels.classes.tolist(), "y")
         labels, factors = self._order_classes(data.labels, y), None
-        sampled = data.fractional and not penalised
         if self.class_weight is not None:
             once = labels._replace(codes=np.arange(len(labels.classes)))
-            factors = class_weights(self.class_weight, once, data.totals(labels))
-        elif sampled:  # Sampling weights are scaled to a mean of 1.
-            factors = np.full(len(labels.classes), data.n_rows / data.totals(labels).sum())
-        spread = data.sample(
-            labels, factors, self._likelihood(len(labels.classes)), self._has_intercept(), sampled
-        )
+            factors = class_weights(self.class_weight, once, data.class_sums(labels)[:, 1])
+        likelihood = self._likelihood(len(labels.classes))
+        dataset = data.dataset(labels, factors, likelihood, self._has_intercept())
         features = Features(data.width, data.names)
-        problem = spread.rows._replace(
-            penalty=Penalty(bounds=read_bounds(self.bounds, data.width, features.find))
-        )
-        penalty_factors = PenaltyFactors(
-            read_factors(self.penalty_factor, data.width, features.find)
-        )
-        weighted = sample_weight is not None
-        return FitArguments(
-            problem,
-            features,
-            labels.classes,
-            penalty_factors,
-            None,
-            weighted,
-            "y",
-            {},
-            None,
-            spread,
-            sampled,
-        )
+        return _Rows(dataset, features, labels, None, data.fractional and not penalised)
 
 
 def row_index(X: Any) -> Any:

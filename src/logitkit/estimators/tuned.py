@@ -20,6 +20,7 @@ from logitkit.evaluation import RULES, Fold, Tuner, Tuning
 from logitkit.evaluation.tuning import Scorer
 from logitkit.families import Softmax
 from logitkit.families.base import NO_CUTS
+from logitkit.notes import FoldsAveraged
 from logitkit.optimize import Coefficients, Predictor
 from logitkit.optimize.driver import solution_at
 from logitkit.partitions.cluster import is_dask
@@ -141,10 +142,9 @@ class LogisticRegressionCV(LogisticModel):
             self.scores_ = -tuning.losses
             self.C_best_, self.C_1se_ = tuning.choice("best")[0], tuning.choice("1se")[0]
             self.C_, self.l1_ratio_ = tuning.choice(self.rule)
-            measure = "log loss" if self.scoring is None else "negated score"
             penalty = ElasticNet(self.C_, self.l1_ratio_, self.scale)
             if self.refit:
-                self._fit(training, penalty, tuning.account(self.rule, measure))
+                self._fit(training, penalty, tuning.note(self.rule, self.scoring is None))
             self._keep_paths(training, tuning, tuner.fits or {})
         return self
 
@@ -175,8 +175,7 @@ class LogisticRegressionCV(LogisticModel):
         coefficients = Coefficients(mean[:, -1], mean[:, :-1], NO_CUTS).against_first_class(
             problem.likelihood
         )
-        note = "The coefficients are the average of each fold's best."
-        self._adopt(training, solution_at(problem, coefficients), penalty, note)
+        self._adopt(training, solution_at(problem, coefficients), penalty, FoldsAveraged())
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By `scoring` if it is set, and otherwise the share of rows that `predict` gets right.

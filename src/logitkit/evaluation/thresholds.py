@@ -54,15 +54,3 @@ class ThresholdRule(NamedTuple):
             best = (alarms - self.value * caught).argmin()
         edges = np.concatenate([[1.0], ranking.scores, [0.0]])
         return float(edges[best : best + 2].mean())
-
-    def account(self, threshold: float) -> str:
-        """The choice in a sentence."""
-        aims = {
-            "f1": "the best F1",
-            "recall": f"a recall of {self.value:g}",
-            "costs": f"the least cost, where a miss costs {self.value:g} false alarms",
-        }
-        chosen = (
-            f", chosen on held-out predictions for {aims[self.kind]}" if self.kind in aims else ""
-        )
-        return f"Threshold: {threshold:.4g}{chosen}"

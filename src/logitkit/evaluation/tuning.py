@@ -10,6 +10,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, FoldWarning, listing, warn
 from logitkit.evaluation.folds import Fold
+from logitkit.notes import PenaltyChosen
 from logitkit.optimize import (
     Coefficients,
     PenaltyPath,
@@ -64,14 +65,11 @@ class Tuning:
         ratio, place = self.place(rule)
         return float(self.Cs[place]), self.l1_ratios[ratio]
 
-    def account(self, rule: str, measure: str = "log loss") -> str:
-        """The choice in a sentence."""
-        chosen = self.place(rule)
-        return (
-            f"Penalty chosen by {len(self.shares)}-fold cross-validation (rule: {rule}; best "
-            f"C={self.choice('best')[0]:.4g}, one-standard-error C={self.choice('1se')[0]:.4g}). "
-            f"Held-out {measure}: {self.mean[chosen]:.4f} (standard error {self.error[chosen]:.4f})"
-        )
+    def note(self, rule: str, by_log_loss: bool = True) -> PenaltyChosen:
+        """What a summary says of the choice."""
+        chosen, (best, simpler) = self.place(rule), (self.choice(each)[0] for each in RULES)
+        loss, error = float(self.mean[chosen]), float(self.error[chosen])
+        return PenaltyChosen(len(self.shares), rule, best, simpler, loss, error, by_log_loss)
 
 
 class _Split(NamedTuple):

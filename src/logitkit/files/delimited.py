@@ -17,6 +17,7 @@ from logitkit.errors import DataError
 from logitkit.files.header import HEAD, Header
 from logitkit.files.options import ReadOptions
 from logitkit.formula.screening import names_identifier
+from logitkit.notes import RowNames
 
 _SEPARATORS = ",;\t|"
 _CHUNK = 8 << 20  # characters
@@ -79,7 +80,7 @@ class Delimited:
             rows[first].insert(0, "")
         self.header = Header(rows[first:], range(first + 1, HEAD + 1), self.width, file, reading)
         if row_names:
-            self.header.notes.append("The first column has no name, and was taken as row names.")
+            self.header.notes.append(RowNames())
         self.line = 1 + first + self.header.end
         self._text = text[sum(map(len, lines[: ends[self.line - 1]])) :]
         self._sample = rows[self.line - 1 :]

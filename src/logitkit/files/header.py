@@ -13,6 +13,7 @@ from logitkit.arrays import Integers, Mask
 from logitkit.data.formats import MISSING_NUMBER
 from logitkit.errors import DataError, OptionError
 from logitkit.files.options import ReadOptions
+from logitkit.notes import HeaderJoined, Note, RowSkipped
 
 HEAD = 200  # rows that settle the separator and the header
 
@@ -38,7 +39,7 @@ class Header:
         self._file, self._given = file, reading.names
         self._kept: list[int] | None = None
         self._cells: list[str] | None = None
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
         filled = [sum(map(bool, map(str.strip, row))) for row in rows]
         if not any(filled):
             raise DataError(f"{file} is empty.")
@@ -64,17 +65,17 @@ class Header:
         if any(map(str.strip, above[1:])):
             if _is_incomplete(self._names):
                 self._names = _joined(above, self._names)
-                self.notes.append(_JOINED.format(lines[first - 1], lines[first]))
+                self.notes.append(HeaderJoined(lines[first - 1], lines[first]))
             else:
-                self.notes.append(f"Row {lines[first - 1]} is above the header, and was skipped.")
+                self.notes.append(RowSkipped(lines[first - 1], above_header=True))
         data, short = rows[self.end :], _is_incomplete(self._names)
         count = next((n for n in range(_MOST_CAPTIONS, 0, -1) if _are_captions(data, n, short)), 0)
         for place in range(self.end, self.end + count):
             if _is_incomplete(self._names):
                 self._names = _joined(self._names, _padded(rows[place], width))
-                self.notes.append(_JOINED.format(lines[first], lines[place]))
+                self.notes.append(HeaderJoined(lines[first], lines[place]))
             else:
-                self.notes.append(f"Row {lines[place]} describes the columns, and was skipped.")
+                self.notes.append(RowSkipped(lines[place], above_header=False))
         self.end += count
 
     def rows(self, cells: Sequence[pl.Series]) -> tuple[Mask, Mask]:
@@ -110,9 +111,6 @@ class Header:
                 f"{self._file} has {len(cells)} columns, but names lists {len(self._given)}."
             )
         return list(self._given)
-
-
-_JOINED = "Rows {} and {} were joined into the columns' names."
 
 
 def _padded(row: Sequence[str], width: int) -> list[str]:

@@ -24,6 +24,7 @@ from logitkit.files.header import HEAD, Header
 from logitkit.files.options import ReadOptions
 from logitkit.files.records import cell_text, column_of, json_tables
 from logitkit.files.table import FileColumn, FileTable
+from logitkit.notes import MergedCells
 from logitkit.runtime.forking import polars
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -225,7 +226,7 @@ class TableFile:
         head = [[*map(cell_text, row)] for row in rows[:HEAD]]
         header = Header(head, lines, len(rows[0]) if rows else 0, self._name, self._reading)
         if n_filled:
-            header.notes.append(f"Merged cells gave their values to {n_filled:,} cells below them.")
+            header.notes.append(MergedCells(n_filled))
         if columns := [*map(column_of, zip(*rows[header.end :], strict=True))]:
             style = self._reading.style("workbook")
             yield _table_under(header, columns, np.array(lines[header.end :]), style)

@@ -1,8 +1,8 @@
 """From cases to a problem for the solvers: all that is learned from the rows before the fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from logitkit.arrays import Integers
 from logitkit.data.columns import Column, Factor, missing_in
 from logitkit.data.formats import ColumnFormat
 from logitkit.data.outcome import require_classes
+from logitkit.dataset import Dataset, Training
 from logitkit.errors import FormulaError, OptionError
 from logitkit.families import Family
 from logitkit.fitting.model_frame import ModelFrame
@@ -20,21 +21,24 @@ from logitkit.formula.imputation import learn_imputation
 from logitkit.formula.inputs import Inputs
 from logitkit.formula.settings import read_bounds
 from logitkit.formula.terms import Formula
-from logitkit.inference import Sample
 from logitkit.matrices import Source
+from logitkit.notes import (
+    CountWeights,
+    Imputed,
+    MatchedSets,
+    Note,
+    Offset,
+    Prevalence,
+    SamplingWeights,
+    TrialWeights,
+)
 from logitkit.optimize import Problem
 from logitkit.penalties.penalty import Penalty
 
-
-class Training(NamedTuple):
-    """The encoded rows, and what is needed to describe and apply a fit to them."""
-
-    sample: Sample
-    design: Design
-    outcome: str
-    classes: tuple[Any, ...]
-    notes: list[str]
-    imputed: bool
+_IMPUTED = (
+    "Ordinary errors and tests do not hold with imputed values. Use missing='drop', or impute "
+    "several times and pool the fits."
+)
 
 
 @dataclass(frozen=True)
@@ -76,9 +80,9 @@ class Encoder:
         )
         return replace(design, imputation=imputation).with_formats(self.formats), source, columns
 
-    def sample(
+    def dataset(
         self, cases: ModelFrame, design: Design, source: Source, columns: Mapping[str, Column]
-    ) -> Sample:
+    ) -> Dataset:
         """Encoded cases, as inference takes them."""
         spec, count = self.spec, len(cases.classes)
         problem = Problem(
@@ -94,7 +98,7 @@ class Encoder:
             penalty=Penalty(bounds=read_bounds(spec.bounds, source.n_columns, design.find)),
         )
         free = [design.find(term) for term in spec.nonparallel]
-        return Sample(
+        return Dataset(
             problem,
             columns,
             cases.index,
@@ -116,14 +120,18 @@ class Encoder:
             cases, clusters=_renumbered(cases.clusters), strata=_renumbered(cases.strata)
         )
         design, source, columns = self.learn(cases)
-        sample = self.sample(cases, design, source, Inputs(design, source, columns))
-        notes = sampling_notes(self.spec, sample, cases.classes)
+        dataset = self.dataset(cases, design, source, Inputs(design, source, columns))
+        training = self.training(dataset, design, cases.classes)
         given = cases.columns.items() if design.imputation else ()
-        if gaps := [
-            f"{name} in {n:,} rows" for name, column in given if (n := missing_in(column).sum())
-        ]:
-            notes.append(f"Imputed: {', '.join(gaps)}")
-        return Training(sample, design, outcome, cases.classes, notes, bool(gaps))
+        gaps = tuple((name, n) for name, column in given if (n := int(missing_in(column).sum())))
+        if not gaps:
+            return training
+        return training._replace(notes=(*training.notes, Imputed(gaps)), no_errors=_IMPUTED)
+
+    def training(self, dataset: Dataset, design: Design, classes: tuple[Any, ...]) -> Training:
+        """The dataset with its names, and the notes on how its rows count."""
+        notes = tuple(_sampling_notes(self.spec, dataset, classes))
+        return Training(dataset, design, self.formula.outcome, classes, notes, self.spec.columns())
 
 
 def _renumbered(groups: Integers | None) -> Integers | None:
@@ -132,26 +140,19 @@ def _renumbered(groups: Integers | None) -> Integers | None:
     return Factor(groups, tuple(range(groups.max() + 1))).observed().codes.astype(np.intp)
 
 
-def sampling_notes(spec: FitSpec, sample: Sample, classes: Sequence[Any]) -> list[str]:
-    """What the summary says of how the rows count."""
-    notes, count = [], sample.rows.source.n_rows
+def _sampling_notes(spec: FitSpec, dataset: Dataset, classes: Sequence[Any]) -> Iterator[Note]:
     if spec.weights:
-        notes.append(f"Weights: {spec.weights}, taken as counts of {count:,} distinct rows")
-    if spec.weights_imply == "trials":
-        notes.append(f"Weights: {spec.trials}, taken as trials, since the outcome holds shares")
+        yield CountWeights(spec.weights, dataset.rows.source.n_rows)
+    if spec.trials and spec.weights_imply:
+        yield TrialWeights(spec.trials)
     if spec.sampling_weights:
-        notes.append(f"Sampling weights: {spec.sampling_weights}, scaled to a mean of 1")
-    if spec.weights_imply == "sampling_weights":
-        notes[-1] += ". They have fractions, and so are not counts"
+        yield SamplingWeights(spec.sampling_weights, spec.weights_imply is not None)
     if spec.offset:
-        notes.append(f"Offset: {spec.offset}")
-    if sample.strata is not None:
-        sets, labels = sample.per_problem_row(sample.strata), sample.problem.labels
+        yield Offset(spec.offset)
+    if spec.strata and dataset.strata is not None:
+        sets, labels = dataset.per_problem_row(dataset.strata), dataset.problem.labels
         idle = np.count_nonzero(np.bincount(sets, labels) % np.bincount(sets) == 0)
-        notes.append(f"Matched sets: {sets.max() + 1:,}, by {spec.strata}")
-        notes[-1] += f"; {idle:,} lack a case or a control, and add nothing" if idle else ""
-    if sample.prevalence is not None:
-        pairs = list(zip(classes, sample.prevalence, strict=True))[len(classes) == 2 :]
-        shares = ", ".join(f"{share:.4g} for {label}" for label, share in pairs)
-        notes.append(f"Intercept corrected to a prevalence of {shares}")
-    return notes
+        yield MatchedSets(spec.strata, int(sets.max()) + 1, int(idle))
+    if dataset.prevalence is not None:
+        shares = tuple(zip(classes, dataset.prevalence.tolist(), strict=True))
+        yield Prevalence(shares[1:] if len(classes) == 2 else shares)

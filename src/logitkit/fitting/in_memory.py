@@ -6,33 +6,33 @@ from logitkit.data.columns import row_place
 from logitkit.data.table import Table
 from logitkit.errors import DataError, listing
 from logitkit.fitting.model_frame import ModelFrame
-from logitkit.fitting.reading import ReadingNotes, read_cases
+from logitkit.fitting.reading import read_cases
 from logitkit.fitting.refitting import Pipeline, Refittable, Refitter
 from logitkit.fitting.spec import FitSpec
 from logitkit.formula.inputs import copied
 from logitkit.formula.terms import Target
+from logitkit.notes import TestRows
 from logitkit.report import Evaluation
 
 
 def fit_table(
     formula: str | Target, table: Table, spec: FitSpec
-) -> tuple[Refittable, ReadingNotes, Evaluation | None]:
-    """The fit with its rows, what became of the table, and the figures on any test rows."""
+) -> tuple[Refittable, Evaluation | None]:
+    """The fit with its rows, and the figures on any test rows."""
     cases, encoding, account = read_cases(formula, table, spec)
     test = None
     if spec.test_size is not None:
         cases, test = _split(cases, spec.test_size, spec.seed)
-        note = f"Rows set aside for testing: {test.size:,}; the model is fitted to the others"
-        account = account._replace(notes=(*account.notes, note))
+        account = account._replace(notes=(*account.notes, TestRows(test.size)))
     pipeline = Pipeline(encoding)
-    fitted = pipeline.fit(cases)
+    fitted = account.attach(pipeline.fit(cases))
     # The model keeps columns of its own, and lets the caller's table go.
-    kept = fitted.result.rows().columns
+    kept = fitted.rows().columns
     if spec.missing == "impute":
         kept = {name: copied(column) for name, column in cases.columns.items()}
     cases = replace(cases.observed().normalised(), columns=kept, place=row_place)
     refitter = Refitter(fitted, pipeline, cases)
-    return refitter, account, None if test is None else refitter.tested(test)
+    return refitter, None if test is None else refitter.tested(test)
 
 
 def _split(cases: ModelFrame, test_size: float, seed: int) -> tuple[ModelFrame, ModelFrame]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Column, Factor, row_place
+from logitkit.data.observations import sampling_weights
 from logitkit.evaluation import Predictions
 from logitkit.evaluation.folds import make_folds, split_off
 from logitkit.optimize.prediction import decide
@@ -113,11 +114,11 @@ class ModelFrame:
         test = self._side(fold.test, fold.test_weights)[0]
         return self._side(fold.train, fold.train_weights)[0], test.normalised()
 
-    def normalised(self) -> "ModelFrame":
+    def normalised(self, mean_weight: float | None = None) -> "ModelFrame":
         """With any sampling weights scaled to a mean of 1."""
         if not self.sampled or self.weights is None:
             return self
-        return replace(self, weights=self.weights / self.weights.mean())
+        return replace(self, weights=sampling_weights(self.weights, mean_weight))
 
     def observed(self) -> "ModelFrame":
         """Without the classes that no row has."""

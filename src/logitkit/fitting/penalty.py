@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from logitkit.errors import OptionError
+from logitkit.dataset import Training
 from logitkit.evaluation import Tuner, Tuning, make_folds
-from logitkit.fitting.encoding import Training
 from logitkit.fitting.spec import FitSpec
 from logitkit.formula.design import Design
 from logitkit.formula.settings import read_factors
-from logitkit.optimize.problem import RemoteSource
 from logitkit.penalties.elastic_net import ElasticNet, PenaltyFactors
 
 _GRID = 25
@@ -29,8 +27,8 @@ def choose_penalty(
     """The penalty, and the cross-validation that chose it if there was one."""
     if not spec.penalised:
         return None, None
-    sample = training.sample
-    problem, ratios = sample.problem, spec.l1_ratios
+    dataset = training.dataset
+    problem, ratios = dataset.problem, spec.l1_ratios
     scale = spec.scale
     if scale == "auto":
         all_words = penalty_factors.unscaled is not None and penalty_factors.unscaled.all()
@@ -38,13 +36,11 @@ def choose_penalty(
     if not spec.tuned:
         C = spec.C or 1 / (float(spec.penalty) * float(problem.totals().sum()))
         return ElasticNet(float(C), ratios[0], scale), None
-    if isinstance(problem.source, RemoteSource):
-        raise OptionError("penalty='cv' cannot run on partitions.")
-    groups = sample.clusters
-    if groups is None and sample.trials is not None:
-        groups = np.arange(len(sample.trials))  # a row's events and non-events stay together
-    groups = None if groups is None else sample.per_problem_row(groups)
-    folds = list(make_folds(problem.labels, spec.folds, spec.seed, groups, sample.repeats))
+    groups = dataset.clusters
+    if groups is None and dataset.trials is not None:
+        groups = np.arange(len(dataset.trials))  # a row's events and non-events stay together
+    groups = None if groups is None else dataset.per_problem_row(groups)
+    folds = list(make_folds(problem.labels, spec.folds, spec.seed, groups, dataset.repeats))
     tuner = Tuner(
         problem, training.classes, folds, ratios, scale, penalty_factors, same_lambda=True
     )

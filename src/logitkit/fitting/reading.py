@@ -1,6 +1,7 @@
 """From a formula and a table to cases, with an account of what was left out."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ from logitkit.data.outcome import (
     totals_row,
 )
 from logitkit.data.table import Table
-from logitkit.errors import DataError, FormulaError, OptionError, listing
+from logitkit.errors import DataError, FormulaError, OptionError, counted, listing
 from logitkit.families import FAMILIES, Binary, Family
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.model_frame import ModelFrame
@@ -43,6 +44,8 @@ from logitkit.formula.screening import reason_to_leave_out
 from logitkit.formula.splines import Columns
 from logitkit.formula.terms import Formula, Target, parse
 from logitkit.formula.text import Words
+from logitkit.inference import FitResult
+from logitkit.notes import ColumnsLeftOut, ExtremeValue, Leak, MissingCode, Note, RowsDropped
 
 _MOST_SCREENED = 1000  # columns that are checked for giving the outcome away
 
@@ -52,10 +55,21 @@ class ReadingNotes(NamedTuple):
 
     n_dropped: int = 0
     left_out: Mapping[str, str] = {}
-    notes: tuple[str, ...] = ()
-    leaks: tuple[str, ...] = ()
-    codes: tuple[str, ...] = ()
-    """A sentence for each column that seems to have a code for missing."""
+    notes: tuple[Note, ...] = ()
+
+    def attach(self, result: FitResult) -> FitResult:
+        """The result with this account of its table."""
+        reasons = dict(self.left_out)
+        for variable, coding in result.design.codings.items():
+            if coding.levels is not None and len(coding.levels) == 1:
+                reasons[variable.name] = "constant"
+        # Separation leads up to the leak that may explain it.
+        leaks = [note for note in self.notes if isinstance(note, Leak)]
+        notes = [note for note in self.notes if not isinstance(note, Leak)]
+        if reasons:
+            notes.append(ColumnsLeftOut(tuple(reasons.items())))
+        ordered = (*notes, *result.notes, *leaks)
+        return replace(result, notes=ordered, n_dropped=self.n_dropped, left_out=self.left_out)
 
 
 class Read(NamedTuple):
@@ -106,8 +120,7 @@ def read_cases(formula: str | Target, table: Table, spec: FitSpec) -> Read:
     optional = set(inputs) - needed if spec.missing == "impute" else set()
     rows = complete_rows(table, special | columns, present, spec.missing == "error", optional)
     if not rows.n_rows:
-        raise DataError(f"No rows are left: every one has a missing value ({gaps(rows.missing)}).")
-
+        raise no_rows_left(rows.missing)
     value = outcome_of(parsed.outcome, rows, formats)
     weights = _numbers(rows, spec.weights)
     spec = settle_weights(spec, are_shares(value), weights is not None and has_fractions(weights))
@@ -164,31 +177,22 @@ def inspected(
     account: ReadingNotes, cases: ModelFrame, formula: Formula, shares: Floats | None = None
 ) -> ReadingNotes:
     """With what deserves a second look. In a sample, `shares` is what each row stands for."""
-    codes, notes, leaks = [], list(account.notes), []
+    notes = list(account.notes)
     as_labels = label_uses(formula)
     for name, column in cases.columns.items():
         if isinstance(column, Factor) or as_labels[name] or column.dtype == bool:
             continue
         if found := missing_codes(column, ends := extremes(column)):
-            shown = [f"{code:.10g}" for code in found]
-            share = np.average(np.isin(column, found), weights=shares)
-            codes.append(
-                f"{name!r} is {' or '.join(shown)} in {share:.1%} of the rows, apart from its "
-                "other values. That was fitted as a number. If it means missing, say so with "
-                f"na_values={{{name!r}: [{', '.join(shown)}]}}."
-            )
+            share = float(np.average(np.isin(column, found), weights=shares))
+            notes.append(MissingCode(name, tuple(found), share))
         elif has_far_value(column, ends):
-            notes.append(f"Check {name}: it has an extreme value, far beyond the others.")
+            notes.append(ExtremeValue(name))
     dotted = [name for name in formula.dotted if name in cases.columns]
     if dotted and cases.trials is None and len(dotted) <= _MOST_SCREENED:
         gives_away = LeakTest(cases.labels, shares)
-        leaks = [
-            f"{name!r} gives {formula.outcome.name} away: it alone predicts nearly every row. If "
-            "it is not known before the outcome, leave it out with the option ignore."
-            for name in dotted
-            if gives_away(cases.columns[name])
-        ]
-    return account._replace(notes=tuple(notes), leaks=tuple(leaks), codes=tuple(codes))
+        leaks = (name for name in dotted if gives_away(cases.columns[name]))
+        notes += [Leak(name, formula.outcome.name) for name in leaks]
+    return account._replace(notes=tuple(notes))
 
 
 def role_columns(table: Table, named: Mapping[str, str]) -> tuple[dict[str, Column], Mask | None]:
@@ -322,16 +326,16 @@ def _numbers(rows: Observations, name: str | None) -> Floats | None:
     return column.astype(np.float64)
 
 
-def gaps(missing: Mapping[str, int]) -> str:
-    """How many values each column lacks."""
-    return ", ".join(f"{name}: {count:,}" for name, count in missing.items())
-
-
-def dropping_notes(n_dropped: int, missing: Mapping[str, int]) -> list[str]:
-    """The note on incomplete rows, if there were any."""
-    return (
-        [f"Rows dropped for missing values: {n_dropped:,} ({gaps(missing)})"] if n_dropped else []
+def no_rows_left(missing: Mapping[str, int]) -> DataError:
+    """The error for a table whose every row is incomplete."""
+    return DataError(
+        f"No rows are left: every one has a missing value ({counted(missing.items())})."
     )
+
+
+def dropping_notes(n_dropped: int, missing: Mapping[str, int]) -> list[Note]:
+    """The note on incomplete rows, if there were any."""
+    return [RowsDropped(n_dropped, tuple(missing.items()))] if n_dropped else []
 
 
 def quotable(formula: Formula) -> list[str]:

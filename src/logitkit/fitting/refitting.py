@@ -12,26 +12,28 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import factorise
 from logitkit.data.labels import find_levels
+from logitkit.dataset import Training
 from logitkit.errors import (
     DataError,
     FoldWarning,
     LogitkitError,
     OptionError,
-    listing,
     quietly,
     warn,
 )
 from logitkit.evaluation import Predictions, ThresholdRule
 from logitkit.evaluation.folds import resample
-from logitkit.fitting.encoding import Encoder, Training
+from logitkit.fitting.assessment import judge, predict_encoded, predict_known
+from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.estimation import estimate
-from logitkit.fitting.fitted_model import FittedModel
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import prevalences
 from logitkit.fitting.spec import FitSpec
+from logitkit.inference import FitResult
+from logitkit.notes import ClassesAbsent, ClassesReweighted, Note, Threshold
 from logitkit.options import require_seed
-from logitkit.prediction import Means, Scorer
 from logitkit.report import Evaluation
+from logitkit.report.notes import sentence
 from logitkit.runtime.progress import Progress
 from logitkit.runtime.threads import serial_blas
 
@@ -54,36 +56,34 @@ class Pipeline:
         """The same steps under other options."""
         return Pipeline(replace(self.encoding, spec=replace(self.spec, **changes)))
 
-    def fit(self, cases: ModelFrame) -> FittedModel:
+    def fit(self, cases: ModelFrame) -> FitResult:
         """Everything is learned from these cases."""
         return self.fit_encoded(self.encoding.encode(cases), cases)
 
-    def fit_encoded(self, training: Training, cases: ModelFrame) -> FittedModel:
+    def fit_encoded(self, training: Training, cases: ModelFrame) -> FitResult:
         """`cases` serve to choose a threshold."""
-        result, tuning = estimate(self.spec, training)
-        rows, spec = result.rows().population(), self.encoding.spec
-        means = Means(lambda: rows.source.moments(rows.weights)[0])
-        scorer = Scorer(result.design, result.response.predictor(), means, spec.offset)
-        fitted = FittedModel(
-            result, scorer, self.encoding.formula.outcome, spec.columns(), tuning=tuning
-        )
+        result, spec = estimate(self.spec, training), self.spec
         if spec.threshold is None:
-            return fitted
+            return result
         if len(training.classes) > 2 or spec.strata is not None:
             raise OptionError("threshold applies to a binary model that has probabilities.")
         value = (rule := ThresholdRule.read(spec.threshold)).value
         if rule.kind != "fixed":
             inner = self.with_options(threshold=None)
             value = rule.choose(inner.held_out(cases, spec.folds, spec.seed)[0])
-        findings = replace(result.findings, notes=(*result.findings.notes, rule.account(value)))
-        return replace(fitted, result=replace(result, findings=findings), threshold=value)
+        return replace(result, threshold=value).with_notes(Threshold(value, *rule))
 
-    def ratios(self, cases: ModelFrame) -> Floats | None:
+    @property
+    def notes(self) -> list[Note]:
+        """Those that each evaluation has."""
+        return [] if self.spec.prevalence is None else [ClassesReweighted()]
+
+    def ratios(self, classes: tuple[Any, ...], totals: Floats) -> Floats | None:
         """What makes the classes' weights those of the population, under `prevalence`."""
-        shares = prevalences(self.encoding.spec, cases.classes, self.encoding.formula.outcome.name)
-        return None if shares is None else shares * cases.totals().sum() / cases.totals()
+        shares = prevalences(self.spec, classes, self.encoding.formula.outcome.name)
+        return None if shares is None else shares * totals.sum() / totals
 
-    def refit(self, cases: ModelFrame) -> FittedModel:
+    def refit(self, cases: ModelFrame) -> FitResult:
         """For prediction alone. A reference level that these cases lack is not insisted on."""
         reference = _present(self.spec.reference or {}, cases)
         with quietly():
@@ -92,24 +92,24 @@ class Pipeline:
     @serial_blas()
     def held_out(
         self, cases: ModelFrame, count: int, seed: int
-    ) -> tuple[Predictions, int, list[str]]:
+    ) -> tuple[Predictions, int, list[Note]]:
         """Out-of-fold predictions, or one fold's if there are many rows; unseen rows; notes."""
         folds = cases.folds(count, seed)
-        parts, n_unseen, lacking, ratios = [], 0, set(), self.ratios(cases)
+        parts, n_unseen, lacking, ratios = [], 0, set(), self.ratios(cases.classes, cases.totals())
         with Progress("Validating") as progress:
             progress.total = count = 1 if len(cases) > HOLDOUT_ROWS else count
             for train, test, rows in islice(folds, count):
                 try:
                     fitted = self.refit(train)
-                    predictions, unseen = fitted.predictions(test, "average", ratios, rows)
+                    predictions, unseen = predict_known(fitted, test, "average", ratios, rows)
                 except LogitkitError as error:
                     raise DataError(f"One fold of the cross-validation failed: {error}") from None
                 parts.append(predictions)
                 n_unseen += unseen
-                lacking |= set(cases.classes) - set(fitted.result.findings.classes)
+                lacking |= set(cases.classes) - set(fitted.classes)
                 progress.advance()
-        note = f"Some folds had no training rows of {listing(sorted(lacking, key=str))}."
-        return Predictions.joined(parts), n_unseen, [note] if lacking else []
+        notes: list[Note] = [ClassesAbsent(tuple(sorted(lacking, key=str)))] if lacking else []
+        return Predictions.joined(parts), n_unseen, notes
 
 
 def _present(reference: Mapping[str, Any], cases: ModelFrame) -> dict[str, Any]:
@@ -125,7 +125,7 @@ class Refittable(Protocol):
     """What lets a model go back to its training rows. `Refitter` says what each member does."""
 
     @property
-    def fitted(self) -> FittedModel: ...
+    def fitted(self) -> FitResult: ...
     @property
     def method(self) -> Pipeline: ...
     @property
@@ -140,29 +140,29 @@ class Refittable(Protocol):
 class Refitter:
     """A fitted model with the cases and the method behind it."""
 
-    fitted: FittedModel
+    fitted: FitResult
     method: Pipeline
     cases: ModelFrame
+
+    @property
+    def _ratios(self) -> Floats | None:
+        return self.method.ratios(self.cases.classes, self.cases.totals())
 
     @cached_property
     def training(self) -> Evaluation:
         """On the rows that it was fitted to."""
-        fitted, ratios = self.fitted, self.method.ratios(self.cases)
-        predictions = fitted.beside(self.cases, fitted.result.rows().population(), ratios)
-        return fitted.judge(
-            predictions, "training", "Performance on the training rows", self._notes()
+        fitted, ratios = self.fitted, self._ratios
+        predictions = predict_encoded(fitted, self.cases, fitted.rows().population(), ratios)
+        return judge(
+            fitted, predictions, "training", "Performance on the training rows", self.method.notes
         )
-
-    def _notes(self) -> list[str]:
-        corrected = self.method.encoding.spec.prevalence is not None
-        return ["Classes are reweighted to their prevalence."] if corrected else []
 
     def tested(self, test: ModelFrame) -> Evaluation:
         """On rows that were split off before the fit."""
-        predictions, n_unseen = self.fitted.predictions(test, ratios=self.method.ratios(self.cases))
+        predictions, n_unseen = predict_known(self.fitted, test, ratios=self._ratios)
         title = f"Performance on {test.size:,} test rows, which the model has not seen"
         return replace(
-            self.fitted.judge(predictions, "test", title, self._notes(), n_unseen),
+            judge(self.fitted, predictions, "test", title, self.method.notes, n_unseen),
             training=self.training,
         )
 
@@ -170,13 +170,15 @@ class Refitter:
         """Each fold repeats the whole method."""
         predictions, n_unseen, notes = self.method.held_out(self.cases, folds, seed)
         for note in notes:
-            warn(note, FoldWarning, stacklevel=3)
+            warn(sentence(note), FoldWarning, stacklevel=3)
         kind, title = "cross-validated", f"Performance, by {folds}-fold cross-validation"
         if len(self.cases) > HOLDOUT_ROWS:
             kind, title = "holdout", f"Performance, by refitting without 1 row in {folds}"
         if self.cases.groups is not None:
             title += f", with {'sets' if self.cases.clusters is None else 'clusters'} kept whole"
-        evaluation = self.fitted.judge(predictions, kind, title, [*notes, *self._notes()], n_unseen)
+        evaluation = judge(
+            self.fitted, predictions, kind, title, [*notes, *self.method.notes], n_unseen
+        )
         return replace(evaluation, training=self.training)
 
     def optimism(self, samples: int, seed: int) -> dict[str, tuple[float, float]]:
@@ -185,7 +187,7 @@ class Refitter:
         if not isinstance(samples, Integral) or samples < 1:
             raise OptionError(f"samples must be a whole number from 1, not {samples!r}.")
         cases, method, generator = self.cases, self.method, np.random.default_rng(seed)
-        gaps, failure, ratios = [], None, method.ratios(cases)
+        gaps, failure, ratios = [], None, method.ratios(cases.classes, cases.totals())
         with Progress("Bootstrapping") as progress:
             progress.total = samples
             for _ in range(samples):
@@ -193,8 +195,10 @@ class Refitter:
                 drawn = _sets_apart(cases.take(rows, counts), rows)
                 try:
                     refit = method.refit(drawn)
-                    sides = (refit.predictions(side, ratios=ratios)[0] for side in (drawn, cases))
-                    inside, outside = (self.fitted.judge(side, "", "", []) for side in sides)
+                    sides = (
+                        predict_known(refit, side, ratios=ratios)[0] for side in (drawn, cases)
+                    )
+                    inside, outside = (judge(self.fitted, side, "", "", []) for side in sides)
                     gaps.append([inside[name] - outside[name] for name in _CORRECTED])
                 except LogitkitError as error:
                     failure = error

@@ -74,7 +74,7 @@ class FitSpec:
     link: str = option("logit", "NAME", "The link function.", choices=Link)
     categorical: Sequence[str] = option((), "A,B", "Numeric columns that are codes.", "texts")
     reference: Mapping[str, Any] | None = option(
-        None, "COLUMN=LEVEL", "A reference level.", "text by name"
+        None, "COLUMN=LEVEL", "A reference level.", "level by column"
     )
     nonparallel: Sequence[str] = option(
         (), "A,B", "Ordinal terms with a slope per threshold.", "texts"

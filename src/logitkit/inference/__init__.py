@@ -4,9 +4,7 @@ The modules that return frames import pandas, so they are loaded only when they 
 """
 
 from logitkit.inference.estimates import Estimates
-from logitkit.inference.findings import Findings
 from logitkit.inference.result import FitResult
-from logitkit.inference.sample import Sample
 from logitkit.inference.solution_summary import SolutionSummary
 
-__all__ = ["Estimates", "Findings", "FitResult", "Sample", "SolutionSummary"]
+__all__ = ["Estimates", "FitResult", "SolutionSummary"]

@@ -48,16 +48,16 @@ class Association(NamedTuple):
 
 def _clearness(result: FitResult) -> Floats:
     """By the design's column: the largest z, or else the largest standardised coefficient."""
-    estimates, count = result.findings.estimates, sum(map(len, result.design.spans()))
+    estimates, count = result.estimates, sum(map(len, result.design.spans()))
     # A coefficient whose error is blank still has an effect.
     strength = abs(
         estimates.values if estimates.root is None else np.nan_to_num(estimates.z, nan=1)
     )
     by_column = np.zeros(count + 1)
     np.maximum.at(by_column, estimates.value_columns, strength)
-    if estimates.root is None and result.sample is not None:
+    if estimates.root is None and result.dataset is not None:
         with numerics():
-            by_column[:-1] *= result.sample.rows.source.moments(result.sample.rows.weights)[1]
+            by_column[:-1] *= result.dataset.rows.source.moments(result.dataset.rows.weights)[1]
     return by_column
 
 
@@ -110,17 +110,16 @@ def associations(
 def _points(
     result: FitResult, population: Population, wanted: list[Change]
 ) -> list[dict[Any, Floats]]:
-    found = result.findings
-    if found.n_strata is not None:
+    if result.n_strata is not None:
         return [{} for _ in wanted]
     with numerics():
         pairs = list(before_and_after(Averages(result, population), population, wanted))
-    points, covariance = [], found.estimates.covariance
+    points, covariance = [], result.estimates.covariance
     for before, after in pairs:
         errors = covariance.errors_of(after.gradient - before.gradient, MINOR)
-        margins = np.outer(found.estimates.critical_value(0.95) * errors, [0, -1, 1])
+        margins = np.outer(result.estimates.critical_value(0.95) * errors, [0, -1, 1])
         ends = (after.value - before.value)[:, None] + margins
-        points.append(dict(zip(found.classes, ends, strict=True)))
+        points.append(dict(zip(result.classes, ends, strict=True)))
     return points
 
 
@@ -138,10 +137,10 @@ def _odds(result: FitResult, change: Change) -> dict[Any, Floats]:
 
 def _shape(result: FitResult, population: Population, change: Change) -> Shape | None:
     """Between the column's first and last percentile, for the class that moves most."""
-    found, name = result.findings, change.column
+    name = change.column
     codings = result.design.involving([name])[0].codings
     involved = [coding for variable, coding in codings.items() if name in variable.columns]
-    if change.step is None or found.n_strata or (len(involved) == 1 and not involved[0].fields):
+    if change.step is None or result.n_strata or (len(involved) == 1 and not involved[0].fields):
         return None
     rows = population.thinned(result.design, _SHAPE_ROWS)
     shares = np.linspace(0.01, 0.99, _SHAPE_POINTS)
@@ -151,6 +150,6 @@ def _shape(result: FitResult, population: Population, change: Change) -> Shape |
         averages = Averages(result, rows, gradients=False)
         curves = np.array([averages.at({name: averages.constant(name, x)}).value for x in values]).T
         if np.isfinite(curves).all() and len(values) > 2:
-            place = np.ptp(curves, axis=1).argmax() if found.family.by_class else -1
-            return Shape(found.classes[place], values, curves[place])
+            place = np.ptp(curves, axis=1).argmax() if result.family.by_class else -1
+            return Shape(result.classes[place], values, curves[place])
     return None

@@ -36,14 +36,14 @@ class Averages:
     """
 
     def __init__(self, result: FitResult, population: Population, gradients: bool = True) -> None:
-        result.findings.require_probabilities()
+        result.require_probabilities()
         self._design, self._response, self._population = result.design, result.response, population
         self._matrix, weights = as_given(population.source), population.weights
         self._n_rows, self._inferred = (
             self._matrix.n_rows,
-            gradients and result.findings.estimates.root is not None,
+            gradients and result.estimates.root is not None,
         )
-        self._null = result.findings.null_direction
+        self._null = result.null_direction
         self._shares = np.ones(self._n_rows) if weights is None else weights
         self._shares = self._shares / self._shares.sum()
 

@@ -71,7 +71,7 @@ def changes(
 ) -> Iterator[Change]:
     """`default` is for numbers that have no step in `per`: "derivative", "unit" or "round"."""
     design, per = result.design, per or {}
-    kept = set(result.findings.estimates.value_columns.tolist())
+    kept = set(result.estimates.value_columns.tolist())
     for name in [*names, *per]:
         require_input(design, name)
     for name in names:

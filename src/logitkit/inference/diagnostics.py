@@ -20,7 +20,7 @@ from logitkit.inference.result import FitResult
 
 def _by_row(result: FitResult, task: Callable[[Residuals], Floats]) -> Floats:
     """Join a task's (anything, rows) over all rows."""
-    result.findings.require_probabilities()
+    result.require_probabilities()
     return np.hstack(over_residuals(result.fitted, result.rows(), lambda block: [task(block)], add))
 
 
@@ -33,8 +33,8 @@ def _row_frame(
 
 def influence(result: FitResult) -> pd.DataFrame:
     """Residuals are signed only in a binary model. Under a penalty the rest is NaN."""
-    binary, size = result.findings.family.has_event, float(result.fitted.size)
-    size *= result.findings.covariance.dispersion
+    binary, size = result.family.has_event, float(result.fitted.size)
+    size *= result.covariance.dispersion
     inferred = result.maximum is not None
 
     def measures(block: Residuals) -> Floats:
@@ -52,18 +52,17 @@ def influence(result: FitResult) -> pd.DataFrame:
 
 def dfbetas(result: FitResult) -> pd.DataFrame:
     """By one Newton step."""
-    found = result.findings
-    scaled = (result.top().root / found.estimates.errors).T
+    scaled = (result.top().root / result.estimates.errors).T
     return _row_frame(
-        result, _by_row(result, lambda block: scaled @ block.scores(1.0)), found.index()
+        result, _by_row(result, lambda block: scaled @ block.scores(1.0)), result.index()
     )
 
 
 def vif(result: FitResult) -> pd.DataFrame:
     """From the correlations of the slopes' estimates."""
-    found, estimates = result.findings, result.findings.estimates
-    found.require_errors()
-    plain = not found.covariance.is_robust and found.covariance.unmeasured is None
+    estimates = result.estimates
+    result.require_errors()
+    plain = not result.covariance.is_robust and result.covariance.unmeasured is None
     root = estimates.root if plain else result.top().root
     assert root is not None
     slopes, masks = estimates.value_columns >= 0, term_values(result)
@@ -92,15 +91,14 @@ def _observed_and_expected(result: FitResult) -> tuple[Floats, Floats]:
 
 def hosmer_lemeshow(result: FitResult, groups: int) -> "pd.Series[float]":
     """With more classes, the extensions by Fagerland, Hosmer and Bofin."""
-    found = result.findings
-    found.require_likelihood(
+    result.require_likelihood(
         "The Hosmer-Lemeshow test is", "Look at the calibration curve instead."
     )
     if not isinstance(groups, Integral) or not 3 <= groups <= 1000:
         raise OptionError(f"groups must be a whole number from 3 to 1,000, not {groups!r}.")
     counts, probabilities = _observed_and_expected(result)
     classes, weights = len(counts), counts.sum(0)
-    scores = found.family.risk_scores(classes)
+    scores = result.family.risk_scores(classes)
     # Equal rows must fall in one group, whatever the rounding in their products.
     risk = (scores @ probabilities).astype(np.float32).astype(np.float64)
     order = np.argsort(risk)
@@ -118,7 +116,7 @@ def hosmer_lemeshow(result: FitResult, groups: int) -> "pd.Series[float]":
         for part in (counts, probabilities * weights)
     )
     chi2 = float(((observed - expected) ** 2 / np.maximum(expected, 1e-300)).sum())
-    df = found.family.hosmer_lemeshow_df(used, classes)
+    df = result.family.hosmer_lemeshow_df(used, classes)
     test = pd.Series({name: values[0] for name, values in chi2_columns([chi2], [df]).items()})
     test.attrs["group_sizes"] = observed.sum(0).tolist()
     return test
@@ -126,18 +124,17 @@ def hosmer_lemeshow(result: FitResult, groups: int) -> "pd.Series[float]":
 
 def diagnostics(result: FitResult) -> "pd.Series[float]":
     """The measures that hold for this fit."""
-    found = result.findings
     measures = {
-        "deviance": found.deviance,
-        "null_deviance": found.null_deviance,
-        "df_residual": found.df_residual,
-        **{f"{name}_r2": value for name, value in found.pseudo_r2.items()},
-        "mcfadden_adjusted_r2": 1 - (found.loss + found.n_parameters) / found.null_loss,
-        "events_per_parameter": found.events_per_parameter,
+        "deviance": result.deviance,
+        "null_deviance": result.null_deviance,
+        "df_residual": result.df_residual,
+        **{f"{name}_r2": value for name, value in result.pseudo_r2.items()},
+        "mcfadden_adjusted_r2": 1 - (result.loss + result.n_parameters) / result.null_loss,
+        "events_per_parameter": result.events_per_parameter,
     }
-    if found.n_strata is None:
+    if result.n_strata is None:
         counts, probabilities = _observed_and_expected(result)
-        if found.family.has_event:
+        if result.family.has_event:
             measures["tjur_r2"] = float(np.diff(counts @ probabilities[1] / counts.sum(1))[0])
         squares = _by_row(result, lambda block: block.repeats * (block.pearson**2).sum(0))
         measures["pearson_chi2"] = float(squares.sum())

@@ -19,7 +19,6 @@ from logitkit.inference.changes import Change, changes, levels_of, require_input
 from logitkit.inference.covariance import MINOR
 from logitkit.inference.distributions import wald_columns
 from logitkit.inference.estimability import NOT_ESTIMABLE, TOLERANCE
-from logitkit.inference.findings import Findings
 from logitkit.inference.hypotheses import Names, as_list
 from logitkit.inference.response import as_given
 from logitkit.inference.result import FitResult
@@ -32,34 +31,33 @@ _MOST_VARIABLES = 2_000
 _DEFAULT_POINTS = 11
 
 
-def _by_class(found: Findings, index: "pd.Index[Any]", columns: dict[str, Any]) -> pd.DataFrame:
+def _by_class(result: FitResult, index: "pd.Index[Any]", columns: dict[str, Any]) -> pd.DataFrame:
     """Columns are (classes shown, rows), flattened. A binary model shows only its event."""
-    if not found.family.has_event:
-        frames = {label: index.to_frame(index=False) for label in found.classes}
+    if not result.family.has_event:
+        frames = {label: index.to_frame(index=False) for label in result.classes}
         index = pd.MultiIndex.from_frame(
             pd.concat(frames, names=["class"]).droplevel(1).reset_index()
         )
     table = pd.DataFrame(columns, index)
-    blank = found.null_direction is not None and table.isna().to_numpy().any()
-    return found.labelled(table, [NOT_ESTIMABLE] if blank else [])
+    blank = result.null_direction is not None and table.isna().to_numpy().any()
+    return result.labelled(table, [NOT_ESTIMABLE] if blank else [])
 
 
-def _shown(found: Findings, values: Sequence[Floats]) -> Floats:
-    by_class = np.reshape(values, (-1, len(found.classes))).T
-    return by_class[found.family.shown].ravel()
+def _shown(result: FitResult, values: Sequence[Floats]) -> Floats:
+    by_class = np.reshape(values, (-1, len(result.classes))).T
+    return by_class[result.family.shown].ravel()
 
 
 def _errors(result: FitResult, averages: Sequence[Average]) -> Floats:
-    found = result.findings
     return _shown(
-        found, [found.covariance.errors_of(average.gradient, MINOR) for average in averages]
+        result, [result.covariance.errors_of(average.gradient, MINOR) for average in averages]
     )
 
 
 def _wald_columns(
     result: FitResult, estimate: Floats, effects: Sequence[Average], level: float
 ) -> dict[str, Floats]:
-    return wald_columns(estimate, _errors(result, effects), level, result.findings.covariance.df)
+    return wald_columns(estimate, _errors(result, effects), level, result.covariance.df)
 
 
 def before_and_after(
@@ -93,15 +91,14 @@ def _difference(before: Average, after: Average) -> Average:
 def _table(
     result: FitResult, wanted: list[Change], estimate: Floats, columns: dict[str, Floats]
 ) -> pd.DataFrame:
-    found = result.findings
-    shown = len(found.classes[found.family.shown])
+    shown = len(result.classes[result.family.shown])
     index = pd.Index([change.name for change in wanted], name="term")
-    blank = np.isnan(estimate) & (found.null_direction is not None)
+    blank = np.isnan(estimate) & (result.null_direction is not None)
     labels = [
         f"{change}{': not estimable' * int(gap)}"
         for change, gap in zip(wanted * shown, blank, strict=True)
     ]
-    return _by_class(found, index, {**columns, "change": labels})
+    return _by_class(result, index, {**columns, "change": labels})
 
 
 def _wanted(
@@ -139,7 +136,7 @@ def marginal_effects(
         jumps = [change for change in wanted if change.column not in slopes]
         pairs = dict(zip(jumps, before_and_after(averages, population, jumps), strict=True))
         effects = [slopes.get(change.column) or _difference(*pairs[change]) for change in wanted]
-    estimate = _shown(result.findings, [effect.value for effect in effects])
+    estimate = _shown(result, [effect.value for effect in effects])
     return _table(result, wanted, estimate, _wald_columns(result, estimate, effects, level))
 
 
@@ -152,17 +149,17 @@ def risks(
     ratio: bool,
 ) -> pd.DataFrame:
     """The average risk before and after each change, and their difference or ratio."""
-    found, wanted = result.findings, _wanted(result, population, variables, per, "unit")
+    wanted = _wanted(result, population, variables, per, "unit")
     with numerics():
         pairs = list(before_and_after(Averages(result, population), population, wanted))
         ends = {
-            name: _shown(found, [pair[side].value for pair in pairs])
+            name: _shown(result, [pair[side].value for pair in pairs])
             for side, name in enumerate(("risk_before", "risk_after"))
         }
         if ratio:
             pairs = [(_logarithm(before), _logarithm(after)) for before, after in pairs]
         effects = [_difference(*pair) for pair in pairs]
-        estimate = _shown(found, [effect.value for effect in effects])
+        estimate = _shown(result, [effect.value for effect in effects])
         columns = _wald_columns(result, estimate, effects, level)
         if ratio:
             columns |= {key: np.exp(columns[key]) for key in ("estimate", "low", "high")}
@@ -211,7 +208,7 @@ def adjusted_predictions(
     result: FitResult, population: Population, at: Any, level: float
 ) -> pd.DataFrame:
     """The average probability at each point of a grid, the other columns as they are."""
-    found, grid = result.findings, grid_of(result, population, at)
+    grid = grid_of(result, population, at)
     points, means = list(product(*grid.values())), []
     with numerics(), Progress("Averaging") as progress:
         averages, progress.total = Averages(result, population), len(points)
@@ -222,36 +219,36 @@ def adjusted_predictions(
             )
             progress.advance()
     probability, rest = (
-        _shown(found, [f(mean.value) for mean in means]) for f in (np.array, complements)
+        _shown(result, [f(mean.value) for mean in means]) for f in (np.array, complements)
     )
     index = pd.DataFrame(points, columns=list(grid)).set_index(list(grid)).index
     columns = _probability_columns(
-        probability, rest, _errors(result, means), found.estimates.critical_value(level)
+        probability, rest, _errors(result, means), result.estimates.critical_value(level)
     )
-    return _by_class(found, index, columns)
+    return _by_class(result, index, columns)
 
 
 def prediction_intervals(
     result: FitResult, source: Source, offset: Floats | None, index: Any, level: float
 ) -> pd.DataFrame:
     """Each row's probabilities. A binary model's interval is that of eta, transformed."""
-    found, response, matrix = result.findings, result.response, as_given(source)
-    found.require_probabilities()
-    found.require_errors()
+    response, matrix = result.response, as_given(source)
+    result.require_probabilities()
+    result.require_errors()
     source.check_finite()
-    critical = found.estimates.critical_value(level)
+    critical = result.estimates.critical_value(level)
 
     def columns(rows: slice) -> list[dict[str, Floats]]:
         block = matrix.block(rows)
         eta = response.eta(block, None if offset is None else offset[rows])
-        if found.null_direction is not None:
-            eta[:, abs(block.dot(found.null_direction[None])[0]) > TOLERANCE] = np.nan
+        if result.null_direction is not None:
+            eta[:, abs(block.dot(result.null_direction[None])[0]) > TOLERANCE] = np.nan
         at, whitened = response.at(eta), response.whitened(block)
         if (unmeasured := response.unmeasured(block)) is not None:
             blind, seen = (np.linalg.norm(root, axis=(0, 1)) for root in (unmeasured, whitened))
             whitened[:, :, blind > MINOR * seen] = np.nan
         se = np.linalg.norm(np.einsum("cki,vki->cvi", at.jacobian, whitened), axis=1)
-        if not found.family.has_event:
+        if not result.family.has_event:
             shares, rest = at.probabilities.ravel(), complements(at.probabilities).ravel()
             flat = _probability_columns(shares, rest, se.ravel(), critical)
             return [{name: values.reshape(se.shape) for name, values in flat.items()}]
@@ -267,4 +264,4 @@ def prediction_intervals(
             columns, source.n_rows, response.block_rows(2 * response.size), list.__add__
         )
     joined = {name: np.hstack([part[name] for part in parts]).ravel() for name in parts[0]}
-    return _by_class(found, pd.Index(index, name=getattr(index, "name", None) or "row"), joined)
+    return _by_class(result, pd.Index(index, name=getattr(index, "name", None) or "row"), joined)

@@ -38,7 +38,7 @@ def as_list(names: Any) -> list[Any]:
 
 def term_values(result: FitResult) -> dict[Term, Mask]:
     """Which values each term has. One whose columns are all redundant is left out."""
-    columns = result.findings.estimates.value_columns
+    columns = result.estimates.value_columns
     masks = {term: np.isin(columns, span) for term, span in result.design.term_columns().items()}
     return {term: mask for term, mask in masks.items() if mask.any()}
 
@@ -59,26 +59,25 @@ def intervals(
     result: FitResult, level: float, method: str | None, terms: Names = None
 ) -> pd.DataFrame:
     """For the values of some terms, or for all."""
-    found, estimates = result.findings, result.findings.estimates
+    estimates = result.estimates
     require_choice("method", method, (None, "wald", "profile"))
     chosen = np.full(len(estimates.values), terms is None)
     for name in as_list(terms) if terms is not None else ():
         places = result.design.find(name) if name != "Intercept" else [-1]
         chosen |= np.isin(estimates.value_columns, places)
-    if (method or ("profile" if found.firth else "wald")) == "wald":
-        found.require_wald("Use method='profile'.")
+    if (method or ("profile" if result.firth else "wald")) == "wald":
+        result.require_wald("Use method='profile'.")
         limits = estimates.wald_interval(level)[:, chosen]
     else:
         limits = _profile_limits(result, level, chosen)
-    return found.labelled(
-        pd.DataFrame({"low": limits[0], "high": limits[1]}, found.index()[chosen])
+    return result.labelled(
+        pd.DataFrame({"low": limits[0], "high": limits[1]}, result.index()[chosen])
     )
 
 
 def _profile_limits(result: FitResult, level: float, chosen: Mask) -> Floats:
-    found = result.findings
-    found.require_likelihood("Profile-likelihood intervals are", "Use method='wald'.")
-    if found.firth and level == 0.95 and result.profiles_everything:
+    result.require_likelihood("Profile-likelihood intervals are", "Use method='wald'.")
+    if result.firth and level == 0.95 and result.profiles_everything:
         return result.complete.estimates.interval()[:, chosen]
     return result.profile_limits(np.eye(len(chosen))[chosen], level)
 
@@ -90,43 +89,42 @@ def wald_statistic(estimates: Estimates, contrasts: Floats, targets: Floats | fl
 
 def joint_p_value(result: FitResult, columns: Integers) -> float:
     """The test of all these columns: by likelihood ratio if that holds and is quick, or Wald's."""
-    found, covariance = result.findings, result.findings.covariance
-    places = np.flatnonzero(np.isin(found.estimates.value_columns, columns))
+    covariance = result.covariance
+    places = np.flatnonzero(np.isin(result.estimates.value_columns, columns))
     chi2 = np.nan
     with numerics(), suppress(LogitkitError):
         if result.refits_quickly:
             chi2 = result.top().restricted(result.top().change()[:, places]) / covariance.dispersion
-        elif not found.no_errors:
-            found.require_wald("")
-            chi2 = wald_statistic(found.estimates, np.eye(len(found.estimates.values))[places])
+        elif not result.no_errors:
+            result.require_wald("")
+            chi2 = wald_statistic(result.estimates, np.eye(len(result.estimates.values))[places])
     return float(chi2_columns([chi2], [len(places)], covariance.df)["p_value"][0])
 
 
 def term_tests(result: FitResult, method: str | None, terms: Names) -> pd.DataFrame:
     """Type II: each term is tested in the model without the interactions that contain it."""
-    found = result.findings
     require_choice("method", method, (None, "lr", "wald"))
-    exact = not found.covariance.is_robust and (result.maximum is not None or found.firth)
+    exact = not result.covariance.is_robust and (result.maximum is not None or result.firth)
     if (method or ("lr" if exact else "wald")) == "lr":
-        found.require_likelihood("A likelihood-ratio test is", "Use method='wald'.")
+        result.require_likelihood("A likelihood-ratio test is", "Use method='wald'.")
         maximum, name = (
             result.top(),
-            "Penalised likelihood-ratio" if found.firth else "Likelihood-ratio",
+            "Penalised likelihood-ratio" if result.firth else "Likelihood-ratio",
         )
         change = maximum.change()
 
         def statistic(places: tuple[int, ...]) -> float:
-            return maximum.restricted(change[:, list(places)]) / found.covariance.dispersion
+            return maximum.restricted(change[:, list(places)]) / result.covariance.dispersion
     else:
-        found.require_wald("Use method='lr'.")
-        units, name = np.eye(len(found.estimates.values)), "Wald"
+        result.require_wald("Use method='lr'.")
+        units, name = np.eye(len(result.estimates.values)), "Wald"
 
         def statistic(places: tuple[int, ...]) -> float:
-            return wald_statistic(found.estimates, units[list(places)])
+            return wald_statistic(result.estimates, units[list(places)])
 
     masks, without = term_values(result), cache(statistic)
     chosen, chi2 = chosen_terms(masks, terms), []
-    tiny = name == "Wald" and len(found.estimates.values) <= FEW_PARAMETERS
+    tiny = name == "Wald" and len(result.estimates.values) <= FEW_PARAMETERS
     sparing = too_small_for_blas_threads() if tiny else nullcontext()
     with sparing, numerics(), Progress("Testing") as progress:
         progress.total = len(chosen)
@@ -139,9 +137,9 @@ def term_tests(result: FitResult, method: str | None, terms: Names) -> pd.DataFr
             chi2.append(without(both) - without(relatives))
             progress.advance()
     df = [int(masks[term].sum()) for term in chosen.values()]
-    table = found.labelled(
+    table = result.labelled(
         pd.DataFrame(
-            chi2_columns(chi2, df, found.covariance.df), pd.Index(list(chosen), name="term")
+            chi2_columns(chi2, df, result.covariance.df), pd.Index(list(chosen), name="term")
         )
     )
     table.attrs["test"] = name
@@ -152,9 +150,9 @@ def contrast(
     result: FitResult, contrasts: Contrast | Sequence[Contrast], joint: bool, level: float
 ) -> pd.DataFrame:
     """Wald's tests and intervals, or for a Firth fit those of the penalised likelihood."""
-    found, estimates = result.findings, result.findings.estimates
-    found.require_errors()
-    read = [_read(each, found.value_names()) for each in as_list(contrasts)]
+    estimates = result.estimates
+    result.require_errors()
+    read = [_read(each, result.value_names()) for each in as_list(contrasts)]
     if not read:
         raise OptionError("Give at least one contrast, such as 'a - b'.")
     labels, rows, targets = (list(part) for part in zip(*read, strict=True))
@@ -162,28 +160,28 @@ def contrast(
     if joint:
         if np.linalg.matrix_rank(weights) < len(weights):
             raise OptionError("Some of these contrasts follow from the others. Leave them out.")
-        if found.firth:
+        if result.firth:
             with numerics():
                 forms = result.top().change() @ weights.T
                 chi2 = result.top().restricted(forms, goals - weights @ result.shift)
-            chi2 /= found.covariance.dispersion
+            chi2 /= result.covariance.dispersion
         else:
             chi2 = wald_statistic(estimates, weights, goals)
         index = pd.Index([", ".join(labels)], name="contrast")
-        return found.labelled(
-            pd.DataFrame(chi2_columns([chi2], [len(weights)], found.covariance.df), index)
+        return result.labelled(
+            pd.DataFrame(chi2_columns([chi2], [len(weights)], result.covariance.df), index)
         )
-    errors, df = found.covariance.errors_of(weights), found.covariance.df
+    errors, df = result.covariance.errors_of(weights), result.covariance.df
     columns = wald_columns(weights @ estimates.values - goals, errors, level, df)
-    if found.firth:
+    if result.firth:
         p_value, low, high = result.profiled(weights, goals, level)
         columns |= {"p_value": p_value, "low": low - goals, "high": high - goals}
         del columns["z"]
-    if found.link == "logit":
+    if result.link == "logit":
         with np.errstate(over="ignore"):
             ratios = np.exp([columns[key] for key in ("estimate", "low", "high")])
         columns |= dict(zip(("odds_ratio", "odds_low", "odds_high"), ratios, strict=True))
-    return found.labelled(pd.DataFrame(columns, pd.Index(labels, name="contrast")))
+    return result.labelled(pd.DataFrame(columns, pd.Index(labels, name="contrast")))
 
 
 def _read(given: Contrast, names: list[str]) -> tuple[str, Floats, float]:

@@ -7,12 +7,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
+from logitkit.dataset import Dataset
 from logitkit.errors import DataError
-from logitkit.inference.sample import Sample
 from logitkit.inference.solution_summary import SolutionSummary
 from logitkit.matrices import Dense
 from logitkit.matrices.cholesky import Cholesky
-from logitkit.optimize import Problem, Solution, Stop, solve_fully
+from logitkit.optimize import Problem, Solution, Stop
 from logitkit.optimize.costs import MOST_HESSIAN_PARAMETERS
 from logitkit.optimize.divergence import minimise_or_diverge
 from logitkit.optimize.objective import Differentiable, Point
@@ -29,10 +29,10 @@ from logitkit.runtime.threads import numerics
 class Maximum:
     """The optimum of a likelihood, with the objective for fits under restrictions.
 
-    If its digest names separating columns, only a Firth fit is a real one.
+    If its summary names separating columns, only a Firth fit is a real one.
     """
 
-    digest: SolutionSummary
+    summary: SolutionSummary
     objective: Differentiable
     theta: Floats
     null: Floats
@@ -100,19 +100,19 @@ def require_covariance(size: int, cure: str) -> None:
         )
 
 
-def maximise(sample: Sample, firth: Callable[[bool], bool] = lambda separated: False) -> Maximum:
+def maximise(dataset: Dataset, firth: Callable[[bool], bool] = lambda separated: False) -> Maximum:
     """`firth` says whether to use that method, once it is known whether the data are separated."""
-    if sample.strata is not None:
+    if dataset.strata is not None:
         with numerics():
-            return _conditional(sample.problem, sample.per_problem_row(sample.strata))
-    solution = solve_fully(sample.problem, sample.start)
+            return _conditional(dataset.problem, dataset.per_problem_row(dataset.strata))
+    solution = dataset.solve()
     if firth(solution.separated):
         with numerics():
             return _firth(solution)
     plain, space = ordinary(solution), solution.workspace
-    if len(sample.nonparallel) and not solution.separated:
+    if len(dataset.nonparallel) and not solution.separated:
         with numerics():
-            return _partial_odds(plain, space, np.setdiff1d(sample.nonparallel, solution.aliased))
+            return _partial_odds(plain, space, np.setdiff1d(dataset.nonparallel, solution.aliased))
     return plain
 
 
@@ -148,10 +148,10 @@ def _firth(solution: Solution) -> Maximum:
     search = objective.minimise(plain.null, finite)
     top = search.point
     coefficients = space.to_original(top.theta)
-    digest = plain.digest._replace(
+    summary = plain.summary._replace(
         coefficients=coefficients, loss=top.loss, stop=Stop.CONVERGED, values=search.values
     )
-    return replace(plain, digest=digest, objective=objective, theta=top.theta)
+    return replace(plain, summary=summary, objective=objective, theta=top.theta)
 
 
 def _running(slopes: Floats, spans: Floats) -> list[int]:
@@ -168,7 +168,7 @@ def _partial_odds(plain: Maximum, space: Workspace, columns: Integers) -> Maximu
     search, direction = minimise_or_diverge(objective, objective.from_parallel(plain.theta))
     top = search.point
 
-    kept = np.delete(np.arange(source.n_columns), plain.digest.aliased)
+    kept = np.delete(np.arange(source.n_columns), plain.summary.aliased)
     free = np.isin(kept, columns)
     intercepts, slopes = _working_columns(space)
     extra = np.column_stack(basis.to_original(np.eye(len(columns) + 1)))
@@ -179,13 +179,13 @@ def _partial_odds(plain: Maximum, space: Workspace, columns: Integers) -> Maximu
     shared = np.pad(slopes[:, ~free], [(0, objective.size - len(slopes)), (0, 0)])
     change = np.hstack([shared, by_bound[:, 1:].reshape(objective.size, -1), -by_bound[:, 0]])
 
-    digest = plain.digest._replace(loss=top.loss, values=search.values)
+    summary = plain.summary._replace(loss=top.loss, values=search.values)
     if direction is not None:
         moved = np.tensordot(direction, by_bound[:, 1:], 1).T
         separating = columns[_running(moved, selected.ranges())].tolist()
-        digest = digest._replace(stop=Stop.SEPARATED, separating=separating)
+        summary = summary._replace(stop=Stop.SEPARATED, separating=separating)
     null = objective.from_parallel(plain.null)
-    return Maximum(digest, objective, top.theta, null, lambda: change, columns)
+    return Maximum(summary, objective, top.theta, null, lambda: change, columns)
 
 
 def _conditional(problem: Problem, strata: Integers) -> Maximum:
@@ -196,7 +196,7 @@ def _conditional(problem: Problem, strata: Integers) -> Maximum:
     if direction is not None:
         separating = _running(space.to_original(direction).slopes, space.problem.source.ranges())
     everything = np.arange(problem.source.n_columns)
-    digest = SolutionSummary(
+    summary = SolutionSummary(
         problem.likelihood,
         False,
         space.to_original(top.theta),
@@ -208,7 +208,7 @@ def _conditional(problem: Problem, strata: Integers) -> Maximum:
         top.loss,
         objective.evaluate(null).loss,
     )
-    return Maximum(digest, objective, top.theta, null, partial(_change, space))
+    return Maximum(summary, objective, top.theta, null, partial(_change, space))
 
 
 def _within_sets(problem: Problem, strata: Integers) -> tuple[Workspace, Integers]:

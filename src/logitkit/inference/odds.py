@@ -10,15 +10,17 @@ import pandas as pd
 from logitkit.arrays import Floats
 from logitkit.data.columns import Factor, factorise
 from logitkit.data.labels import find_levels
-from logitkit.errors import OptionError, SeparationError
+from logitkit.dataset import Training
+from logitkit.errors import OptionError, SeparationError, separation_message
 from logitkit.families.base import weighted
 from logitkit.formula.design import find_name
 from logitkit.formula.terms import Term
 from logitkit.inference.changes import levels_of, require_step
+from logitkit.inference.conclusion import conclude, conclude_at_limit
 from logitkit.inference.distributions import wald_columns
 from logitkit.inference.hypotheses import intervals, term_values
 from logitkit.inference.maximum import maximise
-from logitkit.inference.result import FitResult, conclude, conclude_at_limit
+from logitkit.inference.result import FitResult
 
 _NO_SINGLE_RATIO = (
     "A blank odds ratio belongs to a curve or an interaction, for which no one ratio holds. See "
@@ -28,7 +30,7 @@ _NO_SINGLE_RATIO = (
 
 def _steps(result: FitResult, per: Mapping[str, float] | None) -> Floats:
     """The step of each value that is not a threshold."""
-    estimates, names = result.findings.estimates, result.design.names()
+    estimates, names = result.estimates, result.design.names()
     steps = np.ones(estimates.n_coef)
     for name, step in (per or {}).items():
         places = estimates.value_columns[: estimates.n_coef] == find_name(name, names)
@@ -67,11 +69,11 @@ def log_odds_ratios(result: FitResult, level: float = 0.95, method: str | None =
 
 
 def _contrasted(result: FitResult, contrasts: Floats, level: float, method: str | None) -> Floats:
-    found, covariance = result.findings, result.findings.covariance
-    values = contrasts @ found.estimates.values
+    covariance = result.covariance
+    values = contrasts @ result.estimates.values
     wald = wald_columns(values, covariance.errors_of(contrasts), level, covariance.df)
     figures = np.array([wald[key] for key in ("estimate", "low", "high", "p_value")])
-    if method == "profile" or (method is None and found.firth):
+    if method == "profile" or (method is None and result.firth):
         affordable = result.maximum is not None and (method or result.profiles_everything)
         figures[[3, 1, 2]] = result.profiled(contrasts, 0.0, level) if affordable else np.nan
     return figures
@@ -80,26 +82,25 @@ def _contrasted(result: FitResult, contrasts: Floats, level: float, method: str 
 def _ratios(
     result: FitResult, level: float, method: str | None, per: Mapping[str, float] | None
 ) -> pd.DataFrame:
-    found = result.findings
-    found.require_logit()
+    result.require_logit()
     steps, (*logs, p_value) = _steps(result, per), log_odds_ratios(result, level, method)
     with np.errstate(over="ignore"):
         ratio, *ends = np.exp(logs * steps)
     columns = {"odds_ratio": ratio, "low": np.minimum(*ends), "high": np.maximum(*ends)}
-    return pd.DataFrame(columns | {"p_value": p_value}, found.index()[: len(steps)])
+    return pd.DataFrame(columns | {"p_value": p_value}, result.index()[: len(steps)])
 
 
 def _finished(result: FitResult, table: pd.DataFrame) -> pd.DataFrame:
     """With the values at which each ratio holds, and the reason for those that are blank."""
-    found, names = result.findings, result.design.names()
+    names = result.design.names()
     terms = table.index.get_level_values("term")
-    if stated := {names[column]: each.at for column, each in found.comparisons.items() if each.at}:
+    if stated := {names[column]: each.at for column, each in result.comparisons.items() if each.at}:
         table["at"] = [stated.get(term, "") for term in terms]
     notes = [_NO_SINGLE_RATIO] if table.odds_ratio.isna().any() else []
-    table = found.labelled(table, notes)
-    if found.coef_classes is not None:
-        other = "their average" if found.coef_classes == found.classes else found.classes[0]
-        table.columns.name = f"{found.event}, against {other}"
+    table = result.labelled(table, notes)
+    if result.coef_classes is not None:
+        other = "their average" if result.coef_classes == result.classes else result.classes[0]
+        table.columns.name = f"{result.event}, against {other}"
     return table
 
 
@@ -113,18 +114,15 @@ def odds_ratios(
 
 def _alone(result: FitResult, term: Term) -> FitResult | None:
     """The model of this term's columns alone, on the same rows; None if they are all separated."""
-    found = result.findings
     design, columns = result.design.within(term)
-    sample, names = result.rows().select(columns), design.names()
-    maximum = maximise(sample, lambda _: found.firth)
-    arguments = maximum, sample, names, found.outcome, found.classes, found.covariance.kind
-    if found.firth or not maximum.digest.separating:
-        return FitResult(conclude(*arguments).of_design(design), design, sample, maximum)
-    if not found.separated:
-        cause = maximum.digest.separation(names, found.outcome)
+    training = Training(result.rows().select(columns), design, result.target, result.classes)
+    maximum = maximise(training.dataset, lambda _: result.firth)
+    if result.firth or not maximum.summary.separating:
+        return conclude(maximum, training, result.covariance.kind)
+    if not result.separated:
+        cause = separation_message(maximum.summary.separating_names(design.names()), result.outcome)
         raise SeparationError(f"{cause} Its crude odds ratio needs method='firth'.")
-    crude = conclude_at_limit(*arguments)
-    return None if crude is None else FitResult(crude.of_design(design), design)
+    return conclude_at_limit(maximum, training, result.covariance.kind)
 
 
 def _crude(
@@ -138,12 +136,12 @@ def _crude(
 
 def _counts(result: FitResult, term: Term) -> dict[str, Floats]:
     """For a factor, each level's count of each class; the reference level comes first."""
-    sample, (variable, *others) = result.rows(), term
+    dataset, (variable, *others) = result.rows(), term
     if others or not (variable.tree is None or variable.labels):
         return {}
-    column = sample.columns[variable.columns[0]]
-    counts = weighted(sample.counts(slice(None)), sample.repeats)
-    if sample.sampled:  # papers count people, whatever their weights
+    column = dataset.columns[variable.columns[0]]
+    counts = weighted(dataset.counts(slice(None)), dataset.repeats)
+    if dataset.sampled:  # papers count people, whatever their weights
         counts = (counts > 0).astype(np.float64)
     if (factor := levels_of(result.design, variable.columns[0], column)) is None:
         assert not isinstance(column, Factor)
@@ -152,7 +150,7 @@ def _counts(result: FitResult, term: Term) -> dict[str, Floats]:
     (name, levels), coded = factor, factorise(column)
     codes = coded.recoded(find_levels(coded.levels, levels), levels).codes
     table = np.array([np.bincount(codes, by_row, len(levels)) for by_row in counts]).T
-    marks = ["T."] * len(levels) if name in result.findings.references else [""] * len(levels)
+    marks = ["T."] * len(levels) if name in result.references else [""] * len(levels)
     marks[0] = ""
     return {f"{name}[{m}{level}]": row for m, level, row in zip(marks, levels, table, strict=True)}
 
@@ -161,8 +159,8 @@ def odds_table(
     result: FitResult, level: float, method: str | None, per: Mapping[str, float] | None
 ) -> pd.DataFrame:
     """Counts, crude and adjusted odds ratios by term, with each reference level at 1."""
-    found, estimates = result.findings, result.findings.estimates
-    found.require_errors()
+    estimates = result.estimates
+    result.require_errors()
     steps, adjusted = _steps(result, per), _ratios(result, level, method, per)
     if not (terms := term_values(result)):
         raise OptionError("The model has no terms besides the intercept.")
@@ -175,23 +173,23 @@ def odds_table(
         if per:
             part["per"] = steps[mask[: estimates.n_coef]]
         counts |= (levels := _counts(result, term))
-        if len(levels) > 1 and term[0].name in found.references:
+        if len(levels) > 1 and term[0].name in result.references:
             name = next(iter(levels))
-            labels: list[Any] = [(label, name) for label in found.coef_classes or ()] or [name]
+            labels: list[Any] = [(label, name) for label in result.coef_classes or ()] or [name]
             ones = {"crude_odds_ratio": 1.0, "odds_ratio": 1.0}
             parts.append(pd.DataFrame(ones, pd.Index(labels)).reindex(columns=part.columns))
         parts.append(part)
     table = pd.concat(parts).rename_axis(adjusted.index.names)
-    if found.coef_classes is not None:
-        table = table.loc[list(found.coef_classes)]
-    everyone = np.bincount(result.rows().rows.labels) if found.sampled else np.array(found.totals)
-    for name, cut in product(estimates.nonparallel.terms, found.threshold_names):
+    if result.coef_classes is not None:
+        table = table.loc[list(result.coef_classes)]
+    everyone = np.bincount(result.rows().rows.labels) if result.sampled else np.array(result.totals)
+    for name, cut in product(estimates.nonparallel.terms, result.threshold_names):
         counts[f"{name} at {cut}"] = counts.get(name, everyone)
     rows = np.array([counts.get(name, everyone) for name in table.index.get_level_values("term")])
-    if found.family.has_event:
+    if result.family.has_event:
         table.insert(0, "events", rows[:, 1])
-    elif found.family.by_class:
-        places = [found.classes.index(label) for label in table.index.get_level_values("class")]
+    elif result.family.by_class:
+        places = [result.classes.index(label) for label in table.index.get_level_values("class")]
         table.insert(0, "events", rows[np.arange(len(rows)), places])
     table.insert(0, "n", rows.sum(1))
     return _finished(result, table)

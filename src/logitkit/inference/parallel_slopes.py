@@ -5,13 +5,13 @@ from operator import add
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.dataset import Dataset
 from logitkit.formula.design import Design, term_name
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.distributions import chi2_columns
 from logitkit.inference.estimates import Estimates
 from logitkit.inference.residuals import Residuals, over_residuals
 from logitkit.inference.response import Response
-from logitkit.inference.sample import Sample
 from logitkit.matrices.cholesky import Cholesky
 from logitkit.runtime.threads import numerics
 
@@ -21,7 +21,7 @@ _FEWEST_EXPECTED = 3  # rows of a level in the rarest class; with fewer the test
 
 
 def nonproportional_terms(
-    response: Response, estimates: Estimates, sample: Sample, design: Design
+    response: Response, estimates: Estimates, dataset: Dataset, design: Design
 ) -> dict[str, float]:
     """The terms whose slopes differ by threshold, with their p-values.
 
@@ -34,13 +34,13 @@ def nonproportional_terms(
     width = len(columns) + 1
     if cuts < 2 or not len(estimates.columns) or cuts * width > _MOST_PARAMETERS:
         return {}
-    score, information = _score_and_information(response, sample, columns)
+    score, information = _score_and_information(response, dataset, columns)
     with numerics():
         if not np.isfinite(information).all() or not (factor := Cholesky(information)).ok:
             return {}
         step, freed = factor.solve(score), Covariance(factor.inverse_root())
     inflation = (estimates.errors / response.estimates.errors)[: len(estimates.columns)] ** 2
-    testable = _well_filled(sample, estimates.columns) & np.isfinite(inflation)
+    testable = _well_filled(dataset, estimates.columns) & np.isfinite(inflation)
     place_of = {int(estimates.columns[place]): place for place in np.flatnonzero(testable)}
     tests: dict[str, tuple[float, int]] = {}
     # Row (j, k) is column k's slope at threshold j + 1, less that at threshold j.
@@ -58,8 +58,8 @@ def nonproportional_terms(
     return {name: float(p) for name, p in pairs if p < _LEVEL / len(tests)}
 
 
-def _well_filled(sample: Sample, columns: Floats) -> Floats:
-    rows, totals = sample.population(), sample.problem.totals()
+def _well_filled(dataset: Dataset, columns: Floats) -> Floats:
+    rows, totals = dataset.population(), dataset.problem.totals()
     with numerics():
         means, deviations = rows.source.select(columns).moments(rows.weights)
     indicator = np.isclose(deviations**2, means * (1 - means))
@@ -69,13 +69,13 @@ def _well_filled(sample: Sample, columns: Floats) -> Floats:
 
 
 def _score_and_information(
-    response: Response, sample: Sample, columns: Floats
+    response: Response, dataset: Dataset, columns: Floats
 ) -> tuple[Floats, Floats]:
     """Of the model with a whole vector of coefficients for each threshold."""
-    basis = sample.population().source.select(columns).robust_basis(intercept=True)
+    basis = dataset.population().source.select(columns).robust_basis(intercept=True)
     cuts, width = response.outputs, len(columns) + 1
 
-    def of_part(part: Sample) -> Floats:
+    def of_part(part: Dataset) -> Floats:
         matrix = part.rows.source.select(columns).in_basis(basis)
 
         def sums(block: Residuals) -> Floats:
@@ -97,5 +97,5 @@ def _score_and_information(
 
         return over_residuals(response, part, sums, add, whitening=False)
 
-    both = sample.map_reduce(of_part, add)
+    both = dataset.map_reduce(of_part, add)
     return both[:, -1], both[:, :-1]

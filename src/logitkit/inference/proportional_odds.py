@@ -31,12 +31,11 @@ _INSTEAD = "Fit with nonparallel, and test contrasts of the slopes."
 
 def proportional_odds_test(result: FitResult, method: str) -> pd.DataFrame:
     """A small p-value speaks against equal slopes."""
-    found = result.findings
     require_choice("method", method, ("lr", "brant"))
-    if not found.family.ordered or len(found.classes) < 3:
+    if not result.family.ordered or len(result.classes) < 3:
         raise OptionError("Only an ordinal model with 3 or more levels assumes proportional odds.")
-    found.require_likelihood("A test of proportional odds is", _INSTEAD)
-    if not found.estimates.terms:
+    result.require_likelihood("A test of proportional odds is", _INSTEAD)
+    if not result.estimates.terms:
         raise OptionError("The model has no slope that is shared by the thresholds.")
     names, chi2, df = zip(*(_brant if method == "brant" else _by_term)(result), strict=True)
     return pd.DataFrame(chi2_columns(list(chi2), list(df)), pd.Index(names, name="term"))
@@ -44,14 +43,14 @@ def proportional_odds_test(result: FitResult, method: str) -> pd.DataFrame:
 
 def _by_term(result: FitResult) -> list[tuple[str, float, int]]:
     """Free each term's slopes in turn."""
-    found, sample, rows, unbounded = result.findings, result.rows(), [], []
+    dataset, rows, unbounded = result.rows(), [], []
     for term, mask in term_values(result).items():
-        columns = np.setdiff1d(found.estimates.value_columns[mask], sample.nonparallel)
+        columns = np.setdiff1d(result.estimates.value_columns[mask], dataset.nonparallel)
         if len(columns):
-            freed = maximise(replace(sample, nonparallel=np.union1d(sample.nonparallel, columns)))
-            chi2 = np.nan if freed.digest.separating else 2 * (found.loss - freed.digest.loss)
-            rows.append((term_name(term), chi2, len(columns) * (len(found.classes) - 2)))
-            if freed.digest.separating:
+            freed = maximise(replace(dataset, nonparallel=np.union1d(dataset.nonparallel, columns)))
+            chi2 = np.nan if freed.summary.separating else 2 * (result.loss - freed.summary.loss)
+            rows.append((term_name(term), chi2, len(columns) * (len(result.classes) - 2)))
+            if freed.summary.separating:
                 unbounded.append(term_name(term))
     if unbounded:
         message = (
@@ -63,12 +62,12 @@ def _by_term(result: FitResult) -> list[tuple[str, float, int]]:
 
 def _brant(result: FitResult) -> list[tuple[str, float, int]]:
     """Compare the slopes of a binary logit at each threshold (Brant 1990)."""
-    found, estimates = result.findings, result.findings.estimates
-    if found.link != "logit" or estimates.nonparallel.terms:
+    estimates = result.estimates
+    if result.link != "logit" or estimates.nonparallel.terms:
         raise OptionError("Brant's test needs the logit link and no nonparallel terms. Use 'lr'.")
     problem = result.rows().problem.select(estimates.columns)._replace(likelihood=Binary())
     space, thetas = Workspace(problem, problem.source.robust_basis(intercept=True)), []
-    for place, name in enumerate(found.threshold_names):
+    for place, name in enumerate(result.threshold_names):
         above = (problem.labels > place).astype(np.intp)
         solution = solve_fully(problem._replace(labels=above, counts=np.bincount(above)))
         if solution.separated:

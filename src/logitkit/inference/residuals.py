@@ -11,8 +11,8 @@ from typing import TypeVar
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
+from logitkit.dataset import Dataset
 from logitkit.inference.response import Response, as_given
-from logitkit.inference.sample import Sample
 from logitkit.matrices import Matrix, over_blocks
 from logitkit.runtime.threads import numerics
 
@@ -27,11 +27,11 @@ class Residuals:
     On one block of rows. `response` carries the model's own covariance.
     """
 
-    def __init__(self, response: Response, sample: Sample, block: Matrix, rows: slice | Integers):
+    def __init__(self, response: Response, dataset: Dataset, block: Matrix, rows: slice | Integers):
         self._response, self._block, self.rows = response, block, rows
-        offset, repeats = sample.rows.offset, sample.repeats
+        offset, repeats = dataset.rows.offset, dataset.repeats
         self._at = response.at(response.eta(block, None if offset is None else offset[rows]))
-        self.probabilities, self.counts = self._at.probabilities, sample.counts(rows)
+        self.probabilities, self.counts = self._at.probabilities, dataset.counts(rows)
         self.repeats = np.ones(block.n_rows) if repeats is None else repeats[rows]
         self.total = self.counts.sum(0)
         self._expected = np.maximum(self.total * self.probabilities, 1e-300)
@@ -89,7 +89,7 @@ def _inflation(leverage: Floats, power: float) -> Floats:
 
 def over_residuals(
     response: Response,
-    sample: Sample,
+    dataset: Dataset,
     task: Callable[[Residuals], T],
     combine: Callable[[T, T], T],
     order: Integers | None = None,
@@ -99,13 +99,13 @@ def over_residuals(
 
     A task that needs no `whitening` gets larger blocks.
     """
-    matrix = as_given(sample.rows.source)
+    matrix = as_given(dataset.rows.source)
 
     def run(span: slice) -> T:
         if order is None:
-            return task(Residuals(response, sample, matrix.block(span), span))
+            return task(Residuals(response, dataset, matrix.block(span), span))
         block = matrix.take(order[span]).block(slice(None))
-        return task(Residuals(response, sample, block, order[span]))
+        return task(Residuals(response, dataset, block, order[span]))
 
     with numerics():
         width = 2 * response.size if whitening else matrix.entries / response.outputs

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.families import Likelihood
 from logitkit.families.sensitivity import Sensitivity, sensitivity
 from logitkit.inference.estimates import Estimates
-from logitkit.inference.findings import Findings
 from logitkit.matrices import Basis, Matrix, Source, block_size
 from logitkit.optimize import Coefficients, Predictor
 
@@ -24,9 +24,9 @@ class Response:
     eta = coef @ (1, x), with an output for each threshold of an ordinal model.
     """
 
-    def __init__(self, findings: Findings, estimates: Estimates, n_columns: int) -> None:
+    def __init__(self, likelihood: Likelihood, estimates: Estimates, n_columns: int) -> None:
         self.estimates = estimates
-        self.likelihood = findings.family.likelihood(len(findings.classes), findings.link)
+        self.likelihood = likelihood
         self.size, cuts = len(estimates.values), len(estimates.thresholds)
         numbered = estimates.with_values(np.arange(self.size))
         # The place in the values of each coefficient; one past them stands for zero.

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
+from logitkit.dataset import Dataset
 from logitkit.errors import DataError, OptionError
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.distributions import chi2_columns
 from logitkit.inference.residuals import Residuals, over_residuals
 from logitkit.inference.response import Response
-from logitkit.inference.sample import PartitionedSample, Sample
 from logitkit.runtime.scrambling import scrambled
 
 FEW_CLUSTERS = 30
@@ -38,52 +38,52 @@ class _Clusters(NamedTuple):
     sums: Floats
 
 
-def needs_sandwich(se: str | None, sample: Sample) -> bool:
+def needs_sandwich(se: str | None, dataset: Dataset) -> bool:
     """Whether the errors will be robust ones."""
-    return se in _POWERS or sample.clusters is not None or sample.sampled
+    return se in _POWERS or dataset.clusters is not None or dataset.sampled
 
 
-def covariance_of(response: Response, sample: Sample, se: str | None) -> Covariance:
+def covariance_of(response: Response, dataset: Dataset, se: str | None) -> Covariance:
     """Of the kind asked for, or else of the right kind. `response` carries the model's own."""
-    if needs_sandwich(se, sample):
-        return _sandwich(response, sample, se)
-    return response.estimates.covariance if se == "model" else _quasi(response, sample, se)
+    if needs_sandwich(se, dataset):
+        return _sandwich(response, dataset, se)
+    return response.estimates.covariance if se == "model" else _quasi(response, dataset, se)
 
 
-def _quasi(response: Response, sample: Sample, se: str | None) -> Covariance:
+def _quasi(response: Response, dataset: Dataset, se: str | None) -> Covariance:
     """Errors times the root of Pearson's dispersion, if that is asked for or is too large."""
-    plain, grouping = response.estimates.covariance, sample.grouping()
+    plain, grouping = response.estimates.covariance, dataset.grouping()
     df = 0 if grouping is None else grouping.rows - response.size
-    if grouping is None or df < 1 or grouping.rows == sample.problem.totals().sum():
+    if grouping is None or df < 1 or grouping.rows == dataset.problem.totals().sum():
         if se == "quasi":
             raise OptionError(
                 "se='quasi' needs trials, some of them over 1, and more rows than coefficients."
             )
         return plain
 
-    def pearson(part: Sample) -> float:
+    def pearson(part: Dataset) -> float:
         return float(over_residuals(response, part, lambda block: (block.pearson**2).sum(), add))
 
-    chi2 = sample.map_reduce(pearson, add)
+    chi2 = dataset.map_reduce(pearson, add)
     if se is None and not chi2_columns([chi2], [df])["p_value"][0] < _OVERDISPERSED:
         return plain
     assert plain.root is not None
     return Covariance(plain.root * sqrt(chi2 / df), "quasi", float(df), chi2 / df)
 
 
-def _sandwich(response: Response, sample: Sample, se: str | None) -> Covariance:
+def _sandwich(response: Response, dataset: Dataset, se: str | None) -> Covariance:
     """Everything is whitened, so that the bread is the identity."""
-    bread, n, size = response.estimates.covariance.root, sample.n_independent, response.size
+    bread, n, size = response.estimates.covariance.root, dataset.n_independent, response.size
     assert bread is not None
     count, df = None, inf
-    if sample.clusters is None:
+    if dataset.clusters is None:
         se = se or "hc0"
-        meat = sample.map_reduce(lambda part: _by_row(response, part, _POWERS[str(se)]), add)
+        meat = dataset.map_reduce(lambda part: _by_row(response, part, _POWERS[str(se)]), add)
     else:
-        meat, count = _cluster_meat(response, sample)
+        meat, count = _cluster_meat(response, dataset)
         se = se or ("hc3" if count < FEW_CLUSTERS else "hc0")
         if _POWERS[se]:
-            meat, df = _corrected_meat(response, sample, count, _POWERS[se]), count - 1.0
+            meat, df = _corrected_meat(response, dataset, count, _POWERS[se]), count - 1.0
     if se == "hc1":
         if n <= size:
             raise DataError("se='hc1' needs more observations than coefficients. Use 'hc0'.")
@@ -96,25 +96,25 @@ def _sandwich(response: Response, sample: Sample, se: str | None) -> Covariance:
     spreads, axes = np.linalg.eigh(meat)
     spreads[spreads < 1e-13 * spreads[-1]] = 0.0
     root = (axes * np.sqrt(spreads)).T @ bread
-    if spreads[0] > _FLAT or not len(lone := _within_one_unit(response, sample)):
+    if spreads[0] > _FLAT or not len(lone := _within_one_unit(response, dataset)):
         return Covariance(root, se, df, n_clusters=count)
     reason = _DEGENERATE.format("row" if count is None else "cluster")
     return Covariance(root, se, df, n_clusters=count, unmeasured=lone @ bread, reason=reason)
 
 
-def _by_row(response: Response, sample: Sample, power: float) -> Floats:
+def _by_row(response: Response, dataset: Dataset, power: float) -> Floats:
     def products(block: Residuals) -> Floats:
         scores = block.scores(power)
         scores *= np.sqrt(block.repeats)
         return np.asarray(scores.dot(scores.T))
 
-    return over_residuals(response, sample, products, add)
+    return over_residuals(response, dataset, products, add)
 
 
-def _cluster_meat(response: Response, sample: Sample) -> tuple[Floats, int]:
+def _cluster_meat(response: Response, dataset: Dataset) -> tuple[Floats, int]:
     """With the factor G / (G - 1); and G."""
-    whole = not isinstance(sample, PartitionedSample)
-    meat, count, names, sums = sample.map_reduce(
+    whole = dataset.in_memory
+    meat, count, names, sums = dataset.map_reduce(
         lambda part: _by_cluster(response, part, whole), _joined
     )
     if (count := count + len(names)) < 2:
@@ -143,9 +143,9 @@ def _in_cluster_order(clusters: Integers) -> Integers | None:
     return np.argsort(clusters, kind="stable") if (np.diff(clusters) < 0).any() else None
 
 
-def _by_cluster(response: Response, sample: Sample, whole: bool) -> _Clusters:
+def _by_cluster(response: Response, dataset: Dataset, whole: bool) -> _Clusters:
     """If the sample has its clusters `whole`, only those at a block's ends can be cut."""
-    clusters = np.asarray(sample.clusters)
+    clusters = np.asarray(dataset.clusters)
 
     def products(block: Residuals) -> _Clusters:
         names, sums = _sums_by(clusters[block.rows], block.scores() * block.repeats)
@@ -155,10 +155,10 @@ def _by_cluster(response: Response, sample: Sample, whole: bool) -> _Clusters:
             sums[:, done] @ sums[:, done].T, int(done.sum()), names[~done], sums[:, ~done]
         )
 
-    return over_residuals(response, sample, products, _joined, _in_cluster_order(clusters))
+    return over_residuals(response, dataset, products, _joined, _in_cluster_order(clusters))
 
 
-def _corrected_meat(response: Response, sample: Sample, count: int, power: float) -> Floats:
+def _corrected_meat(response: Response, dataset: Dataset, count: int, power: float) -> Floats:
     """Each cluster's score over (1 - its leverage) ** power.
 
     A power of 1 is the one-step cluster jackknife (Mancl and DeRouen 2001), and 1/2 is Kauermann
@@ -170,7 +170,7 @@ def _corrected_meat(response: Response, sample: Sample, count: int, power: float
             "square of the coefficients. Use se='hc1'."
         )
 
-    def by_cluster(part: Sample) -> dict[int, Floats]:
+    def by_cluster(part: Dataset) -> dict[int, Floats]:
         clusters = np.asarray(part.clusters)
 
         def sums(block: Residuals) -> dict[int, Floats]:
@@ -185,7 +185,7 @@ def _corrected_meat(response: Response, sample: Sample, count: int, power: float
 
         return over_residuals(response, part, sums, _add_by_key, _in_cluster_order(clusters))
 
-    clusters = sample.map_reduce(by_cluster, _add_by_key).values()
+    clusters = dataset.map_reduce(by_cluster, _add_by_key).values()
     # An ordinal model's bread is the observed information, so the total is not quite the identity.
     lower = np.linalg.cholesky(np.sum([each[:, :-1] for each in clusters], axis=0))
     inverse, corrected = np.linalg.inv(lower), []
@@ -207,14 +207,14 @@ def _gram(roots: Floats, weights: Floats | float = 1.0) -> Floats:
     return np.asarray((roots * weights).reshape(flat.shape) @ flat.T)
 
 
-def _within_one_unit(response: Response, sample: Sample) -> Floats:
+def _within_one_unit(response: Response, dataset: Dataset) -> Floats:
     """As rows, the directions that move the linear predictor of a single cluster or row.
 
     The fit makes their scores exactly zero. Multiplying each unit's rows by a random number W keeps
     just these directions d inside the model: WXd is in the span of X. Two draws rule out accidents.
     """
 
-    def moments(part: Sample) -> Floats:
+    def moments(part: Dataset) -> Floats:
         units = np.arange(part.rows.source.n_rows) if part.clusters is None else part.clusters
 
         def sums(block: Residuals) -> Floats:
@@ -225,7 +225,7 @@ def _within_one_unit(response: Response, sample: Sample) -> Floats:
 
         return over_residuals(response, part, sums, add)
 
-    total, first, second, squares = sample.map_reduce(moments, add)
+    total, first, second, squares = dataset.map_reduce(moments, add)
     outside = squares - sum(each @ np.linalg.solve(total, each) for each in (first, second))
     spreads, axes = np.linalg.eigh(outside)
     return np.asarray(axes[:, spreads < _SINGULAR].T)

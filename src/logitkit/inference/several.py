@@ -10,11 +10,11 @@ import pandas as pd
 from logitkit.arrays import Floats
 from logitkit.data.columns import Column, Factor
 from logitkit.data.labels import find_levels
+from logitkit.dataset import Dataset
 from logitkit.errors import DataError, OptionError, listing
 from logitkit.formula.design import term_name
 from logitkit.inference.distributions import chi2_columns, critical_value
 from logitkit.inference.result import FitResult
-from logitkit.inference.sample import Sample
 from logitkit.optimize.objective import Rows
 from logitkit.optimize.problem import Workspace
 from logitkit.runtime.threads import numerics
@@ -32,13 +32,13 @@ def _same(left: Column | None, right: Column | None) -> bool:
 
 
 def _outcomes(result: FitResult) -> Column:
-    sample = result.rows()
-    labels = sample.rows.labels
-    return labels if sample.trials is not None else Factor(labels, result.findings.classes)
+    dataset = result.rows()
+    labels = dataset.rows.labels
+    return labels if dataset.trials is not None else Factor(labels, result.classes)
 
 
 def _require_comparable(first: FitResult, other: FitResult) -> None:
-    a, b, rows, others = first.findings, other.findings, first.rows(), other.rows()
+    a, b, rows, others = first, other, first.rows(), other.rows()
     if a.n != b.n:
         raise DataError(f"The models have different rows: {a.n:,} and {b.n:,}. {_SAME_ROWS}")
     if (rows.strata is None) != (others.strata is None):
@@ -56,7 +56,7 @@ def _require_comparable(first: FitResult, other: FitResult) -> None:
             raise DataError(f"The models have different rows: their {what} differ. {_SAME_ROWS}")
 
 
-def _spans(large: Sample, small: Sample) -> bool:
+def _spans(large: Dataset, small: Dataset) -> bool:
     """Whether one design's columns can make a random mix of another's."""
     problem, source = large.rows, small.rows.source
     basis = source.robust_basis(small.rows.intercept)
@@ -79,7 +79,7 @@ def _spans(large: Sample, small: Sample) -> bool:
 
 
 def _nested(small: FitResult, large: FitResult) -> bool:
-    a, b = small.findings, large.findings
+    a, b = small, large
     ordered = a.family.ordered or a.link == "cloglog"
     if (a.family, a.link) != (b.family, b.link) or (ordered and a.classes != b.classes):
         return False
@@ -92,30 +92,29 @@ def compare(results: Sequence[FitResult]) -> pd.DataFrame:
     """Each model is tested against the one before, if either contains the other."""
     if len(results) < 2:
         raise OptionError("compare needs at least two models.")
-    found = [result.findings for result in results]
-    if len(methods := {fit.method: None for fit in found}) > 1:
+    if len(methods := {fit.method: None for fit in results}) > 1:
         raise OptionError(
             f"The models were fitted by different methods ({listing(methods)}), so their "
             "likelihoods cannot be compared. Compare their cross-validated log loss."
         )
-    if found[0].method != "ml":
-        instead = "term_tests() of the larger model" if found[0].firth else "cross-validation"
+    if results[0].method != "ml":
+        instead = "term_tests() of the larger model" if results[0].firth else "cross-validation"
         raise OptionError(f"Each of these fits has a different penalty. Use {instead}.")
     for result in results:
         instead = "Use the Wald tests of term_tests() or contrast() on the larger model."
-        result.findings.require_likelihood("Comparing likelihoods is", instead)
+        result.require_likelihood("Comparing likelihoods is", instead)
         _require_comparable(results[0], result)
     # As R's anova does, all tests take the dispersion of the largest model.
-    widest = max(found, key=lambda each: each.n_parameters).covariance
+    widest = max(results, key=lambda each: each.n_parameters).covariance
     chi2, df = [np.nan], [np.nan]
     for pair in pairwise(results):
-        small, large = sorted(pair, key=lambda result: result.findings.n_parameters)
+        small, large = sorted(pair, key=lambda result: result.n_parameters)
         gate = 1.0 if _nested(small, large) else np.nan
-        chi2.append(gate * 2 * (small.findings.loss - large.findings.loss) / widest.dispersion)
-        df.append(gate * (large.findings.n_parameters - small.findings.n_parameters))
+        chi2.append(gate * 2 * (small.loss - large.loss) / widest.dispersion)
+        df.append(gate * (large.n_parameters - small.n_parameters))
     names = [" + ".join(map(term_name, dict.fromkeys(s.design.terms))) or "1" for s in results]
     measures = ("n_parameters", "loglik", "aic", "bic")
-    columns = {name: np.array([getattr(fit, name) for fit in found]) for name in measures}
+    columns = {name: np.array([getattr(fit, name) for fit in results]) for name in measures}
     return pd.DataFrame(
         columns | chi2_columns(chi2, np.array(df), widest.df), pd.Index(names, name="model")
     )
@@ -128,8 +127,8 @@ def pool(results: Sequence[FitResult], level: float) -> pd.DataFrame:
     critical_value(level)
     if (count := len(results)) < 2:
         raise OptionError("pool needs the fits of at least two imputed data sets.")
-    first, *others = found = [result.findings for result in results]
-    for fit in found:
+    first, *others = results
+    for fit in results:
         fit.require_wald("Rubin's rules rest on them: merge or drop the separating columns.")
         if fit.covariance.is_robust != first.covariance.is_robust:
             raise DataError("The fits must be of one model, but differ in se.")
@@ -148,9 +147,9 @@ def pool(results: Sequence[FitResult], level: float) -> pd.DataFrame:
             "The fits learned different knots or scales, so their coefficients mean different "
             "things. Give splines their knots and bounds, and centre by a number: I(x - 50)."
         )
-    values = np.array([fit.estimates.values for fit in found])
+    values = np.array([fit.estimates.values for fit in results])
     estimate, between = values.mean(0), (1 + 1 / count) * values.var(0, ddof=1)
-    variance = np.mean([fit.estimates.errors**2 for fit in found], axis=0) + between
+    variance = np.mean([fit.estimates.errors**2 for fit in results], axis=0) + between
     share, complete = between / variance, max(first.df_residual, 1.0)
     complete = complete if (clusters := first.covariance.n_clusters) is None else clusters - 1
     observed = (complete + 1) / (complete + 3) * complete * (1 - share)

@@ -1,18 +1,15 @@
-"""A solution's numbers without its rows, and the findings that they make."""
+"""A solution's numbers without its rows: what any method of estimation hands to a result."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.errors import listing
 from logitkit.families import Likelihood
 from logitkit.families.base import NO_CUTS
 from logitkit.inference.estimates import NO_COLUMN, Estimates
-from logitkit.inference.findings import Findings
 from logitkit.optimize import Coefficients, Problem, Solution, Stop, solve
-from logitkit.penalties.elastic_net import ElasticNet
 
 
 class SolutionSummary(NamedTuple):
@@ -46,44 +43,26 @@ class SolutionSummary(NamedTuple):
             _null_loss(problem),
         )
 
-    def separation(self, names: Sequence[str], outcome: str) -> str:
-        """The sentence that names the separating columns."""
-        return (
-            f"Separation: {listing((names[column] for column in self.separating), 20)} can "
-            f"predict {outcome} perfectly for some or all rows, so no finite maximum-likelihood "
-            "estimate exists."
-        )
+    def separating_names(self, names: Sequence[str]) -> tuple[str, ...]:
+        """The columns at fault, if the data are separated."""
+        return tuple(names[column] for column in self.separating)
 
-    def findings(
-        self, names: Sequence[str], outcome: str, classes: Sequence[Any], penalty: ElasticNet | None
-    ) -> Findings:
-        """Name everything. Under a penalty a softmax gets one vector per class."""
+    def estimates(self, names: Sequence[str], penalised: bool) -> Estimates:
+        """The coefficients by name. Under a penalty a softmax gets one vector per class."""
         coefficients = self.coefficients
-        if penalty is not None:
+        if penalised:
             coefficients = coefficients.for_every_class(self.likelihood)
         intercepts, slopes, _ = coefficients
-        kept = np.delete(np.arange(len(names)), self.aliased).tolist()
+        kept = list(range(len(names)))
+        if self.aliased:
+            kept = np.delete(kept, self.aliased).tolist()
         terms, coef, thresholds = [names[column] for column in kept], slopes[:, kept], NO_CUTS
         if self.likelihood.family.ordered:
             thresholds = self.coefficients.thresholds()
         elif self.intercept:
             terms, coef = ["Intercept", *terms], np.column_stack([intercepts, coef])
             kept = [NO_COLUMN, *kept]
-        return Findings(
-            outcome=outcome,
-            classes=tuple(classes),
-            family=self.likelihood.family,
-            link=self.likelihood.link_name,
-            estimates=Estimates(tuple(terms), np.array(kept, np.intp), coef, thresholds),
-            totals=tuple(map(float, self.totals)),
-            loss=self.loss,
-            null_loss=self.null_loss,
-            history=tuple(self.values),
-            penalty=penalty,
-            intercept=self.intercept,
-            aliased=tuple(names[column] for column in self.aliased),
-            separating=tuple(names[column] for column in self.separating),
-        )
+        return Estimates(tuple(terms), np.array(kept, np.intp), coef, thresholds)
 
 
 def _null_loss(problem: Problem) -> float:

@@ -26,4 +26,4 @@ class ModelBase(InferenceMethods, EvaluationMethods):
         Examples:
             >>> print(model.summary())
         """
-        return Summary(self._fitted.result.complete)
+        return Summary(self._fitted.complete.without_rows())

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from logitkit.errors import OptionError
 from logitkit.files.access import open_table
 from logitkit.files.options import Gaps, ReadOptions
-from logitkit.fitting.fitted_model import FittedModel
+from logitkit.fitting.assessment import judge, predict_known, read_known
 from logitkit.fitting.refitting import Refittable
+from logitkit.inference import FitResult
 from logitkit.report import Evaluation
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 class EvaluationMethods:
     """The part of `Model` that measures its predictions."""
 
-    _fitted: FittedModel
+    _fitted: FitResult
     _refitter: Refittable | None
     _validations: dict[tuple[int, int], Evaluation]
     test: Evaluation | None
@@ -62,11 +63,11 @@ class EvaluationMethods:
         """
         if data is None:
             return self._with_rows().training
-        cases, notes = self._fitted.read(open_table(data, ReadOptions.among(locals())))
-        predictions, n_unseen = self._fitted.predictions(cases, unseen)
+        cases, notes = read_known(self._fitted, open_table(data, ReadOptions.among(locals())))
+        predictions, n_unseen = predict_known(self._fitted, cases, unseen)
         title = f"Performance on {len(cases):,} rows"
-        return self._fitted.judge(
-            predictions, "test", title, notes, n_unseen * (unseen == "average")
+        return judge(
+            self._fitted, predictions, "test", title, notes, n_unseen * (unseen == "average")
         )
 
     def cross_validate(self, folds: int | None = None, seed: int | None = None) -> Evaluation:

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 from logitkit.errors import OptionError
 from logitkit.files.atomic import Location, require_apart, write_bytes
 from logitkit.files.options import Gaps, ReadOptions
-from logitkit.fitting.fitted_model import FittedModel
+from logitkit.inference import FitResult
 
 if TYPE_CHECKING:
     from logitkit.export.program import Program
     from logitkit.prediction.file import Scored
 
 
-def threshold_for(fitted: FittedModel, threshold: float | None) -> float | None:
+def threshold_for(fitted: FitResult, threshold: float | None) -> float | None:
     """The one that was given, or else the model's own."""
     if threshold is None:
         return fitted.threshold
-    if len(fitted.result.findings.classes) > 2 or fitted.result.findings.n_strata is not None:
+    if len(fitted.classes) > 2 or fitted.n_strata is not None:
         raise OptionError("threshold applies to a binary model that has probabilities.")
     if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
         raise OptionError(f"threshold must be from 0 to 1, not {threshold!r}.")
@@ -32,7 +32,7 @@ class ExportMethods:
     `unseen` is the policy for levels that training did not see, as in `predict_proba`.
     """
 
-    def _deployed(self) -> FittedModel:
+    def _deployed(self) -> FitResult:
         raise NotImplementedError
 
     def _estimator_state(self) -> dict[str, Any] | None:
@@ -105,7 +105,7 @@ class ExportMethods:
         from logitkit.export.program import Program
 
         fitted = self._deployed()
-        found = fitted.result.findings
+        found = fitted
         classes = found.classes if found.n_strata is None else None
         return Program(fitted.scorer, classes, threshold_for(fitted, threshold), unseen)
 

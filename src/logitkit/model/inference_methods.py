@@ -37,9 +37,9 @@ class InferenceMethods:
             return result, self._new_rows(data)[0]
         if roughly and result.stand_in is not None:
             return result, result.stand_in
-        if result.sample is None:
+        if result.dataset is None:
             raise OptionError("This model does not hold its training rows. Pass rows as data=.")
-        return result, result.sample.population()
+        return result, result.dataset.population()
 
     def intervals(
         self, level: float = 0.95, method: str | None = None, terms: "Names" = None

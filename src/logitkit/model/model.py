@@ -15,13 +15,13 @@ from logitkit.errors import DataError, MissingDataWarning, listing, warn
 from logitkit.files.access import open_table
 from logitkit.files.atomic import Location
 from logitkit.files.options import Gaps, ReadOptions
-from logitkit.fitting.fitted_model import FittedModel
 from logitkit.fitting.refitting import Refittable
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
 from logitkit.matrices import Source
 from logitkit.model.base import ModelBase
 from logitkit.model.export_methods import ExportMethods, threshold_for
+from logitkit.notes import Threshold
 from logitkit.optimize import Predictor
 from logitkit.optimize.prediction import decide
 from logitkit.partitions.cluster import is_dask, lazy_rows
@@ -66,31 +66,30 @@ class Model(ModelBase, ExportMethods):
 
     def __init__(
         self,
-        fitted: FittedModel,
+        fitted: FitResult,
         refitter: Refittable | None = None,
         test: Evaluation | None = None,
         command: str | None = None,
     ) -> None:
         self._fitted, self._refitter, self.test, self._command = fitted, refitter, test, command
-        self._findings = findings = fitted.result.findings
         self._validations = {}
-        default = 0.5 if findings.family.has_event else None
+        default = 0.5 if fitted.family.has_event else None
         self.threshold = default if fitted.threshold is None else fitted.threshold
-        penalty = findings.penalty
+        penalty = fitted.penalty
         self.C, self.l1_ratio = (inf, 0.0) if penalty is None else penalty[:2]
-        self.penalty = 1 / (self.C * findings.weight)
+        self.penalty = 1 / (self.C * fitted.weight)
         self.n, self.deviance, self.null_deviance = (
-            findings.n,
-            findings.deviance,
-            findings.null_deviance,
+            fitted.n,
+            fitted.deviance,
+            fitted.null_deviance,
         )
         self.n_dropped, self.left_out = fitted.n_dropped, dict(fitted.left_out)
-        self.classes = list(findings.classes)
-        self.family, self.link, self.method = findings.family.name, findings.link, findings.method
-        self.loglik, self.null_loglik = findings.loglik, findings.null_loglik
-        self.aic, self.bic = findings.aic, findings.bic
-        self.separated, self.separating_columns = findings.separated, list(findings.separating)
-        self.aliased = list(findings.aliased)
+        self.classes = list(fitted.classes)
+        self.family, self.link, self.method = fitted.family.name, fitted.link, fitted.method
+        self.loglik, self.null_loglik = fitted.loglik, fitted.null_loglik
+        self.aic, self.bic = fitted.aic, fitted.bic
+        self.separated, self.separating_columns = fitted.separated, list(fitted.separating)
+        self.aliased = list(fitted.aliased)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_") and name in self.__dict__:
@@ -99,19 +98,19 @@ class Model(ModelBase, ExportMethods):
         super().__setattr__(name, value)
 
     def __repr__(self) -> str:
-        outcome = self._findings.outcome
+        outcome = self._fitted.outcome
         return f"<Model: {self.family} {self.link} of {outcome!r}, {self.method}, n={self.n}>"
 
     def _result(self) -> FitResult:
-        return self._fitted.result
+        return self._fitted
 
-    def _deployed(self) -> FittedModel:
+    def _deployed(self) -> FitResult:
         return self._fitted
 
     def _by_term(self, values: Floats, name: str) -> "pd.Series[float] | pd.DataFrame":
         import pandas as pd
 
-        estimates, classes = self._findings.estimates, self._findings.coef_classes
+        estimates, classes = self._fitted.estimates, self._fitted.coef_classes
         grid = values[: estimates.coef.size].reshape(estimates.coef.shape).copy()
         if classes is None:
             return pd.Series(grid[0], list(estimates.terms), name=name)
@@ -120,64 +119,64 @@ class Model(ModelBase, ExportMethods):
     def _by_threshold(self, values: Floats, name: str) -> "pd.Series[float] | None":
         import pandas as pd
 
-        names = self._findings.threshold_names
+        names = self._fitted.threshold_names
         return pd.Series(values[-len(names) :].copy(), names, name=name) if names else None
 
     @property
     def coef(self) -> "pd.Series[float] | pd.DataFrame":
         """By term, in the data's units. For a multinomial model, terms by classes."""
-        return self._by_term(self._findings.estimates.values, "coef")
+        return self._by_term(self._fitted.estimates.values, "coef")
 
     @property
     def se(self) -> "pd.Series[float] | pd.DataFrame":
         """Standard errors, shaped like `coef`. NaN under a penalty."""
-        return self._by_term(self._findings.estimates.errors, "se")
+        return self._by_term(self._fitted.estimates.errors, "se")
 
     @property
     def p_values(self) -> "pd.Series[float] | pd.DataFrame":
         """Shaped like `coef`: Wald's, or a Firth fit's likelihood ratios. NaN under a penalty."""
-        return self._by_term(self._fitted.result.complete.estimates.p_values, "p_value")
+        return self._by_term(self._fitted.complete.estimates.p_values, "p_value")
 
     @property
     def thresholds(self) -> "pd.Series[float] | None":
         """An ordinal model's cut points: P(y <= j) = F(thresholds[j] - x'coef)."""
-        return self._by_threshold(self._findings.estimates.values, "threshold")
+        return self._by_threshold(self._fitted.estimates.values, "threshold")
 
     @property
     def thresholds_se(self) -> "pd.Series[float] | None":
         """Their standard errors."""
-        return self._by_threshold(self._findings.estimates.errors, "se")
+        return self._by_threshold(self._fitted.estimates.errors, "se")
 
     def _by_term_and_threshold(self, values: Floats) -> "pd.DataFrame | None":
         import pandas as pd
 
-        terms, _, coef = self._findings.estimates.with_values(values.copy()).nonparallel
-        return pd.DataFrame(coef, list(terms), self._findings.threshold_names) if terms else None
+        terms, _, coef = self._fitted.estimates.with_values(values.copy()).nonparallel
+        return pd.DataFrame(coef, list(terms), self._fitted.threshold_names) if terms else None
 
     @property
     def nonparallel_coef(self) -> "pd.DataFrame | None":
         """The slopes of the `nonparallel` terms, by threshold. They are not in `coef`."""
-        return self._by_term_and_threshold(self._findings.estimates.values)
+        return self._by_term_and_threshold(self._fitted.estimates.values)
 
     @property
     def nonparallel_se(self) -> "pd.DataFrame | None":
         """Their standard errors."""
-        return self._by_term_and_threshold(self._findings.estimates.errors)
+        return self._by_term_and_threshold(self._fitted.estimates.errors)
 
     @property
     def covariance(self) -> "pd.DataFrame":
         """Of the coefficients and thresholds."""
         import pandas as pd
 
-        self._findings.require_errors()
-        root, index = np.asarray(self._findings.estimates.root), self._findings.index()
-        holds = np.where(np.isnan(self._findings.estimates.errors), np.nan, 1.0)
+        self._fitted.require_errors()
+        root, index = np.asarray(self._fitted.estimates.root), self._fitted.index()
+        holds = np.where(np.isnan(self._fitted.estimates.errors), np.nan, 1.0)
         return pd.DataFrame(root.T @ root * np.outer(holds, holds), index, index)
 
     @property
     def selected(self) -> list[str]:
         """The terms that the penalty has not set to zero."""
-        return self._findings.selected
+        return self._fitted.selected
 
     @property
     def tuning(self) -> "pd.DataFrame | None":
@@ -189,7 +188,7 @@ class Model(ModelBase, ExportMethods):
         Cs, ratios = (grid.ravel() for grid in np.meshgrid(tuning.Cs, tuning.l1_ratios))
         losses = {"log_loss": tuning.mean.ravel(), "se": tuning.error.ravel()}
         return pd.DataFrame(
-            {"l1_ratio": ratios, "penalty": 1 / (Cs * self._findings.weight), "C": Cs, **losses}
+            {"l1_ratio": ratios, "penalty": 1 / (Cs * self._fitted.weight), "C": Cs, **losses}
         )
 
     def predict_proba(
@@ -223,7 +222,7 @@ class Model(ModelBase, ExportMethods):
         Examples:
             >>> model.predict_proba({"age": [60], "group": ["a"]})
         """
-        self._findings.require_probabilities()
+        self._fitted.require_probabilities()
         return self._score(Predictor.probabilities, data, unseen, ReadOptions.among(locals()))
 
     def predict_log_proba(
@@ -254,7 +253,7 @@ class Model(ModelBase, ExportMethods):
         Examples:
             >>> model.predict_log_proba(data[:3])
         """
-        self._findings.require_probabilities()
+        self._fitted.require_probabilities()
         return self._score(Predictor.log_probabilities, data, unseen, ReadOptions.among(locals()))
 
     def predict_linear(
@@ -290,9 +289,7 @@ class Model(ModelBase, ExportMethods):
         """
         intercepts = self._fitted.scorer.predictor.coefficients.intercepts
         eta = self._score(Predictor.linear, data, unseen, ReadOptions.among(locals()))
-        eta = cast(
-            Floats, eta - (intercepts - self._findings.family.reported_intercepts(intercepts))
-        )
+        eta = cast(Floats, eta - (intercepts - self._fitted.family.reported_intercepts(intercepts)))
         return eta[:, 0] if len(intercepts) == 1 else eta
 
     def predict(
@@ -325,13 +322,13 @@ class Model(ModelBase, ExportMethods):
         Examples:
             >>> model.predict(data[:3], threshold=0.3)
         """
-        self._findings.require_probabilities()
+        self._fitted.require_probabilities()
         probabilities = self._score(
             Predictor.probabilities, data, unseen, ReadOptions.among(locals())
         )
         classify = partial(
             _classes,
-            classes=list(self._findings.classes),
+            classes=list(self._fitted.classes),
             threshold=threshold_for(self._fitted, threshold),
         )
         if is_dask(probabilities):
@@ -351,13 +348,10 @@ class Model(ModelBase, ExportMethods):
             >>> model.with_threshold(0.3).predict(data[:3])
         """
         value = threshold_for(self._fitted, threshold)
-        notes = [note for note in self._findings.notes if not note.startswith("Threshold: ")]
-        found = replace(self._fitted.result.complete, notes=(*notes, f"Threshold: {value:.4g}"))
-        return Model(
-            replace(
-                self._fitted, result=FitResult(found, self._fitted.result.design), threshold=value
-            )
-        )
+        result = self._fitted.complete.without_rows()
+        assert value is not None
+        notes = [note for note in result.notes if note.kind != Threshold.__name__]
+        return Model(replace(result, threshold=value, notes=(*notes, Threshold(value))))
 
     def _encode(self, table: Table, unseen: str) -> Encoded:
         encoded = self._fitted.scorer.encode(table, unseen)
@@ -375,9 +369,7 @@ class Model(ModelBase, ExportMethods):
         reading: ReadOptions,
     ) -> Floats:
         if is_dask(data):
-            light = Model(
-                replace(self._fitted, result=FitResult(self._findings, self._fitted.result.design))
-            )
+            light = Model(self._fitted.without_rows())
             like = light._encode(open_table(data._meta), unseen).score(way)
             return cast(
                 Floats, lazy_rows(lambda part: light._score(way, part, unseen, reading), data, like)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from logitkit.arrays import Floats
 from logitkit.errors import OptionError
 from logitkit.files.access import open_table
+from logitkit.fitting.assessment import read_known
 from logitkit.formula.inputs import Population, spread_rows
 from logitkit.model import views
 from logitkit.model.base import ModelBase
@@ -32,7 +33,7 @@ class Plots:
     """
 
     def __init__(self, model: ModelBase) -> None:
-        self._model, self._result = model, model._fitted.result
+        self._model, self._result = model, model._fitted
 
     def _evaluation(self, data: Any) -> Evaluation:
         return data if isinstance(data, Evaluation) else self._model._held_out(data)
@@ -110,13 +111,13 @@ class Plots:
         return performance.decision(self._evaluation(data), ax)
 
     def _rows(self, data: Any) -> Population:
-        self._result.findings.require_probabilities()
+        self._result.require_probabilities()
         return self._model._population(data, roughly=True)[1].thinned(
             self._result.design, _MOST_ROWS
         )
 
     def _probability(self, average: bool) -> str:
-        found = self._result.findings
+        found = self._result
         event = f" of {class_name(found.classes[1], 16)}" if found.family.has_event else ""
         return f"{'Average probability' if average else 'Probability'}{event}"
 
@@ -155,13 +156,7 @@ class Plots:
         column, alone = np.asarray(rows.columns[name], np.float64), len(result.design.inputs) == 1
         values, observed = np.linspace(column.min(), column.max(), 100).tolist(), None
         # Observed rates mix all the other columns' values, so they suit only a lone predictor.
-        if (
-            alone
-            and data is None
-            and refitter
-            and result.sample
-            and result.findings.family.has_event
-        ):
+        if alone and data is None and refitter and result.dataset and result.family.has_event:
             observed = views.observed_rates(
                 refitter, np.asarray(result.rows().columns[name], np.float64)
             )
@@ -194,7 +189,11 @@ class Plots:
             >>> lk.fit("ill ~ age + dose", dosed).plot.boundary("age", "dose")
         """
         result, fitted = self._result, self._model._fitted
-        cases = self._model._with_rows().cases if data is None else fitted.read(open_table(data))[0]
+        cases = (
+            self._model._with_rows().cases
+            if data is None
+            else read_known(fitted, open_table(data))[0]
+        )
         rows = self._rows(data)
         names = views.choose_axes(result, rows, [x, y], numeric=True)
         shown = spread_rows(len(cases), _MOST_POINTS)
@@ -232,7 +231,7 @@ class Plots:
         Examples:
             >>> model.plot.forest(per={"age": 10})
         """
-        classes = self._result.findings.coef_classes or [None]
+        classes = self._result.coef_classes or [None]
         parts = views.forests(self._result, per, max(_MOST_TERMS // len(classes), 1))
         if not parts:
             raise OptionError(
@@ -293,5 +292,5 @@ class Plots:
         Examples:
             >>> model.plot.loss()
         """
-        found = self._result.findings
+        found = self._result
         return checks.loss([value / found.weight for value in found.history], ax)

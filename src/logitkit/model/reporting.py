@@ -35,7 +35,7 @@ _WEAK_AUC = 0.55
 
 def report_page(model: ModelBase, data: Any, command: str | None) -> str:
     """Findings and warnings, then data, effects, performance and diagnostics."""
-    leading, cautions = alerts(model._fitted.result.complete), list[str]()
+    leading, cautions = alerts(model._fitted.complete), list[str]()
     with quietly():  # what matters of the warnings is on the page
         try:
             evaluation = model._held_out(data)
@@ -60,7 +60,7 @@ def report_page(model: ModelBase, data: Any, command: str | None) -> str:
             Section("Diagnostics", [closing, *_diagnostics(model)]),
         ]
     return page(
-        f"A model of {model._fitted.result.findings.outcome}",
+        f"A model of {model._fitted.outcome}",
         title.text,
         [*leading, *cautions, *_cautions(model, evaluation)],
         [performance_sentence(evaluation), *sentences],
@@ -76,7 +76,7 @@ def _by_chance(evaluation: Evaluation) -> float:
 
 
 def _cautions(model: ModelBase, evaluation: Evaluation) -> list[str]:
-    found, cautions = model._fitted.result.findings, list(evaluation.metrics.notes)
+    found, cautions = model._fitted, list(evaluation.metrics.notes)
     if evaluation["auc"] < _WEAK_AUC:
         cautions.append("The model tells the classes apart little better than guessing does.")
     if (training := evaluation.training) and training["auc"] - evaluation["auc"] > _by_chance(
@@ -94,7 +94,7 @@ def _cautions(model: ModelBase, evaluation: Evaluation) -> list[str]:
     if not found.no_errors and 1 < len(found.estimates.values) <= 5 * _MOST_TERMS:
         with suppress(LogitkitError):
             inflation = model.vif().se_inflation
-            plain = inflation.index.isin(list(model._fitted.result.design.inputs))
+            plain = inflation.index.isin(list(model._fitted.design.inputs))
             if len(close := inflation.index[plain & (inflation > _ENTANGLED)]) > 1:
                 cautions.append(
                     f"{listing(close)} are so closely related that the data say little about "
@@ -109,22 +109,22 @@ def _cautions(model: ModelBase, evaluation: Evaluation) -> list[str]:
 
 
 def _balance(model: ModelBase) -> Grid:
-    found = model._fitted.result.findings
+    found = model._fitted
     pairs = zip(found.classes, found.totals, strict=True)
     rows = ([str(label), f"{n:,.0f}", f"{n / found.weight:.1%}"] for label, n in pairs)
     return Grid([[found.outcome, "Observations", "Share"], *rows])
 
 
 def _effects(model: ModelBase, data: Any) -> Items:
-    result = model._fitted.result
+    result = model._fitted
     odds = "Odds ratios: the odds are multiplied by this. Right of the dotted line is more likely."
     caption = (
         odds if model.link == "logit" else "Coefficients: right of the dotted line is more likely."
     )
-    if result.findings.texts:
+    if result.texts:
         caption += " Words are compared at a tf-idf weight of 1 and of 0."
-    most = max(_MOST_TERMS // min(len(result.findings.estimates.coef), _MOST_FORESTS), 1)
-    forests, count = views.forests(result, None, most), len(result.findings.selected)
+    most = max(_MOST_TERMS // min(len(result.estimates.coef), _MOST_FORESTS), 1)
+    forests, count = views.forests(result, None, most), len(result.selected)
     pages = [(forest, whole.limits()) for whole in forests for forest in whole.pages(_FOREST_ROWS)][
         :_MOST_FORESTS
     ]
@@ -135,7 +135,7 @@ def _effects(model: ModelBase, data: Any) -> Items:
     items: Items = [pictures]
     if count > most or len(forests) > _MOST_FORESTS:
         items.append(Lines(["Only the clearest coefficients are drawn."]))
-    if result.findings.n_strata is not None or len(model.classes) > _MOST_CLASSES:
+    if result.n_strata is not None or len(model.classes) > _MOST_CLASSES:
         return items
     population = model._population(data, roughly=True)[1]
     possible = views.drawable(result, population, numeric=False)
@@ -185,12 +185,12 @@ def _performance(model: ModelBase, evaluation: Evaluation) -> Items:
 
 
 def _diagnostics(model: ModelBase) -> Items:
-    result, items, pictures = model._fitted.result, Items(), []
-    found, size, affordable = result.findings, len(result.findings.estimates.values), False
-    if result.sample is not None:
-        source = result.sample.rows.source
+    result, items, pictures = model._fitted, Items(), []
+    size, affordable = len(result.estimates.values), False
+    if result.dataset is not None:
+        source = result.dataset.rows.source
         affordable = source.n_rows * (source.entries + 1) * len(model.classes) < REFITTING_CELLS
-    if not found.no_errors and result.design.terms and size <= 5 * _MOST_TERMS:
+    if not result.no_errors and result.design.terms and size <= 5 * _MOST_TERMS:
         with suppress(LogitkitError):
             tests = model.term_tests("lr" if result.refits_quickly else "wald")
             _, *cells = Grid.of(tests.join(model.vif().se_inflation)).rows
@@ -198,15 +198,15 @@ def _diagnostics(model: ModelBase) -> Items:
             items.append(
                 Lines(["Inflation is how many times the other terms widen a term's errors."])
             )
-        if found.n_strata is None and result.maximum is not None:
+        if result.n_strata is None and result.maximum is not None:
             about = "Rows far above the others move the estimates most. influence() names them."
             pictures.append(Picture.of(partial(Plots(model).influence, name_rows=False), about))
-    if found.penalty is not None and affordable and result.design.terms:
+    if result.penalty is not None and affordable and result.design.terms:
         about = "A stronger penalty, to the right, pulls the coefficients towards zero."
         pictures.append(Picture.of(Plots(model).path, about))
-    n = found.events_per_parameter
+    n = result.events_per_parameter
     measures = (
-        [f"Events per coefficient: {n:,.1f}"] if isfinite(n) and found.penalty is None else []
+        [f"Events per coefficient: {n:,.1f}"] if isfinite(n) and result.penalty is None else []
     )
     with suppress(LogitkitError):
         chi2, df, p_value = model.hosmer_lemeshow()

@@ -90,16 +90,16 @@ def bands(
 ) -> dict[Any, Floats]:
     """Each class's average probability at these values, with its limits."""
     table = adjusted_predictions(result, population, {name: values}, 0.95)
-    classes = result.findings.classes[result.findings.family.shown]
+    classes = result.classes[result.family.shown]
     figures = table[["probability", "low", "high"]].to_numpy().reshape(len(classes), -1, 3)
     return {label: band.T for label, band in zip(classes, figures, strict=True)}
 
 
 def observed_rates(refitter: Refittable, column: Floats) -> tuple[Floats, Floats]:
     """A binary outcome's rate in tenths of a column."""
-    sample = refitter.fitted.result.rows()
-    counts = sample.counts(slice(None)) * sample.class_ratios()[:, None]
-    counts = counts if sample.repeats is None else counts * sample.repeats
+    dataset = refitter.fitted.rows()
+    counts = dataset.counts(slice(None)) * dataset.class_ratios()[:, None]
+    counts = counts if dataset.repeats is None else counts * dataset.repeats
     groups = np.unique(np.quantile(column, np.arange(1, 10) / 10)).searchsorted(column)
     mass, x, events = (
         np.bincount(groups, values) for values in (counts.sum(0), counts.sum(0) * column, counts[1])
@@ -118,7 +118,7 @@ def forests(result: FitResult, per: Mapping[str, float] | None, most: int) -> li
     stated = {column: each.at for column, each in found.comparisons.items() if each.at}
     kinds[[column for column, at in stated.items() if at == RATIO_OF_RATIOS]] = 0
     plain = design.plain_columns()
-    rows = result.stand_in if result.sample is None else result.sample.population()
+    rows = result.stand_in if result.dataset is None else result.dataset.population()
     if per is None and rows is not None and len(plain) <= 2 * most:
         some = slice(None, None, rows.source.n_rows // 50_000 + 1)
         per = {name: round_step(np.asarray(rows.columns[name])[some]) for name in plain}
@@ -158,13 +158,15 @@ def forests(result: FitResult, per: Mapping[str, float] | None, most: int) -> li
 
 
 def _title(result: FitResult, label: Any) -> str:
-    found, outcome = result.findings, text(result.findings.outcome, 16)
+    outcome = text(result.outcome, 16)
     if label is not None:
-        other = "the average" if found.coef_classes == found.classes else text(found.classes[0], 12)
+        other = (
+            "the average" if result.coef_classes == result.classes else text(result.classes[0], 12)
+        )
         return f"{text(label, 12)} against {other}"
-    if found.family.ordered:
+    if result.family.ordered:
         return f"For a higher {outcome}"
-    return f"For {outcome}" + ("" if found.grouping else f" = {text(found.classes[-1], 16)}")
+    return f"For {outcome}" + ("" if result.grouping else f" = {text(result.classes[-1], 16)}")
 
 
 def penalty_path(refitter: Refittable) -> tuple[Floats, Floats, list[str | None]]:
@@ -172,9 +174,9 @@ def penalty_path(refitter: Refittable) -> tuple[Floats, Floats, list[str | None]
 
     A word that the model does not use has none.
     """
-    result, tuning = refitter.fitted.result, refitter.fitted.tuning
-    found, problem, names = result.findings, result.rows().problem, result.design.names()
-    if (penalty := found.penalty) is None:
+    result, tuning = refitter.fitted, refitter.fitted.tuning
+    problem, names = result.rows().problem, result.design.names()
+    if (penalty := result.penalty) is None:
         raise OptionError("The model has no penalty. Fit it with one, such as penalty='cv'.")
     penalty_factors = factors_of(refitter.method.spec, result.design)
     with numerics():
@@ -186,8 +188,8 @@ def penalty_path(refitter: Refittable) -> tuple[Floats, Floats, list[str | None]
         slopes = np.array(
             [fit.for_every_class(problem.likelihood).slopes * path.units for fit in fits]
         )
-    words, selected = tuple(f"{name}[" for name in found.texts), set(found.selected)
+    words, selected = tuple(f"{name}[" for name in result.texts), set(result.selected)
     shown = [None if name.startswith(words) and name not in selected else name for name in names]
-    if found.coef_classes is not None:
-        shown = [name and f"{name} for {label}" for label in found.classes for name in shown]
-    return 1 / (Cs * found.weight), slopes.reshape(len(Cs), -1), shown
+    if result.coef_classes is not None:
+        shown = [name and f"{name} for {label}" for label in result.classes for name in shown]
+    return 1 / (Cs * result.weight), slopes.reshape(len(Cs), -1), shown

@@ -31,6 +31,9 @@ def from_format_1(model: dict[str, Any]) -> dict[str, Any]:
         "reason": fit.pop("no_errors"),
     }
     fit |= {"null_direction": None, "nonproportional": {}}
+    fit["notes"] = [
+        ("Threshold" if note.startswith("Threshold: ") else "", note) for note in fit["notes"]
+    ]
     if model["estimator"] is not None:
         _drop_legacy_shapes(model["estimator"])
     return model

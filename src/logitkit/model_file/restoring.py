@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import starmap
 from math import isfinite, prod
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,11 @@ import numpy as np
 
 from logitkit.data.columns import Column, Factor
 from logitkit.data.formats import ColumnFormat
+from logitkit.dataset import Grouping
 from logitkit.errors import ModelFileError
 from logitkit.evaluation import Tuning
 from logitkit.families import FAMILIES
-from logitkit.fitting.fitted_model import FittedModel
+from logitkit.fitting.spec import FitSpec
 from logitkit.formula.design import Coding, Design, Part
 from logitkit.formula.expressions import Variable
 from logitkit.formula.functions import FUNCTIONS
@@ -24,17 +26,17 @@ from logitkit.formula.imputation import Imputation
 from logitkit.formula.splines import Columns
 from logitkit.formula.syntax import parse_expression
 from logitkit.formula.text import Words
-from logitkit.inference import Estimates, Findings, FitResult
+from logitkit.inference import Estimates, FitResult
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.estimates import NO_COLUMN, Nonparallel
-from logitkit.inference.findings import Grouping
 from logitkit.model_file import schema
 from logitkit.model_file.migration import from_format_1
 from logitkit.model_file.plain_data import unpacked
 from logitkit.model_file.saving import FORMAT, FORMAT_VERSION, checksum
+from logitkit.notes import SavedAlert, SavedNote
 from logitkit.optimize import Coefficients, Predictor
 from logitkit.penalties.elastic_net import ElasticNet
-from logitkit.prediction import Means, Scorer
+from logitkit.prediction import Means
 
 MOST_BYTES = 2 * 10**9
 
@@ -109,7 +111,7 @@ def _checked(whole: Any, path: Path | str) -> Any:
         return from_format_1(whole["model"]) if version == 1 else whole["model"]
 
 
-def read_model(path: Path) -> tuple[FittedModel, dict[str, Any] | None]:
+def read_model(path: Path) -> tuple[FitResult, dict[str, Any] | None]:
     """The model, and what it has of an estimator."""
     content = _content(path)
     with as_damage(path):
@@ -117,7 +119,7 @@ def read_model(path: Path) -> tuple[FittedModel, dict[str, Any] | None]:
         return _fitted(model), model.estimator
 
 
-def from_json(text: str) -> FittedModel:
+def from_json(text: str) -> FitResult:
     """The inverse of `to_json`."""
     with as_damage(name := "The saved estimator"):
         return _fitted(msgspec.convert(_checked(json.loads(text), name), schema.Model))
@@ -233,7 +235,7 @@ def _estimates(model: schema.Model, names: list[str]) -> Estimates:
     ).with_values(values)
 
 
-def _fitted(model: schema.Model) -> FittedModel:
+def _fitted(model: schema.Model) -> FitResult:
     design, saved, classes = _design(model.design), model.predictor, tuple(model.classes)
     width = sum(prod(map(design.width, block)) for block in design.blocks)
     _require(model.family in FAMILIES, "family")
@@ -249,6 +251,7 @@ def _fitted(model: schema.Model) -> FittedModel:
     _require((len(saved.intercepts), len(saved.cuts)) == (outputs, likelihood.n_cuts), "intercepts")
     _require((np.diff([0.0, *saved.cuts]) >= 0).all(), "thresholds")
     _require(model.threshold is None or len(classes) == 2, "thresholds")
+    _require(FitSpec.of(model.roles).columns() == model.roles, "roles")
     matched = "strata" in model.roles
     _require(matched == (model.fit.n_strata is not None), "strata")
     _require(not matched or "strata" in family.keywords, "strata")
@@ -260,17 +263,7 @@ def _fitted(model: schema.Model) -> FittedModel:
     fit["grouping"] = model.fit.grouping and Grouping(*model.fit.grouping)
     if model.fit.null_direction is not None:
         fit["null_direction"] = np.array(model.fit.null_direction).reshape(1 + width)
-    findings = Findings(
-        model.outcome[0],
-        classes,
-        family,
-        model.link,
-        _estimates(model, design.names()),
-        **fit,
-    ).of_design(design)
-    _require(
-        0 < findings.weight < 1e300 and all(map(isfinite, findings.pseudo_r2.values())), "totals"
-    )
+    fit["notes"] = (*map(SavedAlert, fit.pop("warnings")), *starmap(SavedNote, fit["notes"]))
     tuning = None
     if (saved_tuning := model.tuning) is not None:
         losses = np.array(saved_tuning.losses, float).reshape(
@@ -285,13 +278,21 @@ def _fitted(model: schema.Model) -> FittedModel:
     predictor = Predictor(
         likelihood, Coefficients(np.array(saved.intercepts), slopes, np.array(saved.cuts))
     )
-    return FittedModel(
-        FitResult(findings, design),
-        Scorer(design, predictor, Means(np.array(saved.means)), model.roles.get("offset")),
-        _variable(*model.outcome),
-        dict[str, str](model.roles.items()),
-        model.threshold,
-        model.n_dropped,
-        model.left_out,
-        tuning,
+    result = FitResult(
+        design=design,
+        target=_variable(*model.outcome),
+        classes=classes,
+        family=family,
+        link=model.link,
+        estimates=_estimates(model, design.names()),
+        roles=model.roles,
+        threshold=model.threshold,
+        n_dropped=model.n_dropped,
+        left_out=model.left_out,
+        tuning=tuning,
+        means=Means(np.array(saved.means)),
+        predictor=predictor,
+        **fit,
     )
+    _require(0 < result.weight < 1e300 and all(map(isfinite, result.pseudo_r2.values())), "totals")
+    return result

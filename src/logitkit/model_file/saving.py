@@ -8,12 +8,14 @@ import msgspec
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.fitting.fitted_model import FittedModel
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
+from logitkit.inference import FitResult
 from logitkit.inference.covariance import Covariance
 from logitkit.model_file import schema
 from logitkit.model_file.plain_data import label, packed
+from logitkit.notes import Alert
+from logitkit.report.notes import sentence, sentences
 from logitkit.version import VERSION
 
 FORMAT, FORMAT_VERSION = "logitkit-model", 2
@@ -82,19 +84,29 @@ def _covariance(covariance: Covariance) -> schema.Covariance:
     return schema.Covariance(**fields)
 
 
-def to_json(fitted: FittedModel, estimator: dict[str, Any] | None) -> bytes:
+def _fit(result: FitResult) -> schema.Fit:
+    plain = (note for note in result.notes if not isinstance(note, Alert))
+    made: dict[str, Any] = {
+        "warnings": sentences(result.notes, alerts=True),
+        "notes": [(note.kind, sentence(note)) for note in plain],
+    }
+    names = (name for name in schema.Fit.__struct_fields__ if name not in made)
+    return schema.Fit(**made, **{name: getattr(result, name) for name in names})
+
+
+def to_json(fitted: FitResult, estimator: dict[str, Any] | None) -> bytes:
     """`estimator` holds an estimator's own settings and attributes."""
-    found: Any = fitted.result.complete
+    found = fitted.complete
     estimates, tuning = found.estimates, fitted.tuning
     intercepts, slopes, cuts = fitted.scorer.predictor.coefficients
     model = schema.Model(
-        outcome=(fitted.outcome.name, _source(fitted.outcome)),
+        outcome=(fitted.target.name, _source(fitted.target)),
         classes=[*map(label, found.classes)],
         family=found.family.name,
         link=found.link,
         threshold=fitted.threshold,
-        roles=dict(fitted.roles),  # type: ignore[arg-type]
-        design=_design(fitted.result.design),
+        roles=dict(fitted.roles),
+        design=_design(fitted.design),
         predictor=schema.Predictor(
             intercepts=intercepts.tolist(),
             slopes=slopes.tolist(),
@@ -108,7 +120,7 @@ def to_json(fitted: FittedModel, estimator: dict[str, Any] | None) -> bytes:
             covariance=_covariance(estimates.covariance),
             profile=None if estimates.profile is None else _or_none(estimates.profile.T),
         ),
-        fit=schema.Fit(**{name: getattr(found, name) for name in schema.Fit.__struct_fields__}),
+        fit=_fit(found),
         tuning=None
         if tuning is None
         else schema.Tuning(

@@ -9,7 +9,6 @@ Count = Annotated[int, Meta(ge=0, le=2**53)]
 Column = Annotated[int, Meta(ge=-1, le=2**31)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[float, Meta(gt=0)]
-Role = Literal["weights", "sampling_weights", "offset", "trials", "cluster", "strata"]
 
 
 class Section(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -108,7 +107,7 @@ class Fit(Section):
     null_direction: list[float] | None
     nonproportional: dict[str, Share]
     warnings: list[str]
-    notes: list[str]
+    notes: list[tuple[str, str]]
 
 
 class Tuning(Section):
@@ -122,9 +121,9 @@ class Model(Section):
     outcome: tuple[str, Source]
     classes: Annotated[list[Label], Meta(min_length=2, max_length=1000)]
     family: str
-    link: Literal["logit", "probit", "cloglog"]
+    link: str
     threshold: Share | None
-    roles: dict[Role, str]
+    roles: dict[str, str]
     design: Design
     predictor: Predictor
     estimates: Estimates

@@ -22,9 +22,15 @@ T = TypeVar("T")
 
 MOST_PARAMETERS = 3000  # each partition returns a Hessian
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000
 _TINY_MOVE = 0.01  # of eta; no link's slope changes by half over so little
 _SAME_HESSIAN = 1e-4
+
+
+class _PartitionedProblem(Problem):
+    """Its labels, weights and offset are the sample's, and its totals those of all the rows."""
+
+    def totals(self) -> Floats:
+        return cast(Partitioned, self.source).totals
 
 
 @dataclass
@@ -37,6 +43,8 @@ class Partitioned(RemoteSource):
     parts: Partitions
     sample: Problem
     n_rows: int
+    totals: Floats
+    """Each class's weight in all the partitions."""
     stride: float = 1.0
     """If above 1, passes are cheap enough for the sample's Hessian to serve. No row of the sample
     stands for more rows than this."""
@@ -59,7 +67,7 @@ class Partitioned(RemoteSource):
         totals: Floats,
         stride: float = 1.0,
     ) -> Problem:
-        """It has one row per class, with the class's weight, so that its totals are true."""
+        """The problem on all the rows, given each class's number of them and its weight."""
         likelihood = sample.likelihood
         size = (sample.source.n_columns + 1) * likelihood.outputs + likelihood.n_cuts
         if size > MOST_PARAMETERS:
@@ -67,15 +75,8 @@ class Partitioned(RemoteSource):
                 f"The model has {size:,} coefficients, and the limit on partitions is "
                 f"{MOST_PARAMETERS:,}. Use fewer columns or levels, or fit in memory."
             )
-        offset = None if sample.offset is None else np.full(len(totals), np.median(sample.offset))
-        source = cast(Source, cls(parts, sample, int(counts.sum()), stride))
-        return sample._replace(
-            source=source,
-            labels=np.arange(len(totals)),
-            counts=counts,
-            weights=totals,
-            offset=offset,
-        )
+        source = cast(Source, cls(parts, sample, int(counts.sum()), totals, stride))
+        return _PartitionedProblem(*sample._replace(source=source, counts=counts))
 
     @property
     def rounding(self) -> float:
@@ -121,24 +122,6 @@ class Partitioned(RemoteSource):
         return _PartitionedObjective(
             self, _Coordinates(space.basis, space.kept, space.mixing), local
         )
-
-
-def sample_rate(n_rows: int, n_columns: int) -> float:
-    """The share of the rows that a sample takes, so that its size has a bound."""
-    return min(min(_SAMPLE_ROWS, _SAMPLE_CELLS / (n_columns + 1)) / n_rows, 1.0)
-
-
-def sample_by_class(labels: Integers, rate: float) -> tuple[Integers, Floats]:
-    """Some rows, in order, and how many each stands for. Rare classes are drawn more densely."""
-    counts, generator = np.bincount(labels), np.random.default_rng(len(labels))
-    rows, shares = [], []
-    for label in np.flatnonzero(counts):
-        members = np.flatnonzero(labels == label)
-        size = min(len(members), ceil(rate * max(len(members), len(labels) / (10 * len(counts)))))
-        rows.append(members[generator.choice(len(members), size, replace=False)])
-        shares.append(np.full(size, len(members) / size))
-    order = np.argsort(chosen := np.concatenate(rows))
-    return chosen[order], np.concatenate(shares)[order]
 
 
 def pooled(left: Floats, right: Floats) -> Floats:

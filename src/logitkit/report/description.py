@@ -13,6 +13,7 @@ from logitkit.data.table import Table
 from logitkit.errors import DataError
 from logitkit.formula.screening import reason_to_leave_out
 from logitkit.report.document import Document, Grid, Heading, Lines, Part
+from logitkit.report.notes import sentences
 from logitkit.report.text import count
 from logitkit.runtime.threads import get_threads, map_reduce, using_threads
 
@@ -80,7 +81,7 @@ def _columns(table: Table) -> dict[str, dict[str, Any]]:
         if isinstance(column, Unusable):
             return {name: {"type": column.kind, "note": note}}
         found = _of_labels(column) if isinstance(column, Factor) else _of_numbers(column)
-        return {name: found | {"note": note or " ".join(table.notes_on(name)) or None}}
+        return {name: found | {"note": note or " ".join(sentences(table.notes_on(name))) or None}}
 
     with using_threads(get_threads() if table.n_rows >= _ROWS_FOR_THREADS else 1):
         return map_reduce(described, len(read), ior) if read else {}

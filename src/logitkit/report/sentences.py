@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.inference import Findings
+from logitkit.inference import FitResult
 from logitkit.report.document import Lines, as_html
 from logitkit.report.summary import alerts
 from logitkit.report.text import count, p_value
@@ -51,12 +51,14 @@ def _subject(association: "Association") -> str:
     return f"{name} {abs(step):,g} {'higher' if step > 0 else 'lower'}"
 
 
-def _odds(found: Findings, key: Any, ratio: Floats) -> str:
-    what = "odds of a higher level" if found.family.ordered else "odds"
-    if key is not None and found.family.ordered:
+def _odds(result: FitResult, key: Any, ratio: Floats) -> str:
+    what = "odds of a higher level" if result.family.ordered else "odds"
+    if key is not None and result.family.ordered:
         what = f"odds of being above the threshold {key}"
     elif key is not None:
-        other = "the classes' average" if found.coef_classes == found.classes else found.classes[0]
+        other = (
+            "the classes' average" if result.coef_classes == result.classes else result.classes[0]
+        )
         what = f"odds of {key} against {other}"
     limits = f", 95% interval {_ratio(ratio[1])} to {_ratio(ratio[2])}"
     return f"{what} {_TIMES} {_ratio(ratio[0])}{limits if isfinite(ratio[1]) else ''}"
@@ -79,7 +81,7 @@ def _average(label: Any, change: Floats, limits: bool) -> str:
     return f"{text} (95%: {' to '.join(ends)})"
 
 
-def _course(found: Findings, name: str, shape: "Shape") -> str:
+def _course(result: FitResult, name: str, shape: "Shape") -> str:
     """A curve in words: its ends, and the turns that are large enough to matter."""
     label, values, curve = shape
     least, turns = max(0.005, 0.1 * float(np.ptp(curve))), [0]
@@ -95,8 +97,8 @@ def _course(found: Findings, name: str, shape: "Shape") -> str:
         shown = f"{value:.3g}" if abs(value) < 1000 else f"{value:.0f}"
         return f"{share:.{0 if 0.05 < share < 0.95 else 1}%} at {shown}"
 
-    subject = f"{name}: on average the probability of {found.outcome}"
-    subject += "" if found.grouping else f" being {label}"
+    subject = f"{name}: on average the probability of {result.outcome}"
+    subject += "" if result.grouping else f" being {label}"
     if len(turns) == 1:
         return f"{subject} hardly changes, from {point(0)} to {point(-1)}."
     verbs = ["rises" if curve[b] > curve[a] else "falls" for a, b in pairwise(turns)]
@@ -115,15 +117,15 @@ def _joint_test(association: "Association") -> str:
     return f" Test of all the terms with {name}: p = {p_value(p)}{unclear}."
 
 
-def _sentence(found: Findings, association: "Association") -> str | None:
+def _sentence(result: FitResult, association: "Association") -> str | None:
     change, odds, points, varies, _, shape, proportional = association
     if shape is not None:
-        return _course(found, change.column, shape) + _joint_test(association)
+        return _course(result, change.column, shape) + _joint_test(association)
     parts = []
-    if len(odds) <= _MOST_CLASSES or found.family.ordered:
-        parts = [_odds(found, key, ratio) for key, ratio in odds.items()]
-    misleading = found.separated and found.firth  # the delta method is far off there
-    if (shown := _worth_naming(found, points)) and proportional:
+    if len(odds) <= _MOST_CLASSES or result.family.ordered:
+        parts = [_odds(result, key, ratio) for key, ratio in odds.items()]
+    misleading = result.separated and result.firth  # the delta method is far off there
+    if (shown := _worth_naming(result, points)) and proportional:
         limits = not (parts or misleading)
         parts.append(f"on average {', '.join(_average(*each, limits) for each in shown.items())}")
     text = f"{_subject(association)}: {'; '.join(parts)}."
@@ -131,7 +133,7 @@ def _sentence(found: Findings, association: "Association") -> str | None:
         return f"{text} That is an average over the thresholds, at which its effect differs."
     if not proportional:
         return f"{_subject(association)}: its effect differs from one threshold to the next."
-    if not parts and points and found.null_direction is not None:
+    if not parts and points and result.null_direction is not None:
         reason = "not estimable, since the data never have that change with all else alike"
         return f"{_subject(association)}: {reason}.{_joint_test(association)}"
     if not parts:
@@ -146,22 +148,22 @@ def _sentence(found: Findings, association: "Association") -> str | None:
     return f"{text} The data are also compatible with no difference." if unclear else text
 
 
-def _worth_naming(found: Findings, points: dict[Any, Floats]) -> dict[Any, Floats]:
+def _worth_naming(result: FitResult, points: dict[Any, Floats]) -> dict[Any, Floats]:
     """The event, the highest level, or the classes that change most."""
     points = {label: change for label, change in points.items() if isfinite(change[0])}
-    if not points or found.family.by_class:
+    if not points or result.family.by_class:
         largest = sorted(points, key=lambda label: -abs(points[label][0]))[:_MOST_CLASSES]
         return {label: points[label] for label in largest}
-    return {None if found.family.has_event else found.classes[-1]: points[found.classes[-1]]}
+    return {None if result.family.has_event else result.classes[-1]: points[result.classes[-1]]}
 
 
-def _words(found: Findings) -> list[str]:
-    estimates, prefixes = found.estimates, tuple(f"{name}[" for name in found.texts)
+def _words(result: FitResult) -> list[str]:
+    estimates, prefixes = result.estimates, tuple(f"{name}[" for name in result.texts)
     places = np.flatnonzero([term.startswith(prefixes) for term in estimates.terms])
     coef = estimates.coef[:, places]
-    sides = zip(found.coef_classes, coef, strict=True) if found.coef_classes else None
+    sides = zip(result.coef_classes, coef, strict=True) if result.coef_classes else None
     lines = []
-    for label, slopes in sides or [(found.classes[-1], coef[0]), (found.classes[0], -coef[0])]:
+    for label, slopes in sides or [(result.classes[-1], coef[0]), (result.classes[0], -coef[0])]:
         strongest = [i for i in np.argsort(-slopes)[:_MOST_WORDS] if slopes[i] > 0]
         words = (estimates.terms[places[i]].rpartition("[")[2][:-1] for i in strongest)
         if strongest:
@@ -169,27 +171,29 @@ def _words(found: Findings) -> list[str]:
     return lines
 
 
-def explanation(found: Findings, associations: Sequence["Association"], total: int) -> Explanation:
+def explanation(
+    result: FitResult, associations: Sequence["Association"], total: int
+) -> Explanation:
     """`total` counts the associations, shown or not."""
     topic = (
-        f"{found.outcome} being {found.classes[-1]}"
-        if found.family.has_event and not found.grouping
-        else found.outcome
+        f"{result.outcome} being {result.classes[-1]}"
+        if result.family.has_event and not result.grouping
+        else result.outcome
     )
-    within = " within matched sets" if found.n_strata else ""
+    within = " within matched sets" if result.n_strata else ""
     lines = [
-        *alerts(found),
-        f"What goes with {topic}{within}, in {count(found.weight)} observations, comparing rows "
+        *alerts(result),
+        f"What goes with {topic}{within}, in {count(result.weight)} observations, comparing rows "
         "that are alike in the model's other variables:",
-        *filter(None, (_sentence(found, association) for association in associations)),
+        *filter(None, (_sentence(result, association) for association in associations)),
     ]
     if total > len(associations):
         lines.append(f"These are the clearest {len(associations)} of {total:,} comparisons.")
-    if found.texts:
-        lines += _words(found)
-    if found.penalty is not None:
+    if result.texts:
+        lines += _words(result)
+    if result.penalty is not None:
         lines.append("The penalty shrinks every effect towards no difference.")
-    points = " Points are percentage points of probability." if found.n_strata is None else ""
+    points = " Points are percentage points of probability." if result.n_strata is None else ""
     lines.append(f"These are associations, which need not be causes.{points}")
     return Explanation("\n".join(map(plain, lines)))
 

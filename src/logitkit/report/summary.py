@@ -9,7 +9,7 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.errors import listing
 from logitkit.formula.comparisons import RATIO_OF_RATIOS
-from logitkit.inference import Findings
+from logitkit.inference import FitResult
 from logitkit.inference.covariance import Covariance
 from logitkit.report.document import (
     Document,
@@ -18,6 +18,7 @@ from logitkit.report.document import (
     Lines,
     Part,
 )
+from logitkit.report.notes import sentences
 from logitkit.report.text import cell, count, p_value
 
 if TYPE_CHECKING:
@@ -36,11 +37,11 @@ class Summary(Document):
     Print it, show it in a notebook, or take its `table`.
     """
 
-    findings: Findings
+    result: FitResult
 
     def _columns(self) -> dict[str, Floats]:
         """Every statistic that holds for this fit, for each of the estimates' values."""
-        found, estimates = self.findings, self.findings.estimates
+        found, estimates = self.result, self.result.estimates
         columns = {"estimate": estimates.values}
         if not found.no_errors:
             low, high = estimates.interval()
@@ -53,10 +54,10 @@ class Summary(Document):
         """One row per term and threshold; for a multinomial model, per class and term."""
         import pandas as pd
 
-        return self.findings.labelled(pd.DataFrame(self._columns(), self.findings.index()))
+        return self.result.labelled(pd.DataFrame(self._columns(), self.result.index()))
 
     def _title(self) -> str:
-        found = self.findings
+        found = self.result
         kind = "logistic" if found.link == "logit" else found.link
         if found.family.has_event:
             (other, event), sort = found.classes, "Conditional" if found.n_strata else "Binary"
@@ -76,7 +77,7 @@ class Summary(Document):
         return f"Multinomial logistic regression of {found.outcome}: {sides}"
 
     def _preamble(self) -> list[str]:
-        found, method = self.findings, "maximum likelihood, no penalty"
+        found, method = self.result, "maximum likelihood, no penalty"
         if found.firth:
             method = "Firth's penalised likelihood"
             method += "" if found.no_errors else ", with its own intervals and tests"
@@ -102,11 +103,11 @@ class Summary(Document):
             lines.append(f"Selected: {len(found.selected):,} of {terms:,} columns; the rest are 0")
         if found.aliased:
             lines.append(f"Dropped as redundant: {listing(found.aliased, 50)}")
-        return [*lines, *found.notes]
+        return [*lines, *sentences(found.notes)]
 
     def _sections(self) -> list[list[list[str]]]:
         """The tables as text cells, each led by its header."""
-        found, columns = self.findings, self._columns()
+        found, columns = self.result, self._columns()
         terms = (*found.estimates.terms, *found.nonparallel_names)
         shown = {
             "estimate": "Estimate",
@@ -143,7 +144,7 @@ class Summary(Document):
         self, heading: str, names: tuple[str, ...], estimates: Floats
     ) -> list[tuple[str, list[int]]]:
         """Under a penalty: the largest of what is not zero, and the words that matter most."""
-        found = self.findings
+        found = self.result
         if found.penalty is None or heading == _THRESHOLDS:
             return [(heading, list(range(len(names))))]
         prefixes = tuple(f"{name}[" for name in found.texts)
@@ -164,7 +165,7 @@ class Summary(Document):
         return shown
 
     def _closing(self) -> list[str]:
-        found, r2 = self.findings, self.findings.pseudo_r2
+        found, r2 = self.result, self.result.pseudo_r2
         lines = [
             f"Log-likelihood: {found.loglik:.6f} (null model: {found.null_loglik:.6f})",
             f"Mean log loss: {found.loss / found.weight:.8f}",
@@ -195,7 +196,7 @@ class Summary(Document):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, fit for JSON. What does not hold for this fit is None."""
-        found, columns = self.findings, self._columns()
+        found, columns = self.result, self._columns()
         estimates = found.estimates
 
         def by_term(values: Floats | None) -> dict[str, Any] | None:
@@ -269,7 +270,7 @@ class Summary(Document):
             "reference_levels": found.references,
             "warnings": alerts(found),
             "nonproportional_terms": dict(found.nonproportional),
-            "notes": list(found.notes),
+            "notes": sentences(found.notes),
         }
 
 
@@ -278,14 +279,14 @@ def _listed(values: Floats) -> list[Any]:
     return listed
 
 
-def alerts(found: Findings) -> list[str]:
+def alerts(result: FitResult) -> list[str]:
     """What leads the summary, the sentences and the report."""
-    if not found.nonproportional:
-        return list(found.warnings)
-    terms = ", ".join(f"{name} (p = {p_value(p)})" for name, p in found.nonproportional.items())
-    assumption = "Proportional odds" if found.link == "logit" else "Parallel slopes"
+    if not result.nonproportional:
+        return sentences(result.notes, alerts=True)
+    terms = ", ".join(f"{name} (p = {p_value(p)})" for name, p in result.nonproportional.items())
+    assumption = "Proportional odds" if result.link == "logit" else "Parallel slopes"
     return [
-        *found.warnings,
+        *sentences(result.notes, alerts=True),
         f"{assumption} fail for {terms}: the effect differs from one threshold to the next, so one "
         "slope and the probabilities from it mislead. List those terms in nonparallel, or fit a "
         "multinomial model.",
@@ -305,10 +306,10 @@ def _kind_of_errors(covariance: Covariance) -> str:
     return text
 
 
-def _on_odds_ratios(found: Findings) -> list[str]:
+def _on_odds_ratios(result: FitResult) -> list[str]:
     """What they mean where a variable has several terms."""
-    names = dict(zip(found.estimates.columns.tolist(), found.estimates.terms, strict=True))
-    shown = {c: each for c, each in found.comparisons.items() if each.weights == {c: 1.0}}
+    names = dict(zip(result.estimates.columns.tolist(), result.estimates.terms, strict=True))
+    shown = {c: each for c, each in result.comparisons.items() if each.weights == {c: 1.0}}
     stated = [
         f"{names[column]} at {each.at}"
         for column, each in shown.items()
@@ -320,6 +321,6 @@ def _on_odds_ratios(found: Findings) -> list[str]:
         lines.append(f"Odds ratios that hold at one value only: {'; '.join(stated[:10])}{more}.")
     if any(each.at == RATIO_OF_RATIOS for each in shown.values()):
         lines.append(f"Beside an interaction stands {RATIO_OF_RATIOS}.")
-    if len(shown) < len(found.comparisons):
+    if len(shown) < len(result.comparisons):
         lines.append("An odds ratio is blank where a curve or an interaction makes it vary.")
     return lines

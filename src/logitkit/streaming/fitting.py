@@ -13,23 +13,24 @@ from logitkit.data.checks import may_be_table_of_counts
 from logitkit.data.columns import Column, Factor, factorise
 from logitkit.data.observations import complete_rows
 from logitkit.data.outcome import refuse_typos, require_classes, totals_error
+from logitkit.dataset import Dataset, Grouping, PartitionedDataset
+from logitkit.dataset.partitioned import sample_rate
 from logitkit.errors import DataError, OptionError
 from logitkit.evaluation import ThresholdRule
 from logitkit.evaluation.pooling import Pooled
-from logitkit.families.base import weighted
-from logitkit.fitting.encoding import Encoder, Training, sampling_notes
-from logitkit.fitting.fitted_model import FittedModel
+from logitkit.fitting.assessment import judge, predict_known
+from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.reading import (
     ReadingNotes,
     classes_of,
     dropping_notes,
-    gaps,
     inspected,
+    no_rows_left,
     read_cases,
 )
 from logitkit.fitting.refitting import Pipeline
-from logitkit.fitting.roles import prevalences, settle_weights
+from logitkit.fitting.roles import settle_weights
 from logitkit.fitting.spec import FitSpec, refuse_on_partitions
 from logitkit.formula.design import Design, KnownStatistics
 from logitkit.formula.expressions import Variable
@@ -37,13 +38,12 @@ from logitkit.formula.functions import Standardiser, function_of
 from logitkit.formula.inputs import Inputs
 from logitkit.formula.syntax import Call, spelled
 from logitkit.formula.terms import Target
-from logitkit.inference import FitResult, Sample
-from logitkit.inference.findings import Grouping
-from logitkit.inference.sample import PartitionedSample
+from logitkit.inference.result import IN_PARTITIONS, FitResult
+from logitkit.notes import ReadInPartitions, TestShare
 from logitkit.optimize import Coefficients
-from logitkit.optimize.partitioned import Partitioned, sample_rate
 from logitkit.options import require_folds
 from logitkit.partitions import Partitions
+from logitkit.prediction import Means
 from logitkit.report import Evaluation
 from logitkit.streaming.merged_schema import MergedSchema, column_request, standardisers
 from logitkit.streaming.pieces import CLUSTER, ColumnRequest, Piece, TableScan
@@ -51,11 +51,6 @@ from logitkit.streaming.row_statistics import RowStatistics, Selection, Split, r
 from logitkit.streaming.sources import Stream
 
 _FEWEST_COUNTED_ROWS = 10_000  # from which holding out whole rows is as good as dealing them
-
-NO_ROWS = (
-    "This needs all the training rows in memory, and they were read in partitions. Use Wald tests "
-    "and intervals, or fit to a sample."
-)
 
 
 @dataclass(frozen=True)
@@ -72,12 +67,12 @@ class _Encoder:
         rows = self.selection.rows(piece, held)
         return self.selection.cases(rows, self.classes, self.mean_weight) if rows.n_rows else None
 
-    def sample(self, cases: ModelFrame) -> Sample:
+    def dataset(self, cases: ModelFrame) -> Dataset:
         source = self.design.encode(cases.columns, len(cases), cases.place)
-        return self.encoding.sample(replace(cases, index=None), self.design, source, {})
+        return self.encoding.dataset(replace(cases, index=None), self.design, source, {})
 
-    def __call__(self, piece: Piece) -> Sample | None:
-        return None if (cases := self.cases(piece)) is None else self.sample(cases)
+    def __call__(self, piece: Piece) -> Dataset | None:
+        return None if (cases := self.cases(piece)) is None else self.dataset(cases)
 
 
 @dataclass
@@ -92,18 +87,18 @@ class PartitionedRefitter:
     some: tuple[ModelFrame, Floats]
     """The sample, and how many rows each of it stands for."""
     holdout: Split
-    fitted: FittedModel = field(init=False)
+    fitted: FitResult = field(init=False)
 
     @property
     def cases(self) -> NoReturn:
-        raise OptionError(NO_ROWS)
+        raise OptionError(IN_PARTITIONS)
 
     def optimism(self, samples: int, seed: int) -> NoReturn:
         refuse_on_partitions("The bootstrap")
 
     def fit(
         self, parts: Partitions, without: Floats | None = None, start: Coefficients | None = None
-    ) -> FittedModel:
+    ) -> FitResult:
         """`without` has each class's rows and weight, if the holdout is left out of this fit."""
         encoder, (cases, shares), encoding = self.encoder, self.some, self.method.encoding
         sums = np.array([self.statistics.classes[label][:2] for label in encoder.classes])
@@ -114,66 +109,36 @@ class PartitionedRefitter:
                 without,
             )
             method = method.with_options(needs_errors=False)
-        counts, totals = sums[:, 0].astype(np.intp), sums[:, 1] / encoder.mean_weight
-        if not counts.all():
+        if not sums[:, 0].all():
             raise DataError("Some class has too few rows to hold any out.")
-        local = encoder.sample(cases)
-        shares = (
-            shares
-            * totals.sum()
-            / (shares @ weighted(local.counts(slice(None)).sum(0), local.repeats))
-        )
-        sample = local.problem._replace(
-            weights=weighted(local.per_problem_row(shares), local.problem.weights)
-        )
-        encoded, rows = parts.map(encoder), local.population()
-        columns = Inputs(encoder.design, rows.source, cases.columns)
-        spread = PartitionedSample(
-            Partitioned.problem(encoded, sample, counts, totals),
-            {},
-            None,
-            sampled=cases.sampled,
-            clusters=None if cases.clusters is None else cases.clusters[:0],
-            prevalence=local.prevalence,
-            start=start,
-            parts=encoded,
-            stand_in=rows._replace(columns=columns, weights=weighted(shares, rows.weights)),
-            units=self.statistics.n_rows if local.repeats is None else totals.sum(),
-            grouped=None
-            if cases.trials is None
-            else Grouping(self.statistics.n_rows, *self.statistics.grouping[1:].tolist()),
-        )
-        notes = sampling_notes(encoding.spec, spread, encoder.classes)
-        training = Training(
-            spread, encoder.design, encoding.formula.outcome.name, encoder.classes, notes, False
-        )
-        fitted = method.fit_encoded(training, cases)
-        found = fitted.result.findings if without is not None else fitted.result.complete
-        return replace(
-            fitted,
-            result=FitResult(found, encoder.design, no_rows=NO_ROWS, stand_in=spread.stand_in),
-        )
+        sample, grouping = encoder.dataset(cases), None
+        sample = replace(sample, columns=Inputs(encoder.design, sample.rows.source, cases.columns))
+        if cases.trials is not None:
+            grouping = Grouping(self.statistics.n_rows, *self.statistics.grouping[1:].tolist())
+        sums = sums / [1, encoder.mean_weight]
+        dataset = PartitionedDataset.of(parts.map(encoder), sample, shares, sums, grouping)
+        training = encoding.training(replace(dataset, start=start), encoder.design, encoder.classes)
+        return method.fit_encoded(training, cases).kept()
 
     @contextmanager
     def _parts(self) -> Iterator[Partitions]:
         with self.stream.opened(self.wanted) as (parts, _):
             yield parts
 
-    def _judged(self, parts: Partitions, tester: FittedModel, split: Split | None) -> Evaluation:
+    def _judged(self, parts: Partitions, tester: FitResult, split: Split | None) -> Evaluation:
         """One pass scores the model's own rows, and the held-out ones by a model without them."""
-        encoder, totals = self.encoder, np.array(self.fitted.result.findings.totals)
-        shares = prevalences(self.method.encoding.spec, encoder.classes, self.fitted.outcome.name)
-        ratios = None if shares is None else shares * totals.sum() / totals
+        encoder, notes = self.encoder, self.method.notes
+        ratios = self.method.ratios(encoder.classes, np.array(self.fitted.totals))
         other = replace(encoder, selection=replace(encoder.selection, split=split))
+        # They go to the workers, which have no use for the sample or its means.
         models = [
-            replace(fitted, result=FitResult(fitted.result.findings, encoder.design))
-            for fitted in (self.fitted, tester)
+            replace(each.without_rows(), means=Means(np.empty(0))) for each in (self.fitted, tester)
         ]
 
         def pool(piece: Piece) -> list[Pooled | None]:
             sides = encoder.cases(piece), None if split is None else other.cases(piece, held=True)
             return [
-                None if cases is None else Pooled.of(model.predictions(cases, ratios=ratios)[0])
+                None if cases is None else Pooled.of(predict_known(model, cases, ratios=ratios)[0])
                 for model, cases in zip(models, sides, strict=True)
             ]
 
@@ -185,15 +150,14 @@ class PartitionedRefitter:
 
         inside, outside = parts.map_reduce(pool, add)
         assert inside is not None
-        notes = ["Classes are reweighted to their prevalence."] if ratios is not None else []
-        training = self.fitted.judge(inside, "training", "Performance on the training rows", notes)
+        training = judge(self.fitted, inside, "training", "Performance on the training rows", notes)
         if split is None:
             return training
         if outside is None:
             raise DataError("The rows are too few to hold any out.")
         kind = "test" if tester is self.fitted else "holdout"
         title = f"Performance on a random {split.share:.0%} of the rows, by a fit without them"
-        return replace(self.fitted.judge(outside, kind, title, notes), training=training)
+        return replace(judge(self.fitted, outside, kind, title, notes), training=training)
 
     @cached_property
     def training(self) -> Evaluation:
@@ -277,7 +241,7 @@ def _refuse_foreign_rows(
 
 def fit_streamed(
     formula: str | Target, stream: Stream, spec: FitSpec
-) -> tuple[PartitionedRefitter, ReadingNotes, Evaluation | None]:
+) -> tuple[PartitionedRefitter, Evaluation | None]:
     """Read the table, count what the model uses, and then fit."""
     spec.require_partitionable()
     if spec.threshold is not None and ThresholdRule.read(spec.threshold).kind != "fixed":
@@ -300,11 +264,9 @@ def fit_streamed(
         )
         statistics = parts.map_reduce(count, RowStatistics.joined)
         if not statistics.n_rows:
-            raise DataError(
-                f"No rows are left: every one has a missing value ({gaps(statistics.missing)})."
-            )
-        counted = spec.weights or spec.trials
-        if split and counted and not spec.cluster and statistics.n_rows < _FEWEST_COUNTED_ROWS:
+            raise no_rows_left(statistics.missing)
+        has_counts = spec.weights or spec.trials
+        if split and has_counts and not spec.cluster and statistics.n_rows < _FEWEST_COUNTED_ROWS:
             refuse_on_partitions("test_size on a small table of counts")
         require_classes([label for label, sums in statistics.classes.items() if sums[0]], name)
         outcome, (columns, shares, place) = (
@@ -336,14 +298,11 @@ def fit_streamed(
             (cases, shares),
             holdout,
         )
-        refitter.fitted = refitter.fit(parts)
-        notes = dropping_notes(statistics.n_dropped, statistics.missing)
-        notes += [
-            *schema.notes,
-            f"Read in {len(parts):,} partitions and {stream.traffic.passes} passes. Sentences and "
-            f"plots average over {len(cases):,} sampled rows",
-        ]
-        notes += [f"About {split.share:.0%} of the rows are set aside for testing"] if split else []
+        result = refitter.fit(parts)
+        notes = [*dropping_notes(statistics.n_dropped, statistics.missing), *schema.notes]
+        notes.append(ReadInPartitions(len(parts), stream.traffic.passes, len(cases)))
+        if split is not None:
+            notes.append(TestShare(split.share))
         account = ReadingNotes(statistics.n_dropped, schema.left_out, tuple(notes))
-        account = inspected(account, cases, schema.formula, shares)
-        return refitter, account, None if split is None else refitter.tested()
+        refitter.fitted = inspected(account, cases, schema.formula, shares).attach(result)
+        return refitter, None if split is None else refitter.tested()

@@ -20,6 +20,7 @@ from logitkit.formula.functions import Standardiser, function_of
 from logitkit.formula.screening import reason_from
 from logitkit.formula.syntax import Call, Expression, spelled, walk
 from logitkit.formula.terms import Formula, Target, parse
+from logitkit.notes import Note
 from logitkit.streaming.pieces import MOST_LEVELS, ColumnRequest, ColumnScan, Key, Piece, TableScan
 
 
@@ -74,7 +75,7 @@ class MergedSchema:
     numbers: frozenset[str]
     factors: Mapping[str, tuple[Factor, Mapping[Any, int]]]
     firsts: Mapping[Key, int]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     formats: dict[str, ColumnFormat]
 
     @classmethod
@@ -94,7 +95,7 @@ class MergedSchema:
 
         parsed, factors, numbers = parse(formula, head, screened), {}, set()
         used = [*label_uses(parsed), *(n for n in spec.columns().values() if n in scan.columns)]
-        formats, notes = dict[str, ColumnFormat](), dict[str, list[str]]()
+        formats, notes = dict[str, ColumnFormat](), dict[str, list[Note]]()
         for name in used:
             column = scan.columns[name]
             _require_usable(name, column)

@@ -16,6 +16,7 @@ from logitkit.files.several import require_same_columns
 from logitkit.files.table import FileTable
 from logitkit.fitting.reading import read_column, role_columns
 from logitkit.formula.screening import NumberFacts
+from logitkit.notes import Note
 from logitkit.runtime.scrambling import scrambled
 
 MOST_LEVELS = 20_000
@@ -64,7 +65,7 @@ class ColumnScan:
     format: ColumnFormat = field(default_factory=ColumnFormat)
     marks: dict[str, str] = field(default_factory=dict)
     """Its decimal marks, each with where it was first seen."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @classmethod
     def of(cls, table: Table, name: str, column: Column | Unusable, origin: str) -> "ColumnScan":

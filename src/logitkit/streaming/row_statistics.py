@@ -11,13 +11,14 @@ from logitkit.arrays import Floats, Integers, Mask
 from logitkit.data.columns import Column, Factor, factorise
 from logitkit.data.observations import Observations, complete_rows
 from logitkit.data.outcome import add_by_class, count_events, require_few_classes
+from logitkit.dataset import Grouping
+from logitkit.dataset.partitioned import sample_by_class
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.reading import known_cases, label_uses, outcome_of, role_columns
 from logitkit.formula.design import require_finite
 from logitkit.formula.expressions import Variable
 from logitkit.formula.syntax import Call, spelled
-from logitkit.inference.findings import Grouping
-from logitkit.optimize.partitioned import pooled, sample_by_class
+from logitkit.optimize.partitioned import pooled
 from logitkit.runtime.scrambling import scrambled
 from logitkit.streaming.merged_schema import MergedSchema
 from logitkit.streaming.pieces import CLUSTER, Piece
@@ -64,9 +65,7 @@ class Selection:
         """Clusters keep the numbers that all partitions share."""
         roles = {role: name for role, name in self.roles.items() if role != "cluster"}
         cases = known_cases(rows, self.schema.formula.outcome, classes, roles, self.inputs)
-        if cases.sampled and cases.weights is not None:
-            cases = replace(cases, weights=cases.weights / mean_weight)
-        keys = rows.columns.get(CLUSTER)
+        cases, keys = cases.normalised(mean_weight), rows.columns.get(CLUSTER)
         return replace(cases, clusters=None if keys is None else np.asarray(keys, np.int64))
 
 

@@ -1,29 +1,57 @@
-"""The rows behind a fit, as the user gave them."""
+"""The encoded rows of a fit. Those in memory are the case of one partition."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from math import lgamma
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Column
+from logitkit.data.observations import sampling_weights
 from logitkit.families.base import weighted
+from logitkit.formula.design import Design
+from logitkit.formula.expressions import Variable
 from logitkit.formula.inputs import Population
-from logitkit.inference.findings import Grouping
-from logitkit.optimize import Coefficients, Problem
-from logitkit.partitions import Partitions
+from logitkit.notes import Note
+from logitkit.optimize import Coefficients, Problem, Solution, solve, solve_fully
 
 T = TypeVar("T")
+_NO_COLUMNS = np.empty(0, np.intp)
+
+
+class Grouping(NamedTuple):
+    """What rows of several trials add to a fit that sees each trial alone."""
+
+    rows: int
+    log_binomials: float
+    saturated_loss: float
+
+    @classmethod
+    def of(cls, events: Floats, trials: Floats) -> "Grouping":
+        """For these rows."""
+        counts = np.array([trials - events, events])
+        shares = np.where(counts > 0, counts / trials, 1.0)
+        binomials = _log_factorials(trials) - _log_factorials(counts)
+        return cls(len(trials), binomials, -float((counts * np.log(shares)).sum()))
+
+
+def _log_factorials(counts: Floats) -> float:
+    values, uses = np.unique(counts, return_counts=True)
+    return float(uses @ [lgamma(value + 1) for value in values])
 
 
 @dataclass(frozen=True)
-class Sample:
-    """The rows behind a fit, as the user gave them.
+class Dataset:
+    """The encoded rows of a fit, each as the user gave it. Work on all of them is a `map_reduce`.
 
     With `trials`, the labels of `rows` are each row's number of events.
     """
+
+    in_memory: ClassVar[bool] = True
+    """Whether its arrays hold all the rows, and not only a sample of them."""
 
     rows: Problem
     columns: Mapping[str, Column]
@@ -33,12 +61,14 @@ class Sample:
     """Whether the weights are sampling weights, with a mean of 1, and not counts."""
     clusters: Integers | None = None
     strata: Integers | None = None
-    nonparallel: Integers = field(default_factory=lambda: np.empty(0, np.intp))
+    nonparallel: Integers = field(default_factory=lambda: _NO_COLUMNS)
     """The columns that have a slope at each threshold."""
     prevalence: Floats | None = None
     """Each class's share of the population, where the sample was drawn by class."""
     start: Coefficients | None = None
     """A fit that is known to be close."""
+    unfinished: Solution | None = None
+    """A less accurate solution of this very problem."""
 
     @cached_property
     def _by_outcome(self) -> tuple[Integers, Integers, Floats]:
@@ -79,7 +109,7 @@ class Sample:
             indicators * (weights[rows] if self.sampled and weights is not None else 1.0)
         )
 
-    def map_reduce(self, task: Callable[["Sample"], T], combine: Callable[[T, T], T]) -> T:
+    def map_reduce(self, task: Callable[["Dataset"], T], combine: Callable[[T, T], T]) -> T:
         """Run a task on each part of the rows that is in one memory."""
         return task(self)
 
@@ -110,31 +140,43 @@ class Sample:
             weights = weighted(self.class_ratios() @ self.counts(slice(None)), self.repeats)
         return Population(self.rows.source, self.columns, self.rows.offset, weights)
 
-    def select(self, columns: Integers) -> "Sample":
+    def select(self, columns: Integers) -> "Dataset":
         """The same rows with fewer of the design's columns."""
         nonparallel = np.flatnonzero(np.isin(columns, self.nonparallel))
-        return replace(self, rows=self.rows.select(columns), nonparallel=nonparallel)
+        return replace(
+            self,
+            rows=self.rows.select(columns),
+            nonparallel=nonparallel,
+            start=None,
+            unfinished=None,
+        )
+
+    def as_sampled(self, mean_weight: float | None = None) -> "Dataset":
+        """With its weights as sampling weights. `mean_weight` is that of all partitions."""
+        weights = sampling_weights(np.asarray(self.rows.weights), mean_weight)
+        rows = self.rows._replace(weights=weights)
+        return replace(self, rows=rows, sampled=True, unfinished=None)
+
+    def continuing(self, solution: Solution) -> "Dataset":
+        """The same rows, to be solved exactly from this solution on."""
+        return replace(self, start=solution.coefficients, unfinished=solution)
+
+    def solve(self) -> Solution:
+        """To the precision that inference needs."""
+        if self.unfinished and (exact := solve(self.problem, resume=self.unfinished)).converged:
+            return exact
+        return solve_fully(self.problem, self.start)
 
 
-@dataclass(frozen=True, kw_only=True)
-class PartitionedSample(Sample):
-    """Rows in partitions, each of which is a `Sample`. Any `clusters` here are only a mark."""
+class Training(NamedTuple):
+    """A dataset with what names its columns and classes: all that an estimation is given."""
 
-    parts: Partitions
-    stand_in: Population
-    """Some of the rows, weighted to stand for all."""
-    units: float
-    grouped: Grouping | None = None
-
-    def map_reduce(self, task: Callable[[Sample], T], combine: Callable[[T, T], T]) -> T:
-        return self.parts.map_reduce(task, combine)
-
-    @property
-    def n_independent(self) -> float:
-        return self.units
-
-    def grouping(self) -> Grouping | None:
-        return self.grouped
-
-    def population(self) -> Population:
-        return self.stand_in
+    dataset: Dataset
+    design: Design
+    outcome: Variable
+    classes: tuple[Any, ...]
+    notes: tuple[Note, ...] = ()
+    roles: Mapping[str, str] = {}
+    """The column that each keyword named."""
+    no_errors: str | None = None
+    """Why no standard errors can hold for these rows, if none can."""

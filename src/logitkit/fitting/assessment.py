@@ -1,0 +1,127 @@
+"""How a fit scores, and is judged on, rows whose outcome is known."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers
+from logitkit.data.faults import Faults
+from logitkit.data.observations import complete_rows
+from logitkit.data.table import Table
+from logitkit.errors import DataError, listing
+from logitkit.evaluation import Predictions, measure
+from logitkit.evaluation.pooling import Pooled
+from logitkit.fitting.model_frame import ModelFrame
+from logitkit.fitting.reading import known_cases, role_columns
+from logitkit.formula.inputs import Population
+from logitkit.inference import FitResult
+from logitkit.matrices import Stored
+from logitkit.notes import (
+    ColumnAbsent,
+    EventJudged,
+    Note,
+    RowsNotEvaluated,
+    UnseenLevels,
+    WithinSets,
+)
+from logitkit.optimize.objective import Rows
+from logitkit.optimize.objectives.conditional import Conditional, informative_rows
+from logitkit.prediction import Scorer
+from logitkit.report import Evaluation
+from logitkit.report.notes import sentences
+from logitkit.runtime.threads import numerics
+
+
+def read_known(result: FitResult, table: Table) -> tuple[ModelFrame, list[Note]]:
+    """New rows with their outcomes, and notes on them. Weights count if the table has them."""
+    table = table.as_trained(result.scorer.design.formats)
+    needed = ("offset", "trials", "strata")
+    named = {role: name for role, name in result.roles.items() if role in needed or table.has(name)}
+    columns, present = role_columns(table, named)
+    inputs = result.scorer.read(table, Faults(table.n_rows, table.place, strict=True))
+    classes = result.classes
+    for name in result.target.columns:
+        plain = result.target.tree is None and "trials" not in named
+        as_labels = plain and any(isinstance(label, str) for label in classes)
+        columns[name] = table.labels(name, classes) if as_labels else table.column(name)
+    optional = set(inputs) - set(columns) if result.scorer.design.imputation else set()
+    rows = complete_rows(table, inputs | columns, present, optional=optional)
+    if not rows.n_rows:
+        raise DataError(f"No rows can be evaluated: each lacks one of {listing(rows.missing)}.")
+    cases = known_cases(rows, result.target, classes, named, list(result.scorer.design.sources()))
+    notes = list[Note]([RowsNotEvaluated(rows.n_dropped)] if rows.n_dropped else [])
+    notes += [ColumnAbsent(name, role) for role, name in result.roles.items() if role not in named]
+    return cases.normalised(), notes
+
+
+def predict_known(
+    result: FitResult,
+    cases: ModelFrame,
+    unseen: str = "average",
+    ratios: Floats | None = None,
+    numbers: Integers | None = None,
+) -> tuple[Predictions, int]:
+    """Predictions beside the true classes, and how many rows have an unseen level."""
+    faults = Faults(len(cases), cases.place, strict=True)
+    encoded = replace(result.scorer, offset=None).encode_columns(
+        dict(cases.columns), faults, unseen
+    )
+    rows = encoded.population._replace(offset=cases.offset)
+    scored = predict_encoded(result, cases, rows, ratios, numbers, encoded.scorer)
+    return scored, encoded.n_unseen
+
+
+def predict_encoded(
+    result: FitResult,
+    cases: ModelFrame,
+    rows: Population,
+    ratios: Floats | None,
+    numbers: Integers | None = None,
+    scorer: Scorer | None = None,
+) -> Predictions:
+    """The same for rows that are already encoded, by the model's own `scorer` or a wider one."""
+    predictor = (scorer or result.scorer).predictor
+    numbers = np.arange(len(cases)) if numbers is None else numbers
+    if cases.strata is not None:
+        eta = predictor.linear(rows.source, rows.offset)[:, 0]
+        return _within_sets(cases.beside(np.column_stack([eta, eta]), None, None, numbers))
+    probabilities = predictor.probabilities(rows.source, rows.offset)
+    if result.classes != cases.classes:
+        # A class that a fold lacked gets half an observation's probability.
+        wider = np.full((len(cases), len(cases.classes)), 0.5 / result.weight)
+        wider[:, [cases.classes.index(label) for label in result.classes]] = probabilities
+        probabilities = wider / wider.sum(1, keepdims=True)
+    return cases.beside(probabilities, result.threshold, ratios, numbers)
+
+
+def _within_sets(scores: Predictions) -> Predictions:
+    """From linear predictors to each row's chance of being among its set's cases."""
+    assert scores.units is not None
+    rows, sizes = informative_rows(scores.units, scores.labels)
+    labels, weights = scores.labels[rows], scores.weights[rows]
+    sets = Rows(Stored(scores.probabilities[None, rows, 0]), labels, weights, None)
+    with numerics():
+        chances = Conditional(sets, sizes).chances(np.ones(1))
+    decided = (chances > 0.5).astype(np.intp)
+    both = np.column_stack([1 - chances, chances])
+    return Predictions(labels, both, decided, weights, scores.units[rows])
+
+
+def judge(
+    result: FitResult,
+    predictions: Predictions | Pooled,
+    kind: str,
+    title: str,
+    notes: list[Note],
+    n_unseen: int = 0,
+) -> Evaluation:
+    """The figures, with what a reader should know of them."""
+    notes = list(notes)
+    if n_unseen:
+        notes.append(UnseenLevels(n_unseen))
+    if result.n_strata is not None:
+        notes.append(WithinSets())
+    if result.family.has_event:
+        notes.append(EventJudged(result.event))
+    metrics = measure(predictions, result.classes, result.family.ordered)
+    return Evaluation(metrics, kind, title, tuple(sentences(notes)))
