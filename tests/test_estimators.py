@@ -292,7 +292,7 @@ def test_text_columns_are_encoded_and_unseen_levels_refused(frame):
     assert_allclose(flat(model), [*T_COEF, 0], atol=1e-6)
     assert list(lk.LogisticRegression().fit(X, data.y).coef_names_) == ["g[a]", "g[b]", "z"]
     assert_allclose(model.predict_proba(frame({"z": [1], "g": ["b"]})), [[0.375, 0.625]], atol=1e-6)
-    with pytest.raises(lk.DataError, match="g has the level 'q'"):
+    with pytest.raises(lk.DataError, match="g has the unseen level 'q'"):
         model.predict(frame({"z": [1.0], "g": ["q"]}))
 
 

@@ -1,6 +1,7 @@
 """Why rows cannot be scored."""
 
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 
@@ -20,6 +21,13 @@ class Faults:
         self._codes = np.full(n_rows, -1, np.int32)
         self._reasons: list[str] = []
         self.missing: list[str] = []
+        self._rows: Integers | None = None
+
+    def within(self, rows: Integers | None) -> "Faults":
+        """The same record, for a caller that has only these rows and counts them from 0."""
+        view = copy(self)
+        view._rows = rows
+        return view
 
     @property
     def reasons(self) -> Factor:
@@ -40,6 +48,7 @@ class Faults:
         """`reasons` is the same for all these rows, or has a code for each."""
         if not len(rows):
             return
+        rows = rows if self._rows is None else self._rows[rows]
         codes, texts = (
             (np.zeros(len(rows), np.int32), (reasons,)) if isinstance(reasons, str) else reasons[:2]
         )

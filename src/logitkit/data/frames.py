@@ -29,14 +29,15 @@ def is_frame(data: object) -> bool:
 
 
 def as_table(data: Any, na_values: NaValues = None) -> Table:
-    """A frame, or a mapping of columns."""
+    """A frame, a mapping of columns, or a mapping of single values, which is one row."""
     if isinstance(data, Table):
         return data
     if isinstance(data, Mapping):
         import pandas as pd
 
         try:
-            data = pd.DataFrame(dict(data))
+            record = bool(data) and all(map(pd.api.types.is_scalar, data.values()))
+            data = pd.DataFrame([dict(data)] if record else dict(data))
         except ValueError as error:
             raise DataError(f"The columns do not make a table: {error}.") from None
     if not is_frame(data):

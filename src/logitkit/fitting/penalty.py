@@ -14,7 +14,7 @@ _GRID = 25
 
 def factors_of(spec: FitSpec, design: Design) -> PenaltyFactors:
     """Unless a scale is asked for by name, words keep their tf-idf weights."""
-    columns, unscaled = sum(map(len, design.spans())), None
+    columns, unscaled = design.n_columns, None
     if spec.scale == "auto" and (texts := design.texts()):
         unscaled = np.zeros(columns, bool)
         unscaled[np.concatenate([design.find(name) for name in texts])] = True

@@ -12,12 +12,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.data.columns import Column, Factor, factorise
+from logitkit.data.columns import Column, Factor
+from logitkit.data.faults import Faults
 from logitkit.data.formats import ColumnFormat
-from logitkit.data.labels import find_level, find_levels
+from logitkit.data.labels import find_level
 from logitkit.data.table import Table
-from logitkit.errors import DataError, FormulaError, OptionError, listing, suggestion
+from logitkit.errors import DataError, FormulaError, OptionError, suggestion
 from logitkit.formula.assembly import Piece, assemble, numeric_columns
+from logitkit.formula.codings import (
+    BasisColumns,
+    Coding,
+    Levels,
+    Numbers,
+    WordWeights,
+    add_extremes,
+)
 from logitkit.formula.expressions import Learned, Variable
 from logitkit.formula.functions import Value
 from logitkit.formula.imputation import Imputation
@@ -27,24 +36,8 @@ from logitkit.formula.terms import Term, parse_term
 from logitkit.formula.text import Words
 from logitkit.matrices import Dense, Source
 
-LARGEST = 1e150
-
 _MOST_COLUMNS = 10**7
 _MOST_PRODUCTS = 50_000
-
-
-class Coding(NamedTuple):
-    """The columns that one variable makes."""
-
-    levels: tuple[Any, ...] | None = None
-    """A factor's levels, the reference first."""
-    fields: tuple[str, ...] | None = None
-    """The suffixes of a function that makes several columns."""
-    text: bool = False
-    shares: tuple[float, ...] | None = None
-    """Each level's share of the training rows."""
-    typical: float | None = None
-    """For a number in an interaction, the value at which the others' odds ratios are given."""
 
 
 class Part(NamedTuple):
@@ -62,7 +55,7 @@ Block = tuple[Part, ...]
 class Design:
     """Everything learned from the training rows that is needed to encode rows."""
 
-    codings: dict[Variable, Coding]
+    codings: Mapping[Variable, Coding]
     blocks: tuple[Block, ...]
     terms: tuple[Term, ...]
     """The formula's term behind each block."""
@@ -77,20 +70,15 @@ class Design:
     def plain(cls, names: Sequence[str]) -> "Design":
         """Numeric columns as they are."""
         terms = tuple((Variable.column(name),) for name in names)
-        codings, blocks = {v: Coding() for (v,) in terms}, tuple((Part(v),) for (v,) in terms)
+        codings, blocks = {v: Numbers() for (v,) in terms}, tuple((Part(v),) for (v,) in terms)
         return cls(codings, blocks, terms, {}, dict.fromkeys(names, "numbers"))
 
     def _part_names(self, part: Part) -> list[str]:
-        name, (levels, fields, *_) = part.variable.name, self.codings[part.variable]
-        if levels is not None and part.reduced:
-            return [f"{name}[T.{level}]" for level in levels[1:]]
-        suffixes = fields if levels is None else levels
-        return [name] if suffixes is None else [f"{name}[{suffix}]" for suffix in suffixes]
+        return self.codings[part.variable].column_names(part.variable.name, part.reduced)
 
     def width(self, part: Part) -> int:
         """How many columns a part makes."""
-        levels, fields, *_ = self.codings[part.variable]
-        return len(fields or [None]) if levels is None else len(levels) - part.reduced
+        return self.codings[part.variable].width(part.reduced)
 
     def names(self) -> list[str]:
         """The matrix's column names, all distinct. The intercept is not a column."""
@@ -107,12 +95,21 @@ class Design:
             for pieces in product(*map(self._part_names, reversed(block)))
         ]
 
+    @cached_property
     def _widths(self) -> list[int]:
         return [prod(map(self.width, block)) for block in self.blocks]
 
     def spans(self) -> list[range]:
         """Each block's columns."""
-        return [range(*ends) for ends in pairwise(accumulate(self._widths(), initial=0))]
+        return self._spans
+
+    @cached_property
+    def _spans(self) -> list[range]:
+        return [range(*ends) for ends in pairwise(accumulate(self._widths, initial=0))]
+
+    @property
+    def n_columns(self) -> int:
+        return sum(self._widths)
 
     def term_columns(self) -> dict[Term, Integers]:
         """Each term's columns."""
@@ -184,9 +181,11 @@ class Design:
 
     def known_levels(self, name: str) -> tuple[Any, ...]:
         """The levels that an input had in training, or those that the model compares it with."""
-        codings = self.involving([name])[0].codings
+        used = (part.variable for place in self._uses[name] for part in self.blocks[place])
+        codings = {variable: self.codings[variable] for variable in used}
         for variable, coding in codings.items():
-            if coding.levels is not None and (variable.tree is None or variable.labels):
+            plain = variable.columns == (name,) and (variable.tree is None or variable.labels)
+            if plain and coding.levels is not None:
                 return coding.levels
         nodes = (node for variable in codings for node in walk(variable.tree))
         tests = (spelled(n) for n in nodes if isinstance(n, Operation) and Name(name) in n.operands)
@@ -202,39 +201,41 @@ class Design:
                 kept[name] = known._replace(spellings=spellings)
         return replace(self, formats=kept)
 
-    def read(self, table: Table) -> dict[str, Column]:
-        """The columns that encoding needs, read as the types that they had in training."""
-        table = table.as_trained(self.formats)
+    def read(self, table: Table, faults: Faults | None = None, *more: str) -> dict[str, Column]:
+        """The `sources`, and any `more` numeric columns, read as they were in training.
+
+        Without `faults` to add it to, a cell that is no number is an error.
+        """
+        table, columns = table.as_trained(self.formats), {}
+        faults = faults or Faults(table.n_rows, table.place, strict=True)
+        for name, kind in (self.sources() | dict.fromkeys(more, "numbers")).items():
+            if kind == "labels":
+                columns[name] = table.labels(name, self.known_levels(name))
+                continue
+            columns[name], reasons = table.numbers_or_faults(name)
+            if reasons is not None:
+                rows = np.flatnonzero(reasons.codes >= 0)
+                faults.add(rows, reasons.take(rows))
+        return columns
+
+    def evaluate(
+        self, columns: Mapping[str, Column], faults: Faults, unseen: str | None = None
+    ) -> dict[Variable, Value]:
+        """Each variable on new rows, none of which has a missing value."""
         return {
-            name: table.numbers(name)
-            if kind == "numbers"
-            else table.labels(name, self.known_levels(name))
-            for name, kind in self.inputs.items()
+            each: coding.conformed(each.evaluate(columns, self.learned), each.name, faults, unseen)
+            for each, coding in self.codings.items()
         }
 
     def encode(
         self, columns: Mapping[str, Column], n_rows: int, place: Callable[[int], str]
     ) -> Source:
-        """The matrix for new rows, none of them with a missing value."""
-        values = {}
-        for variable, (levels, *_) in self.codings.items():
-            value = variable.evaluate(columns, self.learned)
-            if levels is not None and not isinstance(value, Columns | Words):
-                value = _in_training_levels(factorise(value), levels, variable.name, place)
-            values[variable] = value
-        return self._checked(values, n_rows, place)
-
-    def _checked(
-        self, values: Mapping[Variable, Value], n_rows: int, place: Callable[[int], str]
-    ) -> Source:
-        for variable, value in values.items():
-            for numbers in numeric_columns(value):
-                require_moderate(numbers, variable.name, place)
-        return self.assemble(values, n_rows)
+        """The matrix for such rows, where any fault is an error."""
+        return self.assemble(self.evaluate(columns, Faults(n_rows, place, strict=True)), n_rows)
 
     def assemble(self, values: Mapping[Variable, Value], n_rows: int) -> Source:
         """The matrix of the variables' values."""
-        widths = self._widths()
+        widths = self._widths
         if sum(widths) > _MOST_COLUMNS:
             widest = _block_name(self.blocks[int(np.argmax(widths))])
             raise DataError(
@@ -304,7 +305,7 @@ def _with_distinct_names(design: Design) -> Design:
         for variable in design.codings
         if variable.tree is None and re.search(r"^Intercept$|[:(\[]", variable.name)
     ]
-    if not suspects or sum(design._widths()) > _MOST_COLUMNS:
+    if not suspects or sum(design._widths) > _MOST_COLUMNS:
         return design
     uses = Counter(["Intercept", *design._spelled_names()])
     uses |= Counter(map(term_name, dict.fromkeys(design.terms)))
@@ -339,31 +340,6 @@ def require_finite(numbers: Floats, name: str, place: Callable[[int], str]) -> N
         raise DataError(f"{name} is {found} at {place(row)}.")
 
 
-def require_moderate(numbers: Floats, name: str, place: Callable[[int], str]) -> None:
-    """Refuse NaN, and values whose squares would overflow."""
-    if numbers.dtype.kind == "f" and len(numbers):
-        if max(-float(numbers.min()), float(numbers.max())) < LARGEST:
-            return
-        require_finite(numbers, name, place)
-        row = int(abs(numbers).argmax())
-        raise DataError(
-            f"{name} is {numbers[row]:g} at {place(row)}, and its square overflows. Rescale it."
-        )
-
-
-def _in_training_levels(
-    factor: Factor, levels: tuple[Any, ...], name: str, place: Callable[[int], str]
-) -> Factor:
-    recoded = factor.recoded(find_levels(factor.levels, levels), levels)
-    if (unseen := recoded.codes < 0).any():
-        row = int(unseen.argmax())
-        raise DataError(
-            f"{name} has the level {factor.levels[factor.codes[row]]!r} at {place(row)}, which "
-            f"was not in the training data. The known levels are {listing(levels)}."
-        )
-    return recoded
-
-
 class KnownStatistics(NamedTuple):
     """What all the rows have taught, where only a sample of them is at hand."""
 
@@ -387,7 +363,7 @@ def learn_design(
     """Learn the coding of the training rows, and encode them."""
     learned: Learned = {} if known is None else dict(known.learned)
     values: dict[Variable, Value] = {}
-    codings, unused = {}, dict(reference or {})
+    codings, unused = dict[Variable, Coding](), dict(reference or {})
     in_products = {variable for term in terms if len(term) > 1 for variable in term}
     for variable in dict.fromkeys(variable for term in terms for variable in term):
         value = variable.evaluate(columns, learned)
@@ -406,12 +382,14 @@ def learn_design(
                     [known.totals[variable.columns[0]][level] for level in value.levels]
                 )
             shares = tuple((totals / totals.sum()).tolist())
-            codings[variable] = Coding(levels=value.levels, shares=shares)
+            codings[variable] = Levels(value.levels, shares)
+        elif isinstance(value, Columns | Words):
+            kind = WordWeights if isinstance(value, Words) else BasisColumns
+            codings[variable] = kind(value.fields)
         else:
-            fields = value.fields if isinstance(value, Columns | Words) else None
-            crossed = isinstance(value, np.ndarray) and variable in in_products
-            typical = _typical(np.asarray(value), weights) if crossed else None
-            codings[variable] = Coding(None, fields, isinstance(value, Words), typical=typical)
+            codings[variable] = Numbers(
+                _typical(value, weights) if variable in in_products else None
+            )
         values[variable] = value
     factors = [variable for variable, coding in codings.items() if coding.levels is not None]
     for name in unused:
@@ -431,7 +409,11 @@ def learn_design(
     }
     design = Design(codings, tuple(blocks), tuple(blocks.values()), learned, inputs)
     design = _with_distinct_names(design)
-    return design, design._checked(values, n_rows, place)
+    faults = Faults(n_rows, place, strict=True)
+    for variable, value in values.items():
+        for numbers in numeric_columns(value):
+            add_extremes(numbers, variable.name, faults)
+    return design, design.assemble(values, n_rows)
 
 
 def _typical(values: Floats, weights: Floats | None) -> float | None:

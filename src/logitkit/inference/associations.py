@@ -48,7 +48,7 @@ class Association(NamedTuple):
 
 def _clearness(result: FitResult) -> Floats:
     """By the design's column: the largest z, or else the largest standardised coefficient."""
-    estimates, count = result.estimates, sum(map(len, result.design.spans()))
+    estimates, count = result.estimates, result.design.n_columns
     # A coefficient whose error is blank still has an effect.
     strength = abs(
         estimates.values if estimates.root is None else np.nan_to_num(estimates.z, nan=1)

@@ -5,6 +5,7 @@ from math import inf
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from logitkit.arrays import Floats
 from logitkit.dataset import Dataset, Training
@@ -173,7 +174,7 @@ def conclude_at_limit(
     if covariance.unmeasured is not None:
         unmeasured = np.vstack([unmeasured, covariance.unmeasured])
     reason = " ".join(filter(None, [_RUNNING_OFF, covariance.reason]))
-    covariance = replace(covariance, unmeasured=unmeasured, reason=reason)
+    covariance = structs.replace(covariance, unmeasured=unmeasured, reason=reason)
     estimates = replace(far.with_values(limit.finite @ change), covariance=covariance)
     # Thresholds that run apart mean that a whole class is separated, which leaves another model.
     gaps = np.diff(np.eye(len(estimates.thresholds), len(columns), estimates.n_coef), axis=0)

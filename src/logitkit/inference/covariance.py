@@ -1,9 +1,10 @@
 """The uncertainty of the estimates: the one place that decides whether an error holds."""
 
-from dataclasses import dataclass
 from math import inf
+from typing import Annotated, ClassVar
 
 import numpy as np
+from msgspec import Meta, Struct
 
 from logitkit.arrays import Floats
 from logitkit.errors import DataError
@@ -14,29 +15,43 @@ MINOR = 0.3
 """An average over many rows may have so much beside its measured error, which adds 4% to it."""
 
 
-@dataclass(frozen=True)
-class Covariance:
-    """The covariance of the estimates.
+class Covariance(Struct, frozen=True, forbid_unknown_fields=True, tag="model"):
+    """The covariance of the reported values that the model itself implies, or why there is none.
 
-    That of the reported values, with its degrees of freedom; or why there is none.
+    Other kinds are subclasses. Each is its own saved form, under its tag, and is in
+    `AnyCovariance`.
     """
 
     root: Floats | None = None
     """R with R'R the covariance, which itself would lose digits on columns far from zero."""
-    kind: str = "model"
-    """As `se` names it."""
-    df: float = inf
-    dispersion: float = 1.0
-    n_clusters: int | None = None
     unmeasured: Floats | None = None
     """A root of the variance that `root` cannot see, such as that of a single cluster's effect."""
-    reason: str | None = None
+    reason: Annotated[str, Meta(min_length=1)] | None = None
     """Why there are no errors, or why those that depend on `unmeasured` are blank."""
+    error_df: Annotated[float, Meta(gt=0)] | None = None
+    """The degrees of freedom of t and F, where tests use them."""
+
+    is_robust: ClassVar[bool] = False
+    """Whether the likelihood's own tests and profiles fail to hold beside it."""
+    has_information_criteria: ClassVar[bool] = True
 
     @property
-    def is_robust(self) -> bool:
-        """Whether it is a sandwich, beside which the likelihood's own tests do not hold."""
-        return self.kind not in ("model", "quasi")
+    def df(self) -> float:
+        return self.error_df or inf
+
+    @property
+    def kind(self) -> str:
+        """As `se` names it."""
+        return str(self.__struct_config__.tag)
+
+    @property
+    def dispersion(self) -> float:
+        """What the likelihood's tests are divided by."""
+        return 1.0
+
+    @property
+    def n_clusters(self) -> int | None:
+        return None
 
     def errors(self, size: int) -> Floats:
         """Those of the values themselves; NaN where they do not hold."""
@@ -68,6 +83,26 @@ class Covariance:
                 "than that. Test fewer at once."
             )
         return float(whitened @ whitened)
+
+
+class QuasiBinomial(Covariance, frozen=True, kw_only=True, tag="quasi"):
+    """The model's covariance times Pearson's dispersion."""
+
+    dispersion: Annotated[float, Meta(ge=0)]
+
+    has_information_criteria: ClassVar[bool] = False
+
+
+class Sandwich(Covariance, frozen=True, kw_only=True, tag="sandwich"):
+    """Huber and White's covariance, from the spread between rows or between clusters."""
+
+    kind: str
+    n_clusters: Annotated[int, Meta(ge=0, le=2**53)] | None
+
+    is_robust: ClassVar[bool] = True
+
+
+AnyCovariance = Covariance | QuasiBinomial | Sandwich
 
 
 def _lengths(vectors: Floats) -> Floats:

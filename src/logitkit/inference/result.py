@@ -285,7 +285,7 @@ class FitResult:
 
     @property
     def aic(self) -> float:
-        no_likelihood = self.sampled or self.covariance.kind == "quasi"
+        no_likelihood = self.sampled or not self.covariance.has_information_criteria
         return nan if no_likelihood else 2 * self.n_parameters - 2 * self.loglik
 
     @property
@@ -356,13 +356,9 @@ class FitResult:
         return self.maximum
 
     @cached_property
-    def _n_columns(self) -> int:
-        return sum(map(len, self.design.spans()))
-
-    @cached_property
     def response(self) -> Response:
         """The model as it is reported."""
-        return Response(self.likelihood, self.estimates, self._n_columns)
+        return Response(self.likelihood, self.estimates, self.design.n_columns)
 
     @cached_property
     def shift(self) -> Floats:
@@ -379,7 +375,7 @@ class FitResult:
         return Response(
             self.likelihood,
             model_based.with_values(model_based.values - self.shift),
-            self._n_columns,
+            self.design.n_columns,
         )
 
     @property

@@ -1,6 +1,6 @@
 """The kind of standard error that suits the rows: the model's own, quasi-binomial or a sandwich."""
 
-from math import inf, sqrt
+from math import sqrt
 from operator import add
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.dataset import Dataset
 from logitkit.errors import DataError, OptionError
-from logitkit.inference.covariance import Covariance
+from logitkit.inference.covariance import Covariance, QuasiBinomial, Sandwich
 from logitkit.inference.distributions import chi2_columns
 from logitkit.inference.residuals import Residuals, over_residuals
 from logitkit.inference.response import Response
@@ -68,14 +68,14 @@ def _quasi(response: Response, dataset: Dataset, se: str | None) -> Covariance:
     if se is None and not chi2_columns([chi2], [df])["p_value"][0] < _OVERDISPERSED:
         return plain
     assert plain.root is not None
-    return Covariance(plain.root * sqrt(chi2 / df), "quasi", float(df), chi2 / df)
+    return QuasiBinomial(plain.root * sqrt(chi2 / df), error_df=float(df), dispersion=chi2 / df)
 
 
 def _sandwich(response: Response, dataset: Dataset, se: str | None) -> Covariance:
     """Everything is whitened, so that the bread is the identity."""
     bread, n, size = response.estimates.covariance.root, dataset.n_independent, response.size
     assert bread is not None
-    count, df = None, inf
+    count = df = None
     if dataset.clusters is None:
         se = se or "hc0"
         meat = dataset.map_reduce(lambda part: _by_row(response, part, _POWERS[str(se)]), add)
@@ -97,9 +97,9 @@ def _sandwich(response: Response, dataset: Dataset, se: str | None) -> Covarianc
     spreads[spreads < 1e-13 * spreads[-1]] = 0.0
     root = (axes * np.sqrt(spreads)).T @ bread
     if spreads[0] > _FLAT or not len(lone := _within_one_unit(response, dataset)):
-        return Covariance(root, se, df, n_clusters=count)
+        return Sandwich(root, None, None, df, kind=se, n_clusters=count)
     reason = _DEGENERATE.format("row" if count is None else "cluster")
-    return Covariance(root, se, df, n_clusters=count, unmeasured=lone @ bread, reason=reason)
+    return Sandwich(root, lone @ bread, reason, df, kind=se, n_clusters=count)
 
 
 def _by_row(response: Response, dataset: Dataset, power: float) -> Floats:

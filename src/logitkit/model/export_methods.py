@@ -105,8 +105,7 @@ class ExportMethods:
         from logitkit.export.program import Program
 
         fitted = self._deployed()
-        found = fitted
-        classes = found.classes if found.n_strata is None else None
+        classes = fitted.classes if fitted.n_strata is None else None
         return Program(fitted.scorer, classes, threshold_for(fitted, threshold), unseen)
 
     def to_sql(

@@ -14,7 +14,7 @@ from logitkit.data.table import Table
 from logitkit.errors import DataError, MissingDataWarning, listing, warn
 from logitkit.files.access import open_table
 from logitkit.files.atomic import Location
-from logitkit.files.options import Gaps, ReadOptions
+from logitkit.files.options import DEFAULT_READING, Gaps, ReadOptions
 from logitkit.fitting.refitting import Refittable
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
@@ -25,7 +25,7 @@ from logitkit.notes import Threshold
 from logitkit.optimize import Predictor
 from logitkit.optimize.prediction import decide
 from logitkit.partitions.cluster import is_dask, lazy_rows
-from logitkit.prediction import Encoded
+from logitkit.prediction import UNSEEN, Encoded
 from logitkit.report import Evaluation
 
 if TYPE_CHECKING:
@@ -211,7 +211,7 @@ class Model(ModelBase, ExportMethods):
         factor's levels, or the "reference" level's.
 
         Args:
-            data: A table, or the path of a file.
+            data: A table, the path of a file, or one record as a dict.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
             sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
                 file, as in `fit`.
@@ -242,7 +242,7 @@ class Model(ModelBase, ExportMethods):
         """The logarithm of `predict_proba`, finite even where that is 0.
 
         Args:
-            data: A table, or the path of a file.
+            data: A table, the path of a file, or one record as a dict.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
             sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
                 file, as in `fit`.
@@ -276,7 +276,7 @@ class Model(ModelBase, ExportMethods):
         with `nonparallel` a column of it per threshold.
 
         Args:
-            data: A table, or the path of a file.
+            data: A table, the path of a file, or one record as a dict.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
             sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
                 file, as in `fit`.
@@ -310,7 +310,7 @@ class Model(ModelBase, ExportMethods):
         """Each row's most probable class, or the event from the threshold on; None if unscored.
 
         Args:
-            data: A table, or the path of a file.
+            data: A table, the path of a file, or one record as a dict.
             threshold: The probability from which to predict the event; by default the model's.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
             sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
@@ -368,6 +368,10 @@ class Model(ModelBase, ExportMethods):
         unseen: str,
         reading: ReadOptions,
     ) -> Floats:
+        scorer = self._fitted.scorer
+        quick = type(data) is dict and reading is DEFAULT_READING and unseen in UNSEEN
+        if quick and scorer.record_encoder and (row := scorer.record_encoder.encode(data)):
+            return way(scorer.predictor, *row)
         if is_dask(data):
             light = Model(self._fitted.without_rows())
             like = light._encode(open_table(data._meta), unseen).score(way)

@@ -117,8 +117,8 @@ class Plots:
         )
 
     def _probability(self, average: bool) -> str:
-        found = self._result
-        event = f" of {class_name(found.classes[1], 16)}" if found.family.has_event else ""
+        result = self._result
+        event = f" of {class_name(result.classes[1], 16)}" if result.family.has_event else ""
         return f"{'Average probability' if average else 'Probability'}{event}"
 
     def effect(self, x: str | None = None, ax: Axes | None = None, *, data: Any = None) -> Axes:
@@ -188,11 +188,11 @@ class Plots:
             >>> dosed = data.assign(dose=rng.random(300))
             >>> lk.fit("ill ~ age + dose", dosed).plot.boundary("age", "dose")
         """
-        result, fitted = self._result, self._model._fitted
+        result = self._result
         cases = (
             self._model._with_rows().cases
             if data is None
-            else read_known(fitted, open_table(data))[0]
+            else read_known(result, open_table(data))[0]
         )
         rows = self._rows(data)
         names = views.choose_axes(result, rows, [x, y], numeric=True)
@@ -202,9 +202,9 @@ class Plots:
         grid = [self._axis(name, values) for name, values in zip(names, (across, up), strict=True)]
         varied = dict(zip(names, (axis.ravel() for axis in np.meshgrid(*grid)), strict=True))
         source, _, offset, _ = views.typical_rows(result, rows, varied, _GRID**2)
-        margins = fitted.scorer.predictor.probabilities(source, offset).T
-        if fitted.threshold is not None:
-            margins[0] = fitted.threshold
+        margins = result.scorer.predictor.probabilities(source, offset).T
+        if result.threshold is not None:
+            margins[0] = result.threshold
         points = across, up, labels[shown]
         return shapes.regions(
             names, grid, margins.reshape(-1, _GRID, _GRID), points, cases.classes, ax
@@ -292,5 +292,5 @@ class Plots:
         Examples:
             >>> model.plot.loss()
         """
-        found = self._result
-        return checks.loss([value / found.weight for value in found.history], ax)
+        result = self._result
+        return checks.loss([value / result.weight for value in result.history], ax)

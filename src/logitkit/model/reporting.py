@@ -76,7 +76,7 @@ def _by_chance(evaluation: Evaluation) -> float:
 
 
 def _cautions(model: ModelBase, evaluation: Evaluation) -> list[str]:
-    found, cautions = model._fitted, list(evaluation.metrics.notes)
+    result, cautions = model._fitted, list(evaluation.metrics.notes)
     if evaluation["auc"] < _WEAK_AUC:
         cautions.append("The model tells the classes apart little better than guessing does.")
     if (training := evaluation.training) and training["auc"] - evaluation["auc"] > _by_chance(
@@ -86,12 +86,12 @@ def _cautions(model: ModelBase, evaluation: Evaluation) -> list[str]:
             f"The model overfits: its AUC is {training['auc']:.2f} on the rows that it was fitted "
             f"to, but {evaluation['auc']:.2f} on others."
         )
-    if found.penalty is None and found.events_per_parameter < _FEW_EVENTS:
+    if result.penalty is None and result.events_per_parameter < _FEW_EVENTS:
         cautions.append(
-            f"There are only {found.events_per_parameter:.1f} events per coefficient, so the "
+            f"There are only {result.events_per_parameter:.1f} events per coefficient, so the "
             "estimates are unsteady."
         )
-    if not found.no_errors and 1 < len(found.estimates.values) <= 5 * _MOST_TERMS:
+    if not result.no_errors and 1 < len(result.estimates.values) <= 5 * _MOST_TERMS:
         with suppress(LogitkitError):
             inflation = model.vif().se_inflation
             plain = inflation.index.isin(list(model._fitted.design.inputs))
@@ -109,10 +109,10 @@ def _cautions(model: ModelBase, evaluation: Evaluation) -> list[str]:
 
 
 def _balance(model: ModelBase) -> Grid:
-    found = model._fitted
-    pairs = zip(found.classes, found.totals, strict=True)
-    rows = ([str(label), f"{n:,.0f}", f"{n / found.weight:.1%}"] for label, n in pairs)
-    return Grid([[found.outcome, "Observations", "Share"], *rows])
+    result = model._fitted
+    pairs = zip(result.classes, result.totals, strict=True)
+    rows = ([str(label), f"{n:,.0f}", f"{n / result.weight:.1%}"] for label, n in pairs)
+    return Grid([[result.outcome, "Observations", "Share"], *rows])
 
 
 def _effects(model: ModelBase, data: Any) -> Items:

@@ -15,21 +15,17 @@ def from_format_1(model: dict[str, Any]) -> dict[str, Any]:
     model["outcome"] = name, _source(name, is_expression)
     for variable in design["variables"]:
         variable["source"] = _source(variable["name"], variable.pop("expression"))
-        variable["typical"] = 0.0  # as its coefficients stand
+        variable["coding"] = _coding(variable)
     design["learned"] = {_respelled(call): state for call, state in design["learned"].items()}
     outcome = Variable.of(parse_expression(name)).columns if is_expression else [name]
     columns = [*dict(design["inputs"]), *outcome, *model["roles"].values()]
     design["formats"] = {column: ColumnFormat(format_1=True)._asdict() for column in columns}
     fit, estimates = model["fit"], model["estimates"]
-    estimates["covariance"] = {
-        "root": estimates.pop("root"),
-        "kind": fit.pop("se"),
-        "df": None,
-        "dispersion": 1.0,
-        "n_clusters": fit.pop("n_clusters"),
-        "unmeasured": None,
-        "reason": fit.pop("no_errors"),
-    }
+    estimates["covariance"] = _covariance(estimates, fit)
+    model["family"] = {"type": model["family"], "link": model.pop("link")}
+    if fit["penalty"] is not None:
+        C, l1_ratio, scale = fit["penalty"]
+        fit["penalty"] = {"type": "elastic_net", "C": C, "l1_ratio": l1_ratio, "scale": scale}
     fit |= {"null_direction": None, "nonproportional": {}}
     fit["notes"] = [
         ("Threshold" if note.startswith("Threshold: ") else "", note) for note in fit["notes"]
@@ -37,6 +33,24 @@ def from_format_1(model: dict[str, Any]) -> dict[str, Any]:
     if model["estimator"] is not None:
         _drop_legacy_shapes(model["estimator"])
     return model
+
+
+def _coding(variable: dict[str, Any]) -> dict[str, Any]:
+    levels, shares, fields, text = map(variable.pop, ("levels", "shares", "fields", "text"))
+    if levels is not None:
+        return {"type": "levels", "levels": levels, "shares": shares}
+    if fields is not None:
+        return {"type": "words" if text else "basis", "fields": fields}
+    return {"type": "numbers", "typical": 0.0}  # as its coefficients stand
+
+
+def _covariance(estimates: dict[str, Any], fit: dict[str, Any]) -> dict[str, Any]:
+    root, kind, n_clusters = estimates.pop("root"), fit.pop("se"), fit.pop("n_clusters")
+    matrix = None if root is None else {"columns": len(estimates["values"]), "data": root}
+    shared = {"root": matrix, "reason": fit.pop("no_errors")}
+    if kind == "model":
+        return {"type": "model", **shared}
+    return {"type": "sandwich", **shared, "kind": kind, "n_clusters": n_clusters}
 
 
 def _drop_legacy_shapes(estimator: dict[str, Any]) -> None:

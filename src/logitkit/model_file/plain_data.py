@@ -1,5 +1,6 @@
 """Settings and learned constants as JSON, which has no arrays, infinities or numeric keys."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from math import isfinite
 from typing import Any
@@ -42,3 +43,18 @@ def unpacked(value: Any) -> Any:
         return {key: unpacked(item) for key, item in content}
     makers: dict[str, Any] = {"float": float, "array": np.array, "tuple": tuple}
     return makers[kind](unpacked(content))
+
+
+def saved_array(array: Any) -> Any:
+    """A matrix as its width and the base64 of its float64 values. Anything smaller is a list."""
+    if array.ndim < 2:
+        return array.tolist()
+    return {"columns": array.shape[1], "data": b64encode(array.astype("<f8").tobytes()).decode()}
+
+
+def loaded_matrix(_: type, saved: Any) -> Any:
+    """The inverse, for a matrix."""
+    values = np.frombuffer(b64decode(saved["data"], validate=True), "<f8")
+    if not len(values) or not np.isfinite(values).all():
+        raise ValueError("a matrix is empty or not finite")
+    return values.reshape(-1, saved["columns"])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import starmap
-from math import isfinite, prod
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +19,17 @@ from logitkit.errors import ModelFileError
 from logitkit.evaluation import Tuning
 from logitkit.families import FAMILIES
 from logitkit.fitting.spec import FitSpec
-from logitkit.formula.design import Coding, Design, Part
+from logitkit.formula.design import Design, Part
 from logitkit.formula.expressions import Variable
 from logitkit.formula.functions import FUNCTIONS
 from logitkit.formula.imputation import Imputation
-from logitkit.formula.splines import Columns
 from logitkit.formula.syntax import parse_expression
-from logitkit.formula.text import Words
 from logitkit.inference import Estimates, FitResult
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.estimates import NO_COLUMN, Nonparallel
 from logitkit.model_file import schema
 from logitkit.model_file.migration import from_format_1
-from logitkit.model_file.plain_data import unpacked
+from logitkit.model_file.plain_data import loaded_matrix, unpacked
 from logitkit.model_file.saving import FORMAT, FORMAT_VERSION, checksum
 from logitkit.notes import SavedAlert, SavedNote
 from logitkit.optimize import Coefficients, Predictor
@@ -115,14 +113,16 @@ def read_model(path: Path) -> tuple[FitResult, dict[str, Any] | None]:
     """The model, and what it has of an estimator."""
     content = _content(path)
     with as_damage(path):
-        model = msgspec.convert(content, schema.Model)
+        model = msgspec.convert(content, schema.Model, dec_hook=loaded_matrix)
         return _fitted(model), model.estimator
 
 
 def from_json(text: str) -> FitResult:
     """The inverse of `to_json`."""
     with as_damage(name := "The saved estimator"):
-        return _fitted(msgspec.convert(_checked(json.loads(text), name), schema.Model))
+        return _fitted(
+            msgspec.convert(_checked(json.loads(text), name), schema.Model, dec_hook=loaded_matrix)
+        )
 
 
 def _require(holds: object, what: str) -> None:
@@ -138,16 +138,7 @@ def _variable(name: str, source: schema.Source) -> Variable:
 
 def _design(saved: schema.Design) -> Design:
     variables = [_variable(entry.name, entry.source) for entry in saved.variables]
-    codings = {
-        variable: Coding(
-            None if entry.levels is None else tuple(entry.levels),
-            None if entry.fields is None else tuple(entry.fields),
-            entry.text,
-            None if entry.shares is None else tuple(entry.shares),
-            entry.typical,
-        )
-        for variable, entry in zip(variables, saved.variables, strict=True)
-    }
+    codings = {each: entry.coding for each, entry in zip(variables, saved.variables, strict=True)}
     imputation, inputs = saved.imputation, dict[str, str](saved.inputs)
     design = Design(
         codings,
@@ -181,17 +172,12 @@ def _design(saved: schema.Design) -> Design:
 
 def _try_out(design: Design) -> None:
     """Evaluate each variable on one made-up row, to see that it makes what its coding says."""
-    for variable, (levels, fields, text, shares, _) in design.codings.items():
-        _require(len(levels or ()) == len(set(levels or ())) == len(shares or ()), "levels")
-        _require((levels is None) == (shares is None) and levels != (), "levels")
+    for variable, coding in design.codings.items():
         row: dict[str, Column] = {}
         for name in variable.columns:
             labels = design.inputs[name] == "labels"
             row[name] = Factor(np.zeros(1, np.intp), ("word",)) if labels else np.full(1, np.nan)
-        value = variable.evaluate(row, _Known(design.learned))
-        made = value.fields if isinstance(value, Columns | Words) else None
-        _require(made == fields and isinstance(value, Words) == text, "variables")
-        _require(isinstance(value, Factor) == (levels is not None), "variables")
+        _require(coding.describes(variable.evaluate(row, _Known(design.learned))), "variables")
 
 
 class _Known(dict[str, dict[str, Any]]):
@@ -204,20 +190,17 @@ class _Known(dict[str, dict[str, Any]]):
         return dict(state)
 
 
-def _covariance(saved: schema.Covariance, size: int) -> Covariance:
-    fields: dict[str, Any] = msgspec.structs.asdict(saved) | {"df": saved.df or np.inf}
-    for name in "root", "unmeasured":
-        if fields[name] is not None:
-            fields[name] = np.frombuffer(fields[name], "<f8").reshape(-1, size)
-            _require(len(fields[name]) and np.isfinite(fields[name]).all(), "errors")
+def _covariance(saved: Covariance, size: int) -> Covariance:
+    roots = (root for root in (saved.root, saved.unmeasured) if root is not None)
+    _require(all(root.shape[1] == size for root in roots), "errors")
     _require((saved.root is None or saved.unmeasured is not None) == bool(saved.reason), "errors")
-    return Covariance(**fields)
+    return saved
 
 
 def _estimates(model: schema.Model, names: list[str]) -> Estimates:
     saved, count = model.estimates, len(model.classes)
     columns, free = np.array(saved.columns, np.intp), np.array(saved.nonparallel_columns, np.intp)
-    family = FAMILIES[model.family]
+    family = FAMILIES[model.family.type]
     _require("nonparallel" in family.keywords or not len(free), "terms")
     slopes = columns[1:] if model.fit.intercept and not family.ordered else columns
     _require(min([*free, *slopes, 0]) == 0, "terms")
@@ -237,10 +220,10 @@ def _estimates(model: schema.Model, names: list[str]) -> Estimates:
 
 def _fitted(model: schema.Model) -> FitResult:
     design, saved, classes = _design(model.design), model.predictor, tuple(model.classes)
-    width = sum(prod(map(design.width, block)) for block in design.blocks)
-    _require(model.family in FAMILIES, "family")
-    family = FAMILIES[model.family]
-    likelihood = family.likelihood(len(classes), model.link)
+    width = design.n_columns
+    _require(model.family.type in FAMILIES, "family")
+    family = FAMILIES[model.family.type]
+    likelihood = family.likelihood(len(classes), model.family.link)
     outputs = len(classes) - 1 if model.estimates.nonparallel_columns else likelihood.outputs
     slopes = np.array(saved.slopes)
     _require(
@@ -259,7 +242,7 @@ def _fitted(model: schema.Model) -> FitResult:
         k: tuple(v) if isinstance(v, list) else v
         for k, v in msgspec.structs.asdict(model.fit).items()
     }
-    fit["penalty"] = model.fit.penalty and ElasticNet(*model.fit.penalty)
+    fit["penalty"] = model.fit.penalty and ElasticNet(*msgspec.structs.astuple(model.fit.penalty))
     fit["grouping"] = model.fit.grouping and Grouping(*model.fit.grouping)
     if model.fit.null_direction is not None:
         fit["null_direction"] = np.array(model.fit.null_direction).reshape(1 + width)
@@ -283,7 +266,7 @@ def _fitted(model: schema.Model) -> FitResult:
         target=_variable(*model.outcome),
         classes=classes,
         family=family,
-        link=model.link,
+        link=model.family.link,
         estimates=_estimates(model, design.names()),
         roles=model.roles,
         threshold=model.threshold,

@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.formula.codings import Coding
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
 from logitkit.inference import FitResult
-from logitkit.inference.covariance import Covariance
 from logitkit.model_file import schema
-from logitkit.model_file.plain_data import label, packed
+from logitkit.model_file.plain_data import label, packed, saved_array
 from logitkit.notes import Alert
 from logitkit.report.notes import sentence, sentences
 from logitkit.version import VERSION
@@ -36,19 +36,18 @@ def _source(variable: Variable) -> schema.Source:
     return schema.ExpressionSource(code=variable.code)
 
 
+def _plain(coding: Coding) -> Any:
+    """With levels that JSON can hold."""
+    if coding.levels is None:
+        return coding
+    return msgspec.structs.replace(coding, levels=tuple(map(label, coding.levels)))
+
+
 def _design(design: Design) -> schema.Design:
     places = {variable: place for place, variable in enumerate(design.codings)}
     variables = [
-        schema.Variable(
-            name=variable.name,
-            source=_source(variable),
-            levels=None if levels is None else [*map(label, levels)],
-            shares=None if shares is None else list(shares),
-            fields=None if fields is None else list(fields),
-            text=text,
-            typical=typical,
-        )
-        for variable, (levels, fields, text, shares, typical) in design.codings.items()
+        schema.Variable(name=variable.name, source=_source(variable), coding=_plain(coding))
+        for variable, coding in design.codings.items()
     ]
     blocks = [
         schema.Block(
@@ -75,18 +74,10 @@ def _design(design: Design) -> schema.Design:
     )
 
 
-def _covariance(covariance: Covariance) -> schema.Covariance:
-    fields: dict[str, Any] = dict(
-        vars(covariance), df=covariance.df if covariance.df < np.inf else None
-    )
-    for name in "root", "unmeasured":
-        fields[name] = None if fields[name] is None else fields[name].astype("<f8").tobytes()
-    return schema.Covariance(**fields)
-
-
 def _fit(result: FitResult) -> schema.Fit:
     plain = (note for note in result.notes if not isinstance(note, Alert))
     made: dict[str, Any] = {
+        "penalty": result.penalty and schema.ElasticNet(**result.penalty._asdict()),
         "warnings": sentences(result.notes, alerts=True),
         "notes": [(note.kind, sentence(note)) for note in plain],
     }
@@ -96,14 +87,13 @@ def _fit(result: FitResult) -> schema.Fit:
 
 def to_json(fitted: FitResult, estimator: dict[str, Any] | None) -> bytes:
     """`estimator` holds an estimator's own settings and attributes."""
-    found = fitted.complete
-    estimates, tuning = found.estimates, fitted.tuning
-    intercepts, slopes, cuts = fitted.scorer.predictor.coefficients
+    scorer, fitted = fitted.scorer, fitted.complete
+    estimates, tuning = fitted.estimates, fitted.tuning
+    intercepts, slopes, cuts = scorer.predictor.coefficients
     model = schema.Model(
         outcome=(fitted.target.name, _source(fitted.target)),
-        classes=[*map(label, found.classes)],
-        family=found.family.name,
-        link=found.link,
+        classes=[*map(label, fitted.classes)],
+        family=schema.Family(type=fitted.family.name, link=fitted.link),
         threshold=fitted.threshold,
         roles=dict(fitted.roles),
         design=_design(fitted.design),
@@ -111,16 +101,16 @@ def to_json(fitted: FitResult, estimator: dict[str, Any] | None) -> bytes:
             intercepts=intercepts.tolist(),
             slopes=slopes.tolist(),
             cuts=cuts.tolist(),
-            means=fitted.scorer.means().tolist(),
+            means=fitted.means().tolist(),
         ),
         estimates=schema.Estimates(
             columns=estimates.columns.tolist(),
             nonparallel_columns=estimates.nonparallel.columns.tolist(),
             values=estimates.values.tolist(),
-            covariance=_covariance(estimates.covariance),
+            covariance=estimates.covariance,
             profile=None if estimates.profile is None else _or_none(estimates.profile.T),
         ),
-        fit=_fit(found),
+        fit=_fit(fitted),
         tuning=None
         if tuning is None
         else schema.Tuning(
@@ -133,7 +123,7 @@ def to_json(fitted: FitResult, estimator: dict[str, Any] | None) -> bytes:
         left_out=dict(fitted.left_out),
         estimator=estimator,
     )
-    content = msgspec.to_builtins(model, enc_hook=lambda value: value.tolist())
+    content = msgspec.to_builtins(model, enc_hook=saved_array)
     head = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": VERSION}
     whole = head | {"sha256": checksum(content), "model": content}
     return json.dumps(whole, indent=1, allow_nan=False).encode() + b"\n"

@@ -4,7 +4,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-Label = str | bool | int | float
+from logitkit.formula.codings import AnyCoding, Label
+from logitkit.inference.covariance import AnyCovariance
+
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Column = Annotated[int, Meta(ge=-1, le=2**31)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -29,11 +31,7 @@ Source = ColumnSource | ExpressionSource
 class Variable(Section):
     name: str
     source: Source
-    levels: Annotated[list[Label], Meta(min_length=1)] | None
-    shares: list[Share] | None
-    fields: Annotated[list[str], Meta(min_length=1)] | None
-    text: bool
-    typical: float | None
+    coding: AnyCoding
 
 
 class Block(Section):
@@ -73,21 +71,26 @@ class Predictor(Section):
     means: list[float]
 
 
-class Covariance(Section):
-    root: bytes | None
-    kind: Literal["model", "quasi", "hc0", "hc1", "hc2", "hc3"]
-    df: Positive | None
-    dispersion: Annotated[float, Meta(ge=0)]
-    n_clusters: Count | None
-    unmeasured: bytes | None
-    reason: Annotated[str, Meta(min_length=1)] | None
+class Family(Section):
+    type: str
+    """Its name in `FAMILIES`."""
+    link: str
+
+
+class ElasticNet(Section, tag="elastic_net"):
+    C: Positive
+    l1_ratio: Share
+    scale: Literal["standard", "minmax"] | None
+
+
+Penalty = ElasticNet
 
 
 class Estimates(Section):
     columns: list[Column]
     nonparallel_columns: list[Column]
     values: list[float]
-    covariance: Covariance
+    covariance: AnyCovariance
     profile: list[tuple[float | None, float | None, float | None]] | None
 
 
@@ -96,7 +99,7 @@ class Fit(Section):
     loss: Annotated[float, Meta(ge=0)]
     null_loss: Positive
     history: list[float]
-    penalty: tuple[Positive, Share, Literal["standard", "minmax"] | None] | None
+    penalty: Penalty | None
     penalized_loglik: float | None
     intercept: bool
     aliased: list[str]
@@ -120,8 +123,7 @@ class Tuning(Section):
 class Model(Section):
     outcome: tuple[str, Source]
     classes: Annotated[list[Label], Meta(min_length=2, max_length=1000)]
-    family: str
-    link: str
+    family: Family
     threshold: Share | None
     roles: dict[str, str]
     design: Design

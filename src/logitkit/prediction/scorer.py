@@ -9,26 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.data.columns import Column, Factor, factorise, missing_in
+from logitkit.data.columns import Column, Factor, missing_in
 from logitkit.data.faults import Faults
-from logitkit.data.labels import find_levels
 from logitkit.data.table import Table
-from logitkit.errors import listing, require_choice
-from logitkit.formula.assembly import numeric_columns
-from logitkit.formula.design import LARGEST, Design, term_name
-from logitkit.formula.expressions import Variable
-from logitkit.formula.functions import Value
-from logitkit.formula.imputation import MISSING_LEVEL
+from logitkit.errors import require_choice
+from logitkit.formula.codings import OTHER_LEVEL, Levels, add_extremes
+from logitkit.formula.design import Design, term_name
 from logitkit.formula.inputs import Population
 from logitkit.formula.splines import Columns
-from logitkit.formula.text import Words
 from logitkit.matrices import Source
 from logitkit.optimize import Predictor
+from logitkit.prediction.record import RecordEncoder
 from logitkit.runtime.threads import numerics
 
 UNSEEN = ("error", "average", "reference")
-
-_OTHER = object()  # the level that stands for all the unseen ones
 
 
 class Means:
@@ -88,18 +82,7 @@ class Scorer:
 
     def read(self, table: Table, faults: Faults) -> dict[str, Column]:
         """The inputs, read as they were in training."""
-        design, columns = self.design, {}
-        table = table.as_trained(design.formats)
-        kinds = design.sources() | ({self.offset: "numbers"} if self.offset else {})
-        for name, kind in kinds.items():
-            if kind == "labels":
-                columns[name] = table.labels(name, design.known_levels(name))
-                continue
-            columns[name], reasons = table.numbers_or_faults(name)
-            if reasons is not None:
-                rows = np.flatnonzero(reasons.codes >= 0)
-                faults.add(rows, reasons.take(rows))
-        return columns
+        return self.design.read(table, faults, *filter(None, [self.offset]))
 
     def encode(self, table: Table, unseen: str = "error", strict: bool = True) -> Encoded:
         """Unless `strict`, no row's fault is an error."""
@@ -113,51 +96,33 @@ class Scorer:
             columns = self.design.imputation.apply(columns)
         for name, column in columns.items():
             faults.add_missing(name, np.flatnonzero(missing_in(column)))
-        rows, size = faults.sound_rows(), len(faults.reasons.codes)
-        places = np.arange(size) if rows is None else rows
-        if rows is not None:
-            columns = {name: column.take(rows) for name, column in columns.items()}
-        values: dict[Variable, Value] = {}
-        strangers = np.zeros(len(places), bool)
-        for variable, coding in self.design.codings.items() if len(places) else ():
-            value = variable.evaluate(columns, self.design.learned)
-            if coding.levels is not None and not isinstance(value, Columns | Words):
-                factor = factorise(value)
-                faults.add(places[factor.codes < 0], f"{variable.name} is not a number (NaN)")
-                value = _with_levels(factor, coding.levels, variable, places, faults, unseen)
-                strangers |= value.codes == len(coding.levels)
-            values[variable] = value
-        offset: Any = columns[self.offset] if self.offset else None
-        numbers = [
-            (v.name, column) for v, value in values.items() for column in numeric_columns(value)
-        ]
-        for name, checked in [*numbers, *([(self.offset, offset)] if self.offset else [])]:
-            if checked.dtype.kind == "f" and len(
-                bad := np.flatnonzero(~(abs(checked) < np.float64(LARGEST)))
-            ):
-                found = "not a number (NaN)" if np.isnan(checked[bad[0]]) else "infinite or vast"
-                faults.add(places[bad], f"{name} is {found}")
-        if (rows := faults.sound_rows()) is not None and len(rows) < len(places):
-            # Every fault is known now, so the rows that are left encode cleanly.
-            return self._without_faults(columns, places, faults, unseen)
+        rows, offset = faults.sound_rows(), None
+        while True:  # twice at most: once every fault is known, the other rows encode cleanly
+            n_rows = len(faults.reasons.codes if rows is None else rows)
+            sound = {
+                name: each if rows is None else each.take(rows) for name, each in columns.items()
+            }
+            values = self.design.evaluate(sound, faults.within(rows), unseen) if n_rows else {}
+            if self.offset:
+                add_extremes(
+                    offset := np.asarray(sound[self.offset]), self.offset, faults.within(rows)
+                )
+            if (left := faults.sound_rows()) is None or len(left) == n_rows:
+                break
+            rows = left
+        strangers = np.zeros(n_rows, bool)
+        for value in values.values():
+            if isinstance(value, Factor) and value.levels[-1] is OTHER_LEVEL:
+                strangers |= value.codes == len(value.levels) - 1
         scorer = self.with_other_level(unseen) if strangers.any() else self
-        source = scorer.design.assemble(values, len(places))
+        source = scorer.design.assemble(values, n_rows)
         outside = {
             variable.name: value.n_outside
             for variable, value in values.items()
             if isinstance(value, Columns) and value.n_outside
         }
-        population = Population(source, columns, offset)
+        population = Population(source, sound, offset)
         return Encoded(population, rows, faults, scorer, int(strangers.sum()), outside)
-
-    def _without_faults(
-        self, columns: dict[str, Column], places: Integers, faults: Faults, unseen: str
-    ) -> Encoded:
-        kept = np.flatnonzero(faults.reasons.codes[places] < 0)
-        columns = {name: column.take(kept) for name, column in columns.items()}
-        filled = replace(self, design=replace(self.design, imputation=None))
-        clean = filled.encode_columns(columns, Faults(len(kept), str, strict=False), unseen)
-        return clean._replace(rows=places[kept], faults=faults)
 
     def with_other_level(self, unseen: str) -> "Scorer":
         """Give each factor a last level, whose effect is the reference's or the average one."""
@@ -169,7 +134,8 @@ class Scorer:
                 widths = [design.width(part) for part in reversed(block)]
                 grid = values[:, span.start : span.stop].reshape(len(values), *widths)
                 for axis, (variable, reduced) in enumerate(reversed(block), 1):
-                    if (shares := design.codings[variable].shares) is not None:
+                    if isinstance(coding := design.codings[variable], Levels):
+                        shares = coding.shares
                         mix = np.array(shares) if average else np.eye(1, len(shares))[0]
                         mix = mix[int(reduced) :] * (average is not None)
                         extra = np.expand_dims(np.tensordot(grid, mix, (axis, 0)), axis)
@@ -178,9 +144,9 @@ class Scorer:
             return np.hstack(parts)
 
         codings = {
-            variable: coding
-            if coding.levels is None
-            else coding._replace(levels=(*coding.levels, _OTHER))
+            variable: Levels((*coding.levels, OTHER_LEVEL), (*coding.shares, 0.0))
+            if isinstance(coding, Levels)
+            else coding
             for variable, coding in design.codings.items()
         }
         coefficients = self.predictor.coefficients._replace(
@@ -192,6 +158,10 @@ class Scorer:
             Means(lambda: widened(self.means()[None], None)[0]),
             self.offset,
         )
+
+    @cached_property
+    def record_encoder(self) -> RecordEncoder | None:
+        return RecordEncoder.of(self.design, self.offset)
 
     @cached_property
     def term_names(self) -> list[str]:
@@ -207,25 +177,3 @@ class Scorer:
                     - slopes[columns] @ means[columns]
                 )
         return out
-
-
-def _with_levels(
-    factor: Factor,
-    levels: tuple[Any, ...],
-    variable: Variable,
-    places: Integers,
-    faults: Faults,
-    unseen: str,
-) -> Factor:
-    """An unseen level gets the code after the last. An imputed gap is never a fault."""
-    codes = np.array(find_levels(factor.levels, levels), np.intp)
-    if unseen == "error" and (codes < 0).any():
-        refused = (codes < 0) & np.array([level != MISSING_LEVEL for level in factor.levels])
-        rows = np.flatnonzero(refused[factor.codes])
-        strangers = factor.take(rows).observed()
-        texts = (f"{variable.name} has the unseen level {level!r}" for level in strangers.levels)
-        advice = (
-            f" The known levels are {listing(levels)}. To score it anyway, set unseen='average'."
-        )
-        faults.add(places[rows], strangers._replace(levels=tuple(texts)), advice)
-    return factor.recoded(np.where(codes < 0, len(levels), codes), (*levels, _OTHER))

@@ -41,13 +41,13 @@ class Summary(Document):
 
     def _columns(self) -> dict[str, Floats]:
         """Every statistic that holds for this fit, for each of the estimates' values."""
-        found, estimates = self.result, self.result.estimates
+        result, estimates = self.result, self.result.estimates
         columns = {"estimate": estimates.values}
-        if not found.no_errors:
+        if not result.no_errors:
             low, high = estimates.interval()
-            columns |= {"se": estimates.errors, **({} if found.firth else {"z": estimates.z})}
+            columns |= {"se": estimates.errors, **({} if result.firth else {"z": estimates.z})}
             columns |= {"p_value": estimates.p_values, "low": low, "high": high}
-        return columns | found.odds_columns(columns)
+        return columns | result.odds_columns(columns)
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -57,72 +57,72 @@ class Summary(Document):
         return self.result.labelled(pd.DataFrame(self._columns(), self.result.index()))
 
     def _title(self) -> str:
-        found = self.result
-        kind = "logistic" if found.link == "logit" else found.link
-        if found.family.has_event:
-            (other, event), sort = found.classes, "Conditional" if found.n_strata else "Binary"
-            if found.grouping is not None:
-                return f"Binomial {kind} regression: {found.outcome} counts the events"
+        result = self.result
+        kind = "logistic" if result.link == "logit" else result.link
+        if result.family.has_event:
+            (other, event), sort = result.classes, "Conditional" if result.n_strata else "Binary"
+            if result.grouping is not None:
+                return f"Binomial {kind} regression: {result.outcome} counts the events"
             return (
-                f"{sort} {kind} regression of {found.outcome}: the event is {event} "
+                f"{sort} {kind} regression of {result.outcome}: the event is {event} "
                 f"(against {other})"
             )
-        if found.family.ordered:
-            order = " < ".join(map(str, found.classes))
-            return f"Ordinal {kind} regression of {found.outcome}: {order}"
-        if found.coef_classes == found.classes:
-            sides = f"{len(found.classes)} classes, each against their average"
+        if result.family.ordered:
+            order = " < ".join(map(str, result.classes))
+            return f"Ordinal {kind} regression of {result.outcome}: {order}"
+        if result.coef_classes == result.classes:
+            sides = f"{len(result.classes)} classes, each against their average"
         else:
-            sides = f"each class against the reference class {found.classes[0]}"
-        return f"Multinomial logistic regression of {found.outcome}: {sides}"
+            sides = f"each class against the reference class {result.classes[0]}"
+        return f"Multinomial logistic regression of {result.outcome}: {sides}"
 
     def _preamble(self) -> list[str]:
-        found, method = self.result, "maximum likelihood, no penalty"
-        if found.firth:
+        result, method = self.result, "maximum likelihood, no penalty"
+        if result.firth:
             method = "Firth's penalised likelihood"
-            method += "" if found.no_errors else ", with its own intervals and tests"
-        if (penalty := found.penalty) is not None:
+            method += "" if result.no_errors else ", with its own intervals and tests"
+        if (penalty := result.penalty) is not None:
             kinds = {0.0: "ridge", 1.0: "lasso"}
-            strength = 1 / (penalty.C * found.weight)
+            strength = 1 / (penalty.C * result.weight)
             kind = kinds.get(penalty.l1_ratio, f"elastic net (l1_ratio={penalty.l1_ratio:g})")
             method = (
                 f"penalized, {kind} with C={penalty.C:g} (lambda={strength:.4g}) "
                 f"on {_SCALES[penalty.scale]} columns"
             )
-        intercept = "" if found.intercept else ", no intercept"
-        lines = [*alerts(found), f"Method: {method}; {found.link} link{intercept}"]
-        trials = f", with {count(found.weight)} trials" if found.grouping else ""
-        lines.append(f"Observations: {count(found.n)}{trials}")
-        if found.covariance.kind != "model":
-            lines.append(f"Standard errors: {_kind_of_errors(found.covariance)}")
-        if found.references:
-            levels = ", ".join(f"{name} = {level}" for name, level in found.references.items())
+        intercept = "" if result.intercept else ", no intercept"
+        lines = [*alerts(result), f"Method: {method}; {result.link} link{intercept}"]
+        trials = f", with {count(result.weight)} trials" if result.grouping else ""
+        lines.append(f"Observations: {count(result.n)}{trials}")
+        if result.covariance.kind != "model":
+            lines.append(f"Standard errors: {_kind_of_errors(result.covariance)}")
+        if result.references:
+            levels = ", ".join(f"{name} = {level}" for name, level in result.references.items())
             lines.append(f"Reference levels: {levels}")
         if penalty is not None and penalty.l1_ratio:
-            terms = len(found.estimates.terms) - (found.intercept and not found.family.ordered)
-            lines.append(f"Selected: {len(found.selected):,} of {terms:,} columns; the rest are 0")
-        if found.aliased:
-            lines.append(f"Dropped as redundant: {listing(found.aliased, 50)}")
-        return [*lines, *sentences(found.notes)]
+            terms = len(result.estimates.terms) - (result.intercept and not result.family.ordered)
+            lines.append(f"Selected: {len(result.selected):,} of {terms:,} columns; the rest are 0")
+        if result.aliased:
+            lines.append(f"Dropped as redundant: {listing(result.aliased, 50)}")
+        return [*lines, *sentences(result.notes)]
 
     def _sections(self) -> list[list[list[str]]]:
         """The tables as text cells, each led by its header."""
-        found, columns = self.result, self._columns()
-        terms = (*found.estimates.terms, *found.nonparallel_names)
+        result, columns = self.result, self._columns()
+        terms = (*result.estimates.terms, *result.nonparallel_names)
         shown = {
             "estimate": "Estimate",
             "se": "Std. error",
-            "z": "z" if found.covariance.df == inf else "t",
+            "z": "z" if result.covariance.df == inf else "t",
             "p_value": "p-value",
         }
         bounds = {"low": "95% low", "high": "95% high"}
         odds = {"odds_ratio": "Odds ratio", "odds_low": "95% low", "odds_high": "95% high"}
         groups = [
             (heading, terms, shown | (odds if "odds_ratio" in columns else bounds))
-            for heading in [f"{found.outcome} = {label}" for label in found.coef_classes or ()]
+            for heading in [f"{result.outcome} = {label}" for label in result.coef_classes or ()]
             or ["Term"]
         ]
-        groups.append((_THRESHOLDS, tuple(found.threshold_names), shown | bounds))
+        groups.append((_THRESHOLDS, tuple(result.threshold_names), shown | bounds))
         sections, start = [], 0
         for heading, names, wanted in groups:
             keys = [key for key in wanted if key in columns]
@@ -144,20 +144,20 @@ class Summary(Document):
         self, heading: str, names: tuple[str, ...], estimates: Floats
     ) -> list[tuple[str, list[int]]]:
         """Under a penalty: the largest of what is not zero, and the words that matter most."""
-        found = self.result
-        if found.penalty is None or heading == _THRESHOLDS:
+        result = self.result
+        if result.penalty is None or heading == _THRESHOLDS:
             return [(heading, list(range(len(names))))]
-        prefixes = tuple(f"{name}[" for name in found.texts)
+        prefixes = tuple(f"{name}[" for name in result.texts)
         words = np.array([name.startswith(prefixes) for name in names], bool)
-        places = np.flatnonzero(~words & ((estimates != 0) | (not found.penalty.l1_ratio)))
+        places = np.flatnonzero(~words & ((estimates != 0) | (not result.penalty.l1_ratio)))
         title = heading
         if len(places) > _MOST_ROWS:
             title = f"{heading} (largest {_MOST_ROWS} of {len(places):,})"
             places = np.sort(places[np.argsort(-abs(estimates[places]))[:_MOST_ROWS]])
         shown = [(title, places.tolist())]
         towards = [f"for {heading}", f"against {heading}"]
-        if not found.family.by_class:
-            towards = [f"for {found.classes[-1]}", f"for {found.classes[0]}"]
+        if not result.family.by_class:
+            towards = [f"for {result.classes[-1]}", f"for {result.classes[0]}"]
         for sign, direction in zip((1, -1), towards, strict=True):
             favouring = np.flatnonzero(words & (sign * estimates > 0))
             strongest = favouring[np.argsort(-abs(estimates[favouring]))[:_MOST_WORDS]]
@@ -165,29 +165,29 @@ class Summary(Document):
         return shown
 
     def _closing(self) -> list[str]:
-        found, r2 = self.result, self.result.pseudo_r2
+        result, r2 = self.result, self.result.pseudo_r2
         lines = [
-            f"Log-likelihood: {found.loglik:.6f} (null model: {found.null_loglik:.6f})",
-            f"Mean log loss: {found.loss / found.weight:.8f}",
+            f"Log-likelihood: {result.loglik:.6f} (null model: {result.null_loglik:.6f})",
+            f"Mean log loss: {result.loss / result.weight:.8f}",
         ]
-        if found.firth:
-            lines.append(f"Penalised log-likelihood: {found.penalized_loglik:.6f}")
-        if found.grouping:
+        if result.firth:
+            lines.append(f"Penalised log-likelihood: {result.penalized_loglik:.6f}")
+        if result.grouping:
             freedom = (
-                f" on {found.df_residual:,.0f} degrees of freedom" if not found.no_errors else ""
+                f" on {result.df_residual:,.0f} degrees of freedom" if not result.no_errors else ""
             )
-            lines.append(f"Deviance: {found.deviance:.4f}{freedom}")
-        if isfinite(found.aic):
-            lines.append(f"AIC: {found.aic:.4f}   BIC: {found.bic:.4f}")
+            lines.append(f"Deviance: {result.deviance:.4f}{freedom}")
+        if isfinite(result.aic):
+            lines.append(f"AIC: {result.aic:.4f}   BIC: {result.bic:.4f}")
         lines.append(
             f"Pseudo-R²: {r2['mcfadden']:z.4f} (McFadden), {r2['cox_snell']:z.4f} (Cox-Snell), "
             f"{r2['nagelkerke']:z.4f} (Nagelkerke)"
         )
-        if found.family.ordered:
+        if result.family.ordered:
             lines.append("A positive estimate favours higher levels.")
-        if found.link == "logit":
-            lines += _on_odds_ratios(found)
-        return [*lines, found.covariance.reason] if found.covariance.reason else lines
+        if result.link == "logit":
+            lines += _on_odds_ratios(result)
+        return [*lines, result.covariance.reason] if result.covariance.reason else lines
 
     def parts(self) -> list[Part]:
         """The summary as a document."""
@@ -196,50 +196,53 @@ class Summary(Document):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, fit for JSON. What does not hold for this fit is None."""
-        found, columns = self.result, self._columns()
-        estimates = found.estimates
+        result, columns = self.result, self._columns()
+        estimates = result.estimates
 
         def by_term(values: Floats | None) -> dict[str, Any] | None:
             if values is None:
                 return None
             rows = values[: estimates.coef.size].reshape(*estimates.coef.shape, *values.shape[1:])
             tables = [dict(zip(estimates.terms, _listed(row), strict=True)) for row in rows]
-            if found.coef_classes is None:
+            if result.coef_classes is None:
                 return tables[0]
-            return dict(zip(map(str, found.coef_classes), tables, strict=True))
+            return dict(zip(map(str, result.coef_classes), tables, strict=True))
 
         def by_threshold(values: Floats | None) -> dict[str, Any] | None:
             if values is None:
                 return None
             listed = _listed(values[estimates.n_coef :])
-            return dict(zip(found.threshold_names, listed, strict=True))
+            return dict(zip(result.threshold_names, listed, strict=True))
 
         ends = np.column_stack([columns["low"], columns["high"]]) if "low" in columns else None
-        result = {
-            "outcome": found.outcome,
-            "family": found.family.name,
-            "link": found.link,
-            "method": found.method,
-            "penalty": found.penalty
-            and found.penalty._asdict() | {"lambda": 1 / (found.penalty.C * found.weight)},
-            "classes": list(found.classes),
-            "n": found.n,
+        data = {
+            "outcome": result.outcome,
+            "family": result.family.name,
+            "link": result.link,
+            "method": result.method,
+            "penalty": result.penalty
+            and result.penalty._asdict() | {"lambda": 1 / (result.penalty.C * result.weight)},
+            "classes": list(result.classes),
+            "n": result.n,
             "coef": by_term(columns["estimate"]),
             **{key: by_term(columns.get(key)) for key in ("se", "z", "p_value")},
-            "wald_ci": None if found.firth else by_term(ends),
+            "wald_ci": None if result.firth else by_term(ends),
             "odds_ratio": by_term(columns.get("odds_ratio")),
         }
-        if found.family.ordered:
-            result["thresholds"] = by_threshold(columns["estimate"])
-            result["thresholds_se"] = by_threshold(columns.get("se"))
+        if result.family.ordered:
+            data["thresholds"] = by_threshold(columns["estimate"])
+            data["thresholds_se"] = by_threshold(columns.get("se"))
         for key, name in ("estimate", "nonparallel_coef"), ("se", "nonparallel_se"):
             if estimates.nonparallel.terms and key in columns:
                 terms, _, rows = estimates.with_values(columns[key]).nonparallel
-                tables = (dict(zip(found.threshold_names, _listed(r), strict=True)) for r in rows)
-                result[name] = dict(zip(terms, tables, strict=True))
-        if found.firth:
-            result["profile_ci"], result["penalized_loglik"] = by_term(ends), found.penalized_loglik
-            result["penalized_lr_p_value"] = result["p_value"]
+                tables = (dict(zip(result.threshold_names, _listed(r), strict=True)) for r in rows)
+                data[name] = dict(zip(terms, tables, strict=True))
+        if result.firth:
+            data["profile_ci"], data["penalized_loglik"] = (
+                by_term(ends),
+                result.penalized_loglik,
+            )
+            data["penalized_lr_p_value"] = data["p_value"]
         measures = (
             "deviance",
             "null_deviance",
@@ -248,29 +251,29 @@ class Summary(Document):
             "aic",
             "bic",
         )
-        return result | {
-            "se_type": None if found.no_errors else found.covariance.kind,
-            "error_df": found.covariance.df if found.covariance.df < inf else None,
-            "dispersion": found.covariance.dispersion,
-            "n_clusters": found.covariance.n_clusters,
-            "n_strata": found.n_strata,
-            "n_trials": found.weight if found.grouping else None,
-            "loglik": found.loglik,
-            "null_loglik": found.null_loglik,
-            "mean_log_loss": found.loss / found.weight,
+        return data | {
+            "se_type": None if result.no_errors else result.covariance.kind,
+            "error_df": result.covariance.df if result.covariance.df < inf else None,
+            "dispersion": result.covariance.dispersion,
+            "n_clusters": result.covariance.n_clusters,
+            "n_strata": result.n_strata,
+            "n_trials": result.weight if result.grouping else None,
+            "loglik": result.loglik,
+            "null_loglik": result.null_loglik,
+            "mean_log_loss": result.loss / result.weight,
             **{
-                name: measure if isfinite(measure := getattr(found, name)) else None
+                name: measure if isfinite(measure := getattr(result, name)) else None
                 for name in measures
             },
-            **{f"{name}_r2": value for name, value in found.pseudo_r2.items()},
-            "selected": found.selected if found.penalty and found.penalty.l1_ratio else None,
-            "separated": found.separated,
-            "separating_columns": list(found.separating),
-            "aliased": list(found.aliased),
-            "reference_levels": found.references,
-            "warnings": alerts(found),
-            "nonproportional_terms": dict(found.nonproportional),
-            "notes": sentences(found.notes),
+            **{f"{name}_r2": value for name, value in result.pseudo_r2.items()},
+            "selected": result.selected if result.penalty and result.penalty.l1_ratio else None,
+            "separated": result.separated,
+            "separating_columns": list(result.separating),
+            "aliased": list(result.aliased),
+            "reference_levels": result.references,
+            "warnings": alerts(result),
+            "nonproportional_terms": dict(result.nonproportional),
+            "notes": sentences(result.notes),
         }
 
 

@@ -1,0 +1,153 @@
+"""The kinds of term: how a variable's value becomes columns, for training rows and new ones.
+
+Each kind is also its own saved form, under its tag. A new one joins `AnyCoding`.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from logitkit.data.columns import Factor, factorise
+from logitkit.data.faults import Faults
+from logitkit.data.labels import find_levels
+from logitkit.errors import listing
+from logitkit.formula.assembly import numeric_columns
+from logitkit.formula.functions import Value
+from logitkit.formula.imputation import MISSING_LEVEL
+from logitkit.formula.splines import Columns
+from logitkit.formula.text import Words
+
+LARGEST = 1e150
+"""Past this, squares overflow."""
+OTHER_LEVEL: Any = object()
+"""The level that stands for all the unseen ones."""
+Label = str | bool | int | float
+
+
+class Coding(Struct, frozen=True, forbid_unknown_fields=True):
+    """What training has learned of one variable's columns. The properties are its traits."""
+
+    @property
+    def levels(self) -> tuple[Any, ...] | None:
+        """A factor's levels, the reference first."""
+        return None
+
+    @property
+    def fields(self) -> tuple[str, ...] | None:
+        """The suffixes of a function that makes several columns."""
+        return None
+
+    @property
+    def text(self) -> bool:
+        """Whether its columns are words, which need a penalty and cannot be exported."""
+        return False
+
+    @property
+    def typical(self) -> float | None:
+        """For a number in an interaction, the value at which the others' odds ratios are given."""
+        return None
+
+    def width(self, reduced: bool) -> int:
+        """How many columns it makes. A `reduced` factor has none for its reference level."""
+        return len(self.fields or [None])
+
+    def column_names(self, name: str, reduced: bool) -> list[str]:
+        """Those of its coefficients."""
+        return [name] if self.fields is None else [f"{name}[{field}]" for field in self.fields]
+
+    def describes(self, value: Value) -> bool:
+        """Whether a variable's value is of this kind, which a model file has to prove."""
+        raise NotImplementedError
+
+    def conformed(self, value: Value, name: str, faults: Faults, unseen: str | None) -> Value:
+        """The value on new rows, ready to assemble. Rows that it cannot take become `faults`."""
+        for numbers in numeric_columns(value):
+            add_extremes(numbers, name, faults)
+        return value
+
+
+class Numbers(Coding, frozen=True, tag="numbers"):
+    """One numeric column."""
+
+    typical: float | None = None
+
+    def describes(self, value: Value) -> bool:
+        return isinstance(value, np.ndarray)
+
+
+class BasisColumns(Coding, frozen=True, tag="basis"):
+    """The columns of a spline or a polynomial."""
+
+    fields: Annotated[tuple[str, ...], Meta(min_length=1)]
+
+    def describes(self, value: Value) -> bool:
+        return isinstance(value, Columns) and value.fields == self.fields
+
+
+class WordWeights(Coding, frozen=True, tag="words"):
+    """A sparse column for each word."""
+
+    fields: Annotated[tuple[str, ...], Meta(min_length=1)]
+
+    @property
+    def text(self) -> bool:
+        return True
+
+    def describes(self, value: Value) -> bool:
+        return isinstance(value, Words) and value.fields == self.fields
+
+
+class Levels(Coding, frozen=True, tag="levels"):
+    """An indicator for each level of a factor."""
+
+    levels: Annotated[tuple[Label, ...], Meta(min_length=1)]
+    shares: tuple[Annotated[float, Meta(ge=0, le=1)], ...]
+    """Each level's share of the training rows."""
+
+    def width(self, reduced: bool) -> int:
+        return len(self.levels) - reduced
+
+    def column_names(self, name: str, reduced: bool) -> list[str]:
+        if reduced:
+            return [f"{name}[T.{level}]" for level in self.levels[1:]]
+        return [f"{name}[{level}]" for level in self.levels]
+
+    def describes(self, value: Value) -> bool:
+        distinct = len(set(self.levels)) == len(self.levels) == len(self.shares)
+        return distinct and isinstance(value, Factor)
+
+    def conformed(self, value: Value, name: str, faults: Faults, unseen: str | None) -> Value:
+        """An unseen level gets the code after the last. `unseen` is None where users have no
+        such option; where they have, an imputed gap is never a fault.
+        """
+        assert not isinstance(value, Columns | Words)
+        factor, levels = factorise(value), self.levels
+        faults.add(np.flatnonzero(factor.codes < 0), f"{name} is not a number (NaN)")
+        codes = np.array(find_levels(factor.levels, levels), np.intp)
+        if not (refused := codes < 0).any():
+            return factor.recoded(codes, levels)
+        if unseen in ("error", None):
+            advice = f" The known levels are {listing(levels)}."
+            if unseen is not None:
+                refused &= np.array([level != MISSING_LEVEL for level in factor.levels])
+                advice += " To score it anyway, set unseen='average'."
+            rows = np.flatnonzero(refused[factor.codes] & (factor.codes >= 0))
+            strangers = factor.take(rows).observed()
+            texts = tuple(f"{name} has the unseen level {level!r}" for level in strangers.levels)
+            faults.add(rows, strangers._replace(levels=texts), advice)
+        return factor.recoded(np.where(codes < 0, len(levels), codes), (*levels, OTHER_LEVEL))
+
+
+AnyCoding = Numbers | Levels | BasisColumns | WordWeights
+
+
+def add_extremes(numbers: Any, name: str, faults: Faults) -> None:
+    """Make faults of the rows that hold NaN, or a value whose square would overflow."""
+    if numbers.dtype.kind != "f" or not len(numbers):
+        return
+    if not max(-float(np.minimum.reduce(numbers)), float(np.maximum.reduce(numbers))) < LARGEST:
+        faults.add(np.flatnonzero(np.isnan(numbers)), f"{name} is not a number (NaN)")
+        faults.add(np.flatnonzero(np.isinf(numbers)), f"{name} is infinite")
+        vast = np.flatnonzero(abs(numbers) >= np.float64(LARGEST))
+        faults.add(vast, f"{name} is so large that its square overflows", " Rescale it.")
