@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from difflib import get_close_matches
 
 
 class LogitkitError(ValueError):
@@ -113,6 +112,8 @@ def excerpt(text: str, most: int = 120) -> str:
 
 def suggestion(name: object, choices: Iterable[object]) -> str:
     """The sentence that follows an unknown name: its nearest match, or the choices."""
+    from difflib import get_close_matches
+
     choices = list(choices)
     folded = {str(choice).casefold(): choice for choice in choices}
     if nearest := get_close_matches(str(name).casefold(), folded, n=1):

@@ -1,5 +1,6 @@
 """Declaring an option once, for Python and the command line alike. It loads nothing numerical."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import field, fields
 from functools import cache
@@ -96,3 +97,11 @@ def require_share(name: str, share: float) -> None:
     """Refuse one that would leave either side of a split empty."""
     if not isinstance(share, Real) or not 0 < share < 1:
         raise OptionError(f"{name} must be between 0 and 1, such as 0.2, not {share!r}.")
+
+
+def bytes_of(size: float | str) -> float:
+    """The option `memory`: a number of bytes, or a text such as 1GB or 512MiB."""
+    found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) *([kmgt]?)(i?)b?", str(size).strip().lower())
+    if not found or not float(found[1]):
+        raise OptionError(f"memory must be a size, such as 1GB or 500MB, not {size!r}.")
+    return float(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))

@@ -3,12 +3,12 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from logitkit.data.frames import is_frame
-from logitkit.data.table import Table
 from logitkit.errors import (
     LeakageWarning,
+    OptionError,
     SeparationWarning,
 )
 from logitkit.files.access import open_table
@@ -30,9 +30,10 @@ from logitkit.notes import Alert, Note
 from logitkit.options import declared_options
 from logitkit.partitions.cluster import is_dask
 from logitkit.report.notes import sentence
+from logitkit.streaming.budget import budget_of, fits_in_memory
 
 if TYPE_CHECKING:
-    from logitkit.streaming import Stream
+    from logitkit.streaming.sources import Stream
 
 
 def fit(
@@ -137,29 +138,37 @@ def fit(
     """
     arguments = dict(locals())
     spec = FitSpec.of(arguments)
-    if (stream := open_stream(data, spec.reading, memory, scheduler)) is None:
+    if (stream := open_stream(data, spec)) is None:
         refitter, test = fit_table(formula, open_table(data, spec.reading), spec)
     else:
-        from logitkit.streaming import fit_streamed
+        from logitkit.streaming.fitting import fit_streamed
 
         refitter, test = fit_streamed(formula, stream, spec)
     _warn(refitter.fitted.notes)
     return Model(refitter.fitted, refitter, test, _call(arguments))
 
 
-def open_stream(
-    data: Any, reading: ReadOptions, memory: float | str | None, scheduler: str | None
-) -> "Stream | None":
-    """None if the data is to be fitted in memory."""
-    if (
-        (is_frame(data) or isinstance(data, Mapping | Table))
-        and not is_dask(data)
-        and scheduler is None
-    ):
-        return None
-    from logitkit.streaming import stream_of
+def open_stream(data: Any, spec: FitSpec) -> "Stream | None":
+    """None if the data is to be fitted in memory, for which no streaming code is loaded."""
+    reading, memory, scheduler = spec.reading, spec.memory, spec.scheduler
+    if isinstance(data, str | PathLike) and str(data) != "-":
+        from logitkit.files.several import FileSet
 
-    return stream_of(data, reading, memory, scheduler)
+        path = Path(data).expanduser()
+        files = FileSet(path if scheduler is None else path.absolute(), reading)
+        if scheduler is None and fits_in_memory(files.estimated_bytes(), memory):
+            return None
+        from logitkit.streaming.sources import FileStream
+
+        return FileStream(files, budget_of(memory), scheduler)
+    if is_dask(data) and hasattr(data, "columns"):
+        from logitkit.streaming.sources import FrameStream
+
+        reading.allow("a Dask frame")
+        return FrameStream(data, reading.gaps, budget_of(memory), scheduler)
+    if scheduler is not None:
+        raise OptionError("scheduler needs a Dask frame, or files that the workers can read.")
+    return data if hasattr(type(data), "opened") else None  # the command line opens its own
 
 
 def _call(arguments: Mapping[str, Any]) -> str:

@@ -73,9 +73,8 @@ def fit(
 
     require_apart([save, report], [file, *(pool or ())])
     read = partial(open_table, reading=ReadOptions(**reading))
-    stream = fitting.open_stream(
-        file, ReadOptions(**reading), options.pop("memory", None), options.pop("scheduler", None)
-    )
+    stream = fitting.open_stream(file, FitSpec.of(options | reading))
+    options.pop("scheduler", None)  # the stream has it
     if stream is not None:
         require_possible_on_partitions(context.params)
         context.with_resource(stream)

@@ -38,6 +38,7 @@ from logitkit.prediction import Means
 from logitkit.runtime.threads import numerics
 
 _NO_ROWS = "An estimator keeps its rows only if it has no penalty. Use lk.fit, or set C=np.inf."
+_FEW_CELLS = 10_000
 _MAXIMUM_LIKELIHOOD = FitSpec(method="ml")
 
 
@@ -159,6 +160,16 @@ def _means(solution: Solution) -> Floats:
     weight = float(space.problem.totals().sum())
     if space.kept is None and (totals := known_totals(space.objective.rows.matrix)) is not None:
         return space.basis.centre + totals / weight
+    if (
+        space.kept is None
+        and space.mixing is None
+        and source.n_rows * source.n_columns < _FEW_CELLS
+    ):
+        mass = np.ones(source.n_rows) if weights is None else weights
+        sums = space.objective.rows.matrix.block(slice(None)).transpose_dot(mass[None])
+        centre, scale, intercept = space.basis
+        if len(centre) == source.n_columns:  # the solver has left out no column
+            return np.asarray(centre + scale * sums[0, int(intercept) :] / weight)
     used = np.flatnonzero(solution.coefficients.slopes.any(0))
     if source.entries < source.n_columns or len(used) > 0.05 * source.n_columns:
         return _totals(source, weights) / weight

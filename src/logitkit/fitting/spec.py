@@ -13,6 +13,7 @@ from typing import Any, Literal, NoReturn, cast
 from logitkit.errors import OptionError
 from logitkit.files.options import ReadOptions
 from logitkit.options import (
+    bytes_of,
     changed_options,
     declared_options,
     option,
@@ -56,6 +57,10 @@ def _require_threshold(name: str, value: Any) -> None:
     from logitkit.evaluation.thresholds import ThresholdRule
 
     ThresholdRule.read(value)
+
+
+def _require_size(name: str, value: Any) -> None:
+    bytes_of(value)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -125,7 +130,9 @@ class FitSpec:
     threshold: float | str | None = option(
         None, "RULE", "0.3, f1, recall=0.9 or costs=1:5.", check=_require_threshold
     )
-    memory: float | str | None = option(None, "SIZE", "The peak, such as 1GB. More is streamed.")
+    memory: float | str | None = option(
+        None, "SIZE", "The peak, such as 1GB. More is streamed.", check=_require_size
+    )
     scheduler: str | None = option(None, "ADDRESS", "Fit on this Dask cluster.")
 
     reading: ReadOptions = field(default_factory=ReadOptions)

@@ -118,6 +118,11 @@ class Design:
             columns.setdefault(term, []).extend(span)
         return {term: np.array(places, np.intp) for term, places in columns.items()}
 
+    @cached_property
+    def linear_columns(self) -> dict[str, int]:
+        """The place of each input that is one column as it stands, and in no other term."""
+        return {name: at for name, at in self.plain_columns().items() if len(self._uses[name]) == 1}
+
     def plain_columns(self) -> dict[str, int]:
         """The place of each input that is a column of the matrix as it stands."""
         return {

@@ -46,9 +46,9 @@ class NumberFacts(NamedTuple):
         low, high, probe = float(values.min()), float(values.max()), values[:_PROBE]
         if not _are_whole(probe) or not _are_whole(values):
             return cls(low, high)
-        distinct = len(np.unique(probe))
+        distinct = _count_distinct(probe)
         if distinct == len(probe) or names_identifier(name):
-            distinct = len(np.unique(values))
+            distinct = _count_distinct(values)
         ties = len(values) * (len(values) - 1) / 2 / (high - low + 1)
         return cls(low, high, True, distinct, ties, _is_calendar(values, low, high))
 
@@ -60,6 +60,11 @@ class NumberFacts(NamedTuple):
         distinct = int(min(self.distinct + other.distinct, high - low + 1))
         ties, calendar = self.ties_expected + other.ties_expected, self.calendar and other.calendar
         return NumberFacts(low, high, True, distinct, ties, calendar)
+
+
+def _count_distinct(values: Floats) -> int:
+    ordered = np.sort(values)  # np.unique is slower, and loads numpy.ma
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 def _are_whole(values: Floats) -> bool:

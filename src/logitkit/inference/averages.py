@@ -62,18 +62,20 @@ class Averages:
         columns = ChainMap[str, Column](dict(changed), self._population.columns)  # type: ignore[arg-type]
         return as_given(part.encode(columns, self._n_rows, row_place), intercept=False), 1 + places
 
-    def _summed(self, task: Callable[[slice, Matrix, Floats | None], Floats]) -> list[Average]:
+    def _totals(self, task: Callable[[slice, Matrix, Floats | None], Floats]) -> Floats:
         """A task gives (count, classes, outputs, columns + 2): each gradient, then its value."""
         matrix, offset, response = self._matrix, self._population.offset, self._response
-        sums = over_blocks(
+        return over_blocks(
             lambda rows: task(rows, matrix.block(rows), None if offset is None else offset[rows]),
             self._n_rows,
             response.block_rows(matrix.entries),
             add,
         )
+
+    def _averages(self, sums: Floats) -> list[Average]:
         if not self._inferred:
             return [Average(totals[:, 0, -1], np.zeros((len(totals), 1))) for totals in sums]
-        return [Average(totals[:, 0, -1], response.pull_back(totals[:, :, :-1])) for totals in sums]
+        return list(map(Average, sums[:, :, 0, -1], self._response.pull_back(sums[..., :-1])))
 
     def _blank(self, count: int) -> Floats:
         outputs, columns = self._response.coef.shape
@@ -104,13 +106,11 @@ class Averages:
                     out[:] = np.nan
             return out
 
-        return self._summed(sums)[0]
+        return self._averages(self._totals(sums))[0]
 
     def _derivative(self, name: str) -> tuple[Callable[[slice], Floats], Integers]:
         """The derivative of the design's columns in one input, and their places."""
-        part, places = self._design.involving([name])
-        if len(places) == 1 and part.plain_columns():
-            return lambda rows: np.ones((1, rows.stop - rows.start)), 1 + places
+        places = self._design.involving([name])[1]
         values = np.asarray(self._population.columns[name], np.float64)
         low, high = np.quantile(values[:: len(values) // 2000 + 1], [0.25, 0.75])
         spread = high - low or values.std() or abs(values[0]) or 1.0
@@ -127,6 +127,34 @@ class Averages:
 
     def slopes(self, names: Sequence[str]) -> dict[str, Average]:
         """The mean derivative of the probabilities in each input that has one."""
+        linear = self._design.linear_columns
+        slopes = self._linear_slopes({name: 1 + linear[name] for name in names if name in linear})
+        return slopes | self._curved_slopes([name for name in names if name not in linear])
+
+    def _linear_slopes(self, places: Mapping[str, int]) -> dict[str, Average]:
+        """Each is its coefficients times the mean slope in eta, so one pass serves them all."""
+        response, outputs = self._response, self._response.outputs
+        if not places:
+            return {}
+
+        def sums(rows: slice, block: Matrix, offset: Floats | None) -> Floats:
+            at, shares = response.at(response.eta(block, offset)), self._shares[rows]
+            outs = self._blank(outputs)
+            outs[:, :, 0, -1] = at.jacobian.dot(shares).T
+            for out, unit in zip(outs, np.eye(outputs), strict=True) if self._inferred else ():
+                out[:, :, :-1] = _through(block, at.turn(unit[:, None] * shares))
+            return outs
+
+        columns, by_output = list(places.values()), self._totals(sums)
+        outs = response.coef[:, columns].T.dot(by_output.reshape(outputs, -1))
+        outs = outs.reshape(len(columns), *by_output.shape[1:])
+        if self._inferred:
+            outs[np.arange(len(columns)), :, :, columns] += by_output[:, :, 0, -1].T
+        if self._null is not None:
+            outs[self._null[columns] != 0] = np.nan
+        return dict(zip(places, self._averages(outs), strict=True))
+
+    def _curved_slopes(self, names: Sequence[str]) -> dict[str, Average]:
         response, derivatives = self._response, {}
         for name in names:
             with suppress(DataError):  # such as a square root at zero
@@ -146,7 +174,9 @@ class Averages:
                     out[:] = np.nan
             return outs
 
-        return dict(zip(derivatives, self._summed(sums), strict=True)) if derivatives else {}
+        if not derivatives:
+            return {}
+        return dict(zip(derivatives, self._averages(self._totals(sums)), strict=True))
 
 
 def _through(block: Matrix, values: Floats) -> Floats:

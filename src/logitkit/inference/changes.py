@@ -75,6 +75,10 @@ def changes(
     for name in [*names, *per]:
         require_input(design, name)
     for name in names:
+        if (place := design.linear_columns.get(name)) is not None:
+            change = _of_number(name, columns[name], per, default, stepwise=False)
+            yield from [change._replace(place=place)] if place in kept else []
+            continue
         part, places = design.involving([name])
         codings = part.codings
         if not codings or any(coding.text for coding in codings.values()):
@@ -85,17 +89,23 @@ def changes(
                 raise OptionError(f"per sets steps for numbers, but {name!r} is a factor.")
             label, (first, *others) = factor
             found = [Change(name, f"{label}[T.{level}]", (first, level)) for level in others]
-        elif name in per:
-            found = [Change(name, name, step=require_step(name, per[name]))]
         else:
-            assert not isinstance(column, Factor)
-            if ((column == 0) | (column == 1)).all():
-                found = [Change(name, name, (0, 1))]
-            elif default == "derivative" and not any(variable.stepwise for variable in codings):
-                found = [Change(name, name)]
-            else:
-                found = [Change(name, name, step=round_step(column) if default == "round" else 1.0)]
+            stepwise = any(variable.stepwise for variable in codings)
+            found = [_of_number(name, column, per, default, stepwise)]
         yield from _placed(found, part, places, kept)
+
+
+def _of_number(
+    name: str, column: Column, per: Mapping[str, float], default: str, stepwise: bool
+) -> Change:
+    assert not isinstance(column, Factor)
+    if name in per:
+        return Change(name, name, step=require_step(name, per[name]))
+    if column[0] in (0, 1) and ((column == 0) | (column == 1)).all():
+        return Change(name, name, (0, 1))
+    if default == "derivative" and not stepwise:
+        return Change(name, name)
+    return Change(name, name, step=round_step(column) if default == "round" else 1.0)
 
 
 def _placed(

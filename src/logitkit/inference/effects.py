@@ -1,6 +1,7 @@
 """Effects on the scale of probability: marginal effects, risks, and predictions with intervals."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import product
 from math import prod
 from typing import Any
@@ -29,6 +30,7 @@ from logitkit.runtime.threads import numerics
 _MOST_POINTS = 100_000
 _MOST_VARIABLES = 2_000
 _DEFAULT_POINTS = 11
+_FEW_CELLS = 20_000
 
 
 def _by_class(result: FitResult, index: "pd.Index[Any]", columns: dict[str, Any]) -> pd.DataFrame:
@@ -49,15 +51,22 @@ def _shown(result: FitResult, values: Sequence[Floats]) -> Floats:
 
 
 def _errors(result: FitResult, averages: Sequence[Average]) -> Floats:
-    return _shown(
-        result, [result.covariance.errors_of(average.gradient, MINOR) for average in averages]
-    )
+    if not averages:
+        return np.empty(0)
+    gradients = np.array([average.gradient[result.family.shown] for average in averages])
+    return result.covariance.errors_of(gradients, MINOR).T.ravel()
 
 
 def _wald_columns(
     result: FitResult, estimate: Floats, effects: Sequence[Average], level: float
 ) -> dict[str, Floats]:
     return wald_columns(estimate, _errors(result, effects), level, result.covariance.df)
+
+
+def _numerics(result: FitResult, population: Population) -> AbstractContextManager[Any]:
+    """A tiny table's products start no threads, and take less time than limiting them does."""
+    tiny = population.source.n_rows * result.response.coef.size * len(result.classes) < _FEW_CELLS
+    return np.errstate(all="ignore") if tiny else numerics()
 
 
 def before_and_after(
@@ -125,16 +134,17 @@ def marginal_effects(
 ) -> pd.DataFrame:
     """One row per variable or level, and per class unless the model is binary."""
     wanted = _wanted(result, population, variables, per, "derivative")
-    with numerics():
+    with _numerics(result, population):
         averages = Averages(result, population)
         smooth = [change for change in wanted if not (change.values or change.step)]
         slopes = averages.slopes([change.column for change in smooth])
         # A variable without a derivative gets a step of 1.
         wanted = [
-            c._replace(step=1.0) if c in smooth and c.column not in slopes else c for c in wanted
+            c if c.values or c.step or c.column in slopes else c._replace(step=1.0) for c in wanted
         ]
         jumps = [change for change in wanted if change.column not in slopes]
-        pairs = dict(zip(jumps, before_and_after(averages, population, jumps), strict=True))
+        ends = before_and_after(averages, population, jumps) if jumps else iter(())
+        pairs = dict(zip(jumps, ends, strict=True))
         effects = [slopes.get(change.column) or _difference(*pairs[change]) for change in wanted]
     estimate = _shown(result, [effect.value for effect in effects])
     return _table(result, wanted, estimate, _wald_columns(result, estimate, effects, level))

@@ -10,8 +10,8 @@ from logitkit.formula.design import Design, term_name
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.distributions import chi2_columns
 from logitkit.inference.estimates import Estimates
-from logitkit.inference.residuals import Residuals, over_residuals
-from logitkit.inference.response import Response
+from logitkit.inference.response import Response, as_given
+from logitkit.matrices import over_blocks
 from logitkit.matrices.cholesky import Cholesky
 from logitkit.runtime.threads import numerics
 
@@ -61,7 +61,7 @@ def nonproportional_terms(
 def _well_filled(dataset: Dataset, columns: Floats) -> Floats:
     rows, totals = dataset.population(), dataset.problem.totals()
     with numerics():
-        means, deviations = rows.source.select(columns).moments(rows.weights)
+        means, deviations = (each[columns] for each in rows.source.moments(rows.weights))
     indicator = np.isclose(deviations**2, means * (1 - means))
     return np.asarray(
         ~indicator | (np.minimum(means, 1 - means) * totals.min() >= _FEWEST_EXPECTED)
@@ -76,26 +76,32 @@ def _score_and_information(
     cuts, width = response.outputs, len(columns) + 1
 
     def of_part(part: Dataset) -> Floats:
-        matrix = part.rows.source.select(columns).in_basis(basis)
+        given, matrix = as_given(part.rows.source), part.rows.source.select(columns).in_basis(basis)
+        offset, repeats = part.rows.offset, part.repeats
 
-        def sums(block: Residuals) -> Floats:
-            assert isinstance(block.rows, slice)
-            x, slopes = matrix.block(block.rows), block.slopes * np.sqrt(block.repeats)
+        def sums(rows: slice) -> Floats:
+            x, counts = matrix.block(rows), part.counts(rows)
+            at = response.at(
+                response.eta(given.block(rows), None if offset is None else offset[rows])
+            )
+            counts = counts if repeats is None else counts * repeats[rows]
+            # Output j moves probability from class j to class j + 1, at the rate of its density.
+            density = np.einsum("jji->ji", at.jacobian[1:])
+            probabilities = np.maximum(at.probabilities, 1e-300)
+            below, above = density / probabilities[:-1], density / probabilities[1:]
+            mass = counts.sum(0) * density
             out = np.zeros((cuts, width, cuts * width + 1))
-            scores = np.einsum("cki,ci->ki", slopes, block.pearson * np.sqrt(block.repeats))
-            out[:, :, -1] = x.transpose_dot(scores)
+            out[:, :, -1] = x.transpose_dot(counts[1:] * above - counts[:-1] * below)
             for j in range(cuts):  # a class lies between two thresholds, so only neighbours meet
-                here, after = (
-                    slice(j * width, (j + 1) * width),
-                    slice((j + 1) * width, (j + 2) * width),
-                )
-                out[j, :, here] = x.sandwich(slopes[j, j] ** 2 + slopes[j + 1, j] ** 2, np.float64)
+                here, after = (slice(k * width, (k + 1) * width) for k in (j, j + 1))
+                out[j, :, here] = x.sandwich(mass[j] * (below[j] + above[j]), np.float64)
                 if j + 1 < cuts:
-                    shared = -x.sandwich(abs(slopes[j + 1, j] * slopes[j + 1, j + 1]), np.float64)
+                    shared = -x.sandwich(mass[j] * below[j + 1], np.float64)
                     out[j, :, after] = out[j + 1, :, here] = shared
             return out.reshape(cuts * width, -1)
 
-        return over_residuals(response, part, sums, add, whitening=False)
+        with numerics():
+            return over_blocks(sums, matrix.n_rows, response.block_rows(width / cuts), add)
 
     both = dataset.map_reduce(of_part, add)
     return both[:, -1], both[:, :-1]

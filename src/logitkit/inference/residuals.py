@@ -93,12 +93,8 @@ def over_residuals(
     task: Callable[[Residuals], T],
     combine: Callable[[T, T], T],
     order: Integers | None = None,
-    whitening: bool = True,
 ) -> T:
-    """Run a task on every block of the rows, taken in this order.
-
-    A task that needs no `whitening` gets larger blocks.
-    """
+    """Run a task on every block of the rows, taken in this order."""
     matrix = as_given(dataset.rows.source)
 
     def run(span: slice) -> T:
@@ -108,5 +104,4 @@ def over_residuals(
         return task(Residuals(response, dataset, block, order[span]))
 
     with numerics():
-        width = 2 * response.size if whitening else matrix.entries / response.outputs
-        return over_blocks(run, matrix.n_rows, response.block_rows(width), combine)
+        return over_blocks(run, matrix.n_rows, response.block_rows(2 * response.size), combine)

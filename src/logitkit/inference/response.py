@@ -1,6 +1,7 @@
 """A fitted model as a function of its reported values, for predictions and their errors."""
 
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -46,11 +47,12 @@ class Response:
         return np.asarray(padded[..., self._places] * self._signs)
 
     def pull_back(self, gradients: Floats) -> Floats:
-        """Gradients in `coef`, (classes, outputs, 1 + columns), as gradients in the values."""
-        places, signed = self._places.ravel(), gradients * self._signs
-        return np.array(
-            [np.bincount(places, values.ravel(), self.size + 1)[:-1] for values in signed]
-        )
+        """Gradients in `coef`, (..., outputs, 1 + columns), as gradients in the values."""
+        leading, width = gradients.shape[:-2], self.size + 1
+        count = prod(leading)
+        places = self._places.ravel() + np.arange(0, count * width, width)[:, None]
+        sums = np.bincount(places.ravel(), (gradients * self._signs).ravel(), count * width)
+        return sums.reshape(*leading, width)[..., :-1]
 
     def eta(self, block: Matrix, offset: Floats | None, coef: Floats | None = None) -> Floats:
         """The linear predictor on a block of `as_given` rows."""

@@ -1,50 +1,35 @@
 """Where partitions come from, and whether a table needs them."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 from logitkit.data.formats import NaValues
 from logitkit.data.frames import as_table
 from logitkit.data.table import Table
-from logitkit.errors import DataError, LogitkitError, OptionError
-from logitkit.files.options import ReadOptions
+from logitkit.errors import DataError, LogitkitError
 from logitkit.files.several import FileSet
 from logitkit.partitions import Partitions, Traffic, spooled
-from logitkit.partitions.cluster import Cluster, connected, current_client, is_dask
-from logitkit.runtime import machine
+from logitkit.partitions.cluster import Cluster, connected, current_client
 from logitkit.runtime.progress import Progress
+from logitkit.streaming.budget import BASE_BYTES
 from logitkit.streaming.pieces import ColumnRequest, Piece, TableScan
 
-_BASE = 250e6  # bytes that the interpreter and the libraries take
 _BYTES_PER_CELL = 150  # of a batch, at the worst moment of reading it
-_ALWAYS_HELD = 20e6  # bytes that streaming could not undercut
 _THREAD = 100e6
-_UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
-
-
-def budget_of(memory: float | str | None) -> float:
-    """In bytes. By default half of what the machine, or its container, has."""
-    if memory is None:
-        return machine.memory() / 2
-    found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) *([kmgt]?)(i?)b?", str(memory).strip().lower())
-    if not found or not float(found[1]):
-        raise OptionError(f"memory must be a size, such as 1GB or 500MB, not {memory!r}.")
-    return float(found[1]) * (
-        1024 ** list(_UNITS).index(found[2]) if found[3] else _UNITS[found[2]]
-    )
 
 
 class Stream(ABC):
     """A table in partitions. Inside `with`, it is read once, however often it is opened."""
 
     def __init__(self, budget: float, scheduler: str | None) -> None:
-        self.traffic, self._scheduler, self._spare = Traffic(), scheduler, max(budget - _BASE, 0.0)
+        self.traffic, self._scheduler, self._spare = (
+            Traffic(),
+            scheduler,
+            max(budget - BASE_BYTES, 0.0),
+        )
         self._depth, self._held = 0, ExitStack()
         self._read: dict[int, tuple[Partitions, TableScan]] = {}
 
@@ -118,7 +103,7 @@ class Stream(ABC):
         return parts, scans[0]
 
 
-class _Files(Stream):
+class FileStream(Stream):
     """The stream of a file, a folder or a glob."""
 
     def __init__(self, files: FileSet, budget: float, scheduler: str | None) -> None:
@@ -160,7 +145,7 @@ def _pieces(
         yield wanted.piece(table.without_empty_rows(), (number, batch), str(path)), done
 
 
-class _Frame(Stream):
+class FrameStream(Stream):
     """The stream of a Dask frame."""
 
     def __init__(self, frame: Any, gaps: NaValues, budget: float, scheduler: str | None) -> None:
@@ -204,27 +189,3 @@ def _frame_pieces(frame: Any, number: int, wanted: ColumnRequest, gaps: NaValues
         return [wanted.piece(as_table(frame, gaps), (number, 0), origin)] if len(frame) else []
     except DataError as error:
         raise DataError(str(error) if origin in str(error) else f"In {origin}: {error}") from None
-
-
-def stream_of(
-    data: Any, reading: ReadOptions, memory: float | str | None, scheduler: str | None
-) -> Stream | None:
-    """None if the data is to be fitted in memory."""
-    budget = None if memory is None else budget_of(memory)
-    if isinstance(data, Stream):
-        return data
-    if is_dask(data) and hasattr(data, "columns"):
-        reading.allow("a Dask frame")
-        return _Frame(data, reading.gaps, budget or budget_of(None), scheduler)
-    if isinstance(data, str | PathLike) and str(data) != "-":
-        path = Path(data).expanduser()
-        files = FileSet(path if scheduler is None else path.absolute(), reading)
-        needed = files.estimated_bytes()
-        if needed < _ALWAYS_HELD and budget is None and scheduler is None:
-            return None
-        budget = budget or budget_of(None)
-        if scheduler is not None or (needed and _BASE + needed > budget):
-            return _Files(files, budget, scheduler)
-    elif scheduler is not None:
-        raise OptionError("scheduler needs a Dask frame, or files that the workers can read.")
-    return None
