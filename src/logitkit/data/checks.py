@@ -1,7 +1,7 @@
 """What in a table deserves a second look: codes for missing, far values, leaks and counts."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from math import prod
 
@@ -124,10 +124,14 @@ def _error_share(column: Column, labels: Integers, weights: Floats | None = None
     return float(left / errors)
 
 
-def may_be_table_of_counts(n_rows: int, names: Collection[str], n_numeric: int) -> bool:
-    """Whether `refuse_table_of_counts` could object, given how many predictors are numbers."""
-    small = n_rows <= _MOST_CELLS and n_rows * len(names) <= 10 * _MOST_CELLS
-    return small and (n_numeric == 1 or any(map(_COUNT_NAME.fullmatch, names)))
+def may_be_table_of_counts(n_rows: int, n_columns: int) -> bool:
+    """Whether a table is small enough to be checked, where that means reading it again."""
+    return n_rows <= _MOST_CELLS and n_rows * n_columns <= 10 * _MOST_CELLS
+
+
+def names_counts(name: str) -> bool:
+    """Whether a column of counts might be called so."""
+    return _COUNT_NAME.fullmatch(name) is not None
 
 
 def refuse_table_of_counts(
@@ -139,7 +143,7 @@ def refuse_table_of_counts(
     """
     numeric = [name for name, column in inputs.items() if not isinstance(column, Factor)]
     for name in sorted(spare) if table.n_rows <= _MOST_CELLS else ():
-        named = _COUNT_NAME.fullmatch(name)
+        named = names_counts(name)
         if not named and not (numeric == [name] and len(inputs) > 1 and table.n_rows >= 8):
             continue
         with suppress(DataError):

@@ -1,13 +1,12 @@
-"""A dataset whose rows lie in partitions, and the sample of them that this process holds."""
+"""A dataset whose rows lie in partitions, with a sample of them in this process."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import ceil
 from typing import Any, TypeVar
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
+from logitkit.arrays import Floats
 from logitkit.dataset.base import Dataset, Grouping
 from logitkit.families.base import weighted
 from logitkit.formula.inputs import Population
@@ -16,7 +15,6 @@ from logitkit.optimize.partitioned import Partitioned
 from logitkit.partitions import Partitions
 
 T = TypeVar("T")
-_SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,21 +91,3 @@ class PartitionedDataset(Dataset):
         source: Any = self.rows.source
         rows = self.rows._replace(source=replace(source, stride=1.0))
         return replace(self, rows=rows, start=solution.coefficients)
-
-
-def sample_rate(n_rows: int, n_columns: int) -> float:
-    """The share of the rows that a sample takes, so that its size has a bound."""
-    return min(min(_SAMPLE_ROWS, _SAMPLE_CELLS / (n_columns + 1)) / n_rows, 1.0)
-
-
-def sample_by_class(labels: Integers, rate: float) -> tuple[Integers, Floats]:
-    """Some rows, in order, and how many each stands for. Rare classes are drawn more densely."""
-    counts, generator = np.bincount(labels), np.random.default_rng(len(labels))
-    rows, shares = [], []
-    for label in np.flatnonzero(counts):
-        members = np.flatnonzero(labels == label)
-        size = min(len(members), ceil(rate * max(len(members), len(labels) / (10 * len(counts)))))
-        rows.append(members[generator.choice(len(members), size, replace=False)])
-        shares.append(np.full(size, len(members) / size))
-    order = np.argsort(chosen := np.concatenate(rows))
-    return chosen[order], np.concatenate(shares)[order]

@@ -11,7 +11,6 @@ from logitkit.arrays import Floats, Integers
 from logitkit.data.observations import has_fractions, rows_with_weight
 from logitkit.data.outcome import add_by_class
 from logitkit.dataset import Dataset, PartitionedDataset
-from logitkit.dataset.partitioned import sample_by_class, sample_rate
 from logitkit.errors import DataError, LogitkitError, OptionError
 from logitkit.estimators.targets import Labels, read_labels, read_weights, require_length
 from logitkit.families import Likelihood
@@ -20,6 +19,7 @@ from logitkit.matrices import Dense
 from logitkit.optimize import Problem
 from logitkit.partitions import Local, Partitions, Traffic
 from logitkit.partitions.cluster import Cluster, current_client, is_dask, lazy_rows
+from logitkit.partitions.sampling import sample_by_class, sample_rate
 
 
 class _Block(NamedTuple):

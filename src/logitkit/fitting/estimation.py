@@ -11,13 +11,17 @@ from logitkit.fitting.penalty import choose_penalty, factors_of
 from logitkit.fitting.spec import FitSpec
 from logitkit.inference import FitResult, SolutionSummary
 from logitkit.inference.conclusion import conclude, conclude_at_limit, conclude_penalised
-from logitkit.inference.maximum import Maximum, count_parameters, maximise, require_covariance
+from logitkit.inference.maximum import (
+    Maximum,
+    blas_limit,
+    count_parameters,
+    maximise,
+    require_covariance,
+)
 from logitkit.inference.result import NO_ERRORS_IN_BOUNDS
 from logitkit.inference.robust import needs_sandwich
 from logitkit.notes import Separation, ThresholdsCross
 from logitkit.optimize import PenaltyPath, solve_fully
-from logitkit.optimize.driver import is_threaded
-from logitkit.runtime.threads import FEW_PARAMETERS, serial_blas, too_small_for_blas_threads
 
 _NO_MAXIMUM = (
     "This needs a finite maximum of the likelihood, which separated data lack. Use Wald tests and "
@@ -30,8 +34,7 @@ def estimate(spec: FitSpec, training: Training) -> FitResult:
     problem, texts = training.dataset.problem, training.design.texts()
     if texts and not spec.penalised:
         raise OptionError(f"{texts[0]} needs a penalty, such as penalty='cv'.")
-    few = problem.source.n_columns * problem.likelihood.n_classes <= FEW_PARAMETERS
-    with too_small_for_blas_threads() if few and not is_threaded(problem) else serial_blas():
+    with blas_limit(problem):
         if spec.penalised or not problem.penalty.is_zero:
             cure = "leave out the text and the penalty" if texts else "fit without a penalty"
             return _penalised(spec, training, cure)

@@ -1,6 +1,6 @@
 """From a formula and a table to cases, with an account of what was left out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ from logitkit.data.outcome import (
 from logitkit.data.table import Table
 from logitkit.errors import DataError, FormulaError, OptionError, counted, listing
 from logitkit.families import FAMILIES, Binary, Family
+from logitkit.families.base import weighted
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import allows_trials, require_family, settle_weights
@@ -73,7 +74,7 @@ class ReadingNotes(NamedTuple):
 
 
 class Read(NamedTuple):
-    """The result of `read_cases`."""
+    """The rows as a model reads them, the way to encode them, and what became of the table."""
 
     cases: ModelFrame
     encoding: Encoder
@@ -107,55 +108,88 @@ class _Dot:
         return [name for name in table.names if name not in taken and name not in self.left_out]
 
 
+class UsedRows(NamedTuple):
+    """The complete rows that a formula uses. Of a table in partitions, they are a sample."""
+
+    formula: Formula
+    rows: Observations
+    formats: Mapping[str, ColumnFormat]
+    roles: Mapping[str, str]
+    """The column of `rows` for each keyword."""
+    left_out: Mapping[str, str]
+    notes: Sequence[Note]
+    shares: Floats | None = None
+    """How many rows each stands for, in a sample."""
+
+
 def read_cases(formula: str | Target, table: Table, spec: FitSpec) -> Read:
-    """Read the columns that the formula uses, and choose their rows."""
+    """From a table in memory: read the columns that the formula uses, and choose their rows."""
     if not table.n_rows:
         raise DataError("The data has no rows.")
     special, present = role_columns(table, spec.columns())
     dot = _Dot(table, spec, present)
     parsed = parse(formula, table, dot)
-    columns, inputs, name = _read_columns(parsed, table, spec), parsed.inputs, parsed.outcome.name
-    formats = {each: table.format_of(each, column) for each, column in (special | columns).items()}
+    columns = special | _read_columns(parsed, table, spec)
+    formats = {name: table.format_of(name, column) for name, column in columns.items()}
     needed = {*special, *parsed.outcome.columns}
-    optional = set(inputs) - needed if spec.missing == "impute" else set()
-    rows = complete_rows(table, special | columns, present, spec.missing == "error", optional)
+    optional = set(parsed.inputs) - needed if spec.missing == "impute" else set()
+    rows = complete_rows(table, columns, present, spec.missing == "error", optional)
     if not rows.n_rows:
         raise no_rows_left(rows.missing)
-    value = outcome_of(parsed.outcome, rows, formats)
-    weights = _numbers(rows, spec.weights)
-    spec = settle_weights(spec, are_shares(value), weights is not None and has_fractions(weights))
-    _refuse_foreign_rows(value, name, rows, spec)
-    value, classes, family = classes_of(value, name, spec)
-    cases = cases_of(rows, value, name, classes, spec.columns(), inputs)
+    outcome, weights = outcome_of(parsed.outcome, rows, formats), _numbers(rows, spec.weights)
+    spec = settle_weights(spec, are_shares(outcome), weights is not None and has_fractions(weights))
+    used = set(map(table.resolve, columns))
+    left_out = {name: reason for name, reason in dot.left_out.items() if name not in used}
+    notes = [*table.layout_notes, *(n for name in quotable(parsed) for n in table.notes_on(name))]
+    read = ingest(UsedRows(parsed, rows, formats, spec.columns(), left_out, notes), spec)
+    refuse_counts(parsed, table, columns, spec)
+    return read
 
-    used = {table.resolve(each) for each in (*columns, *special)}
-    dotted = [each for each in parsed.dotted if each in columns]
+
+def ingest(used: UsedRows, spec: FitSpec) -> Read:
+    """Check the outcome, settle its classes and the family, and note what deserves a look.
+
+    It is the same for rows in memory and in partitions.
+    """
+    formula, rows, formats, roles, left_out, notes, shares = used
+    outcome, name = outcome_of(formula.outcome, rows, formats), formula.outcome.name
+    _refuse_foreign_rows(outcome, name, used, spec)
+    outcome, classes, family = _classes_of(outcome, name, spec)
+    cases = cases_of(rows, outcome, name, classes, roles, formula.inputs)
+    dropped = [RowsDropped(rows.n_dropped, tuple(rows.missing.items()))] if rows.n_dropped else []
+    notes = (*dropped, *notes, *_suspicions(cases, formula, shares))
+    account = ReadingNotes(rows.n_dropped, left_out, notes)
+    return Read(cases, Encoder(formula, family, spec, formats), account)
+
+
+def refuse_counts(
+    formula: Formula, table: Table, columns: Mapping[str, Column], spec: FitSpec
+) -> None:
+    """Refuse a table of counts that is given without weights. `columns` are those in use."""
     if not spec.grouped:
-        spare = [*set(table.names).difference(used, map(table.resolve, spec.ignore)), *dotted]
-        predictors = {each: columns[each] for each in inputs}
-        refuse_table_of_counts(table, spare, predictors, columns[parsed.outcome.columns[0]])
-    notes = [*table.layout_notes, *dropping_notes(rows.n_dropped, rows.missing)]
-    notes += [note for each in quotable(parsed) for note in table.notes_on(each)]
-    left_out = {each: reason for each, reason in dot.left_out.items() if each not in used}
-    account = ReadingNotes(rows.n_dropped, left_out, tuple(notes))
-    return Read(cases, Encoder(parsed, family, spec, formats), inspected(account, cases, parsed))
+        taken = map(table.resolve, [*columns, *filter(table.has, spec.ignore)])
+        spare = [*set(table.names).difference(taken), *filter(columns.__contains__, formula.dotted)]
+        predictors = {name: columns[name] for name in formula.inputs}
+        refuse_table_of_counts(table, spare, predictors, columns[formula.outcome.columns[0]])
 
 
-def _refuse_foreign_rows(outcome: Column, name: str, rows: Observations, spec: FitSpec) -> None:
+def _refuse_foreign_rows(outcome: Column, name: str, used: UsedRows, spec: FitSpec) -> None:
     """A mistyped class, or a row of totals."""
+    rows, weights = used.rows, _numbers(used.rows, spec.weights)
     if isinstance(outcome, Factor):
         if spec.levels is None and spec.trials is None:
             outcome = outcome.observed()
-            counts = np.bincount(outcome.codes, _numbers(rows, spec.weights))
-            refuse_typos(outcome, counts, name, rows.place)
+            mass = weights if used.shares is None else weighted(used.shares, weights)
+            refuse_typos(outcome, np.bincount(outcome.codes, mass).round(6), name, rows.place)
         return
     trials = _numbers(rows, spec.trials)
     events = outcome if trials is None else count_events(outcome, name, trials, rows.place)
-    if (row := totals_row(events, trials)) is not None:
+    every_row = used.shares is None or used.shares.max() == 1
+    if every_row and (row := totals_row(events, trials)) is not None:
         raise totals_error(name, rows.place(row))
 
 
-def classes_of(
+def _classes_of(
     outcome: Column, name: str, spec: FitSpec
 ) -> tuple[Column, tuple[object, ...], Family]:
     """The outcome in the order of its classes, those, and the family."""
@@ -173,26 +207,21 @@ def classes_of(
     return outcome, classes, family
 
 
-def inspected(
-    account: ReadingNotes, cases: ModelFrame, formula: Formula, shares: Floats | None = None
-) -> ReadingNotes:
-    """With what deserves a second look. In a sample, `shares` is what each row stands for."""
-    notes = list(account.notes)
+def _suspicions(cases: ModelFrame, formula: Formula, shares: Floats | None) -> Iterator[Note]:
+    """Codes for missing, far values and leaks."""
     as_labels = label_uses(formula)
     for name, column in cases.columns.items():
         if isinstance(column, Factor) or as_labels[name] or column.dtype == bool:
             continue
-        if found := missing_codes(column, ends := extremes(column)):
-            share = float(np.average(np.isin(column, found), weights=shares))
-            notes.append(MissingCode(name, tuple(found), share))
+        if codes := missing_codes(column, ends := extremes(column)):
+            share = float(np.average(np.isin(column, codes), weights=shares))
+            yield MissingCode(name, tuple(codes), share)
         elif has_far_value(column, ends):
-            notes.append(ExtremeValue(name))
+            yield ExtremeValue(name)
     dotted = [name for name in formula.dotted if name in cases.columns]
     if dotted and cases.trials is None and len(dotted) <= _MOST_SCREENED:
         gives_away = LeakTest(cases.labels, shares)
-        leaks = (name for name in dotted if gives_away(cases.columns[name]))
-        notes += [Leak(name, formula.outcome.name) for name in leaks]
-    return account._replace(notes=tuple(notes))
+        yield from (Leak(n, formula.outcome.name) for n in dotted if gives_away(cases.columns[n]))
 
 
 def role_columns(table: Table, named: Mapping[str, str]) -> tuple[dict[str, Column], Mask | None]:
@@ -331,11 +360,6 @@ def no_rows_left(missing: Mapping[str, int]) -> DataError:
     return DataError(
         f"No rows are left: every one has a missing value ({counted(missing.items())})."
     )
-
-
-def dropping_notes(n_dropped: int, missing: Mapping[str, int]) -> list[Note]:
-    """The note on incomplete rows, if there were any."""
-    return [RowsDropped(n_dropped, tuple(missing.items()))] if n_dropped else []
 
 
 def quotable(formula: Formula) -> list[str]:

@@ -1,6 +1,7 @@
 """The top of a likelihood, whichever kind it is, and the fits under restrictions beneath it."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -15,6 +16,7 @@ from logitkit.matrices.cholesky import Cholesky
 from logitkit.optimize import Problem, Solution, Stop
 from logitkit.optimize.costs import MOST_HESSIAN_PARAMETERS
 from logitkit.optimize.divergence import minimise_or_diverge
+from logitkit.optimize.driver import is_threaded
 from logitkit.optimize.objective import Differentiable, Point
 from logitkit.optimize.objectives.conditional import Conditional, informative_rows
 from logitkit.optimize.objectives.firth import Firth, whitened
@@ -22,7 +24,12 @@ from logitkit.optimize.objectives.partial_odds import PartialOdds
 from logitkit.optimize.problem import Workspace
 from logitkit.optimize.quasi_newton import QuasiNewton
 from logitkit.optimize.rank import check_rank
-from logitkit.runtime.threads import numerics
+from logitkit.runtime.threads import (
+    FEW_PARAMETERS,
+    numerics,
+    serial_blas,
+    too_small_for_blas_threads,
+)
 
 
 @dataclass(frozen=True)
@@ -88,6 +95,12 @@ def count_parameters(problem: Problem) -> int:
     """Redundant ones included."""
     likelihood = problem.likelihood
     return (problem.source.n_columns + problem.intercept) * likelihood.outputs + likelihood.n_cuts
+
+
+def blas_limit(problem: Problem) -> AbstractContextManager[None]:
+    """BLAS on one thread, for all the work on a problem. A tiny one starts no threads anyway."""
+    few = count_parameters(problem) <= FEW_PARAMETERS
+    return too_small_for_blas_threads() if few and not is_threaded(problem) else serial_blas()
 
 
 def require_covariance(size: int, cure: str) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.dataset import Dataset
 from logitkit.formula.design import Design, term_name
-from logitkit.inference.covariance import Covariance
 from logitkit.inference.distributions import chi2_columns
 from logitkit.inference.estimates import Estimates
 from logitkit.inference.response import Response, as_given
@@ -38,18 +37,19 @@ def nonproportional_terms(
     with numerics():
         if not np.isfinite(information).all() or not (factor := Cholesky(information)).ok:
             return {}
-        step, freed = factor.solve(score), Covariance(factor.inverse_root())
+        step, root = factor.solve(score), factor.inverse_root()
     inflation = (estimates.errors / response.estimates.errors)[: len(estimates.columns)] ** 2
     testable = _well_filled(dataset, estimates.columns) & np.isfinite(inflation)
     place_of = {int(estimates.columns[place]): place for place in np.flatnonzero(testable)}
     tests: dict[str, tuple[float, int]] = {}
-    # Row (j, k) is column k's slope at threshold j + 1, less that at threshold j.
-    differences = np.diff(np.eye(cuts * width).reshape(cuts, width, -1), axis=0)
+    # (j, k) is column k's slope at threshold j + 1, less that at threshold j.
+    gaps = np.diff(step.reshape(cuts, width), axis=0)[:, 1:]
+    roots = np.diff(root.reshape(-1, cuts, width), axis=1)[:, :, 1:]
     for term, span in design.term_columns().items():
-        if places := [place_of[column] for column in span if column in place_of]:
-            contrasts = differences[:, 1:][:, places].reshape(-1, cuts * width)
-            chi2 = freed.wald_statistic(contrasts, contrasts @ step)
-            tests[term_name(term)] = chi2 / max(inflation[places].mean(), 1), len(contrasts)
+        if places := [place_of[column] for column in span.tolist() if column in place_of]:
+            gap, spread = gaps[:, places].ravel(), roots[:, :, places].reshape(len(root), -1)
+            chi2 = gap @ Cholesky(spread.T @ spread).usable().solve(gap)
+            tests[term_name(term)] = chi2 / max(inflation[places].mean(), 1), len(gap)
     if not tests:
         return {}
     statistics, degrees = zip(*tests.values(), strict=True)

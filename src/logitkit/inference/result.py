@@ -22,7 +22,7 @@ from logitkit.inference.covariance import Covariance
 from logitkit.inference.distributions import two_sided_p_values
 from logitkit.inference.estimability import breaks_tie
 from logitkit.inference.estimates import NO_COLUMN, Estimates
-from logitkit.inference.maximum import Maximum
+from logitkit.inference.maximum import Maximum, blas_limit
 from logitkit.inference.parallel_slopes import nonproportional_terms
 from logitkit.inference.profile import profile_reaches
 from logitkit.inference.response import Response
@@ -435,7 +435,8 @@ class FitResult:
             table, notes = self._firth_table()
             estimates = replace(self.estimates, profile=table)
             return replace(self, estimates=estimates, is_complete=True).with_notes(*notes)
-        failing = nonproportional_terms(self.fitted, self.estimates, self.rows(), self.design)
+        with blas_limit(self.rows().problem):
+            failing = nonproportional_terms(self.fitted, self.estimates, self.rows(), self.design)
         return replace(self, nonproportional=failing, is_complete=True)
 
     def _firth_table(self) -> tuple[Floats, list[Note]]:

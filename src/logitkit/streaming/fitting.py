@@ -1,6 +1,6 @@
 """A fit on partitions, and its holdout."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -9,12 +9,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.data.checks import may_be_table_of_counts
-from logitkit.data.columns import Column, Factor, factorise
-from logitkit.data.observations import complete_rows
-from logitkit.data.outcome import refuse_typos, require_classes, totals_error
+from logitkit.data.checks import may_be_table_of_counts, names_counts
+from logitkit.data.outcome import require_classes, totals_error
 from logitkit.dataset import Dataset, Grouping, PartitionedDataset
-from logitkit.dataset.partitioned import sample_rate
 from logitkit.errors import DataError, OptionError
 from logitkit.evaluation import ThresholdRule
 from logitkit.evaluation.pooling import Pooled
@@ -22,32 +19,30 @@ from logitkit.fitting.assessment import judge, predict_known
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.reading import (
-    ReadingNotes,
-    classes_of,
-    dropping_notes,
-    inspected,
+    UsedRows,
+    ingest,
     no_rows_left,
     read_cases,
+    refuse_counts,
 )
 from logitkit.fitting.refitting import Pipeline
 from logitkit.fitting.roles import settle_weights
 from logitkit.fitting.spec import FitSpec, refuse_on_partitions
-from logitkit.formula.design import Design, KnownStatistics
+from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
-from logitkit.formula.functions import Standardiser, function_of
 from logitkit.formula.inputs import Inputs
-from logitkit.formula.syntax import Call, spelled
 from logitkit.formula.terms import Target
 from logitkit.inference.result import IN_PARTITIONS, FitResult
 from logitkit.notes import ReadInPartitions, TestShare
 from logitkit.optimize import Coefficients
 from logitkit.options import require_folds
 from logitkit.partitions import Partitions
+from logitkit.partitions.sampling import Split, sample_rate
 from logitkit.prediction import Means
 from logitkit.report import Evaluation
 from logitkit.streaming.merged_schema import MergedSchema, column_request, standardisers
 from logitkit.streaming.pieces import CLUSTER, ColumnRequest, Piece, TableScan
-from logitkit.streaming.row_statistics import RowStatistics, Selection, Split, row_statistics
+from logitkit.streaming.row_statistics import RowStatistics, Selection, row_statistics
 from logitkit.streaming.sources import Stream
 
 _FEWEST_COUNTED_ROWS = 10_000  # from which holding out whole rows is as good as dealing them
@@ -182,34 +177,6 @@ class PartitionedRefitter:
             return self._judged(parts, refit, self.holdout)
 
 
-def _known(
-    statistics: RowStatistics, columns: dict[str, Column], calls: list[Call]
-) -> tuple[dict[str, Column], KnownStatistics]:
-    """The sample's columns with the levels that the used rows have, and what those rows teach."""
-    totals, learned = {}, {}
-    for name, weights in statistics.levels.items():
-        column = columns[name]
-        assert isinstance(column, Factor)
-        columns[name] = column.reordered(np.flatnonzero(weights))
-        totals[name] = dict(zip(column.levels, weights.tolist(), strict=True))
-    for call in calls:
-        function = function_of(call)
-        assert isinstance(function, Standardiser)
-        learned[spelled(call)] = function.state_from(*statistics.moments[call].tolist())
-    return columns, KnownStatistics(learned, totals)
-
-
-def _outcome_values(statistics: RowStatistics, schema: MergedSchema) -> Column:
-    """Each class once."""
-    outcome = schema.formula.outcome
-    if (outcome.tree is None or outcome.labels) and outcome.columns[0] in schema.factors:
-        shared = schema.factors[outcome.columns[0]][0]
-        return shared._replace(
-            codes=np.array([shared.levels.index(label) for label in statistics.classes])
-        )
-    return np.array(list(statistics.classes))
-
-
 def _settled(spec: FitSpec, outcome: Variable, scan: TableScan) -> FitSpec:
     """What `weights` means. An outcome that is a ratio is taken to hold shares."""
     values = scan.columns[outcome.columns[0]].facts
@@ -220,89 +187,76 @@ def _settled(spec: FitSpec, outcome: Variable, scan: TableScan) -> FitSpec:
     return settle_weights(spec, shares, weights is not None and not weights.whole)
 
 
-def _refuse_foreign_rows(
-    outcome: Column,
-    variable: Variable,
-    spec: FitSpec,
-    statistics: RowStatistics,
-    sample: dict[str, Column],
-    place: Callable[[int], str],
+def _require_sound(statistics: RowStatistics, spec: FitSpec, outcome: str) -> None:
+    """The checks that a sample cannot make."""
+    if not statistics.n_rows:
+        raise no_rows_left(statistics.missing)
+    counted_rows = (spec.weights or spec.trials) and not spec.cluster
+    if spec.test_size and counted_rows and statistics.n_rows < _FEWEST_COUNTED_ROWS:
+        refuse_on_partitions("test_size on a small table of counts")
+    require_classes([label for label, sums in statistics.classes.items() if sums[0]], outcome)
+    if spec.trials and (where := statistics.totals_row()):
+        raise totals_error(outcome, where)
+
+
+def _refuse_counts(
+    formula: str | Target, stream: Stream, names: list[str], used: UsedRows, spec: FitSpec
 ) -> None:
-    """A mistyped class, or a row of totals. The sample has rows of every class."""
-    weights = np.array([sums[1] for sums in statistics.classes.values()])
-    if spec.trials is not None:
-        trials, events, where = statistics.largest
-        if statistics.n_rows >= 4 and (2 * trials, 2 * events) == (weights.sum(), weights[1]):
-            raise totals_error(variable.name, where)
-    elif isinstance(outcome, Factor) and spec.levels is None and variable.tree is None:
-        sampled = factorise(sample[variable.columns[0]]).reordered(outcome.codes)
-        refuse_typos(sampled, weights, variable.name, place)
+    """The sample of a small table has all its rows, but not the columns that no term uses."""
+    rows, n_rows = used.rows, round(float(np.sum(used.shares)))  # type: ignore[arg-type]
+    if spec.grouped or not may_be_table_of_counts(n_rows, len(names)):
+        return
+    unread = set(names).difference(rows.columns, spec.ignore)
+    if spec.test_size or any(map(names_counts, unread)):
+        read_cases(formula, stream.whole(), spec)
+    else:
+        refuse_counts(used.formula, rows.table, rows.columns, spec)
 
 
 def fit_streamed(
     formula: str | Target, stream: Stream, spec: FitSpec
 ) -> tuple[PartitionedRefitter, Evaluation | None]:
-    """Read the table, count what the model uses, and then fit."""
+    """Read the table, count and sample what the model uses, and then fit."""
     spec.require_partitionable()
     if spec.threshold is not None and ThresholdRule.read(spec.threshold).kind != "fixed":
         refuse_on_partitions("Choosing a threshold", "Give it a number")
-    head, origin = stream.head()
     split = None if spec.test_size is None else Split(spec.test_size, spec.seed)
-    wanted, holdout = (
-        column_request(formula, head, origin, spec),
-        Split(1 / spec.folds, spec.seed),
-    )
+    (head, origin), holdout = stream.head(), Split(1 / spec.folds, spec.seed)
+    wanted = column_request(formula, head, origin, spec)
     with stream.opened(wanted) as (parts, scan):
         schema = MergedSchema.of(formula, head, spec, scan)
         spec = _settled(spec, schema.formula.outcome, scan)
-        named = spec.columns() | ({"cluster": CLUSTER} if spec.cluster else {})
-        selection = Selection(schema, named, spec.missing == "error", split)
-        calls, name = standardisers(schema.formula), schema.formula.outcome.name
+        roles = spec.columns() | ({"cluster": CLUSTER} if spec.cluster else {})
+        selection = Selection(schema, roles, spec.missing == "error", split)
+
         rate = sample_rate(sum(scan.sizes.values()), len(selection.inputs))
+        calls = standardisers(schema.formula)
         count = partial(
             row_statistics, selection=selection, holdout=holdout, standardisers=calls, rate=rate
         )
         statistics = parts.map_reduce(count, RowStatistics.joined)
-        if not statistics.n_rows:
-            raise no_rows_left(statistics.missing)
-        has_counts = spec.weights or spec.trials
-        if split and has_counts and not spec.cluster and statistics.n_rows < _FEWEST_COUNTED_ROWS:
-            refuse_on_partitions("test_size on a small table of counts")
-        require_classes([label for label, sums in statistics.classes.items() if sums[0]], name)
-        outcome, (columns, shares, place) = (
-            _outcome_values(statistics, schema),
-            statistics.sampled_rows(),
-        )
-        _refuse_foreign_rows(outcome, schema.formula.outcome, spec, statistics, columns, place)
-        n_numeric = len(schema.numbers.intersection(schema.formula.dotted))
-        if not spec.grouped and may_be_table_of_counts(statistics.n_rows, head.names, n_numeric):
-            read_cases(formula, stream.whole(), spec)  # which refuses one
-        _, classes, family = classes_of(outcome, name, spec)
-        encoding = Encoder(schema.formula, family, spec, schema.formats)
-        method = Pipeline(encoding)
+        _require_sound(statistics, spec, schema.formula.outcome.name)
 
-        columns, known = _known(statistics, columns, list(calls))
+        rows, shares = statistics.sampled_rows()
+        used = UsedRows(
+            schema.formula, rows, schema.formats, roles, schema.left_out, schema.notes, shares
+        )
+        cases, encoding, account = ingest(used, spec)
+        _refuse_counts(formula, stream, head.names, used, spec)
+
         weight = sum(sums[1] for sums in statistics.classes.values())
         mean_weight = weight / statistics.n_rows if spec.sampling_weights else 1.0
-        rows = complete_rows(Piece(columns, len(shares), (0, 0), "a sample", None), columns)
-        cases = replace(selection.cases(rows, classes, mean_weight), place=place)
-        encoder = _Encoder(
-            selection, method.encoding, method.encoding.learn(cases, known)[0], classes, mean_weight
-        )
+        cases = cases.normalised(mean_weight)
+        design = encoding.learn(cases, statistics.known(schema))[0]
+        encoder = _Encoder(selection, encoding, design, cases.classes, mean_weight)
+        statistics = statistics._replace(sample=[])
         refitter = PartitionedRefitter(
-            stream,
-            wanted,
-            method,
-            encoder,
-            statistics._replace(sample=[]),
-            (cases, shares),
-            holdout,
+            stream, wanted, Pipeline(encoding), encoder, statistics, (cases, shares), holdout
         )
+
         result = refitter.fit(parts)
-        notes = [*dropping_notes(statistics.n_dropped, statistics.missing), *schema.notes]
-        notes.append(ReadInPartitions(len(parts), stream.traffic.passes, len(cases)))
+        notes = [*account.notes, ReadInPartitions(len(parts), stream.traffic.passes, len(cases))]
         if split is not None:
             notes.append(TestShare(split.share))
-        account = ReadingNotes(statistics.n_dropped, schema.left_out, tuple(notes))
-        refitter.fitted = inspected(account, cases, schema.formula, shares).attach(result)
+        refitter.fitted = account._replace(notes=tuple(notes)).attach(result)
         return refitter, None if split is None else refitter.tested()

@@ -1,9 +1,9 @@
 """The second pass: exact totals over the rows that the model uses, and a sample of them."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,28 +12,21 @@ from logitkit.data.columns import Column, Factor, factorise
 from logitkit.data.observations import Observations, complete_rows
 from logitkit.data.outcome import add_by_class, count_events, require_few_classes
 from logitkit.dataset import Grouping
-from logitkit.dataset.partitioned import sample_by_class
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.reading import known_cases, label_uses, outcome_of, role_columns
-from logitkit.formula.design import require_finite
+from logitkit.formula.design import KnownStatistics, require_finite
 from logitkit.formula.expressions import Variable
+from logitkit.formula.functions import Standardiser, function_of
 from logitkit.formula.syntax import Call, spelled
 from logitkit.optimize.partitioned import pooled
-from logitkit.runtime.scrambling import scrambled
+from logitkit.partitions.sampling import Split, sample_by_class
 from logitkit.streaming.merged_schema import MergedSchema
 from logitkit.streaming.pieces import CLUSTER, Piece
 
 
-class Split(NamedTuple):
-    """Holds out a share of the rows, or of the clusters, whatever partitions they lie in."""
-
-    share: float
-    seed: int
-
-    def held(self, rows: Observations) -> Mask:
-        """Which of them."""
-        keys = np.asarray(rows.columns[CLUSTER]) if CLUSTER in rows.columns else rows.index()
-        return np.asarray(scrambled(keys, self.seed) < self.share * 2.0**64)
+def _units(rows: Observations) -> Any:
+    """What a split keeps whole: each row's cluster, or else its number in the table."""
+    return rows.columns[CLUSTER] if CLUSTER in rows.columns else rows.index()
 
 
 @dataclass(frozen=True)
@@ -57,7 +50,7 @@ class Selection:
         rows = complete_rows(piece, columns, present, self.refuse)
         if self.split is None:
             return rows
-        kept = np.flatnonzero(self.split.held(rows) == held)
+        kept = np.flatnonzero(self.split.held(_units(rows)) == held)
         columns = {name: column.take(kept) for name, column in rows.columns.items()}
         return replace(rows, columns=columns, rows=kept if rows.rows is None else rows.rows[kept])
 
@@ -104,19 +97,52 @@ class RowStatistics(NamedTuple):
             max(self.largest, other.largest),
         )
 
-    def sampled_rows(self) -> tuple[dict[str, Column], Floats, Callable[[int], str]]:
-        """The sample in one piece, with where each row is from."""
+    def totals_row(self) -> str | None:
+        """With trials: where a row is that has half of all trials and events, if one has."""
+        trials, events, where = self.largest
+        weights = [sums[1] for sums in self.classes.values()]
+        halves = self.n_rows >= 4 and (2 * trials, 2 * events) == (sum(weights), weights[1])
+        return where if halves else None
+
+    def sampled_rows(self) -> tuple[Observations, Floats]:
+        """The sample in one table, and how many rows each stands for.
+
+        Its factors have the levels of all the rows that are used.
+        """
         parts, shares = zip(*self.sample, strict=True)
-        starts = np.cumsum([0, *map(len, shares)])
-
-        def place(row: int) -> str:
-            part = int(starts.searchsorted(row, "right")) - 1
-            return str(parts[part].place(row - starts[part]))
-
         columns = {
             name: _stacked([part.columns[name] for part in parts]) for name in parts[0].names
         }
-        return columns, np.concatenate(shares), place
+        for name, weights in self.levels.items():
+            columns[name] = factorise(columns[name]).reordered(np.flatnonzero(weights))
+        table = _Sampled(columns, parts)
+        rows = Observations(table, columns, None, dict(self.missing), self.n_dropped)
+        return rows, np.concatenate(shares)
+
+    def known(self, schema: MergedSchema) -> KnownStatistics:
+        """What all the rows teach a design that is otherwise learned from the sample."""
+        totals = {
+            name: dict(zip(schema.factors[name][0].levels, weights.tolist(), strict=True))
+            for name, weights in self.levels.items()
+        }
+        learned = {
+            spelled(call): cast(Standardiser, function_of(call)).state_from(*moments.tolist())
+            for call, moments in self.moments.items()
+        }
+        return KnownStatistics(learned, totals)
+
+
+class _Sampled(Piece):
+    """Rows from many pieces, each of which still says where it is from."""
+
+    def __init__(self, columns: dict[str, Column], parts: Sequence[Piece]) -> None:
+        self._starts = np.cumsum([0, *(part.n_rows for part in parts)])
+        self._origins = [Piece({}, 0, part.key, part.origin, part.lines) for part in parts]
+        super().__init__(columns, int(self._starts[-1]), (0, 0), "a sample", None)
+
+    def place(self, row: int) -> str:
+        part = int(self._starts.searchsorted(row, "right")) - 1
+        return self._origins[part].place(row - self._starts[part])
 
 
 def _stacked(parts: Sequence[Any]) -> Column:
@@ -136,7 +162,7 @@ def row_statistics(
     rows, roles = selection.rows(piece), selection.roles
     if not rows.n_rows:
         return RowStatistics(0, rows.n_dropped, Counter(rows.missing), {}, {}, {}, np.zeros(3), [])
-    variable, kept = selection.schema.formula.outcome, ~holdout.held(rows)
+    variable, kept = selection.schema.formula.outcome, ~holdout.held(_units(rows))
     name = roles.get("weights") or roles.get("sampling_weights") or roles.get("trials")
     mass = np.ones(rows.n_rows) if name is None else np.asarray(rows.columns[name], np.float64)
     outcome, grouping = outcome_of(variable, rows, selection.schema.formats), np.zeros(3)
