@@ -61,6 +61,14 @@ def against_statsmodels() -> None:
         lambda: str(smf.logit(formula, small).fit(disp=0).summary()),
         lambda: str(lk.fit(formula, small).summary()),
     )
+    data = table(200, 5)
+    theirs, ours = logit(data).fit(disp=0), lk.fit("y ~ .", data)
+    compare(
+        "Marginal effects as a frame, 200 x 5",
+        "statsmodels",
+        lambda: theirs.get_margeff().summary_frame(),
+        ours.marginal_effects,
+    )
     data = table(100_000, 20)
     theirs, ours = logit(data).fit(disp=0), lk.fit("y ~ .", data)
     compare(

@@ -163,3 +163,24 @@ def test_a_sparse_lasso_gives_the_reasons_that_fit_does(C, tmp_path):
     found = lk.LogisticRegression(C=C, l1_ratio=1, tol=0).fit(X, y)
     expected = lk.fit("y ~ .", X.assign(y=y), C=C, l1_ratio=1)
     assert_frame_equal(reasons(found, X, tmp_path), reasons(expected, X, tmp_path), atol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"C": 0.1, "l1_ratio": 1}])
+def test_reasons_on_partitions_rest_on_all_the_rows(options, tmp_path, monkeypatch):
+    monkeypatch.setattr("logitkit.partitions.sampling._SAMPLE_ROWS", 400)
+    data = skewed().assign(w=np.arange(3000) % 3 + 1)
+    found, expected = (
+        reasons(lk.fit("y ~ x + z + g", rows, **options), data[:50], tmp_path)
+        for rows in (dd.from_pandas(data, npartitions=3), data)
+    )
+    assert_frame_equal(found, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"l1_ratio": 1, "C": 0.05}, {"fit_intercept": False}])
+def test_a_tiny_estimators_reasons_are_measured_from_the_mean_row(options, tmp_path):
+    data = skewed(rows=200)
+    X, weights = data[["x", "z"]], np.arange(200) % 3 + 1
+    estimator = lk.LogisticRegression(**options).fit(X, data.y, weights)
+    moves = (X - np.average(X, axis=0, weights=weights)) * estimator.coef_
+    total = reasons(estimator, X, tmp_path).filter(like="contribution").sum(axis=1)
+    assert_allclose(total, moves.sum(axis=1), atol=1e-9)

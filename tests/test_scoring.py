@@ -206,3 +206,40 @@ def test_a_gap_that_training_never_had_gets_the_average_level():
     assert_allclose(
         model.predict_linear({"g": [None, "a"]})[0], model.predict_linear(survey()).mean()
     )
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x + C(g)", {}),
+        ("y ~ x + g - 1", {"offset": "z"}),
+        ("y ~ x + g", {"missing": "impute"}),
+        ("y ~ x * g + I(z^2)", {}),
+    ],
+)
+@pytest.mark.parametrize("family", ["binary", "ordinal"])
+def test_one_record_scores_as_its_row_of_a_table_does(formula, options, family):
+    data = survey(family)
+    model = lk.fit(
+        formula, data.assign(x=data.x.mask(data.index % 10 == 9)), family=family, **options
+    )
+    for place, expected in enumerate(model.predict_proba(data[:6])):
+        row = data[place : place + 1]
+        for record in row.to_dict("records")[0], row.to_dict("list"):
+            assert_allclose(model.predict_proba(record), [expected], rtol=1e-12)
+
+
+def test_a_record_that_needs_reading_is_read():
+    model = lk.fit("y ~ x + g", data := survey("binary"))
+    record = {"x": 0.5, "g": data.g[0]}
+    assert_allclose(model.predict_proba(record | {"x": "0.5"}), model.predict_proba(record))
+    with pytest.warns(lk.MissingDataWarning):
+        assert np.isnan(model.predict_proba(record | {"x": np.nan})).all()
+    for faulty, message in [
+        (record | {"g": "other"}, "unseen level 'other'"),
+        (record | {"x": np.inf}, "x is infinite"),
+        ({"x": 0.5}, "no column 'g'"),
+        ({"x": [0.5], "g": [data.g[0]] * 2}, "do not make a table"),
+    ]:
+        with pytest.raises(lk.DataError, match=message):
+            model.predict_proba(faulty)

@@ -27,6 +27,9 @@ Syntax = Literal[
 """How a value is typed after its flag. `cli/flags.py` has a parser for each."""
 
 
+ColumnKind = Literal["weights", "numbers", "labels"]
+
+
 class Option(NamedTuple):
     """A keyword, and the flag of the same name."""
 
@@ -36,6 +39,8 @@ class Option(NamedTuple):
     syntax: Syntax
     choices: tuple[Any, ...]
     check: Callable[[str, Any], object] | None
+    column: ColumnKind | None
+    """What the column holds, if the option names one."""
 
     def require_valid(self, name: str, value: Any) -> None:
         """Refuse a value that is wrong whatever the other options are."""
@@ -53,9 +58,10 @@ def option(
     *,
     choices: Any = None,
     check: Callable[[str, Any], object] | None = None,
+    column: ColumnKind | None = None,
 ) -> Any:
     """A dataclass's field that users set. `choices` is a `Literal`."""
-    declared = Option(default, metavar, help, syntax, get_args(choices), check)
+    declared = Option(default, metavar, help, syntax, get_args(choices), check, column)
     return field(default=default, metadata={"option": declared})
 
 

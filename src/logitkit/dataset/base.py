@@ -59,8 +59,8 @@ class Dataset:
     trials: Floats | None = None
     sampled: bool = False
     """Whether the weights are sampling weights, with a mean of 1, and not counts."""
-    clusters: Integers | None = None
-    strata: Integers | None = None
+    by_keyword: Mapping[str, Any] = field(default_factory=dict)
+    """Each column that a keyword names, weights aside. Labels are numbered from 0."""
     nonparallel: Integers = field(default_factory=lambda: _NO_COLUMNS)
     """The columns that have a slope at each threshold."""
     prevalence: Floats | None = None
@@ -69,6 +69,18 @@ class Dataset:
     """A fit that is known to be close."""
     unfinished: Solution | None = None
     """A less accurate solution of this very problem."""
+
+    @property
+    def clusters(self) -> Integers | None:
+        return self.by_keyword.get("cluster")
+
+    @property
+    def strata(self) -> Integers | None:
+        return self.by_keyword.get("strata")
+
+    def clustered_by(self, clusters: Integers | None) -> "Dataset":
+        """The same rows in other clusters, or in none."""
+        return replace(self, by_keyword={**self.by_keyword, "cluster": clusters})
 
     @cached_property
     def _by_outcome(self) -> tuple[Integers, Integers, Floats]:
@@ -139,6 +151,11 @@ class Dataset:
         if self.trials is not None or self.prevalence is not None:
             weights = weighted(self.class_ratios() @ self.counts(slice(None)), self.repeats)
         return Population(self.rows.source, self.columns, self.rows.offset, weights)
+
+    def means(self) -> Floats | Callable[[], Floats]:
+        """The population's mean of each column, or a way to work that out later."""
+        rows = self.population()
+        return lambda: rows.source.moments(rows.weights)[0]
 
     def select(self, columns: Integers) -> "Dataset":
         """The same rows with fewer of the design's columns."""

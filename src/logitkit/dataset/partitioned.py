@@ -54,7 +54,7 @@ class PartitionedDataset(Dataset):
             sample.columns,
             None,
             sampled=sample.sampled,
-            clusters=sample.clusters,
+            by_keyword=sample.by_keyword,
             prevalence=sample.prevalence,
             parts=parts,
             sample=sample,
@@ -78,6 +78,11 @@ class PartitionedDataset(Dataset):
         """The sample, weighted to stand for all the rows."""
         rows = self.sample.population()
         return rows._replace(columns=self.columns, weights=weighted(self.shares, rows.weights))
+
+    def means(self) -> Floats | Callable[[], Floats]:
+        """Of all the rows; or of the sample, where classes are reweighted to a prevalence."""
+        source: Any = self.rows.source
+        return super().means() if self.prevalence is not None else np.asarray(source.means())
 
     def as_sampled(self, mean_weight: float | None = None) -> Dataset:
         counts, totals = self.rows.counts, self.rows.totals()

@@ -349,7 +349,7 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
                     "For clustered errors on Dask data, use lk.fit with a Dask frame."
                 )
             clusters = read_groups(cluster, dataset.index, self._deferred.present)
-            dataset = replace(dataset, clusters=clusters)
+            dataset = dataset.clustered_by(clusters)
         training = Training(dataset, exact.design, exact.target, exact.classes, exact.notes)
         return Summary(conclude(maximum, training, errors).complete.without_rows())
 

@@ -73,7 +73,7 @@ class DeferredResult:
         self._names, self._notes = (given.features, given.outcome, given.classes), notes
         self._penalty, self._reason, self.present = penalty, reason, given.present
         if not given.dataset.in_memory:
-            self._means = Means(problem.source.moments(None)[0])
+            self._means = Means(given.dataset.means())
         else:
             self._means = Means(_means(solution) if reason else partial(_means, solution))
         if reason is None:

@@ -15,7 +15,7 @@ from logitkit.errors import FormulaError, OptionError
 from logitkit.families import Family
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import prevalences
-from logitkit.fitting.spec import FitSpec
+from logitkit.fitting.spec import OPTIONS, FitSpec
 from logitkit.formula.design import Design, KnownStatistics, learn_design
 from logitkit.formula.imputation import learn_imputation
 from logitkit.formula.inputs import Inputs
@@ -104,8 +104,7 @@ class Encoder:
             cases.index,
             cases.trials,
             sampled=cases.sampled,
-            clusters=cases.clusters,
-            strata=cases.strata,
+            by_keyword=cases.by_keyword,
             nonparallel=np.unique(np.concatenate([np.empty(0, np.intp), *free])),
             prevalence=prevalences(spec, cases.classes, self.formula.outcome.name),
         )
@@ -116,8 +115,9 @@ class Encoder:
         require_classes(
             [label for label, n in zip(cases.classes, cases.totals(), strict=True) if n], outcome
         )
-        cases = replace(
-            cases, clusters=_renumbered(cases.clusters), strata=_renumbered(cases.strata)
+        labelled = (each for each in cases.by_keyword if OPTIONS[each].column == "labels")
+        cases = cases.with_columns(
+            **{each: _renumbered(cases.by_keyword[each]) for each in labelled}
         )
         design, source, columns = self.learn(cases)
         dataset = self.dataset(cases, design, source, Inputs(design, source, columns))
@@ -134,9 +134,7 @@ class Encoder:
         return Training(dataset, design, self.formula.outcome, classes, notes, self.spec.columns())
 
 
-def _renumbered(groups: Integers | None) -> Integers | None:
-    if groups is None:
-        return None
+def _renumbered(groups: Integers) -> Integers:
     return Factor(groups, tuple(range(groups.max() + 1))).observed().codes.astype(np.intp)
 
 

@@ -1,7 +1,7 @@
 """A table's rows as a model reads them, before any encoding is learned."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -27,14 +27,29 @@ class ModelFrame:
     index: Any
     weights: Floats | None = None
     sampled: bool = False
-    offset: Floats | None = None
+    by_keyword: Mapping[str, Any] = field(default_factory=dict)
+    """Each other column that a keyword names: its numbers, or a number for each of its labels."""
     trials: Floats | None = None
-    clusters: Integers | None = None
-    strata: Integers | None = None
     place: Callable[[int], str] = row_place
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def offset(self) -> Floats | None:
+        return self.by_keyword.get("offset")
+
+    @property
+    def clusters(self) -> Integers | None:
+        return self.by_keyword.get("cluster")
+
+    @property
+    def strata(self) -> Integers | None:
+        return self.by_keyword.get("strata")
+
+    def with_columns(self, **by_keyword: Any) -> "ModelFrame":
+        """With other values for these keywords."""
+        return replace(self, by_keyword={**self.by_keyword, **by_keyword})
 
     @property
     def groups(self) -> Integers | None:
@@ -64,10 +79,8 @@ class ModelFrame:
             labels=self.labels[rows],
             index=rows if isinstance(self.index, range) else self.index[rows],
             weights=chosen(self.weights) if weights is None else weights,
-            offset=chosen(self.offset),
+            by_keyword={keyword: values[rows] for keyword, values in self.by_keyword.items()},
             trials=chosen(self.trials),
-            clusters=chosen(self.clusters),
-            strata=chosen(self.strata),
             place=lambda row: self.place(int(rows[row])),
         )
 

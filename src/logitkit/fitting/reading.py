@@ -38,7 +38,7 @@ from logitkit.families.base import weighted
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import allows_trials, require_family, settle_weights
-from logitkit.fitting.spec import FitSpec
+from logitkit.fitting.spec import OPTIONS, FitSpec
 from logitkit.formula.design import require_finite
 from logitkit.formula.expressions import Variable
 from logitkit.formula.screening import reason_to_leave_out
@@ -229,9 +229,9 @@ def role_columns(table: Table, named: Mapping[str, str]) -> tuple[dict[str, Colu
     columns: dict[str, Column] = {}
     present = None
     for role, name in named.items():
-        grouping = role in ("cluster", "strata")
-        columns[name] = table.column(name, as_labels=True) if grouping else table.numbers(name)
-        if not grouping and role != "offset":
+        holds = OPTIONS[role].column
+        columns[name] = table.column(name, True) if holds == "labels" else table.numbers(name)
+        if holds == "weights":
             present = rows_with_weight(table.numbers(name), f"Column {name!r}", table.place)
     return columns, present
 
@@ -272,10 +272,12 @@ def cases_of(
         rows.index(),
         weights,
         "sampling_weights" in named,
-        _numbers(rows, named.get("offset")),
+        {
+            role: _groups(rows, column) if holds == "labels" else _numbers(rows, column)
+            for role, column in named.items()
+            if (holds := OPTIONS[role].column) != "weights"
+        },
         trials,
-        _groups(rows, named.get("cluster")),
-        _groups(rows, named.get("strata")),
         rows.place,
     )
 
@@ -302,8 +304,8 @@ def known_cases(
     return cases_of(rows, value, outcome.name, classes, named, inputs)
 
 
-def _groups(rows: Observations, name: str | None) -> Integers | None:
-    return factorise(rows.columns[name]).observed().codes.astype(np.intp) if name else None
+def _groups(rows: Observations, name: str) -> Integers:
+    return factorise(rows.columns[name]).observed().codes.astype(np.intp)
 
 
 def label_uses(formula: Formula) -> dict[str, bool]:

@@ -219,4 +219,4 @@ def _sets_apart(cases: ModelFrame, rows: Integers) -> ModelFrame:
     if cases.strata is None:
         return cases
     copy = np.arange(len(rows)) - rows.searchsorted(rows)
-    return replace(cases, strata=cases.strata * (copy.max() + 1) + copy)
+    return cases.with_columns(strata=cases.strata * (copy.max() + 1) + copy)

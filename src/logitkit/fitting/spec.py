@@ -13,6 +13,7 @@ from typing import Any, Literal, NoReturn, cast
 from logitkit.errors import OptionError
 from logitkit.files.options import ReadOptions
 from logitkit.options import (
+    ColumnKind,
     bytes_of,
     changed_options,
     declared_options,
@@ -32,8 +33,8 @@ Scale = Literal["auto", "standard", "minmax", None]
 Rule = Literal["best", "1se"]
 
 
-def _column(help: str) -> Any:
-    return option(None, "COLUMN", help, check=require_column_name)
+def _column(holds: ColumnKind, help: str) -> Any:
+    return option(None, "COLUMN", help, check=require_column_name, column=holds)
 
 
 def _require_strength(name: str, value: Any) -> None:
@@ -87,12 +88,12 @@ class FitSpec:
     missing: str = option("drop", "NAME", "What to do with incomplete rows.", choices=Missing)
     method: str = option("auto", "NAME", "With ml, separated data are refused.", choices=Method)
 
-    weights: str | None = _column("How many times each row counts.")
-    sampling_weights: str | None = _column("Survey weights.")
-    offset: str | None = _column("Added to the linear predictor.")
-    trials: str | None = _column("Trials, if the outcome counts events.")
-    strata: str | None = _column("Matched sets.")
-    cluster: str | None = _column("Groups of related rows.")
+    weights: str | None = _column("weights", "How many times each row counts.")
+    sampling_weights: str | None = _column("weights", "Survey weights.")
+    offset: str | None = _column("numbers", "Added to the linear predictor.")
+    trials: str | None = _column("weights", "Trials, if the outcome counts events.")
+    strata: str | None = _column("labels", "Matched sets.")
+    cluster: str | None = _column("labels", "Groups of related rows.")
     se: str | None = option(None, "NAME", "The kind of standard errors.", choices=Errors)
     prevalence: float | Mapping[Any, float] | None = option(
         None, "SHARE", "The true event rate, or CLASS=SHARE.", "number, or by name"
@@ -186,7 +187,7 @@ class FitSpec:
 
     def columns(self) -> dict[str, str]:
         """The column that each keyword names."""
-        roles = (n for n, each in OPTIONS.items() if each.metavar == "COLUMN")
+        roles = (n for n, each in OPTIONS.items() if each.column)
         return {role: name for role in roles if (name := getattr(self, role))}
 
     @property

@@ -63,7 +63,6 @@ def bare_result(
 
 def _on_rows(summary: SolutionSummary, training: Training, penalty: ElasticNet | None) -> FitResult:
     dataset, design, outcome, classes, notes, roles, _ = training
-    rows = dataset.population()
     return bare_result(
         summary,
         design,
@@ -72,7 +71,7 @@ def _on_rows(summary: SolutionSummary, training: Training, penalty: ElasticNet |
         penalty,
         notes=notes,
         roles=roles,
-        means=Means(lambda: rows.source.moments(rows.weights)[0]),
+        means=Means(dataset.means()),
         dataset=dataset,
         sampled=dataset.sampled,
         grouping=dataset.grouping(),
@@ -159,7 +158,7 @@ def conclude_at_limit(
     result, change = _on_rows(maximum.summary, training, None), maximum.change()
     dataset = training.dataset
     if not needs_errors:
-        dataset, se = replace(dataset, clusters=None), None
+        dataset, se = dataset.clustered_by(None), None
     columns = result.estimates.value_columns
     with numerics():
         ranges = dataset.population().source.ranges()[columns[columns >= 0]]

@@ -33,7 +33,6 @@ from logitkit.model_file.plain_data import loaded_matrix, unpacked
 from logitkit.model_file.saving import FORMAT, FORMAT_VERSION, checksum
 from logitkit.notes import SavedAlert, SavedNote
 from logitkit.optimize import Coefficients, Predictor
-from logitkit.penalties.elastic_net import ElasticNet
 from logitkit.prediction import Means
 
 MOST_BYTES = 2 * 10**9
@@ -242,7 +241,9 @@ def _fitted(model: schema.Model) -> FitResult:
         k: tuple(v) if isinstance(v, list) else v
         for k, v in msgspec.structs.asdict(model.fit).items()
     }
-    fit["penalty"] = model.fit.penalty and ElasticNet(*msgspec.structs.astuple(model.fit.penalty))
+    for kind, section in schema.SAVED_PENALTIES.items():
+        if type(model.fit.penalty) is section:
+            fit["penalty"] = kind(**msgspec.structs.asdict(fit["penalty"]))
     fit["grouping"] = model.fit.grouping and Grouping(*model.fit.grouping)
     if model.fit.null_direction is not None:
         fit["null_direction"] = np.array(model.fit.null_direction).reshape(1 + width)

@@ -75,9 +75,10 @@ def _design(design: Design) -> schema.Design:
 
 
 def _fit(result: FitResult) -> schema.Fit:
+    penalty = result.penalty
     plain = (note for note in result.notes if not isinstance(note, Alert))
     made: dict[str, Any] = {
-        "penalty": result.penalty and schema.ElasticNet(**result.penalty._asdict()),
+        "penalty": penalty and schema.SAVED_PENALTIES[type(penalty)](**penalty._asdict()),
         "warnings": sentences(result.notes, alerts=True),
         "notes": [(note.kind, sentence(note)) for note in plain],
     }

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from logitkit.formula.codings import AnyCoding, Label
 from logitkit.inference.covariance import AnyCovariance
+from logitkit.penalties import elastic_net
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Column = Annotated[int, Meta(ge=-1, le=2**31)]
@@ -84,6 +85,8 @@ class ElasticNet(Section, tag="elastic_net"):
 
 
 Penalty = ElasticNet
+SAVED_PENALTIES: dict[type, type] = {elastic_net.ElasticNet: ElasticNet}
+"""The section for each kind of penalty, which has the same fields."""
 
 
 class Estimates(Section):

@@ -107,6 +107,10 @@ class Partitioned(RemoteSource):
         _, mean, variance = self._own(self.known["moments"])
         return mean, np.sqrt(variance)
 
+    def means(self) -> Floats:
+        """Each column's. They take a pass only if the solver has not found them along the way."""
+        return self._own(self.known["means"]) if "means" in self.known else self.moments(None)[0]
+
     def ranges(self) -> Floats:
         if "extremes" not in self.known:
             self.known["extremes"] = self.parts.map_reduce(
@@ -163,6 +167,8 @@ class _Sums(NamedTuple):
     hessian: Floats
     reach: Floats
     """Each working column's largest size."""
+    totals: Floats
+    """And its weighted sum. Only the first pass works these two out."""
 
 
 def _add(left: _Sums, right: _Sums) -> _Sums:
@@ -171,6 +177,7 @@ def _add(left: _Sums, right: _Sums) -> _Sums:
         left.gradient + right.gradient,
         left.hessian + right.hessian,
         np.maximum(left.reach, right.reach),
+        left.totals + right.totals,
     )
 
 
@@ -218,15 +225,23 @@ class _PartitionedObjective(Objective):
 
         def sums(block: Rows) -> _Sums:
             terms, matrix = self.terms(block, theta), block.matrix
-            reach = np.zeros(1) if known is not None else matrix.reach()
+            reach = totals = np.zeros(1)
+            if known is None:
+                mass = np.ones(matrix.n_rows) if block.weights is None else block.weights
+                reach, totals = matrix.reach(), matrix.transpose_dot(mass[None])[0]
             return _Sums(
                 terms.loss,
                 self._gradient(block, terms),
                 assemble(matrix, terms.curvature(), np.float64),
                 reach,
+                totals,
             )
 
         found = self.map_reduce(sums, _add, self._hessian_rows())
+        (centre, scale, intercept), kept, mixing = self._coordinates
+        if known is None and kept is None and mixing is None and self._source.columns is None:
+            shifts = found.totals[int(intercept) :] / self._source.totals.sum()
+            self._source.known["means"] = centre + scale * shifts
         self._last = theta.copy(), found if known is None else found._replace(reach=known)
         return self._last[1]
 

@@ -59,7 +59,7 @@ class Selection:
         roles = {role: name for role, name in self.roles.items() if role != "cluster"}
         cases = known_cases(rows, self.schema.formula.outcome, classes, roles, self.inputs)
         cases, keys = cases.normalised(mean_weight), rows.columns.get(CLUSTER)
-        return replace(cases, clusters=None if keys is None else np.asarray(keys, np.int64))
+        return cases if keys is None else cases.with_columns(cluster=np.asarray(keys, np.int64))
 
 
 class RowStatistics(NamedTuple):
