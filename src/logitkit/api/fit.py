@@ -144,8 +144,8 @@ def fit(
         from logitkit.streaming.fitting import fit_streamed
 
         refitter, test = fit_streamed(formula, stream, spec)
-    _warn(refitter.fitted.notes)
-    return Model(refitter.fitted, refitter, test, _call(arguments))
+    _warn(refitter.result.notes)
+    return Model(refitter.result, refitter, test, _call(arguments))
 
 
 def open_stream(data: Any, spec: FitSpec) -> "Stream | None":

@@ -60,6 +60,6 @@ def evaluate(estimator: Predicts, X: Any, y: Any, sample_weight: Any) -> Evaluat
     present = rows_with_weight(weights, "sample_weight")
     rows = np.arange(n_rows) if present is None else np.flatnonzero(present)
     labels, sampled = places[observed.codes[rows]], has_fractions(weights)
-    cases = ModelFrame({}, labels, classes, rows, weights[rows], sampled).normalised()
-    predictions = cases.beside(probabilities[rows], None, None, rows)
+    frame = ModelFrame({}, labels, classes, rows, weights[rows], sampled).normalised()
+    predictions = frame.beside(probabilities[rows], None, None, rows)
     return judge(fitted, predictions, "test", f"Performance on {len(rows):,} rows", [])

@@ -12,7 +12,7 @@ from logitkit.errors import DataError, listing
 from logitkit.evaluation import Predictions, measure
 from logitkit.evaluation.pooling import Pooled
 from logitkit.fitting.model_frame import ModelFrame
-from logitkit.fitting.reading import known_cases, role_columns
+from logitkit.fitting.reading import known_frame, role_columns
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
 from logitkit.matrices import Stored
@@ -48,32 +48,32 @@ def read_known(result: FitResult, table: Table) -> tuple[ModelFrame, list[Note]]
     rows = complete_rows(table, inputs | columns, present, optional=optional)
     if not rows.n_rows:
         raise DataError(f"No rows can be evaluated: each lacks one of {listing(rows.missing)}.")
-    cases = known_cases(rows, result.target, classes, named, list(result.scorer.design.sources()))
+    frame = known_frame(rows, result.target, classes, named, list(result.scorer.design.sources()))
     notes = list[Note]([RowsNotEvaluated(rows.n_dropped)] if rows.n_dropped else [])
     notes += [ColumnAbsent(name, role) for role, name in result.roles.items() if role not in named]
-    return cases.normalised(), notes
+    return frame.normalised(), notes
 
 
 def predict_known(
     result: FitResult,
-    cases: ModelFrame,
+    frame: ModelFrame,
     unseen: str = "average",
     ratios: Floats | None = None,
     numbers: Integers | None = None,
 ) -> tuple[Predictions, int]:
     """Predictions beside the true classes, and how many rows have an unseen level."""
-    faults = Faults(len(cases), cases.place, strict=True)
+    faults = Faults(len(frame), frame.place, strict=True)
     encoded = replace(result.scorer, offset=None).encode_columns(
-        dict(cases.columns), faults, unseen
+        dict(frame.columns), faults, unseen
     )
-    rows = encoded.population._replace(offset=cases.offset)
-    scored = predict_encoded(result, cases, rows, ratios, numbers, encoded.scorer)
+    rows = encoded.population._replace(offset=frame.offset)
+    scored = predict_encoded(result, frame, rows, ratios, numbers, encoded.scorer)
     return scored, encoded.n_unseen
 
 
 def predict_encoded(
     result: FitResult,
-    cases: ModelFrame,
+    frame: ModelFrame,
     rows: Population,
     ratios: Floats | None,
     numbers: Integers | None = None,
@@ -81,17 +81,17 @@ def predict_encoded(
 ) -> Predictions:
     """The same for rows that are already encoded, by the model's own `scorer` or a wider one."""
     predictor = (scorer or result.scorer).predictor
-    numbers = np.arange(len(cases)) if numbers is None else numbers
-    if cases.strata is not None:
+    numbers = np.arange(len(frame)) if numbers is None else numbers
+    if frame.strata is not None:
         eta = predictor.linear(rows.source, rows.offset)[:, 0]
-        return _within_sets(cases.beside(np.column_stack([eta, eta]), None, None, numbers))
+        return _within_sets(frame.beside(np.column_stack([eta, eta]), None, None, numbers))
     probabilities = predictor.probabilities(rows.source, rows.offset)
-    if result.classes != cases.classes:
+    if result.classes != frame.classes:
         # A class that a fold lacked gets half an observation's probability.
-        wider = np.full((len(cases), len(cases.classes)), 0.5 / result.weight)
-        wider[:, [cases.classes.index(label) for label in result.classes]] = probabilities
+        wider = np.full((len(frame), len(frame.classes)), 0.5 / result.weight)
+        wider[:, [frame.classes.index(label) for label in result.classes]] = probabilities
         probabilities = wider / wider.sum(1, keepdims=True)
-    return cases.beside(probabilities, result.threshold, ratios, numbers)
+    return frame.beside(probabilities, result.threshold, ratios, numbers)
 
 
 def _within_sets(scores: Predictions) -> Predictions:

@@ -1,4 +1,4 @@
-"""From cases to a problem for the solvers: all that is learned from the rows before the fit."""
+"""From a model frame to a dataset: all that is learned from the rows before the fit."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -56,23 +56,23 @@ class Encoder:
         return self.formula.intercept or self.family.ordered or self.spec.strata is not None
 
     def learn(
-        self, cases: ModelFrame, known: KnownStatistics | None = None
+        self, frame: ModelFrame, known: KnownStatistics | None = None
     ) -> tuple[Design, Source, Mapping[str, Column]]:
         """The imputation and the design, with the rows' matrix and their filled columns."""
-        terms, spec, columns, imputation = self.formula.terms, self.spec, cases.columns, None
+        terms, spec, columns, imputation = self.formula.terms, self.spec, frame.columns, None
         if not terms and not self.intercept:
             raise FormulaError("The formula has neither terms nor an intercept.")
         if spec.prevalence is not None and not self.intercept:
             raise OptionError("prevalence corrects the intercept, and the formula has none.")
-        mass = cases.weights if cases.trials is None else cases.trials
+        mass = frame.weights if frame.trials is None else frame.trials
         if spec.missing == "impute":
             imputation = learn_imputation(terms, columns, mass)
             columns, terms = imputation.apply(columns), (*terms, *imputation.terms())
         design, source = learn_design(
             terms,
             columns,
-            len(cases),
-            cases.place,
+            len(frame),
+            frame.place,
             intercept=self.intercept,
             reference=spec.reference,
             weights=mass,
@@ -81,19 +81,19 @@ class Encoder:
         return replace(design, imputation=imputation).with_formats(self.formats), source, columns
 
     def dataset(
-        self, cases: ModelFrame, design: Design, source: Source, columns: Mapping[str, Column]
+        self, frame: ModelFrame, design: Design, source: Source, columns: Mapping[str, Column]
     ) -> Dataset:
-        """Encoded cases, as inference takes them."""
-        spec, count = self.spec, len(cases.classes)
+        """The rows as the solvers and inference take them, given their matrix."""
+        spec, count = self.spec, len(frame.classes)
         problem = Problem(
             source,
-            cases.labels,
-            np.bincount(cases.labels, minlength=count)
-            if cases.trials is None
+            frame.labels,
+            np.bincount(frame.labels, minlength=count)
+            if frame.trials is None
             else np.zeros(2, np.intp),
             self.family.likelihood(count, spec.link),
-            cases.weights,
-            cases.offset,
+            frame.weights,
+            frame.offset,
             self.intercept,
             penalty=Penalty(bounds=read_bounds(spec.bounds, source.n_columns, design.find)),
         )
@@ -101,28 +101,28 @@ class Encoder:
         return Dataset(
             problem,
             columns,
-            cases.index,
-            cases.trials,
-            sampled=cases.sampled,
-            by_keyword=cases.by_keyword,
+            frame.index,
+            frame.trials,
+            sampled=frame.sampled,
+            by_keyword=frame.by_keyword,
             nonparallel=np.unique(np.concatenate([np.empty(0, np.intp), *free])),
-            prevalence=prevalences(spec, cases.classes, self.formula.outcome.name),
+            prevalence=prevalences(spec, frame.classes, self.formula.outcome.name),
         )
 
-    def encode(self, cases: ModelFrame) -> Training:
+    def encode(self, frame: ModelFrame) -> Training:
         """Learn everything from these rows alone."""
-        cases, outcome = cases.observed().normalised(), self.formula.outcome.name
+        frame, outcome = frame.observed().normalised(), self.formula.outcome.name
         require_classes(
-            [label for label, n in zip(cases.classes, cases.totals(), strict=True) if n], outcome
+            [label for label, n in zip(frame.classes, frame.totals(), strict=True) if n], outcome
         )
-        labelled = (each for each in cases.by_keyword if OPTIONS[each].column == "labels")
-        cases = cases.with_columns(
-            **{each: _renumbered(cases.by_keyword[each]) for each in labelled}
+        labelled = (each for each in frame.by_keyword if OPTIONS[each].column == "labels")
+        frame = frame.with_columns(
+            **{each: _renumbered(frame.by_keyword[each]) for each in labelled}
         )
-        design, source, columns = self.learn(cases)
-        dataset = self.dataset(cases, design, source, Inputs(design, source, columns))
-        training = self.training(dataset, design, cases.classes)
-        given = cases.columns.items() if design.imputation else ()
+        design, source, columns = self.learn(frame)
+        dataset = self.dataset(frame, design, source, Inputs(design, source, columns))
+        training = self.training(dataset, design, frame.classes)
+        given = frame.columns.items() if design.imputation else ()
         gaps = tuple((name, n) for name, column in given if (n := int(missing_in(column).sum())))
         if not gaps:
             return training

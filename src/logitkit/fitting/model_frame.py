@@ -111,7 +111,7 @@ class ModelFrame:
         return replace(self.take(rows), labels=by_outcome[1, rows], trials=trials[rows]), rows
 
     def folds(self, count: int, seed: int) -> Iterator[tuple["ModelFrame", "ModelFrame", Integers]]:
-        """Each fold's training cases, its held-out ones, and the rows of those."""
+        """Each fold's training rows, its held-out ones, and the numbers of those."""
         labels, repeats = self._units()
         return (
             (self._side(train, train_counts)[0], *self._side(test, test_counts))
@@ -121,7 +121,7 @@ class ModelFrame:
         )
 
     def split(self, test_size: float, seed: int) -> tuple["ModelFrame", "ModelFrame"]:
-        """Training and test cases."""
+        """The training rows, and the test rows."""
         labels, repeats = self._units()
         fold = split_off(len(labels), test_size, seed, self.groups, repeats)
         test = self._side(fold.test, fold.test_weights)[0]

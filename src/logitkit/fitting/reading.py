@@ -1,4 +1,4 @@
-"""From a formula and a table to cases, with an account of what was left out."""
+"""From a formula and a table to a model frame, with an account of what was left out."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -73,10 +73,10 @@ class ReadingNotes(NamedTuple):
         return replace(result, notes=ordered, n_dropped=self.n_dropped, left_out=self.left_out)
 
 
-class Read(NamedTuple):
+class Ingested(NamedTuple):
     """The rows as a model reads them, the way to encode them, and what became of the table."""
 
-    cases: ModelFrame
+    frame: ModelFrame
     encoding: Encoder
     account: ReadingNotes
 
@@ -122,7 +122,7 @@ class UsedRows(NamedTuple):
     """How many rows each stands for, in a sample."""
 
 
-def read_cases(formula: str | Target, table: Table, spec: FitSpec) -> Read:
+def read_frame(formula: str | Target, table: Table, spec: FitSpec) -> Ingested:
     """From a table in memory: read the columns that the formula uses, and choose their rows."""
     if not table.n_rows:
         raise DataError("The data has no rows.")
@@ -146,7 +146,7 @@ def read_cases(formula: str | Target, table: Table, spec: FitSpec) -> Read:
     return read
 
 
-def ingest(used: UsedRows, spec: FitSpec) -> Read:
+def ingest(used: UsedRows, spec: FitSpec) -> Ingested:
     """Check the outcome, settle its classes and the family, and note what deserves a look.
 
     It is the same for rows in memory and in partitions.
@@ -155,11 +155,11 @@ def ingest(used: UsedRows, spec: FitSpec) -> Read:
     outcome, name = outcome_of(formula.outcome, rows, formats), formula.outcome.name
     _refuse_foreign_rows(outcome, name, used, spec)
     outcome, classes, family = _classes_of(outcome, name, spec)
-    cases = cases_of(rows, outcome, name, classes, roles, formula.inputs)
+    frame = frame_of(rows, outcome, name, classes, roles, formula.inputs)
     dropped = [RowsDropped(rows.n_dropped, tuple(rows.missing.items()))] if rows.n_dropped else []
-    notes = (*dropped, *notes, *_suspicions(cases, formula, shares))
+    notes = (*dropped, *notes, *_suspicions(frame, formula, shares))
     account = ReadingNotes(rows.n_dropped, left_out, notes)
-    return Read(cases, Encoder(formula, family, spec, formats), account)
+    return Ingested(frame, Encoder(formula, family, spec, formats), account)
 
 
 def refuse_counts(
@@ -207,10 +207,10 @@ def _classes_of(
     return outcome, classes, family
 
 
-def _suspicions(cases: ModelFrame, formula: Formula, shares: Floats | None) -> Iterator[Note]:
+def _suspicions(frame: ModelFrame, formula: Formula, shares: Floats | None) -> Iterator[Note]:
     """Codes for missing, far values and leaks."""
     as_labels = label_uses(formula)
-    for name, column in cases.columns.items():
+    for name, column in frame.columns.items():
         if isinstance(column, Factor) or as_labels[name] or column.dtype == bool:
             continue
         if codes := missing_codes(column, ends := extremes(column)):
@@ -218,10 +218,10 @@ def _suspicions(cases: ModelFrame, formula: Formula, shares: Floats | None) -> I
             yield MissingCode(name, tuple(codes), share)
         elif has_far_value(column, ends):
             yield ExtremeValue(name)
-    dotted = [name for name in formula.dotted if name in cases.columns]
-    if dotted and cases.trials is None and len(dotted) <= _MOST_SCREENED:
-        gives_away = LeakTest(cases.labels, shares)
-        yield from (Leak(n, formula.outcome.name) for n in dotted if gives_away(cases.columns[n]))
+    dotted = [name for name in formula.dotted if name in frame.columns]
+    if dotted and frame.trials is None and len(dotted) <= _MOST_SCREENED:
+        gives_away = LeakTest(frame.labels, shares)
+        yield from (Leak(n, formula.outcome.name) for n in dotted if gives_away(frame.columns[n]))
 
 
 def role_columns(table: Table, named: Mapping[str, str]) -> tuple[dict[str, Column], Mask | None]:
@@ -250,7 +250,7 @@ def outcome_of(
     return value
 
 
-def cases_of(
+def frame_of(
     rows: Observations,
     outcome: Column,
     name: str,
@@ -282,7 +282,7 @@ def cases_of(
     )
 
 
-def known_cases(
+def known_frame(
     rows: Observations,
     outcome: Variable,
     classes: tuple[object, ...],
@@ -301,7 +301,7 @@ def known_cases(
                 f"{rows.place(int((seen.codes == stray).argmax()))}, which is not one of the "
                 f"model's classes: {listing(classes)}."
             )
-    return cases_of(rows, value, outcome.name, classes, named, inputs)
+    return frame_of(rows, value, outcome.name, classes, named, inputs)
 
 
 def _groups(rows: Observations, name: str) -> Integers:

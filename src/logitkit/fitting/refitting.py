@@ -1,4 +1,4 @@
-"""The whole procedure, from cases to a fitted model, so that resampling can repeat it."""
+"""The whole procedure, from a model frame to a result, so that resampling can repeat it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -56,12 +56,12 @@ class Pipeline:
         """The same steps under other options."""
         return Pipeline(replace(self.encoding, spec=replace(self.spec, **changes)))
 
-    def fit(self, cases: ModelFrame) -> FitResult:
-        """Everything is learned from these cases."""
-        return self.fit_encoded(self.encoding.encode(cases), cases)
+    def fit(self, frame: ModelFrame) -> FitResult:
+        """Everything is learned from these rows."""
+        return self.fit_encoded(self.encoding.encode(frame), frame)
 
-    def fit_encoded(self, training: Training, cases: ModelFrame) -> FitResult:
-        """`cases` serve to choose a threshold."""
+    def fit_encoded(self, training: Training, frame: ModelFrame) -> FitResult:
+        """`frame` serves to choose a threshold."""
         result, spec = estimate(self.spec, training), self.spec
         if spec.threshold is None:
             return result
@@ -70,7 +70,7 @@ class Pipeline:
         value = (rule := ThresholdRule.read(spec.threshold)).value
         if rule.kind != "fixed":
             inner = self.with_options(threshold=None)
-            value = rule.choose(inner.held_out(cases, spec.folds, spec.seed)[0])
+            value = rule.choose(inner.held_out(frame, spec.folds, spec.seed)[0])
         return replace(result, threshold=value).with_notes(Threshold(value, *rule))
 
     @property
@@ -83,40 +83,40 @@ class Pipeline:
         shares = prevalences(self.spec, classes, self.encoding.formula.outcome.name)
         return None if shares is None else shares * totals.sum() / totals
 
-    def refit(self, cases: ModelFrame) -> FitResult:
-        """For prediction alone. A reference level that these cases lack is not insisted on."""
-        reference = _present(self.spec.reference or {}, cases)
+    def refit(self, frame: ModelFrame) -> FitResult:
+        """For prediction alone. A reference level that these rows lack is not insisted on."""
+        reference = _present(self.spec.reference or {}, frame)
         with quietly():
-            return self.with_options(reference=reference, needs_errors=False).fit(cases)
+            return self.with_options(reference=reference, needs_errors=False).fit(frame)
 
     @serial_blas()
     def held_out(
-        self, cases: ModelFrame, count: int, seed: int
+        self, frame: ModelFrame, count: int, seed: int
     ) -> tuple[Predictions, int, list[Note]]:
         """Out-of-fold predictions, or one fold's if there are many rows; unseen rows; notes."""
-        folds = cases.folds(count, seed)
-        parts, n_unseen, lacking, ratios = [], 0, set(), self.ratios(cases.classes, cases.totals())
+        folds = frame.folds(count, seed)
+        parts, n_unseen, lacking, ratios = [], 0, set(), self.ratios(frame.classes, frame.totals())
         with Progress("Validating") as progress:
-            progress.total = count = 1 if len(cases) > HOLDOUT_ROWS else count
+            progress.total = count = 1 if len(frame) > HOLDOUT_ROWS else count
             for train, test, rows in islice(folds, count):
                 try:
-                    fitted = self.refit(train)
-                    predictions, unseen = predict_known(fitted, test, "average", ratios, rows)
+                    result = self.refit(train)
+                    predictions, unseen = predict_known(result, test, "average", ratios, rows)
                 except LogitkitError as error:
                     raise DataError(f"One fold of the cross-validation failed: {error}") from None
                 parts.append(predictions)
                 n_unseen += unseen
-                lacking |= set(cases.classes) - set(fitted.classes)
+                lacking |= set(frame.classes) - set(result.classes)
                 progress.advance()
         notes: list[Note] = [ClassesAbsent(tuple(sorted(lacking, key=str)))] if lacking else []
         return Predictions.joined(parts), n_unseen, notes
 
 
-def _present(reference: Mapping[str, Any], cases: ModelFrame) -> dict[str, Any]:
+def _present(reference: Mapping[str, Any], frame: ModelFrame) -> dict[str, Any]:
     def seen(name: str, level: Any) -> bool:
-        if name not in cases.columns:
+        if name not in frame.columns:
             return True
-        return find_levels([level], factorise(cases.columns[name]).observed().levels) != [-1]
+        return find_levels([level], factorise(frame.columns[name]).observed().levels) != [-1]
 
     return {name: level for name, level in reference.items() if seen(name, level)}
 
@@ -125,11 +125,11 @@ class Refittable(Protocol):
     """What lets a model go back to its training rows. `Refitter` says what each member does."""
 
     @property
-    def fitted(self) -> FitResult: ...
+    def result(self) -> FitResult: ...
     @property
-    def method(self) -> Pipeline: ...
+    def pipeline(self) -> Pipeline: ...
     @property
-    def cases(self) -> ModelFrame: ...
+    def frame(self) -> ModelFrame: ...
     @property
     def training(self) -> Evaluation: ...
     def cross_validated(self, folds: int, seed: int) -> Evaluation: ...
@@ -138,46 +138,46 @@ class Refittable(Protocol):
 
 @dataclass(frozen=True)
 class Refitter:
-    """A fitted model with the cases and the method behind it."""
+    """A fitted model with the rows and the pipeline behind it."""
 
-    fitted: FitResult
-    method: Pipeline
-    cases: ModelFrame
+    result: FitResult
+    pipeline: Pipeline
+    frame: ModelFrame
 
     @property
     def _ratios(self) -> Floats | None:
-        return self.method.ratios(self.cases.classes, self.cases.totals())
+        return self.pipeline.ratios(self.frame.classes, self.frame.totals())
 
     @cached_property
     def training(self) -> Evaluation:
         """On the rows that it was fitted to."""
-        fitted, ratios = self.fitted, self._ratios
-        predictions = predict_encoded(fitted, self.cases, fitted.rows().population(), ratios)
+        result, ratios = self.result, self._ratios
+        predictions = predict_encoded(result, self.frame, result.rows().population(), ratios)
         return judge(
-            fitted, predictions, "training", "Performance on the training rows", self.method.notes
+            result, predictions, "training", "Performance on the training rows", self.pipeline.notes
         )
 
     def tested(self, test: ModelFrame) -> Evaluation:
         """On rows that were split off before the fit."""
-        predictions, n_unseen = predict_known(self.fitted, test, ratios=self._ratios)
+        predictions, n_unseen = predict_known(self.result, test, ratios=self._ratios)
         title = f"Performance on {test.size:,} test rows, which the model has not seen"
         return replace(
-            judge(self.fitted, predictions, "test", title, self.method.notes, n_unseen),
+            judge(self.result, predictions, "test", title, self.pipeline.notes, n_unseen),
             training=self.training,
         )
 
     def cross_validated(self, folds: int, seed: int) -> Evaluation:
-        """Each fold repeats the whole method."""
-        predictions, n_unseen, notes = self.method.held_out(self.cases, folds, seed)
+        """Each fold repeats the whole pipeline."""
+        predictions, n_unseen, notes = self.pipeline.held_out(self.frame, folds, seed)
         for note in notes:
             warn(sentence(note), FoldWarning, stacklevel=3)
         kind, title = "cross-validated", f"Performance, by {folds}-fold cross-validation"
-        if len(self.cases) > HOLDOUT_ROWS:
+        if len(self.frame) > HOLDOUT_ROWS:
             kind, title = "holdout", f"Performance, by refitting without 1 row in {folds}"
-        if self.cases.groups is not None:
-            title += f", with {'sets' if self.cases.clusters is None else 'clusters'} kept whole"
+        if self.frame.groups is not None:
+            title += f", with {'sets' if self.frame.clusters is None else 'clusters'} kept whole"
         evaluation = judge(
-            self.fitted, predictions, kind, title, [*notes, *self.method.notes], n_unseen
+            self.result, predictions, kind, title, [*notes, *self.pipeline.notes], n_unseen
         )
         return replace(evaluation, training=self.training)
 
@@ -186,19 +186,19 @@ class Refitter:
         require_seed("seed", seed)
         if not isinstance(samples, Integral) or samples < 1:
             raise OptionError(f"samples must be a whole number from 1, not {samples!r}.")
-        cases, method, generator = self.cases, self.method, np.random.default_rng(seed)
-        gaps, failure, ratios = [], None, method.ratios(cases.classes, cases.totals())
+        frame, pipeline, generator = self.frame, self.pipeline, np.random.default_rng(seed)
+        gaps, failure, ratios = [], None, pipeline.ratios(frame.classes, frame.totals())
         with Progress("Bootstrapping") as progress:
             progress.total = samples
             for _ in range(samples):
-                rows, counts = resample(len(cases), generator, cases.groups, cases.repeats)
-                drawn = _sets_apart(cases.take(rows, counts), rows)
+                rows, counts = resample(len(frame), generator, frame.groups, frame.repeats)
+                drawn = _sets_apart(frame.take(rows, counts), rows)
                 try:
-                    refit = method.refit(drawn)
+                    refit = pipeline.refit(drawn)
                     sides = (
-                        predict_known(refit, side, ratios=ratios)[0] for side in (drawn, cases)
+                        predict_known(refit, side, ratios=ratios)[0] for side in (drawn, frame)
                     )
-                    inside, outside = (judge(self.fitted, side, "", "", []) for side in sides)
+                    inside, outside = (judge(self.result, side, "", "", []) for side in sides)
                     gaps.append([inside[name] - outside[name] for name in _CORRECTED])
                 except LogitkitError as error:
                     failure = error
@@ -214,9 +214,9 @@ class Refitter:
         }
 
 
-def _sets_apart(cases: ModelFrame, rows: Integers) -> ModelFrame:
+def _sets_apart(frame: ModelFrame, rows: Integers) -> ModelFrame:
     """A matched set that is drawn twice makes two sets."""
-    if cases.strata is None:
-        return cases
+    if frame.strata is None:
+        return frame
     copy = np.arange(len(rows)) - rows.searchsorted(rows)
-    return cases.with_columns(strata=cases.strata * (copy.max() + 1) + copy)
+    return frame.with_columns(strata=frame.strata * (copy.max() + 1) + copy)

@@ -63,9 +63,9 @@ class EvaluationMethods:
         """
         if data is None:
             return self._with_rows().training
-        cases, notes = read_known(self._fitted, open_table(data, ReadOptions.among(locals())))
-        predictions, n_unseen = predict_known(self._fitted, cases, unseen)
-        title = f"Performance on {len(cases):,} rows"
+        frame, notes = read_known(self._fitted, open_table(data, ReadOptions.among(locals())))
+        predictions, n_unseen = predict_known(self._fitted, frame, unseen)
+        title = f"Performance on {len(frame):,} rows"
         return judge(
             self._fitted, predictions, "test", title, notes, n_unseen * (unseen == "average")
         )
@@ -87,7 +87,7 @@ class EvaluationMethods:
             >>> print(model.cross_validate(folds=10))
         """
         refitter = self._with_rows()
-        spec = refitter.method.spec
+        spec = refitter.pipeline.spec
         key = spec.folds if folds is None else folds, spec.seed if seed is None else seed
         if key not in self._validations:
             self._validations[key] = refitter.cross_validated(*key)

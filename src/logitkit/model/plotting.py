@@ -189,16 +189,16 @@ class Plots:
             >>> lk.fit("ill ~ age + dose", dosed).plot.boundary("age", "dose")
         """
         result = self._result
-        cases = (
-            self._model._with_rows().cases
+        frame = (
+            self._model._with_rows().frame
             if data is None
             else read_known(result, open_table(data))[0]
         )
         rows = self._rows(data)
         names = views.choose_axes(result, rows, [x, y], numeric=True)
-        shown = spread_rows(len(cases), _MOST_POINTS)
-        across, up = (np.asarray(cases.columns[name], np.float64)[shown] for name in names)
-        labels = cases.labels if cases.trials is None else 2 * cases.labels > cases.trials
+        shown = spread_rows(len(frame), _MOST_POINTS)
+        across, up = (np.asarray(frame.columns[name], np.float64)[shown] for name in names)
+        labels = frame.labels if frame.trials is None else 2 * frame.labels > frame.trials
         grid = [self._axis(name, values) for name, values in zip(names, (across, up), strict=True)]
         varied = dict(zip(names, (axis.ravel() for axis in np.meshgrid(*grid)), strict=True))
         source, _, offset, _ = views.typical_rows(result, rows, varied, _GRID**2)
@@ -207,7 +207,7 @@ class Plots:
             margins[0] = result.threshold
         points = across, up, labels[shown]
         return shapes.regions(
-            names, grid, margins.reshape(-1, _GRID, _GRID), points, cases.classes, ax
+            names, grid, margins.reshape(-1, _GRID, _GRID), points, frame.classes, ax
         )
 
     def _axis(self, name: str, values: Floats) -> Floats:

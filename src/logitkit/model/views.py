@@ -97,7 +97,7 @@ def bands(
 
 def observed_rates(refitter: Refittable, column: Floats) -> tuple[Floats, Floats]:
     """A binary outcome's rate in tenths of a column."""
-    dataset = refitter.fitted.rows()
+    dataset = refitter.result.rows()
     counts = dataset.counts(slice(None)) * dataset.class_ratios()[:, None]
     counts = counts if dataset.repeats is None else counts * dataset.repeats
     groups = np.unique(np.quantile(column, np.arange(1, 10) / 10)).searchsorted(column)
@@ -174,11 +174,11 @@ def penalty_path(refitter: Refittable) -> tuple[Floats, Floats, list[str | None]
 
     A word that the model does not use has none.
     """
-    result, tuning = refitter.fitted, refitter.fitted.tuning
+    result, tuning = refitter.result, refitter.result.tuning
     problem, names = result.rows().problem, result.design.names()
     if (penalty := result.penalty) is None:
         raise OptionError("The model has no penalty. Fit it with one, such as penalty='cv'.")
-    penalty_factors = factors_of(refitter.method.spec, result.design)
+    penalty_factors = factors_of(refitter.pipeline.spec, result.design)
     with numerics():
         path = PenaltyPath(problem, penalty.scale, penalty_factors)
         strongest, weakest = path.span(penalty.l1_ratio)

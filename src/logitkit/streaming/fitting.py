@@ -22,7 +22,7 @@ from logitkit.fitting.reading import (
     UsedRows,
     ingest,
     no_rows_left,
-    read_cases,
+    read_frame,
     refuse_counts,
 )
 from logitkit.fitting.refitting import Pipeline
@@ -58,16 +58,16 @@ class _Encoder:
     classes: tuple[Any, ...]
     mean_weight: float
 
-    def cases(self, piece: Piece, held: bool = False) -> ModelFrame | None:
+    def frame(self, piece: Piece, held: bool = False) -> ModelFrame | None:
         rows = self.selection.rows(piece, held)
-        return self.selection.cases(rows, self.classes, self.mean_weight) if rows.n_rows else None
+        return self.selection.frame(rows, self.classes, self.mean_weight) if rows.n_rows else None
 
-    def dataset(self, cases: ModelFrame) -> Dataset:
-        source = self.design.encode(cases.columns, len(cases), cases.place)
-        return self.encoding.dataset(replace(cases, index=None), self.design, source, {})
+    def dataset(self, frame: ModelFrame) -> Dataset:
+        source = self.design.encode(frame.columns, len(frame), frame.place)
+        return self.encoding.dataset(replace(frame, index=None), self.design, source, {})
 
     def __call__(self, piece: Piece) -> Dataset | None:
-        return None if (cases := self.cases(piece)) is None else self.dataset(cases)
+        return None if (frame := self.frame(piece)) is None else self.dataset(frame)
 
 
 @dataclass
@@ -76,16 +76,16 @@ class PartitionedRefitter:
 
     stream: Stream
     wanted: ColumnRequest
-    method: Pipeline
+    pipeline: Pipeline
     encoder: _Encoder
     statistics: RowStatistics
     some: tuple[ModelFrame, Floats]
     """The sample, and how many rows each of it stands for."""
     holdout: Split
-    fitted: FitResult = field(init=False)
+    result: FitResult = field(init=False)
 
     @property
-    def cases(self) -> NoReturn:
+    def frame(self) -> NoReturn:
         raise OptionError(IN_PARTITIONS)
 
     def optimism(self, samples: int, seed: int) -> NoReturn:
@@ -95,25 +95,25 @@ class PartitionedRefitter:
         self, parts: Partitions, without: Floats | None = None, start: Coefficients | None = None
     ) -> FitResult:
         """`without` has each class's rows and weight, if the holdout is left out of this fit."""
-        encoder, (cases, shares), encoding = self.encoder, self.some, self.method.encoding
+        encoder, (frame, shares), encoding = self.encoder, self.some, self.pipeline.encoding
         sums = np.array([self.statistics.classes[label][:2] for label in encoder.classes])
-        method = self.method
+        pipeline = self.pipeline
         if without is not None:
             encoder, sums = (
                 replace(encoder, selection=replace(encoder.selection, split=self.holdout)),
                 without,
             )
-            method = method.with_options(needs_errors=False)
+            pipeline = pipeline.with_options(needs_errors=False)
         if not sums[:, 0].all():
             raise DataError("Some class has too few rows to hold any out.")
-        sample, grouping = encoder.dataset(cases), None
-        sample = replace(sample, columns=Inputs(encoder.design, sample.rows.source, cases.columns))
-        if cases.trials is not None:
+        sample, grouping = encoder.dataset(frame), None
+        sample = replace(sample, columns=Inputs(encoder.design, sample.rows.source, frame.columns))
+        if frame.trials is not None:
             grouping = Grouping(self.statistics.n_rows, *self.statistics.grouping[1:].tolist())
         sums = sums / [1, encoder.mean_weight]
         dataset = PartitionedDataset.of(parts.map(encoder), sample, shares, sums, grouping)
         training = encoding.training(replace(dataset, start=start), encoder.design, encoder.classes)
-        return method.fit_encoded(training, cases).kept()
+        return pipeline.fit_encoded(training, frame).kept()
 
     @contextmanager
     def _parts(self) -> Iterator[Partitions]:
@@ -122,19 +122,19 @@ class PartitionedRefitter:
 
     def _judged(self, parts: Partitions, tester: FitResult, split: Split | None) -> Evaluation:
         """One pass scores the model's own rows, and the held-out ones by a model without them."""
-        encoder, notes = self.encoder, self.method.notes
-        ratios = self.method.ratios(encoder.classes, np.array(self.fitted.totals))
+        encoder, notes = self.encoder, self.pipeline.notes
+        ratios = self.pipeline.ratios(encoder.classes, np.array(self.result.totals))
         other = replace(encoder, selection=replace(encoder.selection, split=split))
         # They go to the workers, which have no use for the sample or its means.
         models = [
-            replace(each.without_rows(), means=Means(np.empty(0))) for each in (self.fitted, tester)
+            replace(each.without_rows(), means=Means(np.empty(0))) for each in (self.result, tester)
         ]
 
         def pool(piece: Piece) -> list[Pooled | None]:
-            sides = encoder.cases(piece), None if split is None else other.cases(piece, held=True)
+            sides = encoder.frame(piece), None if split is None else other.frame(piece, held=True)
             return [
-                None if cases is None else Pooled.of(predict_known(model, cases, ratios=ratios)[0])
-                for model, cases in zip(models, sides, strict=True)
+                None if frame is None else Pooled.of(predict_known(model, frame, ratios=ratios)[0])
+                for model, frame in zip(models, sides, strict=True)
             ]
 
         def add(left: list[Pooled | None], right: list[Pooled | None]) -> list[Pooled | None]:
@@ -145,24 +145,24 @@ class PartitionedRefitter:
 
         inside, outside = parts.map_reduce(pool, add)
         assert inside is not None
-        training = judge(self.fitted, inside, "training", "Performance on the training rows", notes)
+        training = judge(self.result, inside, "training", "Performance on the training rows", notes)
         if split is None:
             return training
         if outside is None:
             raise DataError("The rows are too few to hold any out.")
-        kind = "test" if tester is self.fitted else "holdout"
+        kind = "test" if tester is self.result else "holdout"
         title = f"Performance on a random {split.share:.0%} of the rows, by a fit without them"
-        return replace(judge(self.fitted, outside, kind, title, notes), training=training)
+        return replace(judge(self.result, outside, kind, title, notes), training=training)
 
     @cached_property
     def training(self) -> Evaluation:
         with self._parts() as parts:
-            return self._judged(parts, self.fitted, None)
+            return self._judged(parts, self.result, None)
 
     def tested(self) -> Evaluation:
         """On the rows that `test_size` set aside."""
         with self._parts() as parts:
-            return self._judged(parts, self.fitted, self.encoder.selection.split)
+            return self._judged(parts, self.result, self.encoder.selection.split)
 
     def cross_validated(self, folds: int, seed: int) -> Evaluation:
         """One holdout, by a refit that starts from the model and shares its design."""
@@ -173,7 +173,7 @@ class PartitionedRefitter:
             )
         sums = np.array([self.statistics.classes[label][2:] for label in self.encoder.classes])
         with self._parts() as parts:
-            refit = self.fit(parts, sums, self.fitted.scorer.predictor.coefficients)
+            refit = self.fit(parts, sums, self.result.scorer.predictor.coefficients)
             return self._judged(parts, refit, self.holdout)
 
 
@@ -208,7 +208,7 @@ def _refuse_counts(
         return
     unread = set(names).difference(rows.columns, spec.ignore)
     if spec.test_size or any(map(names_counts, unread)):
-        read_cases(formula, stream.whole(), spec)
+        read_frame(formula, stream.whole(), spec)
     else:
         refuse_counts(used.formula, rows.table, rows.columns, spec)
 
@@ -241,22 +241,22 @@ def fit_streamed(
         used = UsedRows(
             schema.formula, rows, schema.formats, roles, schema.left_out, schema.notes, shares
         )
-        cases, encoding, account = ingest(used, spec)
+        frame, encoding, account = ingest(used, spec)
         _refuse_counts(formula, stream, head.names, used, spec)
 
         weight = sum(sums[1] for sums in statistics.classes.values())
         mean_weight = weight / statistics.n_rows if spec.sampling_weights else 1.0
-        cases = cases.normalised(mean_weight)
-        design = encoding.learn(cases, statistics.known(schema))[0]
-        encoder = _Encoder(selection, encoding, design, cases.classes, mean_weight)
+        frame = frame.normalised(mean_weight)
+        design = encoding.learn(frame, statistics.known(schema))[0]
+        encoder = _Encoder(selection, encoding, design, frame.classes, mean_weight)
         statistics = statistics._replace(sample=[])
         refitter = PartitionedRefitter(
-            stream, wanted, Pipeline(encoding), encoder, statistics, (cases, shares), holdout
+            stream, wanted, Pipeline(encoding), encoder, statistics, (frame, shares), holdout
         )
 
         result = refitter.fit(parts)
-        notes = [*account.notes, ReadInPartitions(len(parts), stream.traffic.passes, len(cases))]
+        notes = [*account.notes, ReadInPartitions(len(parts), stream.traffic.passes, len(frame))]
         if split is not None:
             notes.append(TestShare(split.share))
-        refitter.fitted = account._replace(notes=tuple(notes)).attach(result)
+        refitter.result = account._replace(notes=tuple(notes)).attach(result)
         return refitter, None if split is None else refitter.tested()

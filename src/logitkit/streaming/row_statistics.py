@@ -13,7 +13,7 @@ from logitkit.data.observations import Observations, complete_rows
 from logitkit.data.outcome import add_by_class, count_events, require_few_classes
 from logitkit.dataset import Grouping
 from logitkit.fitting.model_frame import ModelFrame
-from logitkit.fitting.reading import known_cases, label_uses, outcome_of, role_columns
+from logitkit.fitting.reading import known_frame, label_uses, outcome_of, role_columns
 from logitkit.formula.design import KnownStatistics, require_finite
 from logitkit.formula.expressions import Variable
 from logitkit.formula.functions import Standardiser, function_of
@@ -54,12 +54,12 @@ class Selection:
         columns = {name: column.take(kept) for name, column in rows.columns.items()}
         return replace(rows, columns=columns, rows=kept if rows.rows is None else rows.rows[kept])
 
-    def cases(self, rows: Observations, classes: tuple[Any, ...], mean_weight: float) -> ModelFrame:
+    def frame(self, rows: Observations, classes: tuple[Any, ...], mean_weight: float) -> ModelFrame:
         """Clusters keep the numbers that all partitions share."""
         roles = {role: name for role, name in self.roles.items() if role != "cluster"}
-        cases = known_cases(rows, self.schema.formula.outcome, classes, roles, self.inputs)
-        cases, keys = cases.normalised(mean_weight), rows.columns.get(CLUSTER)
-        return cases if keys is None else cases.with_columns(cluster=np.asarray(keys, np.int64))
+        frame = known_frame(rows, self.schema.formula.outcome, classes, roles, self.inputs)
+        frame, keys = frame.normalised(mean_weight), rows.columns.get(CLUSTER)
+        return frame if keys is None else frame.with_columns(cluster=np.asarray(keys, np.int64))
 
 
 class RowStatistics(NamedTuple):
