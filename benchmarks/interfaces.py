@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from measure import HEADER, compare, duration, peak_bytes
 from scipy import sparse
 from sklearn import linear_model
@@ -40,6 +41,15 @@ def speed() -> None:
             models = [model.fit(X[:9999], tall.y[:9999]) for model in models]
         calls = (partial(model.predict_proba, X) for model in models)
         compare(f"`predict_proba`, {name}", "scikit-learn", *calls)
+    table = pd.DataFrame(tall.X[:9999, :22]).add_prefix("x")
+    theirs = linear_model.LogisticRegression().fit(table, tall.y[:9999])
+    ours, record = lk.fit("y ~ .", table.assign(y=tall.y[:9999])), table.iloc[0].to_dict()
+    compare(
+        "`predict_proba`, one record of 22 named columns",
+        "scikit-learn",
+        lambda: theirs.predict_proba(pd.DataFrame([record])),
+        partial(ours.predict_proba, record),
+    )
 
 
 def first_fits() -> None:

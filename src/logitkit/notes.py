@@ -224,6 +224,24 @@ class Threshold(Note, frozen=True):
 # An evaluation.
 
 
+class JudgedOn(Note, frozen=True):
+    """Which rows the figures are of. It is their title."""
+
+    rows: Literal["training", "given", "set aside", "folds", "one fold", "random"]
+    size: float = 0
+    """A number of rows or of folds, or a share of the rows."""
+    kept_whole: Literal["sets", "clusters", None] = None
+
+
+class NeverPredicted(Note, frozen=True):
+    classes: tuple[Any, ...]
+    threshold_helps: bool
+
+
+class NoRanking(Note, frozen=True):
+    """No fold holds rows of two classes."""
+
+
 class RowsNotEvaluated(Note, frozen=True):
     n_rows: int
 

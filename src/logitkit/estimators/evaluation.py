@@ -14,6 +14,7 @@ from logitkit.fitting.model_frame import ModelFrame
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
 from logitkit.model.model import Model
+from logitkit.notes import JudgedOn
 from logitkit.partitions.cluster import is_dask
 from logitkit.report import Evaluation
 
@@ -62,4 +63,4 @@ def evaluate(estimator: Predicts, X: Any, y: Any, sample_weight: Any) -> Evaluat
     labels, sampled = places[observed.codes[rows]], has_fractions(weights)
     frame = ModelFrame({}, labels, classes, rows, weights[rows], sampled).normalised()
     predictions = frame.beside(probabilities[rows], None, None, rows)
-    return judge(fitted, predictions, "test", f"Performance on {len(rows):,} rows", [])
+    return judge(fitted, predictions, "test", JudgedOn("given", len(rows)), [])

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.errors import listing
 from logitkit.evaluation.pooling import Pooled, Tally
 from logitkit.evaluation.predictions import Predictions
 from logitkit.evaluation.ranking import Curves, Ranking
 from logitkit.evaluation.within_folds import WithinFolds
+from logitkit.notes import NeverPredicted, NoRanking, Note
 
 _Z = NormalDist().inv_cdf(0.975)
 _RATES = ("precision", "recall", "specificity", "f1")
@@ -32,7 +32,7 @@ class Metrics:
     """Of the classes' figures: "macro" alike, and "weighted" by their sizes."""
     curves: dict[Any, Curves]
     """For each class against the rest; in a binary model, for the event."""
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:
@@ -109,14 +109,9 @@ def measure(predictions: Predictions | Pooled, classes: Sequence[Any], ordered: 
         for label, unpredicted in zip(classes, (called == 0) & (actual > 0), strict=True)
         if unpredicted
     ]
-    advice = (
-        " A lower threshold would change that." if never == [classes[-1]] and count == 2 else ""
-    )
-    notes: tuple[str, ...] = (
-        (f"The model never predicts {listing(never)}.{advice}",) if never else ()
-    )
+    notes: list[Note] = []
+    if never:
+        notes.append(NeverPredicted(tuple(never), count == 2 and never == [classes[-1]]))
     if np.isnan(scores["auc"]) and np.count_nonzero(actual) > 1:
-        notes += (
-            "Ranking scores are blank, as no fold holds rows of two classes. Use fewer folds.",
-        )
-    return Metrics(tuple(classes), scores, confusion, by_class, averages, curves, notes)
+        notes.append(NoRanking())
+    return Metrics(tuple(classes), scores, confusion, by_class, averages, curves, tuple(notes))

@@ -19,6 +19,7 @@ from logitkit.matrices import Stored
 from logitkit.notes import (
     ColumnAbsent,
     EventJudged,
+    JudgedOn,
     Note,
     RowsNotEvaluated,
     UnseenLevels,
@@ -28,7 +29,7 @@ from logitkit.optimize.objective import Rows
 from logitkit.optimize.objectives.conditional import Conditional, informative_rows
 from logitkit.prediction import Scorer
 from logitkit.report import Evaluation
-from logitkit.report.notes import sentences
+from logitkit.report.notes import sentence, sentences
 from logitkit.runtime.threads import numerics
 
 
@@ -111,7 +112,7 @@ def judge(
     result: FitResult,
     predictions: Predictions | Pooled,
     kind: str,
-    title: str,
+    title: JudgedOn,
     notes: list[Note],
     n_unseen: int = 0,
 ) -> Evaluation:
@@ -124,4 +125,4 @@ def judge(
     if result.family.has_event:
         notes.append(EventJudged(result.event))
     metrics = measure(predictions, result.classes, result.family.ordered)
-    return Evaluation(metrics, kind, title, tuple(sentences(notes)))
+    return Evaluation(metrics, kind, sentence(title), tuple(sentences(notes)))

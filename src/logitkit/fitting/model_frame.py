@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -55,6 +55,11 @@ class ModelFrame:
     def groups(self) -> Integers | None:
         """What resampling keeps whole."""
         return self.strata if self.clusters is None else self.clusters
+
+    @property
+    def kept_whole(self) -> Literal["sets", "clusters", None]:
+        """What those groups are."""
+        return None if self.groups is None else "sets" if self.clusters is None else "clusters"
 
     @property
     def repeats(self) -> Floats | None:

@@ -30,7 +30,7 @@ from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import prevalences
 from logitkit.fitting.spec import FitSpec
 from logitkit.inference import FitResult
-from logitkit.notes import ClassesAbsent, ClassesReweighted, Note, Threshold
+from logitkit.notes import ClassesAbsent, ClassesReweighted, JudgedOn, Note, Threshold
 from logitkit.options import require_seed
 from logitkit.report import Evaluation
 from logitkit.report.notes import sentence
@@ -153,14 +153,12 @@ class Refitter:
         """On the rows that it was fitted to."""
         result, ratios = self.result, self._ratios
         predictions = predict_encoded(result, self.frame, result.rows().population(), ratios)
-        return judge(
-            result, predictions, "training", "Performance on the training rows", self.pipeline.notes
-        )
+        return judge(result, predictions, "training", JudgedOn("training"), self.pipeline.notes)
 
     def tested(self, test: ModelFrame) -> Evaluation:
         """On rows that were split off before the fit."""
         predictions, n_unseen = predict_known(self.result, test, ratios=self._ratios)
-        title = f"Performance on {test.size:,} test rows, which the model has not seen"
+        title = JudgedOn("set aside", test.size)
         return replace(
             judge(self.result, predictions, "test", title, self.pipeline.notes, n_unseen),
             training=self.training,
@@ -171,11 +169,9 @@ class Refitter:
         predictions, n_unseen, notes = self.pipeline.held_out(self.frame, folds, seed)
         for note in notes:
             warn(sentence(note), FoldWarning, stacklevel=3)
-        kind, title = "cross-validated", f"Performance, by {folds}-fold cross-validation"
+        kind, title = "cross-validated", JudgedOn("folds", folds, self.frame.kept_whole)
         if len(self.frame) > HOLDOUT_ROWS:
-            kind, title = "holdout", f"Performance, by refitting without 1 row in {folds}"
-        if self.frame.groups is not None:
-            title += f", with {'sets' if self.frame.clusters is None else 'clusters'} kept whole"
+            kind, title = "holdout", JudgedOn("one fold", folds, self.frame.kept_whole)
         evaluation = judge(
             self.result, predictions, kind, title, [*notes, *self.pipeline.notes], n_unseen
         )
@@ -198,7 +194,9 @@ class Refitter:
                     sides = (
                         predict_known(refit, side, ratios=ratios)[0] for side in (drawn, frame)
                     )
-                    inside, outside = (judge(self.result, side, "", "", []) for side in sides)
+                    inside, outside = (
+                        judge(self.result, side, "", JudgedOn("given"), []) for side in sides
+                    )
                     gaps.append([inside[name] - outside[name] for name in _CORRECTED])
                 except LogitkitError as error:
                     failure = error

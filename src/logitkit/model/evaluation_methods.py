@@ -9,6 +9,7 @@ from logitkit.files.options import Gaps, ReadOptions
 from logitkit.fitting.assessment import judge, predict_known, read_known
 from logitkit.fitting.refitting import Refittable
 from logitkit.inference import FitResult
+from logitkit.notes import JudgedOn
 from logitkit.report import Evaluation
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class EvaluationMethods:
             return self._with_rows().training
         frame, notes = read_known(self._fitted, open_table(data, ReadOptions.among(locals())))
         predictions, n_unseen = predict_known(self._fitted, frame, unseen)
-        title = f"Performance on {len(frame):,} rows"
+        title = JudgedOn("given", len(frame))
         return judge(
             self._fitted, predictions, "test", title, notes, n_unseen * (unseen == "average")
         )

@@ -15,6 +15,7 @@ from logitkit.model.base import ModelBase
 from logitkit.model.plotting import Plots
 from logitkit.report import Evaluation
 from logitkit.report.document import Grid, Heading, Lines, Part
+from logitkit.report.notes import sentences
 from logitkit.report.page import Picture, Section, page
 from logitkit.report.plots import shapes
 from logitkit.report.sentences import performance_sentence
@@ -52,7 +53,7 @@ def report_page(model: ModelBase, data: Any, command: str | None) -> str:
         title, preamble, *tables, closing = model.summary().parts()
         assert isinstance(title, Heading)
         assert isinstance(preamble, Lines)
-        sentences = model.explain(data=rows).split("\n")[len(leading) :]
+        findings = model.explain(data=rows).split("\n")[len(leading) :]
         sections = [
             Section("Data and method", [Lines(preamble.lines[len(leading) :]), _balance(model)]),
             Section("Effects", [*_effects(model, rows), Heading("Estimates"), *tables]),
@@ -63,7 +64,7 @@ def report_page(model: ModelBase, data: Any, command: str | None) -> str:
         f"A model of {model._fitted.outcome}",
         title.text,
         [*leading, *cautions, *_cautions(model, evaluation)],
-        [performance_sentence(evaluation), *sentences],
+        [performance_sentence(evaluation), *findings],
         sections,
         command,
     )
@@ -76,7 +77,7 @@ def _by_chance(evaluation: Evaluation) -> float:
 
 
 def _cautions(model: ModelBase, evaluation: Evaluation) -> list[str]:
-    result, cautions = model._fitted, list(evaluation.metrics.notes)
+    result, cautions = model._fitted, sentences(evaluation.metrics.notes)
     if evaluation["auc"] < _WEAK_AUC:
         cautions.append("The model tells the classes apart little better than guessing does.")
     if (training := evaluation.training) and training["auc"] - evaluation["auc"] > _by_chance(

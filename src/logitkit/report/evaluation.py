@@ -9,6 +9,7 @@ from logitkit.errors import OptionError, suggestion
 from logitkit.evaluation import Metrics
 from logitkit.evaluation.ranking import Curves
 from logitkit.report.document import Document, Grid, Heading, Lines, Part
+from logitkit.report.notes import sentences
 from logitkit.report.text import count
 
 if TYPE_CHECKING:
@@ -137,7 +138,7 @@ class Evaluation(Document):
 
     def remarks(self) -> list[str]:
         """What a reader of the figures should know."""
-        return [*self.metrics.notes, *self.notes]
+        return [*sentences(self.metrics.notes), *self.notes]
 
     def score_grid(self) -> Grid:
         """The scores as text cells."""

@@ -18,6 +18,14 @@ _REMEDIES = {
         "columns gives finite coefficients."
     ),
 }
+_TITLES = {
+    "training": "Performance on the training rows",
+    "given": "Performance on {:,} rows",
+    "set aside": "Performance on {:,} test rows, which the model has not seen",
+    "folds": "Performance, by {}-fold cross-validation",
+    "one fold": "Performance, by refitting without 1 row in {}",
+    "random": "Performance on a random {:.0%} of the rows, by a fit without them",
+}
 _AIMS = {
     "f1": "the best F1",
     "recall": "a recall of {:g}",
@@ -155,6 +163,17 @@ _SENTENCES: dict[type[notes.Note], str | Callable[[Any], str]] = {
     notes.PenaltyChosen: _penalty_chosen,
     notes.FoldsAveraged: "The coefficients are the average of each fold's best.",
     notes.Threshold: _threshold,
+    notes.JudgedOn: lambda note: (
+        _TITLES[note.rows].format(note.size)
+        + (f", with {note.kept_whole} kept whole" if note.kept_whole else "")
+    ),
+    notes.NeverPredicted: lambda note: (
+        f"The model never predicts {listing(note.classes)}."
+        + (" A lower threshold would change that." if note.threshold_helps else "")
+    ),
+    notes.NoRanking: (
+        "Ranking scores are blank, as no fold holds rows of two classes. Use fewer folds."
+    ),
     notes.RowsNotEvaluated: "Rows left out for missing values: {n_rows:,}.",
     notes.ColumnAbsent: "The table has no column {column!r}, so {keyword} was not used.",
     notes.UnseenLevels: (

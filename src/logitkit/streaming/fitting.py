@@ -33,7 +33,7 @@ from logitkit.formula.expressions import Variable
 from logitkit.formula.inputs import Inputs
 from logitkit.formula.terms import Target
 from logitkit.inference.result import IN_PARTITIONS, FitResult
-from logitkit.notes import ReadInPartitions, TestShare
+from logitkit.notes import JudgedOn, ReadInPartitions, TestShare
 from logitkit.optimize import Coefficients
 from logitkit.options import require_folds
 from logitkit.partitions import Partitions
@@ -145,13 +145,13 @@ class PartitionedRefitter:
 
         inside, outside = parts.map_reduce(pool, add)
         assert inside is not None
-        training = judge(self.result, inside, "training", "Performance on the training rows", notes)
+        training = judge(self.result, inside, "training", JudgedOn("training"), notes)
         if split is None:
             return training
         if outside is None:
             raise DataError("The rows are too few to hold any out.")
         kind = "test" if tester is self.result else "holdout"
-        title = f"Performance on a random {split.share:.0%} of the rows, by a fit without them"
+        title = JudgedOn("random", split.share)
         return replace(judge(self.result, outside, kind, title, notes), training=training)
 
     @cached_property
