@@ -6,6 +6,8 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from logitkit.data.frames import is_frame
+from logitkit.data.table import Table
 from logitkit.errors import (
     LeakageWarning,
     OptionError,
@@ -168,7 +170,11 @@ def open_stream(data: Any, spec: FitSpec) -> "Stream | None":
         return FrameStream(data, reading.gaps, budget_of(memory), scheduler)
     if scheduler is not None:
         raise OptionError("scheduler needs a Dask frame, or files that the workers can read.")
-    return data if hasattr(type(data), "opened") else None  # the command line opens its own
+    if is_frame(data) or isinstance(data, Mapping | Table | str | PathLike):
+        return None
+    from logitkit.streaming.sources import Stream
+
+    return data if isinstance(data, Stream) else None  # the command line opens its own
 
 
 def _call(arguments: Mapping[str, Any]) -> str:
