@@ -16,6 +16,7 @@ DIRECTIVES = {
     "boundscheck": False,
     "wraparound": False,
     "cdivision": True,
+    "cpow": True,
     "initializedcheck": False,
     "auto_pickle": False,
     "infer_types": True,

@@ -15,7 +15,7 @@ from scipy import sparse
 
 import logitkit as lk
 from logitkit.formula import assembly
-from logitkit.optimize.proximal import quadratic
+from logitkit.optimize.proximal import hessians
 
 
 def wide_indices(matrix):
@@ -336,7 +336,6 @@ def test_gradient_descent_on_sparse_input(rate):
 @pytest.mark.parametrize("order", "CF")
 def test_a_wide_path_leaves_no_column_unchecked(family, order, monkeypatch):
     monkeypatch.setattr("logitkit.optimize.proximal.screening._MOST_KNOWN", 6)
-    monkeypatch.setattr("logitkit.optimize.proximal.column_cache._MOST_VALUES", 30_000)
     rng = np.random.default_rng(0)
     X = np.asarray(rng.normal(2, 1, (90, 6000)) * rng.lognormal(0, 0.3, 6000), order=order)
     y = outcome(rng, family, "logit", X[:, :5] - 2, 3.0, 3)
@@ -366,8 +365,8 @@ def test_a_dense_lasso_ignores_units_that_float32_cannot_hold(family, unit):
 def test_a_weak_lasso_with_more_columns_than_rows_needs_few_factorisations(monkeypatch):
     rng, factored = np.random.default_rng(0), []
     X = rng.normal(size=(200, 250)) + 5 * rng.normal(size=(200, 1))
-    y, factor = rng.integers(4, size=200), quadratic.Cholesky
-    monkeypatch.setattr(quadratic, "Cholesky", lambda own: factored.append(1) or factor(own))
+    y, factor = rng.integers(4, size=200), hessians.Cholesky
+    monkeypatch.setattr(hessians, "Cholesky", lambda own: factored.append(1) or factor(own))
     assert_optimal(estimator("ordinal", C=1000, l1_ratio=1, tol=0).fit(X, y), X, y)
     assert 0 < len(factored) < 3000
 

@@ -23,42 +23,36 @@ def dot_four_rows(
     slopes: p_const_double,
     out: p_double,
 ) -> cython.void:
-    """Rows go four at once, which overlaps their waits for memory."""
+    """Rows that are `step` apart. Their results are written 32 apart."""
     a, b, c, d = 0.0, 0.0, 0.0, 0.0
     for j in range(n_columns):
         a += (x[j] - centre[j]) * slopes[j]
         b += (x[step + j] - centre[j]) * slopes[j]
         c += (x[2 * step + j] - centre[j]) * slopes[j]
         d += (x[3 * step + j] - centre[j]) * slopes[j]
-    out[0], out[1], out[2], out[3] = a, b, c, d
+    out[0], out[32], out[64], out[96] = a, b, c, d
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def add_rows(
+def add_four_rows(
     x: cython.pointer[cython.const[cython.floating]],
     step: Py_ssize_t,
-    count: Py_ssize_t,
     n_columns: Py_ssize_t,
     centre: p_const_double,
     factors: p_const_double,
     out: p_double,
 ) -> cython.void:
-    for i in range(0, count - 3, 4):
-        a, b, c, d = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
-        row = x + i * step
-        for j in range(n_columns):
-            out[j] += (
-                a * (row[j] - centre[j])
-                + b * (row[step + j] - centre[j])
-                + c * (row[2 * step + j] - centre[j])
-                + d * (row[3 * step + j] - centre[j])
-            )
-    for i in range(count - count % 4, count):
-        for j in range(n_columns):
-            out[j] += factors[i] * (x[i * step + j] - centre[j])
+    a, b, c, d = factors[0], factors[32], factors[64], factors[96]
+    for j in range(n_columns):
+        out[j] += (
+            a * (x[j] - centre[j])
+            + b * (x[step + j] - centre[j])
+            + c * (x[2 * step + j] - centre[j])
+            + d * (x[3 * step + j] - centre[j])
+        )
 
 
 def pass_by_rows(
@@ -70,30 +64,44 @@ def pass_by_rows(
     sums: double[::1],
     totals: double[::1] | None,
 ) -> double:
-    """`values` is (rows, columns)."""
-    tile = cython.declare(double[260])
+    """`values` is (rows, columns). Its quarters are read at once, to overlap waits for memory."""
+    tile = cython.declare(double[128])
     n_rows, n_columns = values.shape[0], values.shape[1]
-    step: Py_ssize_t = cython.address(values[1, 0]) - cython.address(values[0, 0])
-    size: Py_ssize_t = min(max(2048 // (n_columns + 1) // 16 * 16, 8), 256)  # stays in cache
+    width: Py_ssize_t = cython.address(values[1, 0]) - cython.address(values[0, 0])
+    size: Py_ssize_t = min(
+        max(800 // (n_columns + 1) // 8 * 8, 1 + (n_columns < 4000)), 32
+    )  # four stay in cache
     middle, coef = cython.address(centre[0]), cython.address(slopes[0])
-    total, first = 0.0, cython.cast(Py_ssize_t, 0)
+    quarter, first, total = n_rows // 4, cython.cast(Py_ssize_t, 0), 0.0
     with cython.nogil:
         while first < n_rows:
-            count: Py_ssize_t = min(size, n_rows - first)
+            # The last few rows go alone, with nothing in the other three runs.
+            alone: cython.bint = first >= quarter
+            first = max(first, 4 * quarter) if alone else first
+            count: Py_ssize_t = min(size, (n_rows if alone else quarter) - first)
+            step: Py_ssize_t = 0 if alone else quarter * width
             x: cython.pointer[cython.const[cython.floating]] = cython.address(values[first, 0])
-            for i in range(0, count - 3, 4):
-                dot_four_rows(x + i * step, step, n_columns, middle, coef, tile + i)
-            for i in range(count - count % 4, count):
-                dot_four_rows(x + i * step, 0, n_columns, middle, coef, tile + i)
             for i in range(count):
-                tile[i] += intercept
-            residuals.replace(first, count, tile)
+                dot_four_rows(x + i * width, step, n_columns, middle, coef, tile + i)
+            for run in range(4):
+                part: p_double = tile + 32 * run
+                for i in range(count):
+                    part[i] = 0.0 if alone and run else part[i] + intercept
+                if not (alone and run):
+                    residuals.replace(first + run * quarter, count, part)
+                for i in range(count):
+                    total += part[i]
             for i in range(count):
-                total += tile[i]
-            add_rows(x, step, count, n_columns, middle, tile, cython.address(sums[0]))
+                add_four_rows(
+                    x + i * width, step, n_columns, middle, tile + i, cython.address(sums[0])
+                )
             if totals is not None:
-                residuals.weigh(first, count, tile)
-                add_rows(x, step, count, n_columns, middle, tile, cython.address(totals[0]))
+                for run in range(1 if alone else 4):
+                    residuals.weigh(first + run * quarter, count, tile + 32 * run)
+                for i in range(count):
+                    add_four_rows(
+                        x + i * width, step, n_columns, middle, tile + i, cython.address(totals[0])
+                    )
             first += count
     return total
 
@@ -116,6 +124,37 @@ def centred_dot(
     return a + b + ((x[n - 1] - centre) * other[n - 1] if n % 2 else 0.0)
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def dot_columns(
+    x: cython.pointer[cython.const[cython.floating]],
+    step: Py_ssize_t,
+    count: Py_ssize_t,
+    n_columns: Py_ssize_t,
+    centre: p_const_double,
+    factors: p_const_double,
+    out: p_double,
+) -> cython.void:
+    """Add each centred column's product with `count` factors."""
+    for j in range(0, n_columns - 3, 4):
+        a, b, c, d, column = 0.0, 0.0, 0.0, 0.0, x + j * step
+        for i in range(count):
+            a += (column[i] - centre[j]) * factors[i]
+            b += (column[step + i] - centre[j + 1]) * factors[i]
+            c += (column[2 * step + i] - centre[j + 2]) * factors[i]
+            d += (column[3 * step + i] - centre[j + 3]) * factors[i]
+        out[j], out[j + 1], out[j + 2], out[j + 3] = (
+            out[j] + a,
+            out[j + 1] + b,
+            out[j + 2] + c,
+            out[j + 3] + d,
+        )
+    for j in range(n_columns - n_columns % 4, n_columns):
+        out[j] += centred_dot(count, x + j * step, centre[j], factors)
+
+
 def pass_by_columns(
     values: cython.const[cython.floating][:, :],
     centre: cython.const[double][::1],
@@ -127,31 +166,69 @@ def pass_by_columns(
 ) -> double:
     """`values` is (columns, rows)."""
     tile = cython.declare(double[1024])
-    mass = cython.declare(double[1024])
     n_columns, n_rows = values.shape[0], values.shape[1]
-    total = 0.0
+    step: Py_ssize_t = cython.address(values[1, 0]) - cython.address(values[0, 0])
+    middle, total = cython.address(centre[0]), 0.0
     first: Py_ssize_t
     with cython.nogil:
         for first in range(0, n_rows, 1024):
             count: Py_ssize_t = min(1024, n_rows - first)
+            x: cython.pointer[cython.const[cython.floating]] = cython.address(values[0, first])
             for i in range(count):
                 tile[i] = intercept
-            for j in range(0, n_columns, 2):
-                k: Py_ssize_t = min(j + 1, n_columns - 1)
-                x: cython.pointer[cython.const[cython.floating]] = cython.address(values[j, first])
-                z: cython.pointer[cython.const[cython.floating]] = cython.address(values[k, first])
-                a, b, c, d = slopes[j], slopes[k] if k > j else 0.0, centre[j], centre[k]
+            for j in range(0, n_columns - 3, 4):
+                column = x + j * step
                 for i in range(count):
-                    tile[i] += (x[i] - c) * a + (z[i] - d) * b
+                    tile[i] += (
+                        (column[i] - centre[j]) * slopes[j]
+                        + (column[step + i] - centre[j + 1]) * slopes[j + 1]
+                        + (column[2 * step + i] - centre[j + 2]) * slopes[j + 2]
+                        + (column[3 * step + i] - centre[j + 3]) * slopes[j + 3]
+                    )
+            for j in range(n_columns - n_columns % 4, n_columns):
+                for i in range(count):
+                    tile[i] += (x[j * step + i] - centre[j]) * slopes[j]
             for i in range(0, count, 256):
                 residuals.replace(first + i, min(256, count - i), tile + i)
             for i in range(count):
                 total += tile[i]
+            dot_columns(x, step, count, n_columns, middle, tile, cython.address(sums[0]))
             if totals is not None:
-                residuals.weigh(first, count, mass)
-            for j in range(n_columns):
-                x = cython.address(values[j, first])
-                sums[j] += centred_dot(count, x, centre[j], tile)
-                if totals is not None:
-                    totals[j] += centred_dot(count, x, centre[j], mass)
+                residuals.weigh(first, count, tile)
+                dot_columns(x, step, count, n_columns, middle, tile, cython.address(totals[0]))
     return total
+
+
+def gather_columns(
+    values: cython.const[cython.floating][:, :],
+    columns: cython.const[Py_ssize_t][::1],
+    centre: cython.const[double][::1],
+    factor: cython.const[double][::1],
+    places: cython.const[Py_ssize_t][::1],
+    out: double[:, :] | None,
+    single: cython.float[:, :] | None,
+) -> None:
+    """Write (x - centre) * factor, for chosen columns of (rows, columns), to `places` in an output.
+
+    The outputs are (columns, rows), and one of them is None. `values` may have any strides.
+    """
+    n_rows, first = values.shape[0], cython.cast(Py_ssize_t, 0)
+    step: Py_ssize_t = cython.address(values[1, 0]) - cython.address(values[0, 0])
+    size: Py_ssize_t = n_rows if step == 1 else 32
+    with cython.nogil:
+        while first < n_rows:
+            count: Py_ssize_t = min(size, n_rows - first)
+            for j in range(columns.shape[0]):
+                x: cython.pointer[cython.const[cython.floating]] = cython.address(
+                    values[first, columns[j]]
+                )
+                middle, scale = centre[j], factor[j]
+                if single is None:
+                    wide: p_double = cython.address(out[places[j], first])
+                    for i in range(count):
+                        wide[i] = (x[i * step] - middle) * scale
+                else:
+                    narrow: cython.p_float = cython.address(single[places[j], first])
+                    for i in range(count):
+                        narrow[i] = cython.cast(cython.float, (x[i * step] - middle) * scale)
+            first += count

@@ -39,10 +39,14 @@ def exp_less(x: double, one: double) -> double:
     k: cython.int = cython.cast(cython.int, bounded * 1.4426950408889634 + 1100.5) - 1100
     # log(2) in two parts (Cody and Waite). The clip keeps the compiler from adding them up.
     r: double = clip(bounded - k * 0.6931471803691238, -1.0, 1.0) - k * 1.9082149292705877e-10
-    p: double = 1 / 39916800.0 + r * (1 / 479001600.0 + r * (1 / 6227020800.0))
-    p = 1 / 40320.0 + r * (1 / 362880.0 + r * (1 / 3628800.0 + r * p))
-    p = 1 / 24.0 + r * (1 / 120.0 + r * (1 / 720.0 + r * (1 / 5040.0 + r * p)))
-    p = r * (1 + r * (0.5 + r * (1 / 6.0 + r * p)))
+    # Estrin's scheme, whose parts do not wait for each other.
+    r2: double = r * r
+    r4: double = r2 * r2
+    low: double = 0.5 + r * (1 / 6.0) + r2 * (1 / 24.0 + r * (1 / 120.0))
+    middle: double = 1 / 720.0 + r * (1 / 5040.0) + r2 * (1 / 40320.0 + r * (1 / 362880.0))
+    high: double = 1 / 3628800.0 + r * (1 / 39916800.0)
+    high += r2 * (1 / 479001600.0 + r * (1 / 6227020800.0))
+    p: double = r + r2 * (low + r4 * (middle + r4 * high))
     value: double = (1 + p) * from_bits(cython.cast(ulonglong, k + 1023) << 52) - one
     if one:
         return p if -0.34 < x < 0.34 else value
@@ -64,7 +68,8 @@ def log_of(u: double, excess: double) -> double:
     f = excess if -0.29 < excess < 0.41 else f
     s: double = f / (2 + f)  # the logarithm is 2 atanh(s)
     t: double = s * s
-    p: double = 2 / 13.0 + t * (2 / 15.0 + t * (2 / 17.0 + t * (2 / 19.0)))
-    p = 2 / 5.0 + t * (2 / 7.0 + t * (2 / 9.0 + t * (2 / 11.0 + t * p)))
-    value: double = s * (2 + t * (2 / 3.0 + t * p)) + k * 0.6931471805599453
+    t2: double = t * t
+    low: double = 2 / 3.0 + t * (2 / 5.0) + t2 * (2 / 7.0 + t * (2 / 9.0))
+    rest: double = 2 / 11.0 + t * (2 / 13.0) + t2 * (2 / 15.0 + t * (2 / 17.0) + t2 * (2 / 19.0))
+    value: double = s * (2 + t * (low + t2 * t2 * rest)) + k * 0.6931471805599453
     return value if u < INFINITY else u

@@ -19,8 +19,9 @@ def sparse_dot(
     last: Py_ssize_t,
     indices: cython.p_const_int,
     data: cython.pointer[cython.const[cython.floating]],
-    vector: p_const_double,
+    vector: cython.pointer[cython.const[cython.volatile[double]]],
 ) -> double:
+    """`volatile` keeps the loop scalar, as gather instructions are slower."""
     total = 0.0
     if data is cython.NULL:
         for k in range(first, last):
@@ -63,15 +64,15 @@ def sparse_pass(
     dense_sums: double[::1],
 ) -> None:
     """Both products in one read of each row. `dense` is (columns, rows)."""
-    tile = cython.declare(double[128])
+    tile = cython.declare(double[32])
     columns, slopes = cython.address(indices[0]), cython.address(coef[0])
     values: cython.pointer[cython.const[cython.floating]] = cython.NULL
     if data.shape[0]:
         values = cython.address(data[0])
     first: Py_ssize_t
     with cython.nogil:
-        for first in range(0, starts.shape[0] - 1, 128):
-            count: Py_ssize_t = min(128, starts.shape[0] - 1 - first)
+        for first in range(0, starts.shape[0] - 1, 32):
+            count: Py_ssize_t = min(32, starts.shape[0] - 1 - first)
             ends = cython.address(starts[first])
             for i in range(count):
                 tile[i] = sparse_dot(ends[i], ends[i + 1], columns, values, slopes)

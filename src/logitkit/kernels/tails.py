@@ -37,8 +37,10 @@ class LogisticTail(Tail):
         self, n: Py_ssize_t, z: p_const_double, out: p_double, stride: Py_ssize_t
     ) -> cython.void:
         for i in range(n):
+            out[i] = exp_less(-fabs(z[i]), 0)
+        for i in range(n):  # two short loops overlap their steps better than a long one
             x: double = z[i]
-            odds: double = exp_less(-fabs(x), 0)
+            odds: double = out[i]
             share: double = 1 / (1 + odds)
             out[i] = log_of(1 + odds, odds) + (x if x > 0 else 0.0)
             out[stride + i] = share * (1.0 if x > 0 else odds)

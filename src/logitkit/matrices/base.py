@@ -36,6 +36,9 @@ class Matrix(Protocol):
     def columns(self, chosen: Integers) -> "Matrix | None":
         """A copy of chosen columns, given in rising order; None if it would be too large."""
 
+    def gather(self, chosen: Integers, out: Floats, places: Integers) -> None:
+        """Write chosen columns to these places in a (columns, rows) array of float32 or float64."""
+
     def block(self, rows: slice) -> "Matrix":
         """Consecutive rows, ready for repeated products."""
 

@@ -45,7 +45,7 @@ class Compressed:
         given, matrix = matrix, matrix.tocsr()
         data = matrix.data.astype(np.result_type(matrix.dtype, np.float32), copy=False)
         compressed = cls(matrix.indptr, matrix.indices, data, matrix.shape[1])
-        if matrix is not given or compressed.data is not matrix.data:
+        if matrix is not given or not np.may_share_memory(data, matrix.data):
             compressed.spare = 0.25
         return compressed
 

@@ -14,7 +14,7 @@ from logitkit.matrices.base import BLOCK_BYTES, Basis, Matrix, block_size, not_f
 # Centring after a product loses the digits of centre / scale; past this ratio it comes first.
 _LATE_CENTRING_LIMIT = 300.0
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
-COPIED_SHARE = 0.4  # of a large array's columns; `columns` declines to copy more
+_COPIED_SHARE = 0.4  # of a large array's columns; `columns` declines to copy more
 
 
 @dataclass
@@ -128,6 +128,28 @@ def _standardise(values: Floats, basis: Basis, precision: Precision) -> Floats:
     return out
 
 
+def _gather(source: Dense, columns: Integers, basis: Basis, out: Floats, places: Integers) -> None:
+    """Standardise columns into places of a (columns, rows) array. `basis` covers only them."""
+    constants = basis.centre, 1.0 / basis.scale, places
+    if source.columns is not None:
+        columns, source = source.columns[columns], replace(source, columns=None)
+
+    def fill(rows: slice) -> None:
+        values, part = _as_floats(source.read(rows)), out[:, rows]
+        outputs = (part, None) if out.itemsize == 8 else (None, part)
+        compiled.gather_columns(values, columns, *constants, *outputs)
+
+    in_place = source.rows is None and source.values.dtype in _FLOATS
+    width = 4 * len(columns) if in_place else source.n_columns
+    over_blocks(fill, source.n_rows, max(block_size(width + 1), 64), lambda *_: None)
+
+
+def _as_floats(values: Floats) -> Floats:
+    """As the compiled loops take them: float32 or float64, and contiguous along one axis."""
+    usable = values.dtype in _FLOATS and values.itemsize in values.strides and values.flags.aligned
+    return values if usable else values.astype(np.float64)
+
+
 class _Full:
     """What all matrices without zeros to skip have in common."""
 
@@ -146,6 +168,9 @@ class _Full:
 
     def dense(self, precision: Precision) -> Floats:
         raise NotImplementedError
+
+    def gather(self, chosen: Integers, out: Floats, places: Integers) -> None:
+        out[places] = self.dense(np.float64)[chosen]
 
     def reach(self) -> Floats:
         return np.asarray(abs(self.dense(np.float32)).max(1), np.float64)
@@ -197,6 +222,10 @@ class Stored(_Full):
 
     def columns(self, chosen: Integers) -> "Stored":
         return Stored(self._values[chosen])
+
+    def gather(self, chosen: Integers, out: Floats, places: Integers) -> None:
+        plain = Basis(np.zeros(len(chosen)), np.ones(len(chosen)), False)
+        _gather(Dense(self._values.T), chosen, plain, out, places)
 
     def dot(self, coef: Floats) -> Floats:
         if self._values.itemsize == 8:
@@ -275,16 +304,18 @@ class _InPlace(_Derived):
         return _InPlace(self._source.take(rows), self._basis)
 
     def columns(self, chosen: Integers) -> Matrix | None:
-        if len(chosen) > COPIED_SHARE * self.n_columns:
+        if len(chosen) > _COPIED_SHARE * self.n_columns:
             return None
+        out = np.empty((len(chosen), self.n_rows))
+        self.gather(chosen, out, np.arange(len(chosen)))
+        return Stored(out)
+
+    def gather(self, chosen: Integers, out: Floats, places: Integers) -> None:
         centre, scale, intercept = self._basis
-        intercept = intercept and chosen[0] == 0
-        source_columns = chosen[int(intercept) :] - self._basis.intercept
-        part = _InPlace(
-            self._source.select(source_columns),
-            Basis(centre[source_columns], scale[source_columns], bool(intercept)),
-        )
-        return Stored.copy_of(part, np.float64)
+        columns = chosen - intercept
+        out[places[columns < 0]] = 1.0
+        places, columns = places[columns >= 0], columns[columns >= 0]
+        _gather(self._source, columns, Basis(centre[columns], scale[columns], False), out, places)
 
     def dense(self, precision: Precision) -> Floats:
         return _standardise(self._source.read(slice(None)), self._basis, precision)
@@ -318,12 +349,7 @@ def _fused_pass(
     totals: Floats | None = None,
 ) -> Floats:
     """The residuals' sum, then their products with the centred columns of (rows, columns)."""
-    if (
-        values.dtype not in _FLOATS
-        or values.itemsize not in values.strides
-        or not values.flags.aligned
-    ):
-        values = values.astype(np.float64)
+    values = _as_floats(values)
     by_rows = values.strides[0] != values.itemsize
     kernel = compiled.pass_by_rows if by_rows else compiled.pass_by_columns
     sums = np.zeros(1 + len(centre))

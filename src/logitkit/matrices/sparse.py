@@ -192,6 +192,9 @@ class _SideBySide:
         compressed = self._compressed.moved(moves[self._shift :], len(chosen), sizes)
         return _SideBySide(compressed, self._dense[kept_dense], moves[self._places[kept_dense]], 0)
 
+    def gather(self, chosen: Integers, out: Floats, places: Integers) -> None:
+        out[places] = self.by_column()[:, chosen].toarray().T
+
     def dot(self, coef: Floats) -> Floats:
         eta: Floats = self._compressed.dot(coef[:, self._shift :])
         eta += Stored(self._dense).dot(coef[:, self._places])

@@ -54,7 +54,7 @@ class Point(NamedTuple):
     loss: float
     """The value without the penalty."""
     terms: dict[tuple[int, int] | None, Loss]
-    """By each block's span. Kept for small and for sparse data, to spare the Hessian a product."""
+    """By each block's span. Kept for small, wide or sparse data, to spare the Hessian a pass."""
 
     def elsewhere(self) -> "Point":
         """The point, for use with other rows than those it was evaluated on."""
@@ -116,6 +116,11 @@ class Objective:
         """The inverse of `split`."""
         return np.concatenate([coef.ravel(), cuts]) if len(cuts) else coef.ravel()
 
+    def places_of(self, columns: Integers) -> Integers:
+        """Where these columns' coefficients, and the cuts, lie in theta."""
+        grid = np.arange(self.shape[0])[:, None] * self.shape[1] + columns
+        return self.join(grid, np.arange(self.n_coef, self.size))
+
     def map_reduce(
         self, task: Callable[[Rows], T], combine: Callable[[T, T], T], size: int | None = None
     ) -> T:
@@ -151,16 +156,17 @@ class Objective:
         if self._target is not None:
             terms[None], gradient = self._pass(slice(0, self.n_rows), theta, keep=True)
             return self._with_ridge(theta, terms[None].loss, gradient, terms)
-        sparse = self.rows.matrix.sparse
+        # Where a row is long beside its terms, these are kept to spare the Hessian a product.
+        keep = self.rows.matrix.sparse or self.shape[1] > 50 * self.likelihood.n_classes
 
         def sums(rows: slice) -> tuple[float, Floats]:
-            block_terms, gradient = self._pass(rows, theta, keep=sparse)
-            if sparse:
+            block_terms, gradient = self._pass(rows, theta, keep)
+            if keep:
                 terms[rows.start, rows.stop] = block_terms
             return block_terms.loss, gradient
 
         size = self.block_rows
-        if self.fused and self.likelihood.has_fused_terms and not sparse:
+        if self.fused and self.likelihood.has_fused_terms and not keep:
             # Nothing is read twice, so these blocks need not fit a cache.
             size = max(size, min(3 * size, self.n_rows // 8 + 1))
         return self._with_ridge(theta, *over_blocks(sums, self.n_rows, size, add_pairs), terms)
@@ -197,6 +203,20 @@ class Objective:
         return self.map_reduce(
             lambda block: self.terms_at(block, point).drift(block.matrix.dot(coef), cuts), max
         )
+
+    def drift_since(self, then: Point, now: Point, step: Floats) -> tuple[float, float]:
+        """The `drift` now, and the most times that a row's curvature has fallen since then."""
+        if then.theta is now.theta:
+            return self.drift(now, step), 1.0
+        coef, cuts = self.split(step)
+
+        def extremes(block: Rows) -> tuple[float, float]:
+            terms = self.terms_at(block, now)
+            falls = self.terms_at(block, then).curvature_factors() / terms.curvature_factors()
+            fall = float(np.fmax.reduce(falls, None, initial=1.0))
+            return terms.drift(block.matrix.dot(coef), cuts), fall
+
+        return self.map_reduce(extremes, lambda a, b: (max(a[0], b[0]), max(a[1], b[1])))
 
     def ridge_gradient(self, theta: Floats) -> Floats:
         """The penalty's gradient, which is linear in theta."""

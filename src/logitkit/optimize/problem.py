@@ -221,9 +221,7 @@ class Solution(NamedTuple):
         if space.objective.ridge is not None:
             loss -= 0.5 * float(space.objective.ridge_gradient(self.theta).dot(self.theta))
         if space.problem.penalty.lasso is not None:
-            loss -= float(
-                abs(space.to_original(self.theta).slopes).sum(0).dot(space.problem.penalty.lasso)
-            )
+            loss -= space.problem.penalty.lasso_value(space.to_original(self.theta).slopes)
         return loss
 
     @property

@@ -17,6 +17,8 @@ class Penalty(NamedTuple):
     lasso: Floats | None = None
     bounds: Floats | None = None
     """(2, columns): the least and the greatest slopes."""
+    groups: Integers | None = None
+    """Each column's group, if the lasso adds up the lengths of groups of lasso * slopes."""
 
     @property
     def is_smooth(self) -> bool:
@@ -26,6 +28,14 @@ class Penalty(NamedTuple):
     @property
     def is_zero(self) -> bool:
         return self.ridge is None and self.is_smooth
+
+    def lasso_value(self, slopes: Floats) -> float:
+        """The lasso's part of the penalty, for (outputs, columns) slopes."""
+        if self.lasso is None:
+            return 0.0
+        if self.groups is None:
+            return float(abs(slopes).sum(0).dot(self.lasso))
+        return float(np.sqrt(np.bincount(self.groups, ((slopes * self.lasso) ** 2).sum(0))).sum())
 
     def select(self, columns: Integers) -> "Penalty":
         """The penalty on some of the columns."""

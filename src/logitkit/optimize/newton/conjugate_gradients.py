@@ -9,6 +9,7 @@ from logitkit.arrays import Floats
 from logitkit.families import RowCurvature
 from logitkit.matrices import over_blocks
 from logitkit.optimize.centring import Centring
+from logitkit.optimize.linear import conjugate_gradients
 from logitkit.optimize.newton.curvature import Verdict
 from logitkit.optimize.newton.products import HessianProducts
 from logitkit.optimize.objective import Objective, Point
@@ -139,25 +140,24 @@ class ConjugateGradients:
         return self._hessian(vector)
 
     def solve(self, gradient: Floats) -> Floats:
-        preconditioner, value = self._preconditioner, self._point.value
-        allowed = self._accuracy * value
-        step, residual = np.zeros_like(gradient), gradient.copy()
-        direction = preconditioner.solve(residual)[0]
-        size = first_size = float(residual @ direction)
-        decrement, unexplored = 0.0, 0.0
-        for _ in range(_MOST_PRODUCTS_PER_STEP if size > 0 else 0):
-            product = self._product(direction)
-            length = size / float(direction @ product)
-            step += length * direction
-            residual -= length * product
-            decrement += length * size
-            smoothed, unexplored = preconditioner.solve(residual)
-            size, last_size = float(residual @ smoothed), size
+        value, unexplored = self._point.value, 0.0
+        allowed, sizes = self._accuracy * value, list[float]()
+
+        def precondition(residual: Floats) -> Floats:
+            nonlocal unexplored
+            smoothed, unexplored = self._preconditioner.solve(residual)
+            if not sizes:
+                sizes.append(float(residual @ smoothed))
+            return smoothed
+
+        for count, state in enumerate(conjugate_gradients(self._product, precondition, gradient)):
+            step, decrement = state.step, 2 * state.gain
+            if unexplored < allowed or not decrement or count >= _MOST_PRODUCTS_PER_STEP:
+                break
             # Far from the optimum a rough step will do; the last one has to prove it is the last.
             forcing = min(0.1, max((decrement / value) ** 0.5, 0.1 * allowed / decrement))
-            if unexplored < allowed or (decrement > allowed and size < forcing * first_size):
+            if decrement > allowed and state.size < forcing * sizes[0]:
                 break
-            direction = smoothed + size / last_size * direction
         # Steps need more products as they near the optimum, so far from it most are yet to come.
         if decrement > _FAR * value and self._products < 0.8 * self._budget:
             raise TooSlowError(self._point)

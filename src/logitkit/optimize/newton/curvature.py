@@ -13,7 +13,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.matrices.cholesky import Cholesky
 from logitkit.optimize.costs import Plan
-from logitkit.optimize.objective import Objective, Point, Rows
+from logitkit.optimize.objective import Objective, Point
 from logitkit.optimize.sampling import in_single_precision, sample
 
 # Least eigenvalues, at unit diagonal, below which a Hessian's digits run out.
@@ -139,17 +139,5 @@ class Hessians:
         assert measured is not None
         step = self._factor.solve(point.gradient)
         then, now = self._on_sample(measured), self._on_sample(point)
-        if point is measured:
-            return Verdict(0.5 * float(step.dot(point.gradient)), objective.drift(now, -step) < 0.5)
-        coef, cuts = objective.split(-step)
-
-        def extremes(block: Rows) -> tuple[float, float]:
-            terms = objective.terms_at(block, now)
-            drift = terms.drift(block.matrix.dot(coef), cuts)
-            falls = objective.terms_at(block, then).curvature_factors() / terms.curvature_factors()
-            return drift, float(np.fmax.reduce(falls, None, initial=1.0))
-
-        drift, fall = objective.map_reduce(
-            extremes, lambda a, b: (max(a[0], b[0]), max(a[1], b[1]))
-        )
+        drift, fall = objective.drift_since(then, now, -step)
         return Verdict(0.5 * fall * float(step.dot(point.gradient)), fall * drift < 0.5)

@@ -7,34 +7,26 @@ import numpy as np
 from logitkit.arrays import Floats, as_vector
 from logitkit.families import RowCurvature
 from logitkit.kernels import compiled
-from logitkit.matrices import Fused, Matrix, Stored, over_blocks
+from logitkit.matrices import Fused, Matrix, over_blocks
 from logitkit.optimize.objective import Objective, Point
 
 
 class HessianProducts:
-    """The Hessian at one point, kept as each row's curvature.
+    """The Hessian at one point, kept as each row's curvature."""
 
-    Given `copies`, it keeps the blocks there in float32, which halves what a product reads.
-    """
-
-    def __init__(
-        self, objective: Objective, point: Point, copies: dict[int, Matrix] | None = None
-    ) -> None:
-        self._objective, self._copies = objective, copies
-        self._fused = objective.fused and objective.size == objective.shape[1] and copies is None
+    def __init__(self, objective: Objective, point: Point) -> None:
+        self._objective = objective
+        self._fused = objective.fused and objective.size == objective.shape[1]
         self.parts: dict[int, RowCurvature] = {}
         """By each block's first row."""
 
         def measure(rows: slice) -> None:
-            block = objective.block(rows)
-            self.parts[rows.start] = objective.terms_at(block, point).curvature()
-            if copies is not None and rows.start not in copies:
-                copies[rows.start] = Stored(block.matrix.dense(np.float32))
+            self.parts[rows.start] = objective.terms_at(objective.block(rows), point).curvature()
 
         over_blocks(measure, objective.n_rows, objective.block_rows, lambda *_: None)
 
     def _block(self, rows: slice) -> Matrix:
-        return self._copies[rows.start] if self._copies else self._objective.block(rows).matrix
+        return self._objective.block(rows).matrix
 
     def moments(self) -> tuple[Floats, Floats]:
         """X'w for each output's curvature w, and the Hessian's diagonal."""
@@ -49,6 +41,16 @@ class HessianProducts:
         if objective.ridge is not None:
             objective.split(diagonal)[0][...] += objective.ridge
         return first, diagonal
+
+    def residual_change(self, vector: Floats) -> Floats:
+        """How the rows' residuals change along a vector, as (outputs, rows)."""
+        objective, (coef, cuts) = self._objective, self._objective.split(vector)
+
+        def change(rows: slice) -> list[Floats]:
+            return [self.parts[rows.start].apply(self._block(rows).dot(coef), cuts)[0]]
+
+        blocks = over_blocks(change, objective.n_rows, objective.block_rows, list.__add__)
+        return np.hstack(blocks)
 
     def __call__(self, vector: Floats) -> Floats:
         objective, matrix = self._objective, self._objective.rows.matrix

@@ -2,35 +2,34 @@
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
+from logitkit.arrays import Integers
 from logitkit.matrices import Matrix, Stored
-
-_MOST_VALUES = 2**23  # kept for later, besides the columns last asked for
 
 
 class ColumnCache:
-    """Columns that have been gathered from a matrix's rows.
-
-    Hands out copies of a matrix's columns.
-    """
+    """A copy of some of a matrix's columns. When they change, those that stay are hardly moved."""
 
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix = matrix
-        self._columns: dict[int, Floats] = {}
+        self._matrix, self._values = matrix, np.empty((0, matrix.n_rows))
+        self.columns: Integers = np.empty(0, np.intp)
+        """Which column each of the copy's is. The first of the matrix's stays first."""
 
-    def missing(self, chosen: Integers) -> list[int]:
-        """Those that would have to be picked out."""
-        return [column for column in chosen.tolist() if column not in self._columns]
-
-    def columns(self, chosen: Integers) -> Stored:
-        """A small share of them, in rising order."""
-        if missing := self.missing(chosen):
-            fresh = self.matrix.columns(np.array(missing))
-            assert fresh is not None
-            self._columns.update(
-                zip(missing, np.ascontiguousarray(fresh.dense(np.float64)), strict=True)
-            )
-        values = np.array([self._columns[column] for column in chosen.tolist()])
-        if len(self._columns) * self.matrix.n_rows > _MOST_VALUES:
-            self._columns = dict(zip(chosen.tolist(), values, strict=True))
-        return Stored(values)
+    def hold(self, chosen: Integers) -> Stored:
+        """The chosen columns, in the order of `columns`. An earlier result is overwritten."""
+        size, old = len(chosen), self._values
+        marks = np.zeros(self._matrix.n_columns, bool)
+        marks[chosen] = True
+        staying = np.flatnonzero(marks[self.columns])
+        marks[self.columns] = False
+        fresh, inside = np.flatnonzero(marks), staying[staying < size]
+        if size > len(old):  # pages that are never written to cost nothing
+            self._values = np.empty((min(3 * size, self._matrix.n_columns), old.shape[1]))
+            self._values[: len(self.columns)] = old[: len(self.columns)]
+        columns = np.full(size, -1)
+        columns[inside] = self.columns[inside]
+        holes, beyond = np.flatnonzero(columns < 0), staying[len(inside) :]
+        columns[holes] = np.concatenate([fresh, self.columns[beyond]])
+        self._values[holes[len(fresh) :]] = self._values[beyond]
+        self._matrix.gather(fresh, self._values, holes[: len(fresh)])
+        self.columns = columns
+        return Stored(self._values[:size])

@@ -32,12 +32,12 @@ class SafeScreening:
     For dense columns, which must not change.
     """
 
-    def __init__(self, column_cache: ColumnCache) -> None:
+    def __init__(self, matrix: Matrix) -> None:
         def squares(rows: slice) -> Floats:
             block = matrix.block(rows)
             return block.squares(np.ones((1, block.n_rows)))
 
-        self._column_cache, matrix = column_cache, column_cache.matrix
+        self._matrix, self._doubtful = matrix, ColumnCache(matrix)
         self._norms = np.sqrt(
             over_blocks(squares, matrix.n_rows, block_size(2 * matrix.n_columns), add)
         )
@@ -52,16 +52,18 @@ class SafeScreening:
         reach = abs(gradient) + np.linalg.norm(rest, axis=1)[:, None] * self._norms
         doubtful = np.flatnonzero(~(reach <= lasso).all(0) & ~inside)
         most = _MOST_DOUBTFUL * len(inside)
-        if len(doubtful) <= 4 * most and len(self._column_cache.missing(doubtful)) <= most:
-            if len(doubtful):
-                gradient[:, doubtful] += self._column_cache.columns(doubtful).transpose_dot(rest)
+        missing = np.setdiff1d(doubtful, self._doubtful.columns, assume_unique=True)
+        if len(doubtful) <= 4 * most and len(missing) <= most:
+            held = np.concatenate([self._doubtful.columns, missing])
+            columns = self._doubtful.hold(held if len(held) <= 4 * most else doubtful)
+            gradient[:, self._doubtful.columns] += columns.transpose_dot(rest)
             return gradient
         if len(self._known) + len(rest) > max(_MOST_KNOWN, 4 * len(rest)):
             self._known, self._gradients = self._known[:0], self._gradients[:0]
             gradient, rest = 0 * gradient, residual
         # Rounding may leave these a little off the perpendicular, which only loosens the bound.
         fresh = np.linalg.qr(rest.T)[0].T
-        found = products(self._column_cache.matrix, fresh)
+        found = products(self._matrix, fresh)
         self._known = np.vstack([self._known, fresh])
         self._gradients = np.vstack([self._gradients, found])
         gradient += (rest @ fresh.T) @ found

@@ -6,16 +6,16 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
 from logitkit.matrices import Matrix
-from logitkit.matrices.dense import COPIED_SHARE
-from logitkit.optimize.newton.iteration import Run
 from logitkit.optimize.objective import Objective, Point
 from logitkit.optimize.problem import Coefficients, Problem, Solution, Stop, Workspace
 from logitkit.optimize.proximal.column_cache import ColumnCache
-from logitkit.optimize.proximal.iteration import ProximalNewton, SolverHistory
+from logitkit.optimize.proximal.curvature import Curvature, SolverHistory
+from logitkit.optimize.proximal.iteration import ProximalNewton, ProximalRun
 from logitkit.optimize.proximal.screening import SafeScreening, products
-from logitkit.penalties.l1_box import L1Box
+from logitkit.penalties.l1_box import GroupL1Box, L1Box
 
 _FEWEST_NEW = 300
+_COPIED_SHARE = 0.4  # of dense columns
 _ROUGH = 3e-3  # the accuracy of a fit that only prepares the next
 _MOST_ROUNDS = 100
 
@@ -36,34 +36,33 @@ class WorkingSet:
         self._past: list[tuple[float, Point]] = []
         """The last two fits, by the strength of their lasso."""
         self._inside: Mask = np.zeros(self._whole.shape[1], bool)
-        self._experience = SolverHistory()
-
-    def _per_coefficient(self, values: Floats | float, intercept: float, cuts: float) -> Floats:
-        whole, intercepts = self._whole, int(self._space.basis.intercept)
-        out = np.empty(whole.size)
-        grid, rest = whole.split(out)
-        grid[:, :intercepts], grid[:, intercepts:], rest[:] = intercept, values, cuts
-        return out
+        self._columns: Integers = np.empty(0, np.intp)
+        """The columns inside, in the order that `_part` has them."""
+        self._history = SolverHistory()
+        self._curvature: Curvature | None = None
 
     def _box(self, problem: Problem) -> L1Box:
-        scale = self._space.basis.scale
-        lower, upper = (
-            (-np.inf, np.inf) if problem.penalty.bounds is None else problem.penalty.bounds * scale
-        )
-        box = L1Box(
-            self._per_coefficient(
-                0.0 if problem.penalty.lasso is None else problem.penalty.lasso / scale, 0.0, 0.0
-            ),
-            self._per_coefficient(lower, -np.inf, -np.inf),
-            self._per_coefficient(upper, np.inf, np.inf),
-        )
+        """The penalty's lasso and bounds, in working coordinates."""
+        whole, penalty, scale = self._whole, problem.penalty, self._space.basis.scale
+        table = np.empty((3, whole.size))
+        table.T[...] = 0.0, -np.inf, np.inf
+        slopes = table[:, : whole.n_coef].reshape(3, *whole.shape)[:, :, int(problem.intercept) :]
+        if penalty.lasso is not None:
+            slopes[0] = penalty.lasso / scale
+        if penalty.bounds is not None:
+            slopes[1:] = (penalty.bounds * scale)[:, None]
         if problem.likelihood.family.by_class:
             # Only differences between classes matter, so a free column's first is held at 0.
             free = np.flatnonzero(np.r_[[True][: problem.intercept], problem.free_columns()])
-            coef = self._whole.split(self._theta)[0]
+            coef = whole.split(self._theta)[0]
             coef[:, free] -= coef[0, free]
-            box.lower[free] = box.upper[free] = 0.0
-        return box
+            table[1:, free] = 0.0
+        if penalty.groups is None or penalty.lasso is None:
+            return L1Box(table)
+        groups = -1 - np.arange(whole.size)  # what has no lasso stands alone
+        grid = whole.split(groups)[0][:, int(problem.intercept) :]
+        np.copyto(grid, penalty.groups, where=penalty.lasso > 0)
+        return GroupL1Box(table, groups)
 
     def solve(self, problem: Problem, accuracy: float, max_iter: int) -> Solution:
         """`problem` differs from the first one only in its penalty.
@@ -73,33 +72,39 @@ class WorkingSet:
         whole, box = self._whole, self._box(problem)
         whole.ridge = self._space.working_ridge(problem.penalty.ridge)
         wide = whole.shape[1] > max(whole.n_rows, 5000) and not whole.rows.matrix.sparse
-        if wide and len(self._past) == 2 and self._screen is None and not whole.latency:
-            self._screen = SafeScreening(self._column_cache)
+        if (
+            wide
+            and len(self._past) == 2
+            and self._screen is None
+            and not (whole.latency or box.curved)
+        ):
+            self._screen = SafeScreening(whole.rows.matrix)
         theta, point = self._foresee(box)
-        values = [point.value + float(box.lasso.dot(abs(point.theta)))]
-        stop, finished = Stop.OUT_OF_STEPS, False
+        values = [point.value + box.value(point.theta)]
+        run, stop, prove = None, Stop.OUT_OF_STEPS, False
         for _ in range(_MOST_ROUNDS):
             violation = self._violation(theta, point, box)
-            if finished and not (violation[~self._inside] > 1).any():
+            if prove and not (violation[~self._inside] > 1).any():
                 stop = Stop.CONVERGED
                 break
-            boost = self._choose_columns(violation, again=finished)
-            finished, steps = boost is None, list[float]()
-            stricter = box._replace(lasso=(boost or 1.0) * box.lasso)
-            run = self._fit_part(theta, stricter, accuracy if finished else _ROUGH, max_iter, steps)
-            theta, point = run.theta, run.point
-            values += steps
-            if finished and (run.stop is not Stop.CONVERGED or self._part is whole):
-                stop = run.stop
+            boost = self._choose_columns(violation, again=prove)
+            prove, steps = boost is None, list[float]()
+            stricter = box.scaled(boost) if boost and boost > 1 else box
+            run = self._fit_part(
+                theta, stricter, accuracy if prove else _ROUGH, max_iter, steps, prove
+            )
+            theta, values = self._spread(run.theta), values + steps
+            if prove and (run.stop is not Stop.CONVERGED or self._part is whole):
+                point, stop = Point(theta, 0.0, self._spread(run.point.gradient), 0.0, {}), run.stop
                 break
-            point = point._replace(theta=theta, gradient=self._gradient_everywhere(theta, box))
+            point = Point(theta, 0.0, self._gradient_everywhere(run, box), 0.0, {})
+        assert run is not None
         self._theta = theta
-        self._past = [*self._past[-1:], (float(box.lasso.sum()), point.elsewhere())]
+        self._past = [*self._past[-1:], (float(box.lasso.sum()), point)]
         # A last Newton step that was not evaluated gains half of what it promised.
-        lasso, point = box.lasso, run.point
-        step = theta - point.theta
-        promised = point.gradient.dot(step) + lasso.dot(abs(theta) - abs(point.theta))
-        value = point.value + float(lasso.dot(abs(point.theta)) + 0.5 * promised)
+        point = run.point._replace(theta=self._spread(run.point.theta))
+        promised = point.gradient.dot(run.theta - run.point.theta) + box.change(point.theta, theta)
+        value = point.value + box.value(point.theta) + 0.5 * float(promised)
         coefficients = self._space.to_original(theta + 0.0)  # no negative zeros
         for bound in () if problem.penalty.bounds is None else problem.penalty.bounds:
             # Scaling there and back can leave a slope a rounding error off its bound.
@@ -113,31 +118,35 @@ class WorkingSet:
             raise self._space.problem.overflow()
         return point
 
-    def _gradient_everywhere(self, theta: Floats, box: L1Box) -> Floats:
-        """The loss's gradient. The residuals need only the columns in the set."""
-        whole, part, inside = self._whole, self._part, theta[self._places()]
+    def _gradient_everywhere(self, run: ProximalRun, box: L1Box) -> Floats:
+        """The loss's gradient, at the dual point if there is one. Only the set makes residuals."""
+        whole, part = self._whole, self._part
         if whole.latency:
-            return whole.evaluate(theta).gradient
-        blocks = part.map_reduce(lambda block: [part.terms(block, inside).residual], list.__add__)
+            return whole.evaluate(run.theta).gradient
+        at = run.point if run.dual else Point(run.theta, 0.0, run.theta, 0.0, {})
+        blocks = part.map_reduce(lambda block: [part.terms_at(block, at).residual], list.__add__)
         residual = np.hstack(blocks)
+        if run.dual:
+            residual += run.dual[0].residual_change(run.dual[1])
         if self._screen is None:
             sums = products(whole.rows.matrix, residual)
         else:
             sums = self._screen.gradient(residual, whole.split(box.lasso)[0], self._inside)
         return whole.join(sums, np.zeros(whole.likelihood.n_cuts))
 
-    def _places(self) -> Integers:
-        """Where the set's parameters lie in theta."""
-        whole = self._whole
-        grid = np.arange(whole.shape[0])[:, None] * whole.shape[1] + np.flatnonzero(self._inside)
-        return whole.join(grid, np.arange(whole.n_coef, whole.size))
+    def _spread(self, values: Floats) -> Floats:
+        """The set's parameters, among zeros for the others."""
+        out = np.zeros(self._whole.size)
+        out[self._whole.places_of(self._columns)] = values
+        return out
 
     def _violation(self, theta: Floats, point: Point, box: L1Box) -> Floats:
         """Per column, the gradient over the lasso's hold on it. Infinite for a column in use."""
         gradient = point.gradient
-        violation = np.maximum(gradient * (box.lower < 0), -gradient * (box.upper > 0))
-        violation /= box.lasso
-        violation[(theta != 0) | (box.lasso == 0)] = np.inf
+        if box.bounded:
+            gradient = np.maximum(gradient * (box.lower < 0), -gradient * (box.upper > 0))
+        violation = box.norms(gradient / box.lasso)
+        violation[(box.norms(theta) != 0) | (box.lasso == 0)] = np.inf
         return np.asarray(self._whole.split(violation)[0].max(0))
 
     def _choose_columns(self, violation: Floats, again: bool) -> float | None:
@@ -153,15 +162,17 @@ class WorkingSet:
         # Columns near the limit come too, as the strong rule has it: some will cross it.
         # A sparse one with a small gradient has few entries, so it costs next to nothing.
         sparse = whole.rows.matrix.sparse
-        near = int(np.count_nonzero(violation > (0.7 if sparse else 0.8))) - used
-        count = max(used + min(near, most, (4 if sparse else 2) * asking + 100), 1)
+        limit = 0.8 if not sparse else 0.7 if used > 1 else 0.95
+        near = int(np.count_nonzero(violation > limit)) - used
+        count = max(used + min(near, most, most if sparse else 2 * asking + 100), 1)
         boost = None
         inside = np.ones(len(violation), bool)
         if count < 0.8 * len(violation) and len(violation) > 50:
-            order = np.argpartition(-violation, count)
-            inside[order[count:]] = False
+            least = -np.partition(-violation, count - 1)[count - 1]
+            inside = violation >= least  # a group's columns are tied, and come in together
             if asking > most or (used <= 1 and asking > _FEWEST_NEW):
-                boost = max(1.0, 0.5 * float(violation[order[count]]))
+                boost = max(1.0, 0.5 * float(violation[~inside].max(initial=0)))
+        inside[0] = True  # it may be the intercept, which has to come first
         if again:  # with none let go, the rounds must come to an end
             inside |= self._inside
         if (
@@ -170,18 +181,29 @@ class WorkingSet:
             and not (violation[~self._inside] > 0.98).any()
         ):
             return boost
-        matrix = None if inside.all() else self._copy(np.flatnonzero(inside))
-        if matrix is None:
-            self._inside, self._part = np.ones(len(violation), bool), whole
-            return boost if boost and boost > 1 else None
-        self._inside = inside
-        self._part = Objective(whole.rows._replace(matrix=matrix), whole.likelihood, None)
-        return boost
+        self._use(inside)
+        return None if self._part is whole and boost == 1 else boost
 
-    def _copy(self, chosen: Integers) -> Matrix | None:
-        self._part, matrix = self._whole, self._whole.rows.matrix  # one copy goes before the next
-        small = not matrix.sparse and len(chosen) <= COPIED_SHARE * matrix.n_columns
-        return (self._column_cache if small and not self._whole.latency else matrix).columns(chosen)
+    def _use(self, inside: Mask) -> None:
+        """Make these columns the set, or all of them if a copy would be too large."""
+        whole, chosen = self._whole, np.flatnonzero(inside)
+        matrix = whole.rows.matrix
+        copy: Matrix | None = None
+        self._part, curvature = whole, self._curvature if self._part is whole else None
+        self._curvature = None  # one copy goes before the next is made
+        if not (matrix.sparse or whole.latency) and len(chosen) <= _COPIED_SHARE * len(inside):
+            copy, chosen = self._column_cache.hold(chosen), self._column_cache.columns
+        elif matrix.sparse and not inside.all():
+            copy = matrix.columns(chosen)
+        if copy is None:
+            inside, chosen, self._curvature = (
+                np.ones(len(inside), bool),
+                np.arange(len(inside)),
+                curvature,
+            )
+        else:
+            self._part = Objective(whole.rows._replace(matrix=copy), whole.likelihood, None)
+        self._inside, self._columns = inside, chosen
 
     def _foresee(self, box: L1Box) -> tuple[Floats, Point]:
         """Where to start, and a gradient to choose columns by. A path is nearly straight."""
@@ -205,20 +227,19 @@ class WorkingSet:
         )
 
     def _fit_part(
-        self, theta: Floats, box: L1Box, accuracy: float, max_iter: int, steps: list[float]
-    ) -> Run:
-        whole, part, places = self._whole, self._part, self._places()
-        part.ridge = None if whole.ridge is None else whole.ridge[self._inside]
-        newton = ProximalNewton(
-            part, box.take(places), self._experience, self._space.basis.intercept
-        )
-        run = newton.run(part.evaluate(theta[places]), accuracy, max_iter, steps, accuracy < _ROUGH)
-
-        def spread(values: Floats) -> Floats:
-            out = np.zeros(whole.size)
-            out[places] = values
-            return out
-
-        point = run.point
-        point = point._replace(theta=spread(point.theta), gradient=spread(point.gradient))
-        return Run(spread(run.theta), point, run.stop)
+        self,
+        theta: Floats,
+        box: L1Box,
+        accuracy: float,
+        max_iter: int,
+        steps: list[float],
+        prove: bool,
+    ) -> ProximalRun:
+        whole, part = self._whole, self._part
+        places = whole.places_of(self._columns)
+        part.ridge = None if whole.ridge is None else whole.ridge[self._columns]
+        if self._curvature is None or part.ridge is not None:
+            intercept = self._space.basis.intercept
+            self._curvature = Curvature(part, self._history, intercept, sampled=part is whole)
+        newton = ProximalNewton(part, box.take(places), self._curvature)
+        return newton.run(part.evaluate(theta[places]), accuracy, max_iter, steps, prove)
