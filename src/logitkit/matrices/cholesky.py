@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.runtime.threads import interruptible
+from logitkit.kernels import compiled
+from logitkit.runtime.threads import FEW_PARAMETERS, interruptible
 
 T = TypeVar("T")
 
@@ -17,7 +18,7 @@ _LONG_ORDER = 1500
 
 @cache
 def _lapack() -> Any:
-    """Loaded on first use, as scoring needs no SciPy."""
+    """Loaded on first use, as scoring and small fits need no SciPy."""
     from scipy.linalg import lapack
 
     return lapack
@@ -35,6 +36,10 @@ class Cholesky:
 
     def __init__(self, matrix: Floats) -> None:
         self._matrix = matrix
+        if len(matrix) <= FEW_PARAMETERS:
+            self._lower = np.array(matrix, np.float64, order="C")
+            self.ok: bool = compiled.small_cholesky(self._lower)
+            return
         if len(matrix) <= 2 * _LONG_ORDER:
             self._lower, failed = _lapack().dpotrf(matrix.T, 1)
             self.ok = not failed
@@ -47,6 +52,10 @@ class Cholesky:
 
     def solve(self, vector: Floats) -> Floats:
         """inverse(matrix) @ vector."""
+        if len(vector) <= FEW_PARAMETERS:
+            rows = np.array(vector.T, np.float64, order="C")
+            compiled.small_solve(self._lower, rows if rows.ndim > 1 else rows[None], True)
+            return rows.T
         if len(vector) < 100 or vector.ndim > 1:
             solution: Floats = _lapack().dpotrs(self._lower, vector, 1)[0]
             return solution
@@ -56,6 +65,9 @@ class Cholesky:
 
     def inverse_root(self) -> Floats:
         """R with R'R = inverse(matrix)."""
+        if len(self._lower) <= FEW_PARAMETERS:
+            compiled.small_solve(self._lower, rows := np.eye(len(self._lower)), False)
+            return rows.T
         if len(self._lower) > 2 * _LONG_ORDER:
             return interruptible(lambda: np.linalg.inv(self._lower))
         root: Floats = _lapack().dtrtri(self._lower, 1)[0]
@@ -78,8 +90,13 @@ class Cholesky:
         """About the least eigenvalue, once the diagonal is scaled to 1. Zero if singular."""
         if not self.ok:
             return 0.0
-        unit = self._lower / np.sqrt(self._matrix.diagonal())[:, None]
-        estimate = float(_lapack().dpocon(unit, 1.0, "L")[0])
+        if len(self._lower) <= FEW_PARAMETERS:
+            estimate: float = compiled.small_conditioning(
+                self._lower, np.empty(2 * len(self._lower))
+            )
+        else:
+            unit = self._lower / np.sqrt(self._matrix.diagonal())[:, None]
+            estimate = float(_lapack().dpocon(unit, 1.0, "L")[0])
         return estimate if estimate > 0 else 0.0
 
     def damped(self) -> "Cholesky":

@@ -152,11 +152,11 @@ def serial_blas(lapack: bool = True) -> Iterator[None]:
 
     Work that needs no `lapack` is spared the loading of SciPy.
     """
-    if lapack:
-        import scipy.linalg  # noqa: F401
     if _too_small.get():
         yield
         return
+    if lapack:
+        import scipy.linalg  # noqa: F401
     limit = _shared_limit
     try:
         limit.count(1)

@@ -1,0 +1,133 @@
+"""Linear algebra of a small order, for which calling BLAS and LAPACK costs more than the work."""
+
+import cython
+from cython import Py_ssize_t, double, p_const_double, p_double
+from cython.cimports.libc.math import fabs, sqrt
+
+from logitkit.kernels.dense import centred_dot
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def add_sandwich(
+    x: cython.pointer[cython.const[cython.floating]],
+    step: Py_ssize_t,
+    n_columns: Py_ssize_t,
+    n_rows: Py_ssize_t,
+    weights: p_const_double,
+    out: p_double,
+) -> cython.void:
+    """Add X'WX, four columns by three at a time. Columns are `step` apart."""
+    sums = cython.declare(double[12])
+    last = n_columns - 1
+    for j in range(0, n_columns, 3):
+        u, v, w = x + j * step, x + min(j + 1, last) * step, x + min(j + 2, last) * step
+        for k in range(0, min(j + 3, n_columns), 4):
+            a, b = x + k * step, x + min(k + 1, last) * step
+            c, d = x + min(k + 2, last) * step, x + min(k + 3, last) * step
+            ua = ub = uc = ud = va = vb = vc = vd = wa = wb = wc = wd = 0.0
+            for i in range(n_rows):
+                p, q, r = u[i] * weights[i], v[i] * weights[i], w[i] * weights[i]
+                ua, ub, uc, ud = ua + p * a[i], ub + p * b[i], uc + p * c[i], ud + p * d[i]
+                va, vb, vc, vd = va + q * a[i], vb + q * b[i], vc + q * c[i], vd + q * d[i]
+                wa, wb, wc, wd = wa + r * a[i], wb + r * b[i], wc + r * c[i], wd + r * d[i]
+            sums[:] = [ua, ub, uc, ud, va, vb, vc, vd, wa, wb, wc, wd]
+            for row in range(j, min(j + 3, n_columns)):
+                for column in range(k, min(k + 4, row + 1)):
+                    out[row * n_columns + column] += sums[4 * (row - j) + column - k]
+                    out[column * n_columns + row] = out[row * n_columns + column]
+
+
+def small_sandwich(
+    values: cython.const[cython.floating][:, :],
+    weights: cython.const[double][::1],
+    out: double[:, ::1],
+) -> None:
+    """Add X'WX. `values` is (columns, rows), with a contiguous last axis."""
+    step: Py_ssize_t = cython.address(values[1, 0]) - cython.address(values[0, 0])
+    first: Py_ssize_t
+    with cython.nogil:
+        for first in range(0, values.shape[1], 512):
+            x: cython.pointer[cython.const[cython.floating]] = cython.address(values[0, first])
+            count: Py_ssize_t = min(512, values.shape[1] - first)
+            add_sandwich(
+                x,
+                step,
+                out.shape[0],
+                count,
+                cython.address(weights[first]),
+                cython.address(out[0, 0]),
+            )
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def factorise(order: Py_ssize_t, lower: p_double) -> cython.bint:
+    """Cholesky's factor, in place. False if the matrix is not positive definite."""
+    for j in range(order):
+        row: p_double = lower + j * order
+        for k in range(j):
+            row[k] = (row[k] - centred_dot(k, row, 0.0, lower + k * order)) / lower[k * order + k]
+        pivot: double = row[j] - centred_dot(j, row, 0.0, row)
+        if not pivot > 0:
+            return False
+        row[j] = sqrt(pivot)
+        for k in range(j + 1, order):
+            row[k] = 0
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def substitute(
+    order: Py_ssize_t, lower: p_const_double, vector: p_double, back: cython.bint
+) -> cython.void:
+    """Solve with a factor, in place, and if `back` then with its transpose."""
+    for j in range(order):
+        vector[j] = (vector[j] - centred_dot(j, vector, 0.0, lower + j * order)) / lower[
+            j * order + j
+        ]
+    for j in range(order - 1 if back else -1, -1, -1):
+        vector[j] /= lower[j * order + j]
+        for k in range(j):
+            vector[k] -= vector[j] * lower[j * order + k]
+
+
+def small_cholesky(lower: double[:, ::1]) -> cython.bint:
+    """Factor in place. False if the matrix is not positive definite."""
+    return factorise(lower.shape[0], cython.address(lower[0, 0]))
+
+
+def small_solve(
+    lower: cython.const[double][:, ::1], vectors: double[:, ::1], back: cython.bint
+) -> None:
+    """Apply the inverse of the factor, or if `back` of the matrix, to each row of `vectors`."""
+    with cython.nogil:
+        for m in range(vectors.shape[0]):
+            substitute(
+                lower.shape[0], cython.address(lower[0, 0]), cython.address(vectors[m, 0]), back
+            )
+
+
+def small_conditioning(lower: cython.const[double][:, ::1], work: double[::1]) -> double:
+    """1 / the 1-norm of the matrix's inverse, once its diagonal is scaled to 1.
+
+    `work` is twice as long as the order.
+    """
+    order, largest = lower.shape[0], 0.0
+    factor: p_const_double = cython.address(lower[0, 0])
+    roots, column = cython.address(work[0]), cython.address(work[order])
+    for j in range(order):
+        roots[j] = sqrt(centred_dot(j + 1, factor + j * order, 0.0, factor + j * order))
+    for j in range(order):
+        for k in range(order):
+            column[k] = roots[j] if k == j else 0.0
+        substitute(order, factor, column, True)
+        total = 0.0
+        for k in range(order):
+            total += fabs(column[k]) * roots[k]
+        largest = largest if total <= largest else total
+    return 1 / largest
