@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import polars as pl
-from generated import awkward
+from generated import awkward, outcome
 from oracles import separated
 from precise import Precise
 from scipy import sparse
@@ -17,6 +17,9 @@ import logitkit as lk
 
 WIDE = 10**6
 """Seeds from here on have hundreds of coefficients, and a penalty."""
+TWINS = 2 * WIDE
+"""Seeds from here on also have columns in raw units that agree to several digits, under the
+estimators' default settings."""
 RIGHT = ("optimum", "separation", "said so")
 STORES = {
     "rows": np.ascontiguousarray,
@@ -46,10 +49,35 @@ class Case:
     intercept: bool
 
 
+def _with_twins(rng):
+    family, n = (
+        str(rng.choice(["binary", "binary", "multinomial", "ordinal"])),
+        rng.integers(150, 900),
+    )
+    Z = rng.normal(size=(n, rng.integers(200, 330) // (3 if family == "multinomial" else 1)))
+    Z *= rng.random(Z.shape) < rng.choice([0.2, 1, 1])
+    y, X = outcome(rng, family, "logit", Z[:, :6], 3.0, 3), Z.copy()
+    raw = rng.random(Z.shape[1]) < rng.choice([0, 0.1, 0.3])
+    X[:, raw] = (X[:, raw] + rng.choice([0, 5])) * 10 ** rng.uniform(-2, 4, raw.sum())
+    for first in range(0, 2 * rng.integers(1, 4), 2):  # the outcome depends on their difference
+        units, gap = 10 ** rng.uniform(2, 6), 10 ** rng.uniform(-5, -2)
+        X[:, first], X[:, first + 1] = (
+            units * Z[:, first],
+            units * (Z[:, first] + gap * Z[:, first + 1]),
+        )
+    store = str(rng.choice(["rows", "columns", "csr"]))
+    l1_ratio = float(rng.choice([1, 1, 0.5, 0]))
+    return Case(
+        family, "logit", X, y, np.ones(n), np.zeros(n), None, store, 1.0, l1_ratio, None, True
+    )
+
+
 def draw(seed):
     rng = np.random.default_rng([1, seed])
     rows = (3000, 40_000) if seed % 40 == 39 else (150, 1000) if seed % 5 == 4 else (8, 150)
     wide = seed >= WIDE
+    if seed >= TWINS:
+        return _with_twins(rng)
     family, link, X, y, weights = awkward(seed, (100, 400) if wide else rows, (1, 9))
     if wide:  # enough columns for the solvers that form no Hessian
         count = rng.integers(150, 400) // (y.max() + 1 if family == "multinomial" else 1)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lu_factor, lu_solve
 from scipy.special import log_ndtr
 
 Long = np.longdouble
@@ -49,8 +50,24 @@ def _softmax(scores, labels):
     return -logs[np.arange(len(labels)), labels], slope, curvature
 
 
+def _refined(matrix, vector):
+    """A float64 inverse, with residuals in extended precision. None if they do not shrink."""
+    units = 1 / np.sqrt(matrix.diagonal())
+    matrix, vector = matrix * units * units[:, None], vector * units
+    if not np.isfinite(matrix).all() or not vector.any():
+        return None
+    factor, x = lu_factor(matrix.astype(float) + 1e-15 * np.eye(len(units))), np.zeros_like(vector)
+    for _ in range(8):
+        x += (step := lu_solve(factor, (vector - matrix @ x).astype(float)))
+        if abs(step).max() <= 1e-7 * abs(x).max():
+            return x * units
+    return None
+
+
 def _solve(matrix, vector):
-    """Gauss-Jordan, since LAPACK has no extended precision."""
+    """Gauss-Jordan, since LAPACK has no extended precision. Where large, first by refinement."""
+    if len(vector) > 60 and (refined := _refined(matrix, vector)) is not None:
+        return refined
     table = np.column_stack([matrix + np.diag(1e-17 * matrix.diagonal() + Long("1e-4000")), vector])
     for j in range(len(vector)):
         row = table[j] / table[j, j]

@@ -20,6 +20,7 @@ from logitkit.optimize.objective import Objective, Point
 from logitkit.penalties.l1_box import L1Box
 
 _SINGLE_DAMPING = 3e-6  # of the diagonal; keeps a float32 Gram matrix positive definite
+_LOCAL = 0.999  # at a drift of 1 a residual changes sign, and the dual point is infeasible
 _LEAST_DAMPING = 1e-13
 LEAST_CURVATURE = 1e-150
 
@@ -106,7 +107,7 @@ class Hessian(ABC):
         """
         then, now = self._on_sample(self.point), self._on_sample(point)
         drift, fall = self._objective.drift_since(then, now, step)
-        return fall * self.stride if fall * self.stride * drift < 0.5 else inf
+        return fall * self.stride if fall * self.stride * drift < _LOCAL else inf
 
 
 class GramHessian(Hessian):

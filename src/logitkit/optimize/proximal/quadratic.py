@@ -59,7 +59,7 @@ class Quadratic:
             self._recentre()
             # Meeting a corner leaves a smaller face, which is worth solving at once.
             for _ in range(_MOST_FACES if self.hessian.sweeps else 1):
-                if self._accelerate(tolerance) or self._damping:
+                if self._accelerate(tolerance) or self.hessian.work >= self.hessian.most_work:
                     break
             if self._within(tolerance):
                 return True

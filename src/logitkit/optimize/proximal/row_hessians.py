@@ -8,7 +8,7 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask, as_vector
 from logitkit.kernels import compiled
-from logitkit.matrices import over_blocks
+from logitkit.matrices import Stored, over_blocks
 from logitkit.optimize.centring import Centring
 from logitkit.optimize.linear import conjugate_gradients
 from logitkit.optimize.objective import Objective, Point, assemble
@@ -61,7 +61,9 @@ class RowHessian(Hessian):
         if not few or (matrix := objective.rows.matrix.columns(columns)) is None:
             return None
         hessian = over_blocks(
-            lambda rows: assemble(matrix.block(rows), parts[rows.start], np.float64),
+            lambda rows: assemble(
+                Stored(matrix.block(rows).dense(np.float64)), parts[rows.start], np.float64
+            ),
             objective.n_rows,
             objective.block_rows,
             add,
