@@ -14,8 +14,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import logitkit as lk
+from logitkit.families import FAMILIES
 from logitkit.formula import assembly
+from logitkit.matrices import Dense, Sparse
+from logitkit.optimize import PenaltyPath, Problem, solve
 from logitkit.optimize.proximal import hessians
+from logitkit.penalties.elastic_net import PenaltyFactors
 
 
 def wide_indices(matrix):
@@ -384,3 +388,56 @@ def test_a_lasso_finds_the_difference_of_twin_columns(rows, columns, units, gap)
     residuals = found.predict_proba(X)[:, 1] - y
     assert found.converged_
     assert abs(residuals @ (X[:, 1] - X[:, 0])) < 2.5
+
+
+def grouped_fit(family, X, y, groups, C, l1_ratio=1.0, store=Dense, factors=None):
+    likelihood = FAMILIES[family].likelihood(y.max() + 1, "logit")
+    problem = Problem(store(X), y, np.bincount(y), likelihood)
+    path = PenaltyPath(problem, None, PenaltyFactors(factors, None, groups))
+    return solve(path.at(C or path.span(1.0)[0], l1_ratio))
+
+
+@pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
+@pytest.mark.parametrize("shape", [(300, 12), (200, 900), (30_000, 24)])
+@pytest.mark.parametrize("store", [Dense, lambda X: Sparse.of(sparse.csr_array(X))])
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.6])
+def test_a_group_lasso_meets_its_optimality_conditions(family, shape, store, l1_ratio):
+    rng = np.random.default_rng(1)
+    groups = np.arange(shape[1]) // 4 * 2 + (np.arange(shape[1]) % 4 == 3)  # threes and ones
+    X = rng.normal(size=shape) + 2 * rng.normal(size=(shape[0], groups.max() + 1))[:, groups]
+    X *= rng.random(shape) < (0.05 if shape[1] > 100 and store is not Dense else 1)
+    y, C = outcome(rng, family, "logit", X[:, :4], 1.5, 3), 4 / shape[0] ** 0.5 / X.std() ** 1.5 / 3
+    solution = grouped_fit(family, X, y, groups, C, l1_ratio, store)
+    intercepts, slopes, cuts = solution.coefficients
+    likelihood = solution.workspace.problem.likelihood
+    terms = likelihood.terms(slopes @ X.T + intercepts[:, None], cuts, likelihood.encode(y), None)
+    gradient = C * terms.residual @ X + (1 - l1_ratio) * slopes
+    used = [slopes[:, groups == group].any() for group in np.unique(groups)]
+    assert solution.converged
+    assert 0 < sum(used) < len(used)
+    for group, is_used in enumerate(used):
+        members = groups == group
+        weight, values = l1_ratio * members.sum() ** 0.5, slopes[:, members]
+        if is_used:
+            assert values[:, X[:, members].any(0)].all()
+            pull = -weight * values / np.linalg.norm(values)
+            assert_allclose(gradient[:, members], pull, atol=1e-5)
+        else:
+            assert np.linalg.norm(gradient[:, members]) <= weight * (1 + 1e-9)
+
+
+def test_groups_of_one_are_the_plain_lasso_and_a_path_starts_where_the_first_group_enters():
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(400, 9))
+    y = outcome(rng, "binary", "logit", X[:, :3])
+    plain = lk.LogisticRegression(C=0.1, l1_ratio=1, tol=0).fit(X, y)
+    alone = grouped_fit("binary", X, y, np.arange(9), 0.1)
+    assert_allclose(alone.coefficients.slopes, plain.coef_, atol=1e-8)
+    groups = np.arange(9) // 3
+    first = 3**0.5 / np.linalg.norm((X.T @ (y - y.mean())).reshape(3, 3), axis=1).max()
+    strongest = grouped_fit("binary", X, y, groups, None)
+    assert not strongest.coefficients.slopes.any()
+    assert strongest.workspace.problem.penalty.lasso == pytest.approx(3**0.5 / first, rel=1e-5)
+    assert (
+        np.count_nonzero(grouped_fit("binary", X, y, groups, 1.01 * first).coefficients.slopes) == 3
+    )

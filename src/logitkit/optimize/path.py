@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, Mask
+from logitkit.errors import OptionError
 from logitkit.optimize.driver import ESTIMATOR_ACCURACY, PathSolver, solve
 from logitkit.optimize.problem import Coefficients, Problem, Solution, Workspace
 from logitkit.penalties.elastic_net import PenaltyFactors
@@ -33,12 +34,28 @@ class PenaltyPath:
                 penalty_factors.factors * self._lasso,
                 penalty_factors.factors * self._ridge,
             )
+        self._groups = None
+        if penalty_factors.groups is not None:
+            _, self._groups, sizes = np.unique(
+                penalty_factors.groups, return_inverse=True, return_counts=True
+            )
+            self._lasso = self._lasso * np.sqrt(sizes)[self._groups]  # as Yuan and Lin weigh them
+            self._refuse_bounds(sizes[self._groups] > 1)
+
+    def _refuse_bounds(self, shared: Mask) -> None:
+        bounds, by_class = self._problem.penalty.bounds, self._problem.likelihood.family.by_class
+        if bounds is not None and (np.isfinite(bounds).any(0) & (shared | by_class)).any():
+            raise OptionError(
+                "With penalty_groups, a term that has several coefficients cannot have bounds. "
+                "Leave out one or the other."
+            )
 
     def at(self, C: float, l1_ratio: float) -> Problem:
         """The problem under this penalty."""
         penalty = self._problem.penalty._replace(
             ridge=(1 - l1_ratio) / C * self._ridge if l1_ratio < 1 else None,
             lasso=l1_ratio / C * self._lasso if l1_ratio > 0 else None,
+            groups=self._groups,
         )
         return self._problem._replace(penalty=penalty)
 
@@ -61,7 +78,10 @@ class PenaltyPath:
         reach = 1e4 if problem.source.n_rows > problem.source.n_columns else 1e2
         with np.errstate(all="ignore"), serial_blas():
             if l1_ratio > 0:
-                steepest = (self._gradient_at_zero() / self._lasso).max(where=penalised, initial=0)
+                ratios = np.where(penalised, self._gradient_at_zero() / self._lasso, 0)
+                if self._groups is not None:
+                    ratios = np.sqrt(np.bincount(self._groups, (ratios**2).sum(0)))
+                steepest = abs(ratios).max(initial=0)
                 if steepest > 0:
                     # Just inside the limit, so that rounding lets no slope in.
                     strongest = (1 - 1e-6) * l1_ratio / steepest
@@ -78,7 +98,7 @@ class PenaltyPath:
         )
 
     def _gradient_at_zero(self) -> Floats:
-        """The size of the loss's gradient, once the free columns have done what they can."""
+        """The loss's gradient, once the free columns have done what they can."""
         problem = self._problem.unpenalised()
         free, columns = np.flatnonzero(self._lasso == 0), problem.source.n_columns
         null = solve(problem.select(free), ESTIMATOR_ACCURACY**2).coefficients.spread(free, columns)
@@ -88,7 +108,7 @@ class PenaltyPath:
         if not np.isfinite(point.gradient).all():
             raise problem.overflow()
         gradient = space.objective.split(point.gradient)[0][:, int(problem.intercept) :]
-        return np.asarray(abs(gradient).max(0) * space.basis.scale)
+        return np.asarray(gradient * space.basis.scale)
 
     def grid(self, l1_ratios: list[float], count: int) -> Floats:
         """Values of C, evenly spaced in their logarithm, the strongest penalty first."""

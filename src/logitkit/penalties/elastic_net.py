@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from logitkit.arrays import Floats, Mask
+from logitkit.arrays import Floats, Integers, Mask
 
 SCALES = ("standard", "minmax", None)
 
@@ -21,8 +21,10 @@ class ElasticNet(NamedTuple):
 
 
 class PenaltyFactors(NamedTuple):
-    """Each column's multiplier of the penalty, and whether it is scaled."""
+    """Each column's multiplier of the penalty, and whether it is scaled, and its group."""
 
     factors: Floats | None = None
     unscaled: Mask | None = None
     """Columns that keep their own scale, such as tf-idf weights."""
+    groups: Integers | None = None
+    """A number for each column. Those that share one enter or leave a lasso together."""
