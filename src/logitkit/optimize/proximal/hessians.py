@@ -51,6 +51,8 @@ class Hessian(ABC):
     """Whether coordinate descent is to choose the signs. If not, conjugate gradients do."""
     single = False
     """Whether its products are in float32."""
+    is_quick = False
+    """Whether an exact Newton step costs next to nothing."""
     too_rough = False
     """Whether it has failed to close a duality gap."""
     forcing: float
@@ -120,6 +122,7 @@ class GramHessian(Hessian):
     ) -> None:
         super().__init__(objective, point, stride)
         self.places, self.single = np.arange(objective.size), single
+        self.is_quick = objective.size <= 200
         self.matrix = objective.hessian(
             self._on_sample(point), np.float32 if single else np.float64
         )

@@ -110,7 +110,7 @@ class ProximalNewton:
         hessian, places = model.hessian, model.hessian.places
         certificate = Certificate(model.box, self._ridge[places], hessian.roots, value)
         tolerance = certificate.tolerance(0.3 * allowed)
-        extra, solved = np.zeros(len(places)), model.solve(tolerance)
+        extra, solved = np.zeros(len(places)), model.solve(tolerance, hessian.is_quick)
         for attempt in range(_ATTEMPTS):
             if not model.gain() <= allowed:
                 self._thorough = True
