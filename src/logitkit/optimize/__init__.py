@@ -2,14 +2,19 @@
 
 from logitkit.optimize.descent import descend
 from logitkit.optimize.driver import (
-    ESTIMATOR_ACCURACY,
-    FULL_ACCURACY,
     solve,
     solve_fully,
 )
 from logitkit.optimize.path import PenaltyPath
 from logitkit.optimize.prediction import Predictor
-from logitkit.optimize.problem import Coefficients, Problem, Solution, Stop
+from logitkit.optimize.problem import (
+    ESTIMATOR_ACCURACY,
+    FULL_ACCURACY,
+    Coefficients,
+    Problem,
+    Solution,
+    Stop,
+)
 
 __all__ = [
     "ESTIMATOR_ACCURACY",

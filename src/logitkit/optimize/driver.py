@@ -6,14 +6,18 @@ import numpy as np
 
 from logitkit.errors import ConvergenceError, OptionError
 from logitkit.optimize.newton.solver import solve_smooth
-from logitkit.optimize.problem import Coefficients, Problem, RemoteSource, Solution, Stop, Workspace
+from logitkit.optimize.problem import (
+    ESTIMATOR_ACCURACY,
+    FULL_ACCURACY,
+    Coefficients,
+    Problem,
+    Solution,
+    Stop,
+    Workspace,
+)
 from logitkit.optimize.proximal.working_set import WorkingSet
 from logitkit.runtime.threads import numerics, serial_blas
 
-ESTIMATOR_ACCURACY = 1e-7
-FULL_ACCURACY = 1e-18
-
-_FULL_ACCURACY_ROWS = 100_000
 _MANY_STEPS = 12  # more than a finite optimum usually takes
 
 
@@ -52,13 +56,7 @@ def solution_at(problem: Problem, coefficients: Coefficients) -> Solution:
 
 def solve_fully(problem: Problem, start: Coefficients | None = None) -> Solution:
     """Reach the precision that inference needs, or show separation, or raise."""
-    # A gap of 5e-7 in the log-likelihood is 0.001 standard errors.
-    large = problem.source.n_rows > _FULL_ACCURACY_ROWS
-    accuracy = min(5e-7 / problem.entropy(), 1e-10) if large else FULL_ACCURACY
-    if isinstance(problem.source, RemoteSource):
-        # Its fits end with an exact step, which squares the gap.
-        accuracy = min(5e-5 / problem.entropy(), 1e-8)
-    solution = solve(problem, accuracy, start=start)
+    solution = solve(problem, problem.inference_accuracy(), start=start)
     if not solution.converged and not solution.separated:
         raise ConvergenceError(
             f"The fit did not converge: {solution.stop.value} after {len(solution.values) - 1} "
@@ -115,8 +113,7 @@ class PathSolver:
             solution = solve_smooth(problem, self._accuracy, self._max_iter, start)
             self._start = solution.coefficients
             return solution
-        if start is None and isinstance(problem.source, RemoteSource):
-            sample = problem.source.sample._replace(penalty=problem.penalty)
+        if start is None and (sample := problem.rehearsal()):
             start = PathSolver(ESTIMATOR_ACCURACY, self._max_iter)._solve(sample).coefficients
         given, problem = problem, problem._replace(likelihood=problem.likelihood.with_every_class())
         if self._working_set is None:

@@ -15,7 +15,7 @@ from logitkit.arrays import Floats, Integers, Precision
 from logitkit.errors import DataError
 from logitkit.matrices import Basis, Matrix, Source
 from logitkit.optimize.objective import Objective, Point, Rows, add_pairs, assemble
-from logitkit.optimize.problem import Problem, RemoteSource, Workspace
+from logitkit.optimize.problem import Problem, Workspace
 from logitkit.partitions import Partitions
 
 T = TypeVar("T")
@@ -32,9 +32,23 @@ class _PartitionedProblem(Problem):
     def totals(self) -> Floats:
         return cast(Partitioned, self.source).totals
 
+    def rehearsal(self) -> Problem:
+        sample = cast(Partitioned, self.source).sample
+        return sample._replace(penalty=self.penalty, likelihood=self.likelihood)
+
+    def inference_accuracy(self) -> float:
+        return min(
+            5e-5 / self.entropy(), 1e-8
+        )  # fits end with an exact step, which squares the gap
+
+    def objective(self, space: Workspace) -> Objective:
+        local = replace(space, problem=self.rehearsal()).objective
+        coordinates = _Coordinates(space.basis, space.kept, space.mixing)
+        return _PartitionedObjective(cast(Partitioned, self.source), coordinates, local)
+
 
 @dataclass
-class Partitioned(RemoteSource):
+class Partitioned:
     """A matrix whose rows lie in partitions.
 
     Each item of `parts` has a `problem`. `sample` is some rows, weighted to stand for all.
@@ -117,15 +131,6 @@ class Partitioned(RemoteSource):
                 lambda item: item.problem.source.extremes(), np.maximum
             )
         return np.asarray(self._own(self.known["extremes"]).sum(0))
-
-    def objective(self, space: Workspace) -> Objective:
-        sample = self.sample._replace(
-            penalty=space.problem.penalty, likelihood=space.problem.likelihood
-        )
-        local = replace(space, problem=sample).objective
-        return _PartitionedObjective(
-            self, _Coordinates(space.basis, space.kept, space.mixing), local
-        )
 
 
 def pooled(left: Floats, right: Floats) -> Floats:

@@ -6,8 +6,8 @@ import numpy as np
 
 from logitkit.arrays import Floats, Mask
 from logitkit.errors import OptionError
-from logitkit.optimize.driver import ESTIMATOR_ACCURACY, PathSolver, solve
-from logitkit.optimize.problem import Coefficients, Problem, Solution, Workspace
+from logitkit.optimize.driver import PathSolver, solve
+from logitkit.optimize.problem import ESTIMATOR_ACCURACY, Coefficients, Problem, Solution, Workspace
 from logitkit.penalties.elastic_net import PenaltyFactors
 from logitkit.runtime.threads import serial_blas
 

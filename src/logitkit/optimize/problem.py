@@ -15,6 +15,10 @@ from logitkit.matrices import Basis, Mixed, Source, block_size
 from logitkit.optimize.objective import Objective, Rows
 from logitkit.penalties.penalty import NO_PENALTY, Penalty
 
+ESTIMATOR_ACCURACY = 1e-7
+FULL_ACCURACY = 1e-18
+_FULL_ACCURACY_ROWS = 100_000
+
 
 class Stop(Enum):
     """Why iteration ended."""
@@ -23,16 +27,6 @@ class Stop(Enum):
     SEPARATED = "no finite optimum exists"
     OUT_OF_STEPS = "it ran out of iterations"
     STALLED = "rounding errors stopped its progress"
-
-
-class RemoteSource:
-    """A source whose rows are not in this memory, and which brings its own objective."""
-
-    sample: "Problem"
-
-    def objective(self, space: "Workspace") -> Objective:
-        """In the workspace's coordinates."""
-        raise NotImplementedError
 
 
 class Problem(NamedTuple):
@@ -73,6 +67,29 @@ class Problem(NamedTuple):
     def free_columns(self) -> Mask:
         """The columns that have neither a penalty nor a bound."""
         return self.penalty.free_columns(self.source.n_columns)
+
+    def objective(self, space: "Workspace") -> Objective:
+        """The loss and the ridge, in a workspace's coordinates."""
+        problem = self if space.kept is None else self.select(space.kept)
+        matrix = problem.source.in_basis(space.basis)
+        ridge = space.working_ridge(problem.penalty.ridge)
+        if space.mixing is not None:
+            matrix = Mixed(matrix, space.mixing)
+            if matrix.n_rows <= block_size(matrix.n_columns):
+                matrix = matrix.block(slice(None))
+            ridge = None if ridge is None else space.mixing * ridge @ space.mixing.T
+        rows = Rows(matrix, problem.labels, problem.weights, problem.offset)
+        return Objective(rows, problem.likelihood, ridge)
+
+    def rehearsal(self) -> "Problem | None":
+        """A far cheaper problem with nearly the same answer, if there is one at hand."""
+        return None
+
+    def inference_accuracy(self) -> float:
+        """The relative gap at which estimates are precise enough for errors and tests."""
+        if self.source.n_rows <= _FULL_ACCURACY_ROWS:
+            return FULL_ACCURACY
+        return min(5e-7 / self.entropy(), 1e-10)  # 5e-7 in the likelihood is 0.001 standard errors
 
     def overflow(self) -> DataError:
         """The error for a loss that is not finite: a NaN's or an infinity's, if there is one."""
@@ -124,21 +141,7 @@ class Workspace:
     mixing: Floats | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.problem.source, RemoteSource):
-            self.objective: Objective = self.problem.source.objective(self)
-            return
-        problem = self.problem if self.kept is None else self.problem.select(self.kept)
-        matrix, ridge = (
-            problem.source.in_basis(self.basis),
-            self.working_ridge(problem.penalty.ridge),
-        )
-        if self.mixing is not None:
-            matrix = Mixed(matrix, self.mixing)
-            if matrix.n_rows <= block_size(matrix.n_columns):
-                matrix = matrix.block(slice(None))
-            ridge = None if ridge is None else self.mixing * ridge @ self.mixing.T
-        rows = Rows(matrix, problem.labels, problem.weights, problem.offset)
-        self.objective = Objective(rows, problem.likelihood, ridge)
+        self.objective = self.problem.objective(self)
 
     def working_ridge(self, ridge: Floats | None) -> Floats | None:
         """A ridge on the data's slopes, as one on the working columns."""

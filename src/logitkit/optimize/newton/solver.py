@@ -17,7 +17,7 @@ from logitkit.optimize.newton.curvature import Hessians, IllConditionedError
 from logitkit.optimize.newton.iteration import Newton, Run
 from logitkit.optimize.newton.warm_up import rough_optimum
 from logitkit.optimize.objective import Point
-from logitkit.optimize.problem import Coefficients, Problem, RemoteSource, Solution, Stop, Workspace
+from logitkit.optimize.problem import Coefficients, Problem, Solution, Stop, Workspace
 from logitkit.optimize.rank import check_rank
 from logitkit.optimize.separation import Separation, find_separation, lone_separating_columns
 
@@ -213,11 +213,11 @@ class _Search:
         source = self._problem.source
         apart = found.freedom >= len(order) and found.margins < 0.1 * source.n_rows
         if (
-            isinstance(source, RemoteSource)
-            and found.freedom > 1
+            found.freedom > 1
             and found.margins >= source.n_rows
+            and (sample := self._problem.rehearsal())
         ):
-            on_sample = solve_smooth(source.sample.unpenalised(), 1e-7, self._max_iter)
+            on_sample = solve_smooth(sample.unpenalised(), 1e-7, self._max_iter)
             return on_sample.separating or sorted(order.tolist())
         for count in range(
             1, min(len(order), _MOST_NAMED + 1) if found.freedom > 1 and not apart else 0
