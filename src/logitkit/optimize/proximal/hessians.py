@@ -122,7 +122,7 @@ class GramHessian(Hessian):
     ) -> None:
         super().__init__(objective, point, stride)
         self.places, self.single = np.arange(objective.size), single
-        self.is_quick = objective.size <= 200
+        self.is_quick = objective.size <= 200 and not objective.latency and objective.n_rows < 5000
         self.matrix = objective.hessian(
             self._on_sample(point), np.float32 if single else np.float64
         )

@@ -53,8 +53,10 @@ class ProximalNewton:
         value, previous = point.value + box.value(point.theta), inf
         failed_proofs = slow_steps = 0
         while True:
-            allowed = max(accuracy, _FINEST_GAIN) * value
             hessian = curvature.at(point, box)
+            # Where steps are this cheap, two more digits cost half of one.
+            finer = 100 if prove and hessian.is_quick and hessian.stride == 1 else 1
+            allowed = max(accuracy / finer, _FINEST_GAIN) * value
             model = self._rough_model(point, hessian, value)
             gain, stale = model.gain(), hessian.point is not point
             slow_steps = slow_steps + 1 if 0.5 * previous < gain < 0.03 * value else 0
