@@ -1,0 +1,1 @@
+"""Terms with a quadratic penalty whose strength the marginal likelihood chooses."""
