@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from logitkit.errors import (
+    ApproximationWarning,
     ConvergenceError,
     DataError,
     ExportError,
@@ -59,6 +60,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "ApproximationWarning",
     "ConvergenceError",
     "ConvergenceWarning",
     "DataError",

@@ -62,6 +62,10 @@ class MissingCodeWarning(UserWarning):
     """A number such as 9999 or -99 probably stands for a missing value, but was fitted as it is."""
 
 
+class ApproximationWarning(UserWarning):
+    """The integral over a mixed model's random effects is too rough to trust."""
+
+
 class FoldWarning(UserWarning):
     """Part of a cross-validation could not be carried out in full."""
 

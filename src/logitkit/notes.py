@@ -4,7 +4,12 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
-from logitkit.errors import LeakageWarning, MissingCodeWarning, SeparationWarning
+from logitkit.errors import (
+    ApproximationWarning,
+    LeakageWarning,
+    MissingCodeWarning,
+    SeparationWarning,
+)
 
 Counts = tuple[tuple[str, int], ...]
 """A number of rows for each of some columns."""
@@ -168,7 +173,16 @@ class Separation(Alert, frozen=True):
     category = SeparationWarning
     columns: tuple[str, ...]
     outcome: str
-    remedy: Literal["firth", "limit", "tuned ridge", "fixed ridge", "none"]
+    remedy: Literal[
+        "firth",
+        "limit",
+        "tuned ridge",
+        "fixed ridge",
+        "none",
+        "prior",
+        "prior within groups",
+        "curves",
+    ]
     obstacle: str = ""
     """What ruled out Firth's method."""
 
@@ -221,6 +235,58 @@ class Threshold(Note, frozen=True):
     goal: float = 0.0
 
 
+# Random terms and smooth terms.
+
+
+class ZeroVariance(Note, frozen=True):
+    group: str
+    effects: tuple[str, ...]
+    every_effect: bool
+
+
+class SingularCovariance(Note, frozen=True):
+    group: str
+    has_slopes: bool
+
+
+class FewGroups(Note, frozen=True):
+    group: str
+    count: int
+
+
+class QuadratureUnsettled(Alert, frozen=True):
+    category = ApproximationWarning
+    points: int
+    deviation: float
+
+
+class RoughApproximation(Alert, frozen=True):
+    """The variance is too large for so few points."""
+
+    category = ApproximationWarning
+    points: int
+    deviation: float
+    could_add_points: bool
+
+
+class RivalMaximum(Alert, frozen=True):
+    """The approximate likelihood is higher at a far larger variance."""
+
+    category = ApproximationWarning
+    deviation: float
+
+
+class FewKnots(Note, frozen=True):
+    term: str
+    count: int
+
+
+class PeriodAssumed(Note, frozen=True):
+    term: str
+    low: float
+    high: float
+
+
 # An evaluation.
 
 
@@ -231,6 +297,8 @@ class JudgedOn(Note, frozen=True):
     size: float = 0
     """A number of rows or of folds, or a share of the rows."""
     kept_whole: Literal["sets", "clusters", None] = None
+    held_out: str | None = None
+    """Of a mixed model: "rows", or the grouping factor whose groups are new."""
 
 
 class NeverPredicted(Note, frozen=True):

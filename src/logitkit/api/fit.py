@@ -17,6 +17,7 @@ from logitkit.files.access import open_table
 from logitkit.files.options import Gaps, ReadOptions
 from logitkit.fitting.in_memory import fit_table
 from logitkit.fitting.spec import (
+    Correlation,
     Errors,
     FamilyName,
     FitSpec,
@@ -52,6 +53,9 @@ def fit(
     trials: str | None = None,
     strata: str | None = None,
     cluster: str | None = None,
+    correlation: Correlation = None,
+    time: str | None = None,
+    quadrature: int | None = None,
     se: Errors = None,
     prevalence: float | Mapping[Any, float] | None = None,
     penalty: float | Literal["cv"] = 0.0,
@@ -71,6 +75,7 @@ def fit(
     ignore: Sequence[str] | str = (),
     threshold: float | str | None = None,
     test_size: float | None = None,
+    hold_out: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
@@ -86,6 +91,7 @@ def fit(
 
     Args:
         formula: Such as `"low ~ age + race * smoke"`. A dot stands for every other column.
+            `(1 | clinic)` is a random term, and `s(age)` a smooth one.
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a file, folder or glob.
         family: "binary", "multinomial" or "ordinal". "auto" goes by the outcome.
         levels: The outcome's levels, in order.
@@ -98,6 +104,10 @@ def fit(
         trials: A column of trials, among which the outcome counts the events.
         strata: A column of matched sets, for conditional logistic regression.
         cluster: A column that groups related rows. Errors are clustered; folds keep them whole.
+        correlation: "exchangeable" or "ar1": the working correlation within each cluster, for GEE.
+        time: The column that says when each row was observed, for "ar1".
+        quadrature: How many points integrate one random effect; 1 is Laplace's approximation. By
+            default they are added until the answer settles.
         se: "model", "quasi", or "hc0" to "hc3". By default "hc0" with clusters or sampling weights,
             "hc3" with under 30 clusters, and "quasi" with overdispersed trials.
         prevalence: The event's share of the population, or a dict of shares by class, where rows
@@ -121,6 +131,8 @@ def fit(
         threshold: The probability from which to predict the event; or how to choose it on held-out
             predictions: "f1", "recall=0.9", or "costs=1:5" for a false alarm and a miss.
         test_size: The share of rows to keep out of the fit, and to evaluate it on.
+        hold_out: What validation holds out of a mixed model: "rows", or the name of a grouping
+            factor, whose groups are then new. By default groups if there is one factor.
         sheet: The sheet of a workbook.
         encoding: The encoding of a text file, if it is not UTF-8.
         decimal: A file's decimal mark, where its numbers leave that open.

@@ -16,13 +16,15 @@ if TYPE_CHECKING:
 Saved = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from fit --save.")]
 Threshold = Annotated[float | None, flag("SHARE", "Predict the event from this probability on.")]
 Unseen = Annotated[str, flag("POLICY", "For a new level: error, average or reference.")]
+Population = Annotated[bool, flags.switch("--population", "Treat every group as a new one.")]
 
 
-def _load(path: Path) -> "Model":
+def _load(path: Path, population: bool) -> "Model":
     from logitkit.model import Model
     from logitkit.model_file.restoring import read_model
 
-    return Model(read_model(path)[0])
+    result = read_model(path)[0]
+    return Model(result.without_groups() if population else result)
 
 
 @flags.with_options(reading=ReadOptions)
@@ -60,6 +62,7 @@ def predict(
     ] = False,
     top: Annotated[int, flag("COUNT", "How many reasons.")] = 3,
     unseen: Unseen = "error",
+    population: Population = False,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -74,7 +77,7 @@ def predict(
 
     output = None if str(output) == "-" else output
     require_apart([output], [model])
-    n_rows, n_unscored, problems, outside = _load(model).predict_file(
+    n_rows, n_unscored, problems, outside = _load(model, population).predict_file(
         file,
         output,
         threshold=threshold,
@@ -99,6 +102,7 @@ def evaluate(
     file: flags.File,
     threshold: Threshold = None,
     unseen: Unseen = "average",
+    population: Population = False,
     report: flags.Report = None,
     *,
     reading: dict[str, Any],
@@ -115,7 +119,7 @@ def evaluate(
     from logitkit.files.atomic import require_apart
 
     require_apart([report], [model, file])
-    loaded, output = _load(model), Output()
+    loaded, output = _load(model, population), Output()
     loaded = loaded if threshold is None else loaded.with_threshold(threshold)
     table = open_table(file, ReadOptions(**reading))
     evaluation = loaded.evaluate(table, unseen=unseen)
@@ -133,6 +137,7 @@ def export(
     dialect: Annotated[str, flag("NAME", "duckdb, postgresql or sqlite.")] = "duckdb",
     threshold: Threshold = None,
     unseen: Unseen = "error",
+    population: Population = False,
 ) -> None:
     """Write a saved model as SQL or ONNX, to score without Python.
 
@@ -151,7 +156,7 @@ def export(
     require_apart([output], [model])
     if to == "onnx" and output is None and sys.stdout.isatty():
         raise OptionError("ONNX is not text. Name a file for it, as in -o model.onnx.")
-    loaded = _load(model)
+    loaded = _load(model, population)
     if to == "sql":
         content = loaded.to_sql(table, dialect, threshold=threshold, unseen=unseen).encode()
     else:

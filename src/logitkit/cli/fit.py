@@ -23,6 +23,7 @@ def fit(
     target: Annotated[str | None, flag("COLUMN", "Model this column by all the others.")] = None,
     formula: Annotated[str | None, flag("TEXT", "Such as 'y ~ age + race * smoke'.")] = None,
     save: Annotated[Path | None, flag("FILE", "Write the model, as JSON.")] = None,
+    no_groups: Annotated[bool, switch("--no-groups", "Save no group's label or effects.")] = False,
     report: flags.Report = None,
     *,
     options: dict[str, Any],
@@ -42,6 +43,8 @@ def fit(
     risk_differences: Annotated[bool, switch("--risk-differences", "Add those.")] = False,
     risk_ratios: Annotated[bool, switch("--risk-ratios", "Add those.")] = False,
     at: Annotated[Many, flag("COLUMN[=A,B]", "Add adjusted predictions over a grid.")] = None,
+    random_effects: Annotated[bool, switch("--random-effects", "Add each group's.")] = False,
+    curves: Annotated[bool, switch("--curves", "Add points of each smooth term.")] = False,
     proportional_odds: Annotated[str | None, flag("METHOD", "Test them: lr or brant.")] = None,
     diagnostics: Annotated[bool, switch("--diagnostics", "Add measures of fit, and VIF.")] = False,
     influence: Annotated[bool, switch("--influence", "Add the most influential rows.")] = False,
@@ -58,6 +61,7 @@ def fit(
       logitkit fit churn.csv --target Churn --save model.json --report report.html
       logitkit fit study.xlsx --sheet Data --formula "low ~ age + race * smoke" --tests --effects
       logitkit fit survey.csv --target Rating --family ordinal --levels Low,Medium,High
+      logitkit fit visits.csv --formula "ill ~ s(age) + dose + (1 | clinic)" --explain
       logitkit fit mail.csv --formula "label ~ text(message)" --penalty cv
     """
     if (target is None) == (formula is None):
@@ -101,7 +105,9 @@ def fit(
             "comparison", "Each model against the one before", models.compare(model, *others)
         )
     if save is not None:
-        model.save(save)
+        model.save(save, groups=not no_groups)
+        if model.random_covariance and not no_groups:
+            flags.tell("Note", f"{save} holds the groups' labels. --no-groups leaves them out.")
     if report is not None:
         model.report(report, command=flags.command_line())
     output.show("json" if as_json else style)

@@ -10,6 +10,7 @@ from logitkit.fitting.spec import refuse_on_partitions
 from logitkit.model import Model
 
 _MOST_INFLUENTIAL = 10
+_CURVE_POINTS = 11
 _NEEDING_ROWS = (
     *("crude", "effects", "risk_differences", "risk_ratios", "at", "proportional_odds"),
     *("diagnostics", "influence", "compare", "pool", "bootstrap"),
@@ -39,6 +40,17 @@ def answer(model: Model, asked: Mapping[str, Any], output: Output) -> None:
     if method or level != 0.95:
         title = f"{'Profile-likelihood ' * (method == 'profile')}{percent}s"
         output.table("intervals", title, model.intervals(level, method))
+        if model.random_covariance:
+            table = model.variance_components(level, method or "profile")
+            output.table("variance_intervals", f"Random effects, with {percent}s", table)
+    if asked["random_effects"]:
+        model._fitted.require_random()
+        for name, table in model.random_effects.items():
+            output.table(f"random_effects_{name}", f"Effects of the groups of {name}", table)
+    if asked["curves"]:
+        for name in model.smooth_tests().index:
+            table = model.smooth_curve(name, _CURVE_POINTS, level)
+            output.table(name, f"{name}, with a {percent}", table)
     if asked["odds_ratios"] or asked["crude"] or (per and not with_steps):
         # A step meant for another table may be of a column that has no coefficient of its own.
         steps = {n: s for n, s in (per or {}).items() if n in model.selected or not with_steps}

@@ -1,6 +1,6 @@
 """The encoded rows of a fit. Those in memory are the case of one partition."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import lgamma
@@ -15,6 +15,7 @@ from logitkit.families.base import weighted
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
 from logitkit.formula.inputs import Population
+from logitkit.formula.random_terms import RandomDesign
 from logitkit.notes import Note
 from logitkit.optimize import Coefficients, Problem, Solution, solve, solve_fully
 
@@ -197,3 +198,5 @@ class Training(NamedTuple):
     """The column that each keyword named."""
     no_errors: str | None = None
     """Why no standard errors can hold for these rows, if none can."""
+    random: Sequence[tuple[RandomDesign, Integers]] = ()
+    """Each grouping factor of the random terms, with each row's group."""

@@ -159,7 +159,7 @@ def _by_matrix(program: Program) -> tuple[_Graph, list[Any], list[Node]]:
 def to_onnx(program: Program) -> bytes:
     """One input per column, or the matrix X for an estimator that was fitted to an array."""
     scorer, classes = program.scorer, program.classes
-    kinds = scorer.design.sources() | ({scorer.offset: "numbers"} if scorer.offset else {})
+    kinds = scorer.sources() | ({scorer.offset: "numbers"} if scorer.offset else {})
     graph, inputs, eta = _by_matrix(program) if scorer.unnamed else _by_columns(program, kinds)
     linear, shares, predicted = (
         name + "_" * next(n for n in range(len(kinds) + 1) if name + "_" * n not in kinds)
@@ -169,7 +169,9 @@ def to_onnx(program: Program) -> bytes:
         outputs = [_tensor(graph.node("Identity", eta[0], output=linear), TensorProto.DOUBLE)]
     else:
         eta = [graph.if_less(graph.apply("abs", node), 1e150, node, np.nan) for node in eta]
-        columns = list(program.probabilities(graph, eta).values())
+        columns = list(
+            program.probabilities(graph, eta, [*program.spread(graph).values()]).values()
+        )
         unscored = graph._undefined(graph.total(columns))
         columns = [graph.node("Where", unscored, np.nan, column) for column in columns]
         graph.side_by_side(columns, shares)

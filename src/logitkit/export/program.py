@@ -1,10 +1,13 @@
 """From the linear predictors to the probabilities and the class, in a target's operations."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 from logitkit.errors import require_choice
+from logitkit.export import group_effects
 from logitkit.export.pieces import normal_distribution
 from logitkit.export.target import Node, Operand, Target
 from logitkit.export.terms import TermWriter
@@ -36,28 +39,40 @@ class Program:
         if len(slopes) > 1 and self.classes is not None:
             names = [f"linear_predictor_{label}" for label in self.classes[1:]]
         return {
-            name: target.total([start, *terms.sums(vector), *offset])
-            for name, start, vector in zip(names, starts, slopes, strict=True)
+            name: target.total(
+                [
+                    start,
+                    *terms.sums(vector),
+                    *offset,
+                    *group_effects.known_effects(target, scorer, output, self.unseen),
+                ]
+            )
+            for output, (name, start, vector) in enumerate(zip(names, starts, slopes, strict=True))
         }
 
-    def probabilities(self, target: Target, eta: list[Node]) -> dict[str, Node]:
-        """The same for the classes."""
+    def spread(self, target: Target) -> dict[str, Node]:
+        """With random terms, the one further column that the probabilities need."""
+        return group_effects.new_group_spread(target, self.scorer, self.unseen)
+
+    def probabilities(self, target: Target, eta: list[Node], spread: list[Node]) -> dict[str, Node]:
+        """The classes' probabilities, by the names of their result columns."""
         assert self.classes is not None
         likelihood, coefficients = self.scorer.predictor
         do, link = target.apply, likelihood.link_name
-        if likelihood.family.by_class:
-            scores: list[Operand] = [0.0, *eta]
-            rivals = (
-                [
-                    _exp(target, do("subtract", other, score))
-                    for k, other in enumerate(scores)
-                    if k != c
-                ]
-                for c, score in enumerate(scores)
-            )
-            shares = [do("divide", 1.0, target.total([1.0, *ratios])) for ratios in rivals]
+
+        def distribution(z: Node) -> Node:
+            plain = partial(_distribution, target, link)
+            if not spread:
+                return plain(z)
+            return group_effects.averaged_distribution(target, self.scorer, plain, z, *spread)
+
+        if likelihood.family.by_class and spread:
+            softmax = partial(_softmax, target)
+            shares = group_effects.averaged_softmax(target, self.scorer, softmax, eta, *spread)
+        elif likelihood.family.by_class:
+            shares = _softmax(target, eta)
         elif likelihood.family.has_event:
-            event = _distribution(target, link, eta[0])
+            event = distribution(eta[0])
             shares = [do("subtract", 1.0, event), event]
         else:
             parallel = len(eta) == 1
@@ -68,11 +83,24 @@ class Program:
             ]
             if not parallel:  # crossed thresholds close a class
                 gaps = [do("maximum", *gaps[: j + 1]) for j in range(len(gaps))]
-            below = [0.0, *(_distribution(target, link, gap) for gap in gaps), 1.0]
+            below = [0.0, *(distribution(gap) for gap in gaps), 1.0]
             shares = [do("subtract", high, low) for low, high in pairwise(below)]  # type: ignore[arg-type]
         return {
             f"probability_{label}": share for label, share in zip(self.classes, shares, strict=True)
         }
+
+
+def _softmax(target: Target, eta: Sequence[Node]) -> list[Node]:
+    scores: list[Operand] = [0.0, *eta]
+    rivals = (
+        [
+            _exp(target, target.apply("subtract", other, score))
+            for k, other in enumerate(scores)
+            if k != c
+        ]
+        for c, score in enumerate(scores)
+    )
+    return [target.apply("divide", 1.0, target.total([1.0, *ratios])) for ratios in rivals]
 
 
 def _exp(target: Target, value: Node) -> Node:

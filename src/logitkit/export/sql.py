@@ -22,6 +22,7 @@ _SIGNS = {"add": " + ", "subtract": " - ", "multiply": " * "}
 _TRUTHS = dict.fromkeys(("yes", "y", "true", "t"), ("true", "1"))
 _TRUTHS |= dict.fromkeys(("no", "n", "false", "f"), ("false", "0"))
 _MOST_CLASSES = 100
+_MOST_MENTIONS = 1000
 _MOST_CHARACTERS = 10**8
 _LONGEST_NAME = 63  # bytes; PostgreSQL cuts longer ones short
 
@@ -242,11 +243,19 @@ def _nested(source: str, stages: list[dict[str, Node]]) -> str:
 def _lateral(source: str, stages: list[dict[str, Node]]) -> str:
     # An offset keeps the planner from copying each expression into every use of it.
     joins = [
-        f"CROSS JOIN LATERAL (\n{_select(stage)}\nOFFSET 0) AS s{number}"
+        f"CROSS JOIN LATERAL (\n{_with_own_copy(_select(stage), number)}\nOFFSET 0) AS s{number}"
         for number, stage in enumerate(stages, 1)
     ]
     columns = ", ".join(["t.*", *(f"s{number + 1}.*" for number in range(len(stages)))])
     return "\n".join([f"SELECT {columns}", f"FROM {source}", *joins])
+
+
+def _with_own_copy(select: str, number: int) -> str:
+    """PostgreSQL allows 1,664 mentions of an outer row, so a long stage reads a copy of it."""
+    outer = f"s{number - 1}" if number > 1 else "t"
+    if select.count(f'{outer}."') < _MOST_MENTIONS:
+        return select
+    return f"{select}\nFROM (SELECT {outer}.* OFFSET 0) AS {outer}"
 
 
 def _correlated(source: str, stages: list[dict[str, Node]]) -> str:
@@ -288,14 +297,21 @@ def to_sql(program: Program, table: str, dialect: str) -> str:
     classes = program.classes
     if classes is not None and len(classes) > _MOST_CLASSES:
         raise ExportError(f"SQL takes up to {_MOST_CLASSES} classes, not {len(classes)}. Use ONNX.")
-    sql = _Sql(dialect, program.scorer.design.formats, list(program.scorer.design.inputs))
-    eta = sql.keep(
-        {name: f"CAST({node} AS DOUBLE PRECISION)" for name, node in program.linear(sql).items()}
+    sql = _Sql(
+        dialect,
+        program.scorer.design.formats,
+        list(program.scorer.sources() | program.scorer.design.inputs),
     )
+    first = (linear := program.linear(sql)) | program.spread(sql)
+    kept = sql.keep({name: f"CAST({node} AS DOUBLE PRECISION)" for name, node in first.items()})
+    eta, spread = kept[: len(linear)], kept[len(linear) :]
     if classes is not None:
         finite = " AND ".join(f"ABS({node}) < 1e150" for node in eta)
         shares = sql.keep(
-            {n: _case([(finite, node)]) for n, node in program.probabilities(sql, eta).items()}
+            {
+                n: _case([(finite, node)])
+                for n, node in program.probabilities(sql, eta, spread).items()
+            }
         )
         labels = [_label(label) for label in classes]
         if program.threshold is not None:

@@ -12,8 +12,9 @@ from logitkit.export.pieces import in_pieces
 from logitkit.export.target import Key, Node, Operand, Target
 from logitkit.formula.design import Block, Design
 from logitkit.formula.expressions import Variable, constant_of, level_test, operator_of, options_of
-from logitkit.formula.functions import Basis, function_of
+from logitkit.formula.functions import Basis, Pieces, TensorSmooth, function_of
 from logitkit.formula.imputation import MISSING_LEVEL
+from logitkit.formula.smooths import SmoothBasis
 from logitkit.formula.syntax import (
     COMPARISONS,
     Call,
@@ -118,13 +119,42 @@ class TermWriter:
         basis, options = function_of(call), options_of(call)
         assert isinstance(basis, Basis)
         x, state = str(self._value(call.arguments[0])), self._design.learned[spelled(call)]
+        if isinstance(basis, TensorSmooth):
+            surface, variables = SmoothBasis(**state), [str(self._value(a)) for a in call.arguments]
+            grid = np.append(-weights @ surface.means, weights)
+            return self._surface(surface, variables, grid.reshape([len(v) for v in surface.values]))
 
         def combined(values: Floats) -> Floats:
             return np.asarray(
                 weights @ np.array(basis.columns(values, options, dict(state)).values)
             )
 
-        knots, degree, periodic = basis.pieces(options, state, len(weights))
+        return self._in_pieces(x, combined, basis.pieces(options, state, len(weights)))
+
+    def _surface(self, surface: SmoothBasis, variables: list[Node], weights: Floats) -> Node:
+        """Over the last variables: each function of one, times a surface of those after it."""
+        axis = len(variables) - weights.ndim
+        splines, values = surface.splines[axis], surface.values[axis]
+
+        def curve(mix: Floats) -> Node:
+            pieces = Pieces(splines.knots.tolist(), 3, splines.cyclic)
+            return self._in_pieces(
+                variables[axis], lambda x: splines.at(x, values @ mix[:, None]).values()[0], pieces
+            )
+
+        if weights.ndim == 1:
+            return curve(weights)
+        pairs = zip(np.eye(len(weights)), weights, strict=True)
+        do = self._target.apply
+        return self._target.total(
+            [
+                do("multiply", curve(unit), self._surface(surface, variables, rest))
+                for unit, rest in pairs
+            ]
+        )
+
+    def _in_pieces(self, x: Node, combined: Callable[[Floats], Floats], pieces: Pieces) -> Node:
+        knots, degree, periodic = pieces
         if periodic:
             period, do = knots[-1] - knots[0], self._target.apply
             turns = do("floor", do("divide", do("subtract", x, knots[0]), period))

@@ -49,9 +49,13 @@ def read_known(result: FitResult, table: Table) -> tuple[ModelFrame, list[Note]]
     rows = complete_rows(table, inputs | columns, present, optional=optional)
     if not rows.n_rows:
         raise DataError(f"No rows can be evaluated: each lacks one of {listing(rows.missing)}.")
-    frame = known_frame(rows, result.target, classes, named, list(result.scorer.design.sources()))
+    frame = known_frame(rows, result.target, classes, named, list(result.scorer.sources()))
     notes = list[Note]([RowsNotEvaluated(rows.n_dropped)] if rows.n_dropped else [])
-    notes += [ColumnAbsent(name, role) for role, name in result.roles.items() if role not in named]
+    notes += [
+        ColumnAbsent(name, role)
+        for role, name in result.roles.items()
+        if role not in (*named, "time")
+    ]
     return frame.normalised(), notes
 
 
@@ -81,7 +85,7 @@ def predict_encoded(
     scorer: Scorer | None = None,
 ) -> Predictions:
     """The same for rows that are already encoded, by the model's own `scorer` or a wider one."""
-    predictor = (scorer or result.scorer).predictor
+    predictor = (scorer or result.scorer).predictor_for(rows)
     numbers = np.arange(len(frame)) if numbers is None else numbers
     if frame.strata is not None:
         eta = predictor.linear(rows.source, rows.offset)[:, 0]

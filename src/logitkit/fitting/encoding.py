@@ -19,6 +19,7 @@ from logitkit.fitting.spec import OPTIONS, FitSpec
 from logitkit.formula.design import Design, KnownStatistics, learn_design
 from logitkit.formula.imputation import learn_imputation
 from logitkit.formula.inputs import Inputs
+from logitkit.formula.random_terms import learn_random
 from logitkit.formula.settings import read_bounds
 from logitkit.formula.terms import Formula
 from logitkit.matrices import Source
@@ -122,6 +123,9 @@ class Encoder:
         design, source, columns = self.learn(frame)
         dataset = self.dataset(frame, design, source, Inputs(design, source, columns))
         training = self.training(dataset, design, frame.classes)
+        if terms := self.formula.random:
+            random = learn_random(terms, columns, len(frame), frame.place, self.spec.reference)
+            training = training._replace(random=random)
         given = frame.columns.items() if design.imputation else ()
         gaps = tuple((name, n) for name, column in given if (n := int(missing_in(column).sum())))
         if not gaps:

@@ -22,6 +22,7 @@ from logitkit.inference.result import NO_ERRORS_IN_BOUNDS
 from logitkit.inference.robust import needs_sandwich
 from logitkit.notes import Separation, ThresholdsCross
 from logitkit.optimize import PenaltyPath, solve_fully
+from logitkit.runtime.threads import serial_blas
 
 _NO_MAXIMUM = (
     "This needs a finite maximum of the likelihood, which separated data lack. Use Wald tests and "
@@ -34,7 +35,16 @@ def estimate(spec: FitSpec, training: Training) -> FitResult:
     problem, texts = training.dataset.problem, training.design.texts()
     if texts and not spec.penalised:
         raise OptionError(f"{texts[0]} needs a penalty, such as penalty='cv'.")
+    if training.random or any(variable.smooth for variable in training.design.codings):
+        from logitkit.fitting.marginal import estimate_marginal
+
+        with blas_limit(problem) if len(training.random) < 2 else serial_blas():
+            return estimate_marginal(spec, training)
     with blas_limit(problem):
+        if spec.correlation is not None:
+            from logitkit.fitting.correlated import estimate_correlated
+
+            return estimate_correlated(spec, training)
         if spec.penalised or not problem.penalty.is_zero:
             cure = "leave out the text and the penalty" if texts else "fit without a penalty"
             return _penalised(spec, training, cure)

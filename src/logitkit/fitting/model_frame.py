@@ -54,12 +54,13 @@ class ModelFrame:
     @property
     def groups(self) -> Integers | None:
         """What resampling keeps whole."""
-        return self.strata if self.clusters is None else self.clusters
+        kinds = (self.by_keyword.get(keyword) for keyword in ("cluster", "strata", "hold_out"))
+        return next((groups for groups in kinds if groups is not None), None)
 
     @property
     def kept_whole(self) -> Literal["sets", "clusters", None]:
-        """What those groups are."""
-        return None if self.groups is None else "sets" if self.clusters is None else "clusters"
+        """What those groups are, unless they are a random term's."""
+        return "clusters" if self.clusters is not None else None if self.strata is None else "sets"
 
     @property
     def repeats(self) -> Floats | None:
@@ -115,9 +116,17 @@ class ModelFrame:
         rows = np.flatnonzero(trials := by_outcome.sum(0))
         return replace(self.take(rows), labels=by_outcome[1, rows], trials=trials[rows]), rows
 
+    def fold_count(self, wanted: int) -> int:
+        """Fewer, if a random term has fewer groups to hold out."""
+        groups = self.by_keyword.get("hold_out")
+        if groups is None or not isinstance(wanted, int):
+            return wanted
+        return min(wanted, max(int(np.count_nonzero(np.bincount(groups))), 2))
+
     def folds(self, count: int, seed: int) -> Iterator[tuple["ModelFrame", "ModelFrame", Integers]]:
         """Each fold's training rows, its held-out ones, and the numbers of those."""
         labels, repeats = self._units()
+        count = self.fold_count(count)
         return (
             (self._side(train, train_counts)[0], *self._side(test, test_counts))
             for train, test, train_counts, test_counts in make_folds(

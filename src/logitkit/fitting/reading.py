@@ -36,6 +36,7 @@ from logitkit.errors import DataError, FormulaError, OptionError, counted, listi
 from logitkit.families import FAMILIES, Binary, Family
 from logitkit.families.base import weighted
 from logitkit.fitting.encoding import Encoder
+from logitkit.fitting.hold_out import holding_out
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import allows_trials, require_family, settle_weights
 from logitkit.fitting.spec import OPTIONS, FitSpec
@@ -152,10 +153,12 @@ def ingest(used: UsedRows, spec: FitSpec) -> Ingested:
     It is the same for rows in memory and in partitions.
     """
     formula, rows, formats, roles, left_out, notes, shares = used
+    spec.require_compatible(formula.features)
     outcome, name = outcome_of(formula.outcome, rows, formats), formula.outcome.name
     _refuse_foreign_rows(outcome, name, used, spec)
     outcome, classes, family = _classes_of(outcome, name, spec)
     frame = frame_of(rows, outcome, name, classes, roles, formula.inputs)
+    frame = holding_out(frame, formula, spec.hold_out)
     dropped = [RowsDropped(rows.n_dropped, tuple(rows.missing.items()))] if rows.n_dropped else []
     notes = (*dropped, *notes, *_suspicions(frame, formula, shares))
     account = ReadingNotes(rows.n_dropped, left_out, notes)
@@ -366,5 +369,6 @@ def no_rows_left(missing: Mapping[str, int]) -> DataError:
 
 def quotable(formula: Formula) -> list[str]:
     """The columns whose labels a note may quote: it is saved, and the model holds these anyway."""
-    plain = (each for each in formula.variables if each.tree is None or each.labels)
+    variables = [formula.outcome, *formula.predictors]  # a model can be saved without its groups
+    plain = (each for each in variables if each.tree is None or each.labels)
     return list(dict.fromkeys(each.columns[0] for each in plain if not each.words))

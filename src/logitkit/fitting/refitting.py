@@ -26,6 +26,7 @@ from logitkit.evaluation.folds import resample
 from logitkit.fitting.assessment import judge, predict_encoded, predict_known
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.estimation import estimate
+from logitkit.fitting.hold_out import ROWS, held_out_factor, holding_out
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import prevalences
 from logitkit.fitting.spec import FitSpec
@@ -51,6 +52,11 @@ class Pipeline:
     @property
     def spec(self) -> FitSpec:
         return self.encoding.spec
+
+    @property
+    def held_out_factor(self) -> str | None:
+        """What validation holds out of a mixed model."""
+        return held_out_factor(self.encoding.formula, self.spec.hold_out)
 
     def with_options(self, **changes: Any) -> "Pipeline":
         """The same steps under other options."""
@@ -97,7 +103,7 @@ class Pipeline:
         folds = frame.folds(count, seed)
         parts, n_unseen, lacking, ratios = [], 0, set(), self.ratios(frame.classes, frame.totals())
         with Progress("Validating") as progress:
-            progress.total = count = 1 if len(frame) > HOLDOUT_ROWS else count
+            progress.total = count = 1 if len(frame) > HOLDOUT_ROWS else frame.fold_count(count)
             for train, test, rows in islice(folds, count):
                 try:
                     result = self.refit(train)
@@ -151,17 +157,34 @@ class Refitter:
     @cached_property
     def training(self) -> Evaluation:
         """On the rows that it was fitted to."""
-        result, ratios = self.result, self._ratios
-        predictions = predict_encoded(result, self.frame, result.rows().population(), ratios)
+        return self._on_own_rows(self.result)
+
+    def _on_own_rows(self, result: FitResult) -> Evaluation:
+        predictions = predict_encoded(
+            result, self.frame, self.result.rows().population(), self._ratios
+        )
         return judge(result, predictions, "training", JudgedOn("training"), self.pipeline.notes)
+
+    @property
+    def _beside_held_out(self) -> Evaluation:
+        """The training figures. Beside those of new groups, they too use no group's own effects."""
+        name = self.pipeline.held_out_factor
+        if name in (None, ROWS):
+            return self.training
+        return self._on_own_rows(self.result.without_groups(name))
+
+    def holding_out(self, hold_out: str) -> "Refitter":
+        """The same fit, to be validated on other groups or rows."""
+        frame = holding_out(self.frame, self.pipeline.encoding.formula, hold_out)
+        return Refitter(self.result, self.pipeline.with_options(hold_out=hold_out), frame)
 
     def tested(self, test: ModelFrame) -> Evaluation:
         """On rows that were split off before the fit."""
         predictions, n_unseen = predict_known(self.result, test, ratios=self._ratios)
-        title = JudgedOn("set aside", test.size)
+        title = JudgedOn("set aside", test.size, None, self.pipeline.held_out_factor)
         return replace(
             judge(self.result, predictions, "test", title, self.pipeline.notes, n_unseen),
-            training=self.training,
+            training=self._beside_held_out,
         )
 
     def cross_validated(self, folds: int, seed: int) -> Evaluation:
@@ -169,17 +192,19 @@ class Refitter:
         predictions, n_unseen, notes = self.pipeline.held_out(self.frame, folds, seed)
         for note in notes:
             warn(sentence(note), FoldWarning, stacklevel=3)
-        kind, title = "cross-validated", JudgedOn("folds", folds, self.frame.kept_whole)
+        how = self.frame.fold_count(folds), self.frame.kept_whole, self.pipeline.held_out_factor
+        kind, title = "cross-validated", JudgedOn("folds", *how)
         if len(self.frame) > HOLDOUT_ROWS:
-            kind, title = "holdout", JudgedOn("one fold", folds, self.frame.kept_whole)
+            kind, title = "holdout", JudgedOn("one fold", *how)
         evaluation = judge(
             self.result, predictions, kind, title, [*notes, *self.pipeline.notes], n_unseen
         )
-        return replace(evaluation, training=self.training)
+        return replace(evaluation, training=self._beside_held_out)
 
     def optimism(self, samples: int, seed: int) -> dict[str, tuple[float, float]]:
         """Each measure on the training rows, and how far such a figure flatters (Efron 1983)."""
         require_seed("seed", seed)
+        self.result.require_no_random("The bootstrap's optimism is", "Use cross-validation.")
         if not isinstance(samples, Integral) or samples < 1:
             raise OptionError(f"samples must be a whole number from 1, not {samples!r}.")
         frame, pipeline, generator = self.frame, self.pipeline, np.random.default_rng(seed)
@@ -188,7 +213,7 @@ class Refitter:
             progress.total = samples
             for _ in range(samples):
                 rows, counts = resample(len(frame), generator, frame.groups, frame.repeats)
-                drawn = _sets_apart(frame.take(rows, counts), rows)
+                drawn = _copies_apart(frame.take(rows, counts), rows, pipeline.spec)
                 try:
                     refit = pipeline.refit(drawn)
                     sides = (
@@ -212,9 +237,10 @@ class Refitter:
         }
 
 
-def _sets_apart(frame: ModelFrame, rows: Integers) -> ModelFrame:
-    """A matched set that is drawn twice makes two sets."""
-    if frame.strata is None:
+def _copies_apart(frame: ModelFrame, rows: Integers, spec: FitSpec) -> ModelFrame:
+    """A matched set that is drawn twice makes two sets, and so does a cluster under GEE."""
+    keyword = "strata" if spec.correlation is None else "cluster"
+    if (groups := frame.by_keyword.get(keyword)) is None:
         return frame
     copy = np.arange(len(rows)) - rows.searchsorted(rows)
-    return frame.with_columns(strata=frame.strata * (copy.max() + 1) + copy)
+    return frame.with_columns(**{keyword: groups * (copy.max() + 1) + copy})

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from math import inf
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal, NoReturn, cast
 
 from logitkit.errors import OptionError
@@ -30,6 +30,7 @@ Missing = Literal["drop", "impute", "error"]
 Method = Literal["auto", "ml", "firth"]
 Errors = Literal[None, "model", "quasi", "hc0", "hc1", "hc2", "hc3"]
 Scale = Literal["auto", "standard", "minmax", None]
+Correlation = Literal[None, "exchangeable", "ar1"]
 Rule = Literal["best", "1se"]
 
 
@@ -58,6 +59,11 @@ def _require_threshold(name: str, value: Any) -> None:
     from logitkit.evaluation.thresholds import ThresholdRule
 
     ThresholdRule.read(value)
+
+
+def _require_points(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not (isinstance(value, Integral) and 1 <= int(value) <= 511):
+        raise OptionError(f"{name} must be a whole number from 1 to 511, not {value!r}.")
 
 
 def _require_size(name: str, value: Any) -> None:
@@ -94,6 +100,11 @@ class FitSpec:
     trials: str | None = _column("weights", "Trials, if the outcome counts events.")
     strata: str | None = _column("labels", "Matched sets.")
     cluster: str | None = _column("labels", "Groups of related rows.")
+    correlation: str | None = option(None, "NAME", "Within clusters, for GEE.", choices=Correlation)
+    time: str | None = _column("numbers", "When each row was, for ar1.")
+    quadrature: int | None = option(
+        None, "POINTS", "For a random effect; 1 is Laplace.", "integer", check=_require_points
+    )
     se: str | None = option(None, "NAME", "The kind of standard errors.", choices=Errors)
     prevalence: float | Mapping[Any, float] | None = option(
         None, "SHARE", "The true event rate, or CLASS=SHARE.", "number, or by name"
@@ -128,6 +139,9 @@ class FitSpec:
     test_size: float | None = option(
         None, "SHARE", "Keep these rows out, and test on them.", "number", check=require_share
     )
+    hold_out: str | None = option(
+        None, "WHAT", "In validation: rows, or a grouping factor.", check=require_column_name
+    )
     threshold: float | str | None = option(
         None, "RULE", "0.3, f1, recall=0.9 or costs=1:5.", check=_require_threshold
     )
@@ -154,11 +168,16 @@ class FitSpec:
                 given[name] = [] if value is None else _listed(value)
         # Folds repeat the fit later, by when the caller may have changed a list or a dict.
         spec = cls(**deepcopy(given), reading=ReadOptions.among(arguments))
-        features = spec.features()
+        spec.require_compatible()
+        return spec
+
+    def require_compatible(self, terms: Iterable[str] = ()) -> None:
+        """Refuse what cannot be combined, among the options and a formula's `features`."""
+        features = self.features().union(terms)
         for (one, other), message in CONFLICTS.items():
             if one in features and other in features:
-                raise OptionError(message.format(both=f"{one} and {other} cannot be used together"))
-        return spec
+                both = f"{one.replace('a ', 'A ', 1)} and {other} cannot be used together"
+                raise OptionError(message.format(both=both))
 
     def features(self) -> set[str]:
         """What is asked for, as `CONFLICTS` and `NEEDS_MEMORY` spell it."""
@@ -177,6 +196,9 @@ class FitSpec:
             "several l1_ratios": len(self.l1_ratios) > 1,
             "another link": self.link != "logit",
             "other errors": self.se not in (None, "model"),
+            "no cluster": self.cluster is None,
+            "no time": self.time is None,
+            "no ar1": self.correlation != "ar1",
         }
         return asked | {name for name, holds in derived.items() if holds}
 
@@ -213,6 +235,26 @@ OPTIONS = declared_options(cast(Any, FitSpec))
 
 _EITHER = "Leave out one or the other."
 _NO_ERRORS = "No standard errors hold under a penalty or bounds. Fit without them."
+
+_USE_CLUSTER = "Use cluster in place of the random term."
+_USE_SPLINE = "Use a spline of fixed size, such as bs(x, df=4)."
+_NOT_WITH_RANDOM = {
+    "cluster": "Each allows for the groups, so leave out one or the other.",
+    "strata": "Each allows for the groups, so leave out one or the other.",
+    "other errors": "Leave out se, or use cluster in place of the random term.",
+    "method='firth'": "Leave out method: separating columns then get a weak prior.",
+    "missing='impute'": "Use missing='drop', or impute several times and pool the fits.",
+    **dict.fromkeys(("a penalty", "bounds"), "Use the groups as a plain factor."),
+    **dict.fromkeys(("sampling_weights", "prevalence", "nonparallel"), _USE_CLUSTER),
+}
+_NOT_WITH_SMOOTH = {
+    "cluster": "Use the random term (1 | g), or a spline of fixed size, such as bs(x, df=4).",
+    "bounds": "For a curve that only rises, write s(x, monotone='up').",
+    "method='firth'": "Leave out method: separating columns then get a weak prior.",
+    **dict.fromkeys(
+        ("a penalty", "sampling_weights", "other errors", "strata", "nonparallel"), _USE_SPLINE
+    ),
+}
 
 CONFLICTS = {
     ("lambda", "C"): "penalty and C are two spellings of one setting. Give only one.",
@@ -257,6 +299,31 @@ CONFLICTS = {
     ),
     ("strata", "another link"): "strata is valid only with the logit link.",
     ("prevalence", "another link"): "prevalence is valid only with the logit link.",
+    ("correlation", "no cluster"): "correlation needs cluster, the column of the groups.",
+    ("correlation='ar1'", "no time"): "correlation='ar1' needs time, the column that orders rows.",
+    ("time", "no ar1"): "time is only for correlation='ar1'. For a trend, put it in the formula.",
+    **{
+        ("correlation='ar1'", name): "{both}. Use correlation='exchangeable'."
+        for name in ("weights", "trials")
+    },
+    **{
+        (
+            "correlation",
+            other,
+        ): "{both}. Leave out correlation: cluster alone still gives errors that hold."
+        for other in ("sampling_weights", "prevalence", "se='hc1'")
+    },
+    **{
+        ("correlation", other): f"{{both}}. {_EITHER}"
+        for other in ("a penalty", "bounds", "method='firth'", "missing='impute'")
+    },
+    ("quadrature", "no random term"): "quadrature needs a random term, such as (1 | g).",
+    (
+        "hold_out",
+        "no random term",
+    ): "hold_out needs a random term. To keep groups whole, use cluster.",
+    **{("a random term", other): f"{{both}}. {cure}" for other, cure in _NOT_WITH_RANDOM.items()},
+    **{("a smooth term", other): f"{{both}}. {cure}" for other, cure in _NOT_WITH_SMOOTH.items()},
 }
 """The pairs of `FitSpec.features` that cannot be combined, each with its message."""
 
@@ -265,6 +332,7 @@ NEEDS_MEMORY = {
     "missing='impute'": "Leave it out",
     "strata": "Leave it out",
     "nonparallel": "Leave it out",
+    "correlation": "Use cluster alone",
 }
 """The features that cannot run on partitions, each with its cure."""
 

@@ -10,12 +10,16 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Factor
 from logitkit.formula.functions import Value
+from logitkit.formula.smooths import CubicColumns
 from logitkit.formula.splines import Columns
 from logitkit.formula.text import Words
 from logitkit.matrices import Dense, Source, Sparse
 from logitkit.matrices.compressed import Compressed
+from logitkit.matrices.piecewise import MOST_PIECES, Cubics, Piecewise
 
 _SMALL_CELLS = 500_000
+_COMPACT_ROWS = 50_000  # from which smooth terms are kept as pieces, not as columns
+_BESIDE_SPLINES = 150  # other columns, which their products would make dense
 _MOSTLY_ZEROS = 4  # columns per stored value, past which codes beat dense products
 
 
@@ -40,7 +44,17 @@ def numeric_columns(value: Value) -> list[Floats]:
     """A value's dense columns, if it has any."""
     if isinstance(value, Factor | Words):
         return []
-    return value.values if isinstance(value, Columns) else [value]
+    return list(value.values) if isinstance(value, Columns) else [value]
+
+
+def _cubics(value: Value) -> Cubics | None:
+    columns = value.values if isinstance(value, Columns) else None
+    return columns.cubics if isinstance(columns, CubicColumns) else None
+
+
+def stored_numbers(value: Value) -> list[Floats]:
+    """The numbers that make a value's columns, for checks that need not work those out."""
+    return numeric_columns(value) if (cubics := _cubics(value)) is None else [cubics.offsets]
 
 
 def _entries(block: Sequence[Piece], start: int) -> Iterator[_Entry]:
@@ -74,6 +88,22 @@ def _entries(block: Sequence[Piece], start: int) -> Iterator[_Entry]:
 
 def assemble(blocks: Sequence[Sequence[Piece]], n_rows: int, single: bool) -> Source:
     """`single` says that some numbers came as float32."""
+    if n_rows < _COMPACT_ROWS:
+        return _as_columns(blocks, n_rows, single)
+    curves = [_cubics(block[0].value) if len(block) == 1 else None for block in blocks]
+    splines = [cubics for cubics in curves if cubics is not None]
+    widths = [prod(piece.width for piece in block) for block in blocks]
+    is_spline = np.repeat([cubics is not None for cubics in curves], widths).astype(bool)
+    if not 0 < sum(len(cubics.table) for cubics in splines) <= MOST_PIECES or (
+        np.count_nonzero(~is_spline) > _BESIDE_SPLINES
+    ):
+        return _as_columns(blocks, n_rows, single)
+    others = [block for block, cubics in zip(blocks, curves, strict=True) if cubics is None]
+    places = np.argsort(is_spline, kind="stable")
+    return Piecewise.of(_as_columns(others, n_rows, single), splines, places)
+
+
+def _as_columns(blocks: Sequence[Sequence[Piece]], n_rows: int, single: bool) -> Source:
     entries: list[_Entry] = []
     texts, n_columns = [], 0
     for block in blocks:

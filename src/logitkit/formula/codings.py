@@ -12,7 +12,7 @@ from logitkit.data.columns import Factor, factorise
 from logitkit.data.faults import Faults
 from logitkit.data.labels import find_levels
 from logitkit.errors import listing
-from logitkit.formula.assembly import numeric_columns
+from logitkit.formula.assembly import stored_numbers
 from logitkit.formula.functions import Value
 from logitkit.formula.imputation import MISSING_LEVEL
 from logitkit.formula.splines import Columns
@@ -62,7 +62,7 @@ class Coding(Struct, frozen=True, forbid_unknown_fields=True):
 
     def conformed(self, value: Value, name: str, faults: Faults, unseen: str | None) -> Value:
         """The value on new rows, ready to assemble. Rows that it cannot take become `faults`."""
-        for numbers in numeric_columns(value):
+        for numbers in stored_numbers(value):
             add_extremes(numbers, name, faults)
         return value
 

@@ -18,7 +18,7 @@ from logitkit.data.formats import ColumnFormat
 from logitkit.data.labels import find_level
 from logitkit.data.table import Table
 from logitkit.errors import DataError, FormulaError, OptionError, suggestion
-from logitkit.formula.assembly import Piece, assemble, numeric_columns
+from logitkit.formula.assembly import Piece, assemble, stored_numbers
 from logitkit.formula.codings import (
     BasisColumns,
     Coding,
@@ -258,7 +258,7 @@ class Design:
             )
         if not n_rows:
             return Dense(np.empty((0, sum(widths))))
-        single = any(x.dtype == np.float32 for v in values.values() for x in numeric_columns(v))
+        single = any(x.dtype == np.float32 for v in values.values() for x in stored_numbers(v))
         pieces = [
             [Piece(values[part.variable], self.width(part), part.reduced) for part in block]
             for block in self.blocks
@@ -416,7 +416,7 @@ def learn_design(
     design = _with_distinct_names(design)
     faults = Faults(n_rows, place, strict=True)
     for variable, value in values.items():
-        for numbers in numeric_columns(value):
+        for numbers in stored_numbers(value):
             add_extremes(numbers, variable.name, faults)
     return design, design.assemble(values, n_rows)
 

@@ -13,7 +13,7 @@ from logitkit.arrays import Floats
 from logitkit.data.columns import Column, Factor
 from logitkit.data.labels import find_level, find_levels
 from logitkit.errors import FormulaError, LogitkitError
-from logitkit.formula.functions import BagOfWords, Options, Value, as_numbers, function_of
+from logitkit.formula.functions import BagOfWords, Options, Smooth, Value, as_numbers, function_of
 from logitkit.formula.syntax import (
     COMPARISONS,
     Call,
@@ -22,6 +22,7 @@ from logitkit.formula.syntax import (
     Items,
     Name,
     Operation,
+    operands_of,
     spelled,
     walk,
 )
@@ -75,8 +76,7 @@ class Variable:
             if isinstance(node, Items):
                 raise FormulaError(f"A list such as {spelled(node)} can only be an option.")
             if isinstance(node, Call):
-                function_of(node)
-                options_of(node)
+                function_of(node).require_valid(node, options_of(node), nested=node is not tree)
         columns = dict.fromkeys(node.column for node in walk(tree) if isinstance(node, Name))
         return cls(spelled(tree), tuple(columns), spelled(tree), tree)
 
@@ -94,6 +94,11 @@ class Variable:
         return isinstance(self.tree, Call) and isinstance(function_of(self.tree), BagOfWords)
 
     @property
+    def smooth(self) -> bool:
+        """Whether it is s() or te(), whose columns have a penalty of their own."""
+        return isinstance(self.tree, Call) and isinstance(function_of(self.tree), Smooth)
+
+    @property
     def stepwise(self) -> bool:
         """Whether it jumps as its columns change, so that a derivative would miss the change."""
         return any(
@@ -108,7 +113,7 @@ class Variable:
         operands: list[Expression] = []
         for node in walk(self.tree):
             if isinstance(node, Call) and not function_of(node).reads_labels:
-                operands.append(node.arguments[0])
+                operands += operands_of(node)
             elif isinstance(node, Operation) and level_test(node) is None:
                 operands += node.operands
         return {operand.column for operand in operands if isinstance(operand, Name)}
@@ -152,11 +157,17 @@ def _literal(node: Expression) -> Any:
 
 
 def options_of(call: Call) -> Options:
-    """The arguments after the first, which must be constants."""
+    """The arguments that are not its operands, which must be constants."""
+    if call.function == "s" and len(call.arguments) > 1:
+        raise FormulaError(
+            f"{spelled(call)} takes one column, and its options by name, as in k=5. For a surface "
+            "of several columns, write te(x, z)."
+        )
     if any(keyword.startswith("_") for keyword, _ in call.keywords):
         raise FormulaError(f"{spelled(call)} has an option that a formula cannot set.")
     named = {keyword: _literal(value) for keyword, value in call.keywords}
-    return Options([_literal(argument) for argument in call.arguments[1:]], named)
+    given = call.arguments[len(operands_of(call)) :]
+    return Options([_literal(argument) for argument in given], named)
 
 
 def operator_of(operation: Operation) -> Callable[..., Any]:
@@ -207,7 +218,9 @@ class _Evaluator:
         return result
 
     def _call(self, call: Call) -> Value:
-        argument, state = self.value(call.arguments[0]), self._learned.setdefault(spelled(call), {})
+        values = [self.value(operand) for operand in operands_of(call)]
+        argument = values[0] if len(values) == 1 else values
+        state = self._learned.setdefault(spelled(call), {})
         return function_of(call).evaluate(argument, call, options_of(call), state)
 
 

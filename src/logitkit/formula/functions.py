@@ -16,8 +16,9 @@ from logitkit.arrays import Floats
 from logitkit.data.columns import Column, Factor, factorise
 from logitkit.data.labels import find_level
 from logitkit.errors import FormulaError, listing
+from logitkit.formula.smooths import SmoothBasis, read_options
 from logitkit.formula.splines import Columns, b_spline, b_spline_options, count_outside, evaluated
-from logitkit.formula.syntax import Call, Expression, Name, spelled
+from logitkit.formula.syntax import Call, Expression, Name, operands_of, spelled
 from logitkit.formula.text import Words, tf_idf
 
 Value = Column | Columns | Words
@@ -64,6 +65,10 @@ class Function(ABC):
     @abstractmethod
     def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Value:
         """Its value on some rows. An empty `state` first gets what they teach."""
+
+    def require_valid(self, call: Call, options: Options, nested: bool) -> None:
+        """Refuse what no rows could make right. A `nested` call is inside another expression."""
+        return
 
     @property
     def stepwise(self) -> bool:
@@ -255,6 +260,52 @@ class Polynomial(Basis):
         return None if options.named.get("raw") else "Add raw=True"
 
 
+class Smooth(Basis):
+    """s(x), a curve whose smoothness the fit chooses."""
+
+    def require_valid(self, call: Call, options: Options, nested: bool) -> None:
+        if nested or "by" in options.named:
+            raise FormulaError(
+                f"{spelled(call)} has to be a term of its own, and by has to name a column. "
+                f"Transform inside it, as in {self.name}(log(x))."
+            )
+        read_options(spelled(call), len(call.arguments), options.named)
+
+    def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Columns:
+        operands = operands_of(call)
+        values = argument if len(operands) > 1 else [argument]
+        for value, node in zip(values, operands, strict=True):
+            if isinstance(value, Factor):
+                raise FormulaError(
+                    f"{spelled(call)} needs numbers, but {spelled(node)} holds labels. Use it as a "
+                    f"factor, or as the random term (1 | {spelled(node)})."
+                )
+        variables = list(map(as_numbers, values, operands))
+        if state:
+            return SmoothBasis(**state).columns(variables)
+        basis, columns = SmoothBasis.learn(spelled(call), variables, options.named)
+        state |= basis._asdict()
+        return columns
+
+    def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
+        return SmoothBasis(**state).columns([numbers])
+
+    def pieces(self, options: Options, state: State, n_columns: int) -> Pieces:
+        return Pieces(state["knots"][0].tolist(), 3, state["cyclic"][0])
+
+    def cure_on_partitions(self, call: Call, options: Options) -> None:
+        """Its knots come from the sample."""
+
+
+class TensorSmooth(Smooth):
+    """te(x, z), a surface with a smoothness in each direction."""
+
+    def require_valid(self, call: Call, options: Options, nested: bool) -> None:
+        if not 2 <= len(set(call.arguments)) == len(call.arguments) <= 3:
+            raise FormulaError(f"{spelled(call)} needs two or three columns. For one, write s(x).")
+        super().require_valid(call, options, nested)
+
+
 _ELEMENTWISE = "abs ceil cos exp expm1 floor log log10 log1p log2 sin sqrt tanh"
 
 FUNCTIONS: dict[str, Function] = {
@@ -271,6 +322,8 @@ FUNCTIONS: dict[str, Function] = {
         NaturalSpline("cr"),
         CyclicSpline("cc"),
         Polynomial("poly"),
+        Smooth("s"),
+        TensorSmooth("te"),
     )
 }
 

@@ -19,10 +19,10 @@ class Population(NamedTuple):
     offset: Floats | None = None
     weights: Floats | None = None
 
-    def thinned(self, design: Design, most: int) -> "Population":
+    def thinned(self, most: int) -> "Population":
         """At most so many of the rows."""
         rows = spread_rows(self.source.n_rows, most)
-        columns = {name: self.columns[name].take(rows) for name in design.inputs}
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
         offset, weights = (None if part is None else part[rows] for part in self[2:])
         return Population(self.source.take(rows).gathered(), columns, offset, weights)
 
@@ -42,9 +42,7 @@ class Inputs(Mapping[str, Column]):
 
     def __init__(self, design: Design, source: Source, columns: Mapping[str, Column]) -> None:
         self._source, self._places = source, design.plain_columns()
-        self._copies = {
-            name: copied(columns[name]) for name in design.inputs if name not in self._places
-        }
+        self._copies = {name: copied(columns[name]) for name in columns if name not in self._places}
 
     def __getitem__(self, name: str) -> Column:
         if name in self._copies:

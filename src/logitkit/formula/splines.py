@@ -1,5 +1,6 @@
 """Splines and polynomials: several columns from one. formulaic evaluates the bases."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ class Columns(NamedTuple):
     """Several numeric columns from one function, such as a spline basis."""
 
     fields: tuple[str, ...]
-    values: list[Floats]
+    values: Sequence[Floats]
     n_outside: int = 0
     """How many rows lie outside a spline's outer knots."""
 

@@ -299,10 +299,15 @@ def _operand(node: Expression, least: int) -> str:
     return spelled(node) if precedence >= least else f"({spelled(node)})"
 
 
+def operands_of(call: Call) -> tuple[Expression, ...]:
+    """The arguments that are computed from the data. The others are options."""
+    return call.arguments if call.function == "te" else call.arguments[:1]
+
+
 def walk(node: Expression | None) -> Iterator[Expression]:
     """A tree's nodes that are computed from the data: all but the options of its functions."""
     if node is not None:
         yield node
     if isinstance(node, Call | Operation):
-        for child in node.arguments[:1] if isinstance(node, Call) else node.operands:
+        for child in operands_of(node) if isinstance(node, Call) else node.operands:
             yield from walk(child)

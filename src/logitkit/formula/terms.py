@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from logitkit.errors import FormulaError, excerpt
 from logitkit.formula.expressions import Variable
-from logitkit.formula.syntax import Name, Parser, quoted, spelled
+from logitkit.formula.syntax import Call, Constant, Name, Parser, quoted, spelled
 
 Term = tuple[Variable, ...]
 """The product of its variables."""
@@ -14,6 +14,16 @@ Term = tuple[Variable, ...]
 _LONGEST = 100_000
 _MOST_PRODUCTS, _MOST_IN_TERM = 50_000, 10
 _OPERATORS = (("*", "/", "%in%"), (":",))  # between sums and powers, the loosest first
+
+
+class RandomTerm(NamedTuple):
+    """Effects that differ from group to group, as in (1 + x | g)."""
+
+    group: tuple[str, ...]
+    """The columns whose combinations are the groups."""
+    slopes: tuple[Term, ...]
+    intercept: bool
+    correlated: bool
 
 
 class Formula(NamedTuple):
@@ -24,17 +34,39 @@ class Formula(NamedTuple):
     intercept: bool = True
     dotted: tuple[str, ...] = ()
     """The columns that only a dot brought in."""
+    random: tuple[RandomTerm, ...] = ()
+
+    @property
+    def predictors(self) -> list[Variable]:
+        """The variables of the terms and of the random slopes."""
+        terms = [*self.terms, *(slope for term in self.random for slope in term.slopes)]
+        return list(dict.fromkeys(variable for term in terms for variable in term))
+
+    @property
+    def _grouping(self) -> list[Variable]:
+        names = dict.fromkeys(name for term in self.random for name in term.group)
+        return [Variable.of(Call("C", (Name(name),))) for name in names]
+
+    @property
+    def features(self) -> set[str]:
+        """The kinds of term that it has and that some options exclude."""
+        kinds = {
+            "a random term": bool(self.random),
+            "no random term": not self.random,
+            "a smooth term": any(each.smooth for term in self.terms for each in term),
+        }
+        return {kind for kind, present in kinds.items() if present}
 
     @property
     def inputs(self) -> list[str]:
         """The columns that the terms use."""
-        variables = (variable for term in self.terms for variable in term)
+        variables = [*self.predictors, *self._grouping]
         return list(dict.fromkeys(name for variable in variables for name in variable.columns))
 
     @property
     def variables(self) -> list[Variable]:
         """The outcome, and the variables of the terms."""
-        return list(dict.fromkeys([self.outcome, *(each for term in self.terms for each in term)]))
+        return list(dict.fromkeys([self.outcome, *self.predictors, *self._grouping]))
 
 
 class Target(NamedTuple):
@@ -62,7 +94,16 @@ class _Combination:
     operands: list["_Node"]
 
 
-_Node: TypeAlias = _Combination | Variable | int | None
+@dataclass(frozen=True)
+class _Random:
+    """The two sides of a random term."""
+
+    effects: "_Node"
+    groups: "_Node"
+    correlated: bool
+
+
+_Node: TypeAlias = _Combination | _Random | Variable | int | None
 """An integer is 0, 1 or a power. None is the dot."""
 
 
@@ -84,7 +125,11 @@ def parse(formula: str | Target, table: Namespace, dot: Dot) -> Formula:
     outcome, right = reader.sides()
     named = dict.fromkeys(name for variable in reader.variables for name in variable.columns)
     spelling = {table.resolve(name): name for name in named}  # a file's header may differ in case
-    found = dot(outcome.columns, list(named)) if reader.dotted else []
+    right, random = _without_random(right)
+    grouping = [name for term in random for name in term.group]
+    found = dot([*outcome.columns, *grouping], list(named)) if reader.dotted else []
+    if outcome.smooth or set(outcome.columns) & set(grouping):
+        raise FormulaError(f"The outcome {outcome.name} cannot be smooth, or a grouping factor.")
     expansion = _Expansion([spelling.get(name, name) for name in found], reader.dotted)
     terms = expansion.terms(right, intercept=True)
     _require_low_degree(terms)
@@ -94,7 +139,45 @@ def parse(formula: str | Target, table: Namespace, dot: Dot) -> Formula:
         tuple(sorted(predictors, key=len)),
         frozenset() in terms,
         tuple(name for name in found if name not in spelling),
+        tuple(random),
     )
+
+
+def _without_random(right: _Node) -> tuple[_Node, list[RandomTerm]]:
+    """Take out the random terms that are added to a formula's right side."""
+    if isinstance(right, _Random):
+        return 1, _random_terms(right)
+    if not isinstance(right, _Combination) or right.signs[0] not in ("+", "-"):
+        return right, []
+    signs, operands, random = [], [], []
+    for sign, operand in zip(right.signs, right.operands, strict=True):
+        if sign == "+" and isinstance(operand, _Random):
+            random += _random_terms(operand)
+        else:
+            signs.append(sign)
+            operands.append(operand)
+    return _Combination(signs, operands) if signs else 1, list(dict.fromkeys(random))
+
+
+def _random_terms(node: _Random) -> list[RandomTerm]:
+    """One for each grouping factor: a/b makes those of a and of a:b."""
+    effects = _Expansion([], False).terms(node.effects, intercept=True)
+    slopes = tuple(sorted(filter(None, effects.values()), key=len))
+    if unfit := [each.name for slope in slopes for each in slope if each.smooth or each.words]:
+        raise FormulaError(f"{unfit[0]} cannot be a random slope. Use by, or a plain column.")
+    groups = list(_Expansion([], False).terms(node.groups).values())
+    columns = (each.tree is None or each.labels for group in groups for each in group)
+    if not groups or not all(groups) or not all(columns):
+        raise FormulaError("The right of | must name columns, as in (1 | g) or (1 | a/b).")
+    return [
+        RandomTerm(
+            tuple(each.columns[0] for each in group),
+            slopes,
+            frozenset() in effects,
+            node.correlated,
+        )
+        for group in groups
+    ]
 
 
 def parse_term(text: str) -> frozenset[Variable] | None:
@@ -122,6 +205,8 @@ class _Reader:
                 "number, between backticks, and arithmetic inside I()."
             )
         right = 1 if self._parser.peek().kind == "end" else self._sum()
+        if self._parser.accept("|", "||"):
+            raise FormulaError("A random term needs its own brackets, as in y ~ x + (1 | g).")
         self._parser.finish()
         return outcome, right
 
@@ -165,7 +250,13 @@ class _Reader:
             return None
         if parser.accept("("):
             parser.descend(1)
+            dotted, self.dotted = self.dotted, False
             inner = self._sum()
+            if bar := parser.accept("|", "||"):
+                inner = _Random(inner, self._sum(), bar == "|")
+                if self.dotted:
+                    raise FormulaError("A random term cannot hold a dot. Name its columns.")
+            self.dotted |= dotted
             parser.expect(")")
             parser.descend(-1)
             return inner
@@ -181,6 +272,12 @@ class _Reader:
             parser.expect("}")
         elif token.kind == "name" and parser.peek(1) == ("sign", "("):
             tree = parser.call()
+            if (
+                isinstance(tree, Call)
+                and tree.function in ("s", "te")
+                and "by" in dict(tree.keywords)
+            ):
+                return self._by(tree)
             variable = Variable.column(tree.column) if isinstance(tree, Name) else Variable.of(tree)
         elif (column := token.column) is not None:
             parser.take()
@@ -189,6 +286,18 @@ class _Reader:
             raise parser.unexpected()
         self.variables.append(variable)
         return variable
+
+    def _by(self, call: Call) -> _Node:
+        """s(x, by=g) is g + s(x):g. Each curve averages zero, so g has to carry their levels."""
+        keywords = dict(call.keywords)
+        match keywords.pop("by"):
+            case Name(column) | Constant(str() as column):
+                factor = Variable.column(column)
+            case expression:
+                factor = Variable.of(expression)
+        curve = Variable.of(Call(call.function, call.arguments, tuple(keywords.items())))
+        self.variables += [curve, factor]
+        return _Combination(["+", "+"], [factor, _Combination([":"], [curve, factor])])
 
 
 _Terms: TypeAlias = dict[frozenset[Variable], Term]
@@ -211,6 +320,8 @@ class _Expansion:
             return _ordered([()] * node)
         if isinstance(node, Variable):
             return start | _ordered([(node,)])
+        if isinstance(node, _Random):
+            raise FormulaError("A random term such as (1 | g) can only be added to the others.")
         if node.signs[0] in ("+", "-"):
             return self._sum(start, node)
         terms = self.terms(node.operands[0])

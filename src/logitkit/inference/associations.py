@@ -10,16 +10,17 @@ from logitkit.arrays import Floats
 from logitkit.errors import LogitkitError
 from logitkit.formula.design import term_name
 from logitkit.formula.inputs import Population
-from logitkit.inference.averages import Averages
 from logitkit.inference.changes import Change, changes
 from logitkit.inference.covariance import MINOR
 from logitkit.inference.effects import before_and_after
+from logitkit.inference.group_averages import averages_of, covariance_for_averages
 from logitkit.inference.hypotheses import joint_p_value
 from logitkit.inference.result import FitResult
 from logitkit.runtime.threads import numerics
 
 _SHAPE_POINTS = 25
 _SHAPE_ROWS = 2000
+_MIXED_ROWS = 20_000
 
 
 class Shape(NamedTuple):
@@ -112,9 +113,11 @@ def _points(
 ) -> list[dict[Any, Floats]]:
     if result.n_strata is not None:
         return [{} for _ in wanted]
+    if result.random is not None:  # each row's probability is an integral
+        population = population.thinned(_MIXED_ROWS)
     with numerics():
-        pairs = list(before_and_after(Averages(result, population), population, wanted))
-    points, covariance = [], result.estimates.covariance
+        pairs = list(before_and_after(averages_of(result, population), population, wanted))
+    points, covariance = [], covariance_for_averages(result)
     for before, after in pairs:
         errors = covariance.errors_of(after.gradient - before.gradient, MINOR)
         margins = np.outer(result.estimates.critical_value(0.95) * errors, [0, -1, 1])
@@ -142,12 +145,12 @@ def _shape(result: FitResult, population: Population, change: Change) -> Shape |
     involved = [coding for variable, coding in codings.items() if name in variable.columns]
     if change.step is None or result.n_strata or (len(involved) == 1 and not involved[0].fields):
         return None
-    rows = population.thinned(result.design, _SHAPE_ROWS)
+    rows = population.thinned(_SHAPE_ROWS)
     shares = np.linspace(0.01, 0.99, _SHAPE_POINTS)
     column = np.asarray(rows.columns[name], np.float64)
     values = np.unique(np.quantile(column, shares, weights=rows.weights, method="inverted_cdf"))
     with numerics(), suppress(LogitkitError):  # such as a value at which a logarithm is undefined
-        averages = Averages(result, rows, gradients=False)
+        averages = averages_of(result, rows, gradients=False)
         curves = np.array([averages.at({name: averages.constant(name, x)}).value for x in values]).T
         if np.isfinite(curves).all() and len(values) > 2:
             place = np.ptp(curves, axis=1).argmax() if result.family.by_class else -1

@@ -14,6 +14,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Column, Factor, row_place
 from logitkit.errors import DataError, OptionError
+from logitkit.families.sensitivity import Sensitivity
 from logitkit.formula.inputs import Population
 from logitkit.inference.estimability import TOLERANCE, breaks_tie
 from logitkit.inference.response import as_given
@@ -56,6 +57,9 @@ class Averages:
         except (TypeError, ValueError):
             raise OptionError(f"{name} takes numbers, not {value!r}.") from None
 
+    def _sensitivity(self, eta: Floats, rows: slice) -> Sensitivity:
+        return self._response.at(eta)
+
     def _encode(self, changed: Mapping[str, Column]) -> tuple[Matrix, Integers]:
         """The columns that depend on these inputs, and their places after the intercept."""
         part, places = self._design.involving(changed)
@@ -90,9 +94,8 @@ class Averages:
 
         def sums(rows: slice, block: Matrix, offset: Floats | None) -> Floats:
             matrix, shares, out = new.block(rows), self._shares[rows], self._blank(1)
-            at = response.at(
-                response.eta(block, offset, others) + matrix.dot(response.coef[:, places])
-            )
+            eta = response.eta(block, offset, others) + matrix.dot(response.coef[:, places])
+            at = self._sensitivity(eta, rows)
             out[0, :, 0, -1] = at.probabilities.dot(shares)
             if self._inferred:
                 out[0, :, :, :-1] = _through(block, at.jacobian * shares)
@@ -138,7 +141,7 @@ class Averages:
             return {}
 
         def sums(rows: slice, block: Matrix, offset: Floats | None) -> Floats:
-            at, shares = response.at(response.eta(block, offset)), self._shares[rows]
+            at, shares = self._sensitivity(response.eta(block, offset), rows), self._shares[rows]
             outs = self._blank(outputs)
             outs[:, :, 0, -1] = at.jacobian.dot(shares).T
             for out, unit in zip(outs, np.eye(outputs), strict=True) if self._inferred else ():
@@ -161,7 +164,7 @@ class Averages:
                 derivatives[name] = self._derivative(name)
 
         def sums(rows: slice, block: Matrix, offset: Floats | None) -> Floats:
-            at, shares = response.at(response.eta(block, offset)), self._shares[rows]
+            at, shares = self._sensitivity(response.eta(block, offset), rows), self._shares[rows]
             outs, flat = self._blank(len(derivatives)), at.jacobian.reshape(-1, len(shares))
             for out, (derivative, places) in zip(outs, derivatives.values(), strict=True):
                 moved, coef = derivative(rows) * shares, response.coef[:, places]

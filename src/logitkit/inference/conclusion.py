@@ -62,7 +62,7 @@ def bare_result(
 
 
 def _on_rows(summary: SolutionSummary, training: Training, penalty: ElasticNet | None) -> FitResult:
-    dataset, design, outcome, classes, notes, roles, _ = training
+    dataset, design, outcome, classes, notes, roles, *_ = training
     return bare_result(
         summary,
         design,
@@ -111,7 +111,17 @@ def conclude(
         return _corrected(result.without_errors(_NOT_NEEDED))
     if training.no_errors is None:
         result = replace(_with_errors(result, maximum.root, training.dataset, se), maximum=maximum)
-    return _finished(result, maximum, training)
+    return _finished(result, maximum.summary, training)
+
+
+def conclude_with(
+    summary: SolutionSummary, training: Training, covariance: Covariance, needs_errors: bool
+) -> FitResult:
+    """The result of a method that has worked out its own covariance."""
+    result = _on_rows(summary, training, None)
+    if not needs_errors:
+        return _corrected(result.without_errors(_NOT_NEEDED))
+    return _finished(result.with_covariance(covariance), summary, training)
 
 
 def _by_threshold(result: FitResult, maximum: Maximum) -> Estimates:
@@ -134,15 +144,20 @@ def _with_errors(result: FitResult, root: Floats, dataset: Dataset, se: str | No
     result = result.with_covariance(Covariance(root))
     if dataset.strata is not None or (se is None and dataset.is_plain):
         return result
-    covariance = covariance_of(result.response, dataset, se)
-    if (count := covariance.n_clusters) and count < FEW_CLUSTERS and covariance.df == inf:
-        result = result.with_notes(FewClusters(count))
-    return result.with_covariance(covariance)
+    return with_few_clusters(result.with_covariance(covariance_of(result.response, dataset, se)))
 
 
-def _finished(result: FitResult, maximum: Maximum, training: Training) -> FitResult:
+def with_few_clusters(result: FitResult) -> FitResult:
+    """With a note, if its clusters are too few for its kind of errors."""
+    count = result.covariance.n_clusters
+    if count and count < FEW_CLUSTERS and result.covariance.df == inf:
+        return result.with_notes(FewClusters(count))
+    return result
+
+
+def _finished(result: FitResult, summary: SolutionSummary, training: Training) -> FitResult:
     """With what the data leave undetermined."""
-    dataset, aliased = training.dataset, maximum.summary.aliased
+    dataset, aliased = training.dataset, summary.aliased
     if training.no_errors is not None:
         result = result.without_errors(training.no_errors)
     if aliased and dataset.strata is None:
@@ -180,4 +195,4 @@ def conclude_at_limit(
     if np.isnan(estimates.errors[columns >= 0]).all() or np.isnan(covariance.errors_of(gaps)).any():
         return None
     result = replace(result, estimates=estimates)
-    return _finished(result, maximum, training) if needs_errors else _corrected(result)
+    return _finished(result, maximum.summary, training) if needs_errors else _corrected(result)

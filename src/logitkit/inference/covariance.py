@@ -34,6 +34,8 @@ class Covariance(Struct, frozen=True, forbid_unknown_fields=True, tag="model"):
     is_robust: ClassVar[bool] = False
     """Whether the likelihood's own tests and profiles fail to hold beside it."""
     has_information_criteria: ClassVar[bool] = True
+    has_likelihood: ClassVar[bool] = True
+    """Whether the estimates maximise one, with or without a penalty."""
 
     @property
     def df(self) -> float:
@@ -102,7 +104,23 @@ class Sandwich(Covariance, frozen=True, kw_only=True, tag="sandwich"):
     is_robust: ClassVar[bool] = True
 
 
-AnyCovariance = Covariance | QuasiBinomial | Sandwich
+class WorkingSandwich(Sandwich, frozen=True, kw_only=True, tag="gee"):
+    """That of generalised estimating equations, with their working correlation."""
+
+    structure: str
+    correlation: Annotated[float, Meta(ge=-1, le=1)]
+    step: float | None
+    """The time between two rows that have this correlation, where it decays."""
+
+    has_information_criteria: ClassVar[bool] = False
+    has_likelihood: ClassVar[bool] = False
+
+
+class Bayesian(Covariance, frozen=True, tag="bayesian"):
+    """The posterior covariance, with the penalties of smooth terms as priors (Wahba 1983)."""
+
+
+AnyCovariance = Covariance | QuasiBinomial | Sandwich | WorkingSandwich | Bayesian
 
 
 def _lengths(vectors: Floats) -> Floats:

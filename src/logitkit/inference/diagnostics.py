@@ -33,9 +33,9 @@ def _row_frame(
 
 def influence(result: FitResult) -> pd.DataFrame:
     """Residuals are signed only in a binary model. Under a penalty the rest is NaN."""
-    binary, size = result.family.has_event, float(result.fitted.size)
+    binary, size = result.family.has_event, float(result.n_parameters)
     size *= result.covariance.dispersion
-    inferred = result.maximum is not None
+    inferred = result.fitted.estimates.root is not None
 
     def measures(block: Residuals) -> Floats:
         observed = block.counts / block.total
@@ -52,18 +52,22 @@ def influence(result: FitResult) -> pd.DataFrame:
 
 def dfbetas(result: FitResult) -> pd.DataFrame:
     """By one Newton step."""
-    scaled = (result.top().root / result.estimates.errors).T
+    if (root := result.fitted.estimates.root) is None:
+        root = result.top().root
+    shown = np.isin(result.estimates.value_columns, result.parametric.estimates.value_columns)
+    scaled = (root / result.estimates.errors).T[shown]
     return _row_frame(
-        result, _by_row(result, lambda block: scaled @ block.scores(1.0)), result.index()
+        result, _by_row(result, lambda block: scaled @ block.scores(1.0)), result.parametric.index()
     )
 
 
 def vif(result: FitResult) -> pd.DataFrame:
     """From the correlations of the slopes' estimates."""
+    result = result.parametric
     estimates = result.estimates
     result.require_errors()
     plain = not result.covariance.is_robust and result.covariance.unmeasured is None
-    root = estimates.root if plain else result.top().root
+    root = estimates.root if plain or result.method == "gee" else result.top().root
     assert root is not None
     slopes, masks = estimates.value_columns >= 0, term_values(result)
     spread = root[:, slopes] / Covariance(root).errors(len(slopes))[slopes]
@@ -124,6 +128,13 @@ def hosmer_lemeshow(result: FitResult, groups: int) -> "pd.Series[float]":
 
 def diagnostics(result: FitResult) -> "pd.Series[float]":
     """The measures that hold for this fit."""
+    if result.random is not None:
+        names = "loglik", "aic", "bic", "events_per_parameter"
+        return (
+            pd.Series({n: getattr(result, n) for n in names}, name="value")
+            .dropna()
+            .rename_axis("measure")
+        )
     measures = {
         "deviance": result.deviance,
         "null_deviance": result.null_deviance,

@@ -20,10 +20,12 @@ from logitkit.inference.changes import Change, changes, levels_of, require_input
 from logitkit.inference.covariance import MINOR
 from logitkit.inference.distributions import wald_columns
 from logitkit.inference.estimability import NOT_ESTIMABLE, TOLERANCE
+from logitkit.inference.group_averages import averages_of, covariance_for_averages, row_errors
 from logitkit.inference.hypotheses import Names, as_list
 from logitkit.inference.response import as_given
 from logitkit.inference.result import FitResult
-from logitkit.matrices import Source, over_blocks
+from logitkit.matrices import over_blocks
+from logitkit.prediction.group_effects import RowEffects
 from logitkit.runtime.progress import Progress
 from logitkit.runtime.threads import numerics
 
@@ -54,7 +56,7 @@ def _errors(result: FitResult, averages: Sequence[Average]) -> Floats:
     if not averages:
         return np.empty(0)
     gradients = np.array([average.gradient[result.family.shown] for average in averages])
-    return result.covariance.errors_of(gradients, MINOR).T.ravel()
+    return covariance_for_averages(result).errors_of(gradients, MINOR).T.ravel()
 
 
 def _wald_columns(
@@ -135,7 +137,7 @@ def marginal_effects(
     """One row per variable or level, and per class unless the model is binary."""
     wanted = _wanted(result, population, variables, per, "derivative")
     with _numerics(result, population):
-        averages = Averages(result, population)
+        averages = averages_of(result, population)
         smooth = [change for change in wanted if not (change.values or change.step)]
         slopes = averages.slopes([change.column for change in smooth])
         # A variable without a derivative gets a step of 1.
@@ -161,7 +163,7 @@ def risks(
     """The average risk before and after each change, and their difference or ratio."""
     wanted = _wanted(result, population, variables, per, "unit")
     with numerics():
-        pairs = list(before_and_after(Averages(result, population), population, wanted))
+        pairs = list(before_and_after(averages_of(result, population), population, wanted))
         ends = {
             name: _shown(result, [pair[side].value for pair in pairs])
             for side, name in enumerate(("risk_before", "risk_after"))
@@ -190,6 +192,12 @@ def _probability_columns(
         reach = critical * np.where(se == 0, 0.0, se / (probability * rest))
         low, high = 1 / (1 + np.exp(np.log(rest / probability) + np.outer([1, -1], reach)))
     return {"probability": probability, "se": se, "low": low, "high": high}
+
+
+def _by_row(shares: Floats, se: Floats, critical: float, shown: slice) -> dict[str, Floats]:
+    """Those columns, each as (classes shown, rows)."""
+    flat = _probability_columns(shares.ravel(), complements(shares).ravel(), se.ravel(), critical)
+    return {name: values.reshape(se.shape)[shown] for name, values in flat.items()}
 
 
 def grid_of(result: FitResult, population: Population, at: Any) -> dict[str, list[Any]]:
@@ -221,7 +229,7 @@ def adjusted_predictions(
     grid = grid_of(result, population, at)
     points, means = list(product(*grid.values())), []
     with numerics(), Progress("Averaging") as progress:
-        averages, progress.total = Averages(result, population), len(points)
+        averages, progress.total = averages_of(result, population), len(points)
         for point in points:
             settings = zip(grid, point, strict=True)
             means.append(
@@ -239,10 +247,13 @@ def adjusted_predictions(
 
 
 def prediction_intervals(
-    result: FitResult, source: Source, offset: Floats | None, index: Any, level: float
+    result: FitResult, population: Population, index: Any, level: float
 ) -> pd.DataFrame:
     """Each row's probabilities. A binary model's interval is that of eta, transformed."""
+    source, inputs, offset, _ = population
     response, matrix = result.response, as_given(source)
+    random = result.random
+    effects = None if random is None else RowEffects.of(random.groups, inputs, source.n_rows)
     result.require_probabilities()
     result.require_errors()
     source.check_finite()
@@ -253,15 +264,18 @@ def prediction_intervals(
         eta = response.eta(block, None if offset is None else offset[rows])
         if result.null_direction is not None:
             eta[:, abs(block.dot(result.null_direction[None])[0]) > TOLERANCE] = np.nan
+        if effects is not None:
+            eta, spread, shares, se = row_errors(response, block, eta, effects.take(rows))
+            figures = _by_row(shares, se, critical, result.family.shown)
+            linear = {"linear_predictor": eta, "linear_predictor_se": spread}
+            return [figures | linear if result.family.has_event else figures]
         at, whitened = response.at(eta), response.whitened(block)
         if (unmeasured := response.unmeasured(block)) is not None:
             blind, seen = (np.linalg.norm(root, axis=(0, 1)) for root in (unmeasured, whitened))
             whitened[:, :, blind > MINOR * seen] = np.nan
         se = np.linalg.norm(np.einsum("cki,vki->cvi", at.jacobian, whitened), axis=1)
         if not result.family.has_event:
-            shares, rest = at.probabilities.ravel(), complements(at.probabilities).ravel()
-            flat = _probability_columns(shares, rest, se.ravel(), critical)
-            return [{name: values.reshape(se.shape) for name, values in flat.items()}]
+            return [_by_row(at.probabilities, se, critical, slice(None))]
         spread = np.linalg.norm(whitened, axis=0)
         low, high = (
             response.at(eta + sign * critical * spread).probabilities[1:] for sign in (-1, 1)

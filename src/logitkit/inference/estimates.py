@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
-from logitkit.arrays import Floats, Integers, read_only
+from logitkit.arrays import Floats, Integers, Mask, read_only
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.distributions import critical_value, two_sided_p_values
 
@@ -64,6 +65,21 @@ class Estimates:
         nonparallel = self.nonparallel._replace(coef=free.reshape(self.nonparallel.coef.shape))
         coef = coef.reshape(self.coef.shape)
         return replace(self, coef=coef, nonparallel=nonparallel, thresholds=thresholds)
+
+    def only(self, chosen: Mask) -> "Estimates":
+        """Those of some of the terms, with the thresholds."""
+        kept = np.isin(self.value_columns, [NO_COLUMN, *self.columns[chosen]])
+        covariance = self.covariance
+        if covariance.root is not None:
+            covariance = structs.replace(covariance, root=covariance.root[:, kept])
+        terms = tuple(term for term, stays in zip(self.terms, chosen, strict=True) if stays)
+        return Estimates(
+            terms,
+            self.columns[chosen],
+            self.coef[:, chosen],
+            self.thresholds,
+            covariance=covariance,
+        )
 
     @property
     def root(self) -> Floats | None:

@@ -90,6 +90,16 @@ def wald_statistic(estimates: Estimates, contrasts: Floats, targets: Floats | fl
 def joint_p_value(result: FitResult, columns: Integers) -> float:
     """The test of all these columns: by likelihood ratio if that holds and is quick, or Wald's."""
     covariance = result.covariance
+    if fits := [
+        f for c, f in zip(result.curves, result.smooths, strict=True) if c.columns[0] in columns
+    ]:
+        if result.no_errors:
+            return np.nan
+        # Each curve has a test of its own, and Bonferroni's rule joins them to the others'.
+        tests = [*chi2_columns([f.chi2 for f in fits], np.array([f.df for f in fits]))["p_value"]]
+        if len(others := np.intersect1d(columns, result.parametric.estimates.columns)):
+            tests.append(joint_p_value(result, others))
+        return float(min(len(tests) * np.min(tests), 1.0))
     places = np.flatnonzero(np.isin(result.estimates.value_columns, columns))
     chi2 = np.nan
     with numerics(), suppress(LogitkitError):
@@ -123,23 +133,30 @@ def term_tests(result: FitResult, method: str | None, terms: Names) -> pd.DataFr
             return wald_statistic(result.estimates, units[list(places)])
 
     masks, without = term_values(result), cache(statistic)
-    chosen, chi2 = chosen_terms(masks, terms), []
+    chosen, chi2, df = chosen_terms(masks, terms), [], []
     tiny = name == "Wald" and len(result.estimates.values) <= FEW_PARAMETERS
     sparing = too_small_for_blas_threads() if tiny else nullcontext()
     with sparing, numerics(), Progress("Testing") as progress:
         progress.total = len(chosen)
         for term in chosen.values():
+            if fits := [
+                f for c, f in zip(result.curves, result.smooths, strict=True) if c.term == term
+            ]:
+                chi2.append(sum(fit.chi2 for fit in fits))
+                df.append(sum(fit.df for fit in fits))
+                continue
+            df.append(int(masks[term].sum()))
             above = np.zeros_like(masks[term])
             for other in masks:
-                if set(term) < set(other):
+                if set(term) < set(other) and not any(each.smooth for each in other):
                     above |= masks[other]
             both, relatives = (tuple(np.flatnonzero(mask)) for mask in (above | masks[term], above))
             chi2.append(without(both) - without(relatives))
             progress.advance()
-    df = [int(masks[term].sum()) for term in chosen.values()]
     table = result.labelled(
         pd.DataFrame(
-            chi2_columns(chi2, df, result.covariance.df), pd.Index(list(chosen), name="term")
+            chi2_columns(chi2, np.array(df), result.covariance.df),
+            pd.Index(list(chosen), name="term"),
         )
     )
     table.attrs["test"] = name

@@ -132,7 +132,7 @@ def maximise(dataset: Dataset, firth: Callable[[bool], bool] = lambda separated:
 def ordinary(solution: Solution) -> Maximum:
     """Of an unpenalised solution."""
     space = solution.workspace
-    change = partial(_change, space)
+    change = partial(reported_change, space)
     return Maximum(
         SolutionSummary.of(solution), space.objective, solution.theta, space.null_start(), change
     )
@@ -144,7 +144,8 @@ def _working_columns(space: Workspace) -> tuple[Floats, Floats]:
     return space.basis.to_original(units)
 
 
-def _change(space: Workspace) -> Floats:
+def reported_change(space: Workspace) -> Floats:
+    """The matrix that takes a workspace's theta to the reported values."""
     (intercepts, slopes), likelihood = _working_columns(space), space.problem.likelihood
     if not likelihood.family.ordered:
         single = np.column_stack([intercepts, slopes]) if space.problem.intercept else slopes
@@ -221,7 +222,7 @@ def _conditional(problem: Problem, strata: Integers) -> Maximum:
         top.loss,
         objective.evaluate(null).loss,
     )
-    return Maximum(summary, objective, top.theta, null, partial(_change, space))
+    return Maximum(summary, objective, top.theta, null, partial(reported_change, space))
 
 
 def _within_sets(problem: Problem, strata: Integers) -> tuple[Workspace, Integers]:

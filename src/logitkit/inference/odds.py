@@ -22,6 +22,7 @@ from logitkit.inference.hypotheses import intervals, term_values
 from logitkit.inference.maximum import maximise
 from logitkit.inference.result import FitResult
 
+WITHIN_GROUPS = "These odds ratios are within-group: they hold the group's effects fixed."
 _NO_SINGLE_RATIO = (
     "A blank odds ratio belongs to a curve or an interaction, for which no one ratio holds. See "
     "the average effects, or the predictions at chosen values."
@@ -97,10 +98,12 @@ def _finished(result: FitResult, table: pd.DataFrame) -> pd.DataFrame:
     if stated := {names[column]: each.at for column, each in result.comparisons.items() if each.at}:
         table["at"] = [stated.get(term, "") for term in terms]
     notes = [_NO_SINGLE_RATIO] if table.odds_ratio.isna().any() else []
-    table = result.labelled(table, notes)
+    table = result.labelled(table, [*notes, WITHIN_GROUPS] if result.random else notes)
+    if result.random is not None:
+        table.columns.name = f"{result.event}, within groups"
     if result.coef_classes is not None:
         other = "their average" if result.coef_classes == result.classes else result.classes[0]
-        table.columns.name = f"{result.event}, against {other}"
+        table.columns.name = f"{table.columns.name}, against {other}"
     return table
 
 
@@ -161,6 +164,11 @@ def odds_table(
     """Counts, crude and adjusted odds ratios by term, with each reference level at 1."""
     estimates = result.estimates
     result.require_errors()
+    if result.random is not None or result.method in ("reml", "gee"):
+        raise OptionError(
+            "Crude odds ratios are not available with random terms, smooth terms or correlation. "
+            "Fit each term alone, or use cluster."
+        )
     steps, adjusted = _steps(result, per), _ratios(result, level, method, per)
     if not (terms := term_values(result)):
         raise OptionError("The model has no terms besides the intercept.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, Integers, Mask
 from logitkit.dataset import Dataset, Grouping
 from logitkit.errors import ConvergenceError, OptionError
 from logitkit.evaluation import Tuning
@@ -25,7 +25,16 @@ from logitkit.inference.estimates import NO_COLUMN, Estimates
 from logitkit.inference.maximum import Maximum, blas_limit
 from logitkit.inference.parallel_slopes import nonproportional_terms
 from logitkit.inference.profile import profile_reaches
+from logitkit.inference.random_effects import (
+    RandomPart,
+    Row,
+    component_rows,
+    is_affordable,
+    profile_table,
+    wald_table,
+)
 from logitkit.inference.response import Response
+from logitkit.inference.smooth_terms import Curve, CurveFit, curves_of
 from logitkit.notes import Note, ProfilesFailed, WaldIntervals
 from logitkit.optimize import Predictor
 from logitkit.optimize.objectives.firth import Firth
@@ -35,6 +44,8 @@ from logitkit.runtime.threads import numerics
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from logitkit.optimize.marginal.criterion import Criterion
 
 REFITTING_CELLS = 5_000_000  # past this, nothing that takes many fits is done unasked
 _PROFILE_BUDGET = 1e10  # nanoseconds that a summary may cost, by the objective's own estimate
@@ -51,7 +62,7 @@ IN_PARTITIONS = (
 
 @dataclass(frozen=True, kw_only=True)
 class FitResult:
-    """A fitted model. A file or a pickle keeps all of it but the last four fields."""
+    """A fitted model. A file or a pickle keeps all of it but the last five fields."""
 
     design: Design
     target: Variable
@@ -88,6 +99,9 @@ class FitResult:
     n_dropped: int = 0
     left_out: Mapping[str, str] = field(default_factory=dict)
     tuning: Tuning | None = None
+    random: RandomPart | None = None
+    smooths: tuple[CurveFit, ...] = ()
+    """One for each of `curves`."""
     means: Means
     predictor: Predictor | None = None
     """What scores new rows, where that is not worked out from the estimates."""
@@ -99,15 +113,25 @@ class FitResult:
     """Why either of those is absent."""
     stand_in: Population | None = None
     """A sample of the rows, where they were too many to keep."""
+    criterion: "Criterion | None" = None
+    """What the variances of the random effects minimise."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        light = self.complete.without_rows()
+        light = self.described.without_rows()
         state = {each.name: getattr(light, each.name) for each in fields(light)}
         return copyreg.__newobj__, (FitResult,), state  # type: ignore[attr-defined]
 
     def without_rows(self) -> "FitResult":
         """As a file would hold it."""
-        return replace(self, dataset=None, maximum=None, no_rows=_NOT_SAVED, stand_in=None)
+        return replace(
+            self, dataset=None, maximum=None, no_rows=_NOT_SAVED, stand_in=None, criterion=None
+        )
+
+    def without_groups(self, name: str | None = None) -> "FitResult":
+        """With every group a new one, of one grouping factor and those within it or of all."""
+        return (
+            self if self.random is None else replace(self, random=self.random.without_groups(name))
+        )
 
     def kept(self) -> "FitResult":
         """As a model keeps it: partitions are let go, and their sample stands in for them."""
@@ -123,7 +147,62 @@ class FitResult:
     @cached_property
     def scorer(self) -> Scorer:
         predictor = self.predictor or self.response.predictor()
-        return Scorer(self.design, predictor, self.means, self.roles.get("offset"))
+        groups = self.random.groups if self.random else ()
+        return Scorer(self.design, predictor, self.means, self.roles.get("offset"), groups)
+
+    @cached_property
+    def population_scorer(self) -> Scorer:
+        """The one that averages over the groups, and needs no column of theirs."""
+        return self.without_groups().scorer
+
+    @cached_property
+    def curves(self) -> list[Curve]:
+        """The smooth terms, each level's apart."""
+        return list(curves_of(self.design)) if self.smooths else []
+
+    @property
+    def edf(self) -> dict[str, float]:
+        """The effective degrees of freedom of the penalised terms, if some are smooth."""
+        edf = {curve.name: fit.edf for curve, fit in zip(self.curves, self.smooths, strict=True)}
+        if self.random is not None:
+            edf |= zip(
+                (g.design.spelling for g in self.random.groups), self.random.edf, strict=False
+            )
+        return edf
+
+    def _in_curves(self, columns: Integers) -> Mask:
+        return np.isin(columns, [column for curve in self.curves for column in curve.columns])
+
+    @property
+    def parametric(self) -> "FitResult":
+        """Without the coefficients of smooth terms, which mean nothing one by one."""
+        return self._parametric if self.smooths else self
+
+    @cached_property
+    def _parametric(self) -> "FitResult":
+        estimates = self.estimates.only(~self._in_curves(self.estimates.columns))
+        return replace(self, estimates=estimates, predictor=self.scorer.predictor)
+
+    def effect_names(self, grouping: int) -> list[str]:
+        """Those of one grouping factor's random effects."""
+        return self.require_random().effect_names(grouping, self.coef_classes)
+
+    def variance_rows(self) -> list[Row]:
+        """The variance components with 95% limits: by profile if `described` has those."""
+        random = self.require_random()
+        table = wald_table(random, 0.95) if random.profile is None else random.profile
+        return list(component_rows(random, table, self.link, self.coef_classes))
+
+    def require_random(self) -> RandomPart:
+        """The random part, which this needs."""
+        if self.random is None:
+            raise OptionError("The model has no random term. Add one, such as (1 | g).")
+        return self.random
+
+    def require_no_random(self, what: str, instead: str) -> None:
+        """Refuse a method that knows nothing of random effects, if the model has them."""
+        if self.random is not None:
+            raise OptionError(f"{what} not available with random terms. {instead}")
 
     @property
     def covariance(self) -> Covariance:
@@ -189,6 +268,8 @@ class FitResult:
 
     @property
     def method(self) -> str:
+        if self.smooths or not self.covariance.has_likelihood:
+            return "reml" if self.smooths else "gee"
         return "firth" if self.firth else "ml" if self.penalty is None else "penalized"
 
     @property
@@ -259,6 +340,8 @@ class FitResult:
 
     @property
     def loglik(self) -> float:
+        if not self.covariance.has_likelihood:
+            return nan
         return (self.grouping.log_binomials if self.grouping else 0.0) - self.loss
 
     @property
@@ -276,7 +359,11 @@ class FitResult:
     @property
     def n_parameters(self) -> float:
         """NaN where the count does not measure the model's freedom."""
-        return len(self.estimates.values) if self.no_errors is None else nan
+        if self.no_errors is not None:
+            return nan
+        if self.smooths:
+            return len(self.parametric.estimates.values) + sum(self.edf.values())
+        return len(self.estimates.values) + (len(self.random.components()) if self.random else 0)
 
     @property
     def df_residual(self) -> float:
@@ -304,8 +391,10 @@ class FitResult:
     @property
     def events_per_parameter(self) -> float:
         """Events are the observations outside the largest class. Intercepts do not count."""
-        slopes = np.count_nonzero(self.estimates.value_columns >= 0)
-        return (sum(self.totals) - max(self.totals)) / int(slopes) if slopes else nan
+        slopes = int(np.count_nonzero(self.parametric.estimates.value_columns >= 0)) + sum(
+            fit.edf for fit in self.smooths
+        )
+        return (sum(self.totals) - max(self.totals)) / slopes if slopes else nan
 
     def require_errors(self) -> None:
         """Refuse inference where none holds."""
@@ -368,10 +457,12 @@ class FitResult:
     @cached_property
     def fitted(self) -> Response:
         """The model as it describes its own rows, with the covariance that it implies itself."""
-        estimates = self.estimates
-        model_based = replace(
-            estimates, covariance=Covariance(self.maximum.root if self.maximum else None)
+        self.require_no_random(
+            "Residuals and the tests of fit on them are",
+            "Look at the groups' effects, or at the calibration curve.",
         )
+        root = self.maximum.root if self.maximum else self.covariance.root if self.smooths else None
+        model_based = replace(self.estimates, covariance=Covariance(root))
         return Response(
             self.likelihood,
             model_based.with_values(model_based.values - self.shift),
@@ -425,9 +516,23 @@ class FitResult:
     @property
     def complete(self) -> "FitResult":
         """With the tests and intervals that only a summary pays for."""
-        if self.is_complete or self.maximum is None or not (self.family.ordered or self.firth):
+        if self.is_complete or self.maximum is None or self.random is not None:
             return self
-        return self._completed
+        return self._completed if self.family.ordered or self.firth else self
+
+    @property
+    def described(self) -> "FitResult":
+        """`complete`, with the profiles of the variances too if they are affordable."""
+        random, criterion = self.random, self.criterion
+        if random is None or criterion is None or random.profile is not None:
+            return self.complete
+        return self._with_profiles if is_affordable(random, criterion) else self
+
+    @cached_property
+    def _with_profiles(self) -> "FitResult":
+        assert self.criterion is not None
+        table = profile_table(random := self.require_random(), self.criterion, 0.95)
+        return replace(self, random=replace(random, profile=table))
 
     @cached_property
     def _completed(self) -> "FitResult":

@@ -73,8 +73,7 @@ def _quasi(response: Response, dataset: Dataset, se: str | None) -> Covariance:
 
 def _sandwich(response: Response, dataset: Dataset, se: str | None) -> Covariance:
     """Everything is whitened, so that the bread is the identity."""
-    bread, n, size = response.estimates.covariance.root, dataset.n_independent, response.size
-    assert bread is not None
+    n, size = dataset.n_independent, response.size
     count = df = None
     if dataset.clusters is None:
         se = se or "hc0"
@@ -93,6 +92,29 @@ def _sandwich(response: Response, dataset: Dataset, se: str | None) -> Covarianc
             f"se={se!r} divides by 1 - leverage, and some row has a leverage of 1: it alone fixes "
             "a coefficient. Use 'hc0' or 'hc1', or merge rare levels."
         )
+    return _from_meat(meat, response, dataset, se, count, df)
+
+
+def cluster_sandwich(
+    response: Response, dataset: Dataset, se: str, scores: Floats, information: Floats | None
+) -> Sandwich:
+    """From each cluster's whitened score, (values, clusters), and for hc2 or hc3 information."""
+    count = scores.shape[1]
+    if information is None:
+        return _from_meat(
+            scores @ scores.T * count / (count - 1), response, dataset, se, count, None
+        )
+    meat = _jackknifed(
+        list(np.concatenate([information, scores.T[:, :, None]], axis=2)), _POWERS[se]
+    )
+    return _from_meat(meat, response, dataset, se, count, count - 1.0)
+
+
+def _from_meat(
+    meat: Floats, response: Response, dataset: Dataset, se: str, count: int | None, df: float | None
+) -> Sandwich:
+    bread = response.estimates.covariance.root
+    assert bread is not None
     spreads, axes = np.linalg.eigh(meat)
     spreads[spreads < 1e-13 * spreads[-1]] = 0.0
     root = (axes * np.sqrt(spreads)).T @ bread
@@ -185,7 +207,11 @@ def _corrected_meat(response: Response, dataset: Dataset, count: int, power: flo
 
         return over_residuals(response, part, sums, _add_by_key, _in_cluster_order(clusters))
 
-    clusters = dataset.map_reduce(by_cluster, _add_by_key).values()
+    return _jackknifed(list(dataset.map_reduce(by_cluster, _add_by_key).values()), power)
+
+
+def _jackknifed(clusters: list[Floats], power: float) -> Floats:
+    """The meat, from each cluster's information with its score as one more column."""
     # An ordinal model's bread is the observed information, so the total is not quite the identity.
     lower = np.linalg.cholesky(np.sum([each[:, :-1] for each in clusters], axis=0))
     inverse, corrected = np.linalg.inv(lower), []

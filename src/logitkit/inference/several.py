@@ -1,6 +1,7 @@
 """Several fits at once: comparing models, and pooling the fits of imputed data sets."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from operator import add
 
@@ -14,6 +15,7 @@ from logitkit.dataset import Dataset
 from logitkit.errors import DataError, OptionError, listing
 from logitkit.formula.design import term_name
 from logitkit.inference.distributions import chi2_columns, critical_value
+from logitkit.inference.random_effects import boundary_p_value, is_within
 from logitkit.inference.result import FitResult
 from logitkit.optimize.objective import Rows
 from logitkit.optimize.problem import Workspace
@@ -84,6 +86,8 @@ def _nested(small: FitResult, large: FitResult) -> bool:
     if (a.family, a.link) != (b.family, b.link) or (ordered and a.classes != b.classes):
         return False
     free = set(a.estimates.nonparallel.terms) <= set(b.estimates.nonparallel.terms)
+    if a.smooths or b.smooths or not is_within(a.random, b.random):
+        return False
     with numerics():
         return free and a.n_parameters < b.n_parameters and _spans(large.rows(), small.rows())
 
@@ -92,32 +96,77 @@ def compare(results: Sequence[FitResult]) -> pd.DataFrame:
     """Each model is tested against the one before, if either contains the other."""
     if len(results) < 2:
         raise OptionError("compare needs at least two models.")
-    if len(methods := {fit.method: None for fit in results}) > 1:
+    if any(fit.smooths for fit in results) and any(
+        fit.random and not fit.smooths for fit in results
+    ):
+        raise OptionError(
+            "A mixed model's likelihood is marginal, but with a smooth term it is that at the "
+            "fitted values, so they cannot be compared. Compare their cross-validated log loss."
+        )
+    methods = {"ml" if fit.smooths else fit.method: None for fit in results}
+    if len(methods) > 1:
         raise OptionError(
             f"The models were fitted by different methods ({listing(methods)}), so their "
             "likelihoods cannot be compared. Compare their cross-validated log loss."
         )
-    if results[0].method != "ml":
+    if methods.keys().isdisjoint({"ml", "gee"}):
         instead = "term_tests() of the larger model" if results[0].firth else "cross-validation"
         raise OptionError(f"Each of these fits has a different penalty. Use {instead}.")
     for result in results:
         instead = "Use the Wald tests of term_tests() or contrast() on the larger model."
         result.require_likelihood("Comparing likelihoods is", instead)
         _require_comparable(results[0], result)
+        if result.random is not None and result.separated:
+            raise OptionError(f"Separation has put a prior on one of these fits. {instead}")
+    results, notes = _on_one_approximation(results)
     # As R's anova does, all tests take the dispersion of the largest model.
     widest = max(results, key=lambda each: each.n_parameters).covariance
-    chi2, df = [np.nan], [np.nan]
-    for pair in pairwise(results):
+    chi2, df, boundary = [np.nan], [np.nan], []
+    for place, pair in enumerate(pairwise(results), 1):
         small, large = sorted(pair, key=lambda result: result.n_parameters)
         gate = 1.0 if _nested(small, large) else np.nan
         chi2.append(gate * 2 * (small.loss - large.loss) / widest.dispersion)
         df.append(gate * (large.n_parameters - small.n_parameters))
-    names = [" + ".join(map(term_name, dict.fromkeys(s.design.terms))) or "1" for s in results]
+        if gate == 1 and _n_variances(small) < _n_variances(large):
+            boundary.append(place)
+    tests = chi2_columns(chi2, np.array(df), widest.df)
+    for place in boundary:
+        tests["p_value"][place] = boundary_p_value(chi2[place], df[place])
+    if boundary:
+        notes.append("Where a variance is added, the p-value allows for zero being a boundary.")
+    if any(fit.smooths for fit in results):
+        notes.append("Smooth terms count by their effective degrees of freedom, and have no test.")
     measures = ("n_parameters", "loglik", "aic", "bic")
     columns = {name: np.array([getattr(fit, name) for fit in results]) for name in measures}
-    return pd.DataFrame(
-        columns | chi2_columns(chi2, np.array(df), widest.df), pd.Index(names, name="model")
-    )
+    table = pd.DataFrame(columns | tests, pd.Index([*map(_right_side, results)], name="model"))
+    if notes:
+        table.attrs["notes"] = notes
+    return table
+
+
+def _right_side(result: FitResult) -> str:
+    random = [group.design.spelling for group in result.random.groups] if result.random else []
+    return " + ".join([*map(term_name, dict.fromkeys(result.design.terms)), *random]) or "1"
+
+
+def _n_variances(result: FitResult) -> int:
+    return sum(len(group.root) for group in result.random.groups) if result.random else 0
+
+
+def _on_one_approximation(results: Sequence[FitResult]) -> tuple[Sequence[FitResult], list[str]]:
+    """Laplace's log-likelihoods for all, if some have no other: its error would pass for a gain."""
+    if len({fit.random.points == 1 for fit in results if fit.random}) < 2:
+        return results, []
+    from logitkit.optimize.marginal.likelihood import MarginalLikelihood
+
+    with numerics():
+        alike = [
+            replace(fit, loss=fit.criterion.by_laplace())
+            if isinstance(fit.criterion, MarginalLikelihood)
+            else fit
+            for fit in results
+        ]
+    return alike, ["All the mixed models are compared under Laplace's approximation."]
 
 
 def pool(results: Sequence[FitResult], level: float) -> pd.DataFrame:
@@ -142,6 +191,8 @@ def pool(results: Sequence[FitResult], level: float) -> pd.DataFrame:
                     f"The fits must be of one model, but differ in {aspect}: "
                     f"{getattr(first, aspect)!r} and {getattr(fit, aspect)!r}."
                 )
+    if first.smooths:
+        raise OptionError("Smooth terms cannot be pooled. Use splines with given knots and bounds.")
     if any(repr(result.design.learned) != repr(results[0].design.learned) for result in results):
         raise DataError(
             "The fits learned different knots or scales, so their coefficients mean different "

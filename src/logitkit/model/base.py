@@ -3,11 +3,12 @@
 from typing import Any
 
 from logitkit.model.evaluation_methods import EvaluationMethods
+from logitkit.model.grouped_methods import GroupedMethods
 from logitkit.model.inference_methods import InferenceMethods
 from logitkit.report import Summary
 
 
-class ModelBase(InferenceMethods, EvaluationMethods):
+class ModelBase(InferenceMethods, EvaluationMethods, GroupedMethods):
     """A `Model`, less the methods that draw it."""
 
     n: float
@@ -26,4 +27,4 @@ class ModelBase(InferenceMethods, EvaluationMethods):
         Examples:
             >>> print(model.summary())
         """
-        return Summary(self._fitted.complete.without_rows())
+        return Summary(self._fitted.described.parametric.without_rows())

@@ -7,7 +7,7 @@ from logitkit.errors import OptionError
 from logitkit.files.access import open_table
 from logitkit.files.options import Gaps, ReadOptions
 from logitkit.fitting.assessment import judge, predict_known, read_known
-from logitkit.fitting.refitting import Refittable
+from logitkit.fitting.refitting import Refittable, Refitter
 from logitkit.inference import FitResult
 from logitkit.notes import JudgedOn
 from logitkit.report import Evaluation
@@ -21,7 +21,7 @@ class EvaluationMethods:
 
     _fitted: FitResult
     _refitter: Refittable | None
-    _validations: dict[tuple[int, int], Evaluation]
+    _validations: dict[tuple[int, int, str | None], Evaluation]
     test: Evaluation | None
 
     def _with_rows(self) -> Refittable:
@@ -71,7 +71,9 @@ class EvaluationMethods:
             self._fitted, predictions, "test", title, notes, n_unseen * (unseen == "average")
         )
 
-    def cross_validate(self, folds: int | None = None, seed: int | None = None) -> Evaluation:
+    def cross_validate(
+        self, folds: int | None = None, seed: int | None = None, *, hold_out: str | None = None
+    ) -> Evaluation:
         """Held-out figures beside the training ones. By default the folds and seed are `fit`'s.
 
         Each fold repeats the whole fit: imputation, scaling, the answer to separation, and the
@@ -80,6 +82,7 @@ class EvaluationMethods:
         Args:
             folds: How many stratified folds.
             seed: The seed that deals the rows.
+            hold_out: With random terms: "rows", or the grouping factor whose groups are to be new.
 
         Returns:
             The held-out figures, with the `training` ones inside.
@@ -88,10 +91,14 @@ class EvaluationMethods:
             >>> print(model.cross_validate(folds=10))
         """
         refitter = self._with_rows()
-        spec = refitter.pipeline.spec
-        key = spec.folds if folds is None else folds, spec.seed if seed is None else seed
+        if hold_out is not None:
+            self._fitted.require_random()
+            assert isinstance(refitter, Refitter)
+            refitter = refitter.holding_out(hold_out)
+        spec, held_out = refitter.pipeline.spec, refitter.pipeline.held_out_factor
+        key = spec.folds if folds is None else folds, spec.seed if seed is None else seed, held_out
         if key not in self._validations:
-            self._validations[key] = refitter.cross_validated(*key)
+            self._validations[key] = refitter.cross_validated(*key[:2])
         return self._validations[key]
 
     def bootstrap(self, samples: int = 200, seed: int = 0) -> "pd.DataFrame":

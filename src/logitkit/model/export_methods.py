@@ -38,18 +38,22 @@ class ExportMethods:
     def _estimator_state(self) -> dict[str, Any] | None:
         return None
 
-    def save(self, path: Location) -> None:
+    def save(self, path: Location, *, groups: bool = True) -> None:
         """Write a JSON file for `lk.load`. It holds no training rows and no code.
+
+        A mixed model's file holds the label and the effects of each group, which can be a person.
 
         Args:
             path: The file, which is replaced atomically.
+            groups: False leaves those out. The saved model then averages over groups.
 
         Examples:
             >>> model.save("model.json")
         """
         from logitkit.model_file.saving import to_json
 
-        write_bytes(path, to_json(self._deployed(), self._estimator_state()))
+        fitted = self._deployed() if groups else self._deployed().described.without_groups()
+        write_bytes(path, to_json(fitted, self._estimator_state()))
 
     def predict_file(
         self,

@@ -59,7 +59,7 @@ class InferenceMethods:
         """
         from logitkit.inference.hypotheses import intervals
 
-        return intervals(self._result(), level, method, terms)
+        return intervals(self._result().parametric, level, method, terms)
 
     def odds_ratios(
         self,
@@ -89,7 +89,7 @@ class InferenceMethods:
         """
         from logitkit.inference.odds import odds_ratios, odds_table
 
-        return (odds_table if crude else odds_ratios)(self._result(), level, method, per)
+        return (odds_table if crude else odds_ratios)(self._result().parametric, level, method, per)
 
     def term_tests(self, method: str | None = None, terms: "Names" = None) -> "pd.DataFrame":
         """A type II test of each term: "lr", or "wald", which is the default with robust errors.
@@ -245,7 +245,7 @@ class InferenceMethods:
         from logitkit.inference.effects import prediction_intervals
 
         result, (rows, index) = self._result(), self._new_rows(data)
-        return prediction_intervals(result, rows.source, rows.offset, index, level)
+        return prediction_intervals(result, rows, index, level)
 
     def influence(self) -> "pd.DataFrame":
         """Each training row's leverage, Cook's distance and residuals.
@@ -349,7 +349,9 @@ class InferenceMethods:
         from logitkit.inference.associations import associations
 
         result, population = self._population(data, roughly=True)
-        return explanation(result.complete, *associations(result, population, per, _MOST_SENTENCES))
+        return explanation(
+            result.described, *associations(result, population, per, _MOST_SENTENCES)
+        )
 
 
 def _studies(models: tuple[Any, ...]) -> list[FitResult]:
@@ -367,7 +369,8 @@ def _studies(models: tuple[Any, ...]) -> list[FitResult]:
 def compare(*models: InferenceMethods | Sequence[InferenceMethods]) -> "pd.DataFrame":
     """AIC and BIC of models of the same rows, with a likelihood-ratio test where they are nested.
 
-    Each model is tested against the one before it.
+    Each model is tested against the one before it. The test of an added random effect allows for
+    a variance of zero being a boundary.
 
     Args:
         models: Two or more, or a list of them.

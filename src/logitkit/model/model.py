@@ -1,6 +1,6 @@
 """The fitted model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from math import inf
@@ -18,14 +18,13 @@ from logitkit.files.options import DEFAULT_READING, Gaps, ReadOptions
 from logitkit.fitting.refitting import Refittable
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
-from logitkit.matrices import Source
 from logitkit.model.base import ModelBase
 from logitkit.model.export_methods import ExportMethods, threshold_for
 from logitkit.notes import Threshold
-from logitkit.optimize import Predictor
 from logitkit.optimize.prediction import decide
 from logitkit.partitions.cluster import is_dask, lazy_rows
 from logitkit.prediction import UNSEEN, Encoded
+from logitkit.prediction.scorer import Scorer, Way
 from logitkit.report import Evaluation
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ class Model(ModelBase, ExportMethods):
         n_dropped: How many rows were dropped for missing values.
         classes: The outcome's levels, in the order of `predict_proba`. A binary event is last.
         family, link: The kind of model.
-        method: "ml", "firth" or "penalized".
+        method: "ml", "firth" or "penalized"; "reml" with a smooth term, "gee" with `correlation`.
         penalty, C, l1_ratio: The penalty that was used, as lambda and as C.
         threshold: The probability from which a binary model predicts its event.
         test: After `test_size`, the evaluation on the rows that were split off.
@@ -110,7 +109,7 @@ class Model(ModelBase, ExportMethods):
     def _by_term(self, values: Floats, name: str) -> "pd.Series[float] | pd.DataFrame":
         import pandas as pd
 
-        estimates, classes = self._fitted.estimates, self._fitted.coef_classes
+        estimates, classes = self._fitted.parametric.estimates, self._fitted.coef_classes
         grid = values[: estimates.coef.size].reshape(estimates.coef.shape).copy()
         if classes is None:
             return pd.Series(grid[0], list(estimates.terms), name=name)
@@ -125,17 +124,17 @@ class Model(ModelBase, ExportMethods):
     @property
     def coef(self) -> "pd.Series[float] | pd.DataFrame":
         """By term, in the data's units. For a multinomial model, terms by classes."""
-        return self._by_term(self._fitted.estimates.values, "coef")
+        return self._by_term(self._fitted.parametric.estimates.values, "coef")
 
     @property
     def se(self) -> "pd.Series[float] | pd.DataFrame":
         """Standard errors, shaped like `coef`. NaN under a penalty."""
-        return self._by_term(self._fitted.estimates.errors, "se")
+        return self._by_term(self._fitted.parametric.estimates.errors, "se")
 
     @property
     def p_values(self) -> "pd.Series[float] | pd.DataFrame":
         """Shaped like `coef`: Wald's, or a Firth fit's likelihood ratios. NaN under a penalty."""
-        return self._by_term(self._fitted.complete.estimates.p_values, "p_value")
+        return self._by_term(self._fitted.complete.parametric.estimates.p_values, "p_value")
 
     @property
     def thresholds(self) -> "pd.Series[float] | None":
@@ -168,15 +167,15 @@ class Model(ModelBase, ExportMethods):
         """Of the coefficients and thresholds."""
         import pandas as pd
 
-        self._fitted.require_errors()
-        root, index = np.asarray(self._fitted.estimates.root), self._fitted.index()
-        holds = np.where(np.isnan(self._fitted.estimates.errors), np.nan, 1.0)
+        (result := self._fitted.parametric).require_errors()
+        root, index = np.asarray(result.estimates.root), result.index()
+        holds = np.where(np.isnan(result.estimates.errors), np.nan, 1.0)
         return pd.DataFrame(root.T @ root * np.outer(holds, holds), index, index)
 
     @property
     def selected(self) -> list[str]:
         """The terms that the penalty has not set to zero."""
-        return self._fitted.selected
+        return self._fitted.parametric.selected
 
     @property
     def tuning(self) -> "pd.DataFrame | None":
@@ -196,6 +195,7 @@ class Model(ModelBase, ExportMethods):
         data: Any,
         *,
         unseen: str = "error",
+        population: bool = False,
         sheet: str | None = None,
         encoding: str | None = None,
         decimal: str | None = None,
@@ -208,11 +208,13 @@ class Model(ModelBase, ExportMethods):
         """Rows by `classes`. Columns are matched by name; a row with a missing value gets NaN.
 
         A level that training did not see is an "error", or gets the "average" effect of the
-        factor's levels, or the "reference" level's.
+        factor's levels, or the "reference" level's. With random terms, a known group gets its own
+        effects, and a new group the average probability over all that it may be.
 
         Args:
             data: A table, the path of a file, or one record as a dict.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
+            population: With random terms, whether to treat every row's groups as new ones.
             sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
                 file, as in `fit`.
 
@@ -223,13 +225,14 @@ class Model(ModelBase, ExportMethods):
             >>> model.predict_proba({"age": [60], "group": ["a"]})
         """
         self._fitted.require_probabilities()
-        return self._score(Predictor.probabilities, data, unseen, ReadOptions.among(locals()))
+        return self._score("probabilities", data, unseen, population, ReadOptions.among(locals()))
 
     def predict_log_proba(
         self,
         data: Any,
         *,
         unseen: str = "error",
+        population: bool = False,
         sheet: str | None = None,
         encoding: str | None = None,
         decimal: str | None = None,
@@ -244,6 +247,7 @@ class Model(ModelBase, ExportMethods):
         Args:
             data: A table, the path of a file, or one record as a dict.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
+            population: With random terms, whether to treat every row's groups as new ones.
             sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
                 file, as in `fit`.
 
@@ -254,13 +258,16 @@ class Model(ModelBase, ExportMethods):
             >>> model.predict_log_proba(data[:3])
         """
         self._fitted.require_probabilities()
-        return self._score(Predictor.log_probabilities, data, unseen, ReadOptions.among(locals()))
+        return self._score(
+            "log_probabilities", data, unseen, population, ReadOptions.among(locals())
+        )
 
     def predict_linear(
         self,
         data: Any,
         *,
         unseen: str = "error",
+        population: bool = False,
         sheet: str | None = None,
         encoding: str | None = None,
         decimal: str | None = None,
@@ -278,6 +285,7 @@ class Model(ModelBase, ExportMethods):
         Args:
             data: A table, the path of a file, or one record as a dict.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
+            population: With random terms, whether to treat every row's groups as new ones.
             sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
                 file, as in `fit`.
 
@@ -288,7 +296,7 @@ class Model(ModelBase, ExportMethods):
             >>> model.predict_linear(data[:3])
         """
         intercepts = self._fitted.scorer.predictor.coefficients.intercepts
-        eta = self._score(Predictor.linear, data, unseen, ReadOptions.among(locals()))
+        eta = self._score("linear", data, unseen, population, ReadOptions.among(locals()))
         eta = cast(Floats, eta - (intercepts - self._fitted.family.reported_intercepts(intercepts)))
         return eta[:, 0] if len(intercepts) == 1 else eta
 
@@ -298,6 +306,7 @@ class Model(ModelBase, ExportMethods):
         *,
         threshold: float | None = None,
         unseen: str = "error",
+        population: bool = False,
         sheet: str | None = None,
         encoding: str | None = None,
         decimal: str | None = None,
@@ -313,6 +322,7 @@ class Model(ModelBase, ExportMethods):
             data: A table, the path of a file, or one record as a dict.
             threshold: The probability from which to predict the event; by default the model's.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
+            population: With random terms, whether to treat every row's groups as new ones.
             sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
                 file, as in `fit`.
 
@@ -324,7 +334,7 @@ class Model(ModelBase, ExportMethods):
         """
         self._fitted.require_probabilities()
         probabilities = self._score(
-            Predictor.probabilities, data, unseen, ReadOptions.among(locals())
+            "probabilities", data, unseen, population, ReadOptions.among(locals())
         )
         classify = partial(
             _classes,
@@ -348,13 +358,53 @@ class Model(ModelBase, ExportMethods):
             >>> model.with_threshold(0.3).predict(data[:3])
         """
         value = threshold_for(self._fitted, threshold)
-        result = self._fitted.complete.without_rows()
+        result = self._fitted.described.without_rows()
         assert value is not None
         notes = [note for note in result.notes if note.kind != Threshold.__name__]
         return Model(replace(result, threshold=value, notes=(*notes, Threshold(value))))
 
-    def _encode(self, table: Table, unseen: str) -> Encoded:
-        encoded = self._fitted.scorer.encode(table, unseen)
+    def without_groups(self) -> "Model":
+        """The same model without its groups' labels and effects. It holds no rows.
+
+        It predicts as `population=True` does, and needs no column of groups.
+
+        Returns:
+            A new model.
+
+        Examples:
+            >>> clinics = data.assign(clinic=np.arange(300) % 20)
+            >>> lk.fit("ill ~ age + (1 | clinic)", clinics).without_groups().save("model.json")
+        """
+        return Model(self._fitted.described.without_rows().without_groups())
+
+    def predict_intervals(
+        self, data: Any, level: float = 0.95, *, population: bool = False
+    ) -> "pd.DataFrame":
+        """The probabilities of each complete row, with their errors and intervals.
+
+        Args:
+            data: A table, or the path of a file.
+            level: The intervals' coverage.
+            population: With random terms, whether to treat every row's groups as new ones.
+
+        Returns:
+            The columns probability, se, low and high, and for a binary model linear_predictor and
+            linear_predictor_se.
+
+        Examples:
+            >>> model.predict_intervals(data[:3])
+        """
+        from logitkit.inference.effects import prediction_intervals
+
+        if population or self._fitted.random is None:
+            return prediction_intervals(self._fitted.without_groups(), *self._new_rows(data), level)
+        return prediction_intervals(self._fitted, *self._complete_rows(data, False), level)
+
+    def _scorer(self, population: bool) -> Scorer:
+        return self._fitted.population_scorer if population else self._fitted.scorer
+
+    def _encode(self, table: Table, unseen: str, population: bool) -> Encoded:
+        encoded = self._scorer(population).encode(table, unseen)
         if encoded.rows is not None:
             count, lacking = table.n_rows - len(encoded.rows), listing(encoded.faults.missing)
             message = f"{count:,} row(s) lack {lacking} and were not scored."
@@ -363,31 +413,38 @@ class Model(ModelBase, ExportMethods):
 
     def _score(
         self,
-        way: Callable[[Predictor, Source, Floats | None], Floats],
+        way: Way,
         data: Any,
         unseen: str,
+        population: bool,
         reading: ReadOptions,
     ) -> Floats:
         scorer = self._fitted.scorer
         quick = type(data) is dict and reading is DEFAULT_READING and unseen in UNSEEN
         if quick and scorer.record_encoder and (row := scorer.record_encoder.encode(data)):
-            return way(scorer.predictor, *row)
+            return cast(Floats, getattr(scorer.predictor, way)(*row))
         if is_dask(data):
             light = Model(self._fitted.without_rows())
-            like = light._encode(open_table(data._meta), unseen).score(way)
+            like = light._encode(open_table(data._meta), unseen, population).score(way)
             return cast(
-                Floats, lazy_rows(lambda part: light._score(way, part, unseen, reading), data, like)
+                Floats,
+                lazy_rows(
+                    lambda part: light._score(way, part, unseen, population, reading), data, like
+                ),
             )
-        return self._encode(open_table(data, reading), unseen).score(way)
+        return self._encode(open_table(data, reading), unseen, population).score(way)
 
     def _new_rows(self, data: Any) -> tuple[Population, Any]:
+        return self._complete_rows(data, population=True)
+
+    def _complete_rows(self, data: Any, population: bool) -> tuple[Population, Any]:
         table = open_table(data)
-        population, rows, _, scorer, *_ = self._encode(table, "error")
-        if not population.source.n_rows:
+        encoded, rows, _, scorer, *_ = self._encode(table, "error", population)
+        if not encoded.source.n_rows:
             raise DataError("The data has no complete rows.")
-        if scorer is not self._fitted.scorer:
+        if scorer is not self._scorer(population):
             raise DataError("The data lacks labels that no training row lacked. Drop those rows.")
-        return population, table.index(rows)
+        return encoded, table.index(rows)
 
     @property
     def plot(self) -> "Plots":

@@ -13,6 +13,7 @@ from logitkit.fitting.assessment import read_known
 from logitkit.formula.inputs import Population, spread_rows
 from logitkit.model import views
 from logitkit.model.base import ModelBase
+from logitkit.model.grouped_plots import GroupedPlots
 from logitkit.report import Evaluation
 from logitkit.report.plots import checks, performance, shapes
 from logitkit.report.plots.style import class_name, text
@@ -23,7 +24,7 @@ _MOST_POINTS = 2000
 _MOST_TERMS = 200
 
 
-class Plots:
+class Plots(GroupedPlots):
     """The pictures of a model.
 
     Each method draws on `ax`, or on a new figure, and returns the axes.
@@ -112,9 +113,7 @@ class Plots:
 
     def _rows(self, data: Any) -> Population:
         self._result.require_probabilities()
-        return self._model._population(data, roughly=True)[1].thinned(
-            self._result.design, _MOST_ROWS
-        )
+        return self._model._population(data, roughly=True)[1].thinned(_MOST_ROWS)
 
     def _probability(self, average: bool) -> str:
         result = self._result
@@ -201,8 +200,9 @@ class Plots:
         labels = frame.labels if frame.trials is None else 2 * frame.labels > frame.trials
         grid = [self._axis(name, values) for name, values in zip(names, (across, up), strict=True)]
         varied = dict(zip(names, (axis.ravel() for axis in np.meshgrid(*grid)), strict=True))
-        source, _, offset, _ = views.typical_rows(result, rows, varied, _GRID**2)
-        margins = result.scorer.predictor.probabilities(source, offset).T
+        typical = views.typical_rows(result, rows, varied, _GRID**2)
+        predictor = result.population_scorer.predictor_for(typical)
+        margins = predictor.probabilities(typical.source, typical.offset).T
         if result.threshold is not None:
             margins[0] = result.threshold
         points = across, up, labels[shown]
@@ -293,4 +293,8 @@ class Plots:
             >>> model.plot.loss()
         """
         result = self._result
+        if result.random is not None or result.method in ("reml", "gee"):
+            raise OptionError(
+                "A fit with random terms, smooth terms or correlation keeps no steps."
+            )
         return checks.loss([value / result.weight for value in result.history], ax)

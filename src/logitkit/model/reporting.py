@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from logitkit.errors import LogitkitError, listing, quietly
+from logitkit.formula.design import term_name
 from logitkit.inference.associations import clearest_inputs
 from logitkit.inference.result import REFITTING_CELLS
 from logitkit.model import views
@@ -122,10 +123,12 @@ def _effects(model: ModelBase, data: Any) -> Items:
     caption = (
         odds if model.link == "logit" else "Coefficients: right of the dotted line is more likely."
     )
+    if result.random is not None:
+        caption += " They are within-group."
     if result.texts:
         caption += " Words are compared at a tf-idf weight of 1 and of 0."
     most = max(_MOST_TERMS // min(len(result.estimates.coef), _MOST_FORESTS), 1)
-    forests, count = views.forests(result, None, most), len(result.selected)
+    forests, count = views.forests(result, None, most), len(result.parametric.selected)
     pages = [(forest, whole.limits()) for whole in forests for forest in whole.pages(_FOREST_ROWS)][
         :_MOST_FORESTS
     ]
@@ -136,6 +139,8 @@ def _effects(model: ModelBase, data: Any) -> Items:
     items: Items = [pictures]
     if count > most or len(forests) > _MOST_FORESTS:
         items.append(Lines(["Only the clearest coefficients are drawn."]))
+    if pictures := _curves_and_groups(model):
+        items.append(pictures)
     if result.n_strata is not None or len(model.classes) > _MOST_CLASSES:
         return items
     population = model._population(data, roughly=True)[1]
@@ -152,6 +157,24 @@ def _effects(model: ModelBase, data: Any) -> Items:
         with suppress(LogitkitError):
             curves.append(Picture.of(lambda ax: Plots(model).boundary(ax=ax, data=data), about))
     return [*items, curves]
+
+
+def _curves_and_groups(model: ModelBase) -> list[Picture]:
+    """No group is named, as a group can be a person."""
+    result, plot, pictures = model._fitted, Plots(model), []
+    about = "A smooth term's part of the linear predictor. It averages zero over the rows."
+    for term in [*dict.fromkeys(term_name(curve.term) for curve in result.curves)][:_MOST_FORESTS]:
+        with suppress(LogitkitError):  # such as a surface of three variables
+            pictures.append(Picture.of(partial(plot.smooth, term), about))
+    about = "Each group's own effect. One whose interval misses zero stands out from the others."
+    for place, group in enumerate(result.random.groups if result.random else ()):
+        varying = zip(result.effect_names(place), np.count_nonzero(group.root, axis=1), strict=True)
+        for effect in [name for name, varies in varying if varies and group.modes.size][
+            :_MOST_CURVES
+        ]:
+            draw = partial(plot.caterpillar, group.design.name, effect, name_groups=False)
+            pictures.append(Picture.of(draw, about))
+    return pictures
 
 
 def _performance(model: ModelBase, evaluation: Evaluation) -> Items:
@@ -199,7 +222,7 @@ def _diagnostics(model: ModelBase) -> Items:
             items.append(
                 Lines(["Inflation is how many times the other terms widen a term's errors."])
             )
-        if result.n_strata is None and result.maximum is not None:
+        if result.n_strata is None and result.maximum is not None and result.random is None:
             about = "Rows far above the others move the estimates most. influence() names them."
             pictures.append(Picture.of(partial(Plots(model).influence, name_rows=False), about))
     if result.penalty is not None and affordable and result.design.terms:
@@ -215,7 +238,7 @@ def _diagnostics(model: ModelBase) -> Items:
             f"Hosmer-Lemeshow test: chi-square {chi2:.2f} on {df:.0f} degrees of freedom, p = "
             f"{p_text(p_value)}. A small p means that some probabilities are off."
         )
-    pictures.append(
-        Picture.of(Plots(model).loss, "The fit ends where the loss has stopped falling.")
-    )
+    with suppress(LogitkitError):
+        about = "The fit ends where the loss has stopped falling."
+        pictures.append(Picture.of(Plots(model).loss, about))
     return [*([Lines(measures)] if measures else []), *items, pictures]

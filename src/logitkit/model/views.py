@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.data.columns import Column, factorise, row_place
+from logitkit.data.columns import Column, Factor, factorise, row_place
 from logitkit.errors import OptionError, listing
 from logitkit.fitting.penalty import factors_of
 from logitkit.fitting.refitting import Refittable
@@ -58,9 +58,10 @@ def typical_rows(
 ) -> Population:
     """Rows whose other columns are at their median or their commonest level."""
     columns: dict[str, Column] = {}
-    for name in result.design.inputs:
+    for name in result.design.inputs | (result.random.inputs if result.random else {}):
         column = population.columns[name]
-        if levels_of(result.design, name, column):
+        in_design = name in result.design.inputs
+        if isinstance(column, Factor) or (in_design and levels_of(result.design, name, column)):
             codes = factorise(column).codes
             row = (codes == np.bincount(codes).argmax()).argmax()
         else:
@@ -164,9 +165,14 @@ def _title(result: FitResult, label: Any) -> str:
             "the average" if result.coef_classes == result.classes else text(result.classes[0], 12)
         )
         return f"{text(label, 12)} against {other}"
+    within = ", within groups" if result.random else ""
     if result.family.ordered:
-        return f"For a higher {outcome}"
-    return f"For {outcome}" + ("" if result.grouping else f" = {text(result.classes[-1], 16)}")
+        return f"For a higher {outcome}{within}"
+    return (
+        f"For {outcome}"
+        + ("" if result.grouping else f" = {text(result.classes[-1], 16)}")
+        + within
+    )
 
 
 def penalty_path(refitter: Refittable) -> tuple[Floats, Floats, list[str | None]]:

@@ -18,15 +18,19 @@ from logitkit.dataset import Grouping
 from logitkit.errors import ModelFileError
 from logitkit.evaluation import Tuning
 from logitkit.families import FAMILIES
-from logitkit.fitting.spec import FitSpec
+from logitkit.fitting.spec import OPTIONS
 from logitkit.formula.design import Design, Part
 from logitkit.formula.expressions import Variable
 from logitkit.formula.functions import FUNCTIONS
 from logitkit.formula.imputation import Imputation
+from logitkit.formula.random_terms import Effects, RandomDesign
+from logitkit.formula.smooths import SmoothBasis
 from logitkit.formula.syntax import parse_expression
 from logitkit.inference import Estimates, FitResult
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.estimates import NO_COLUMN, Nonparallel
+from logitkit.inference.random_effects import RandomPart
+from logitkit.inference.smooth_terms import curves_of
 from logitkit.model_file import schema
 from logitkit.model_file.migration import from_format_1
 from logitkit.model_file.plain_data import loaded_matrix, unpacked
@@ -34,6 +38,7 @@ from logitkit.model_file.saving import FORMAT, FORMAT_VERSION, checksum
 from logitkit.notes import SavedAlert, SavedNote
 from logitkit.optimize import Coefficients, Predictor
 from logitkit.prediction import Means
+from logitkit.prediction.group_effects import GroupEffects
 
 MOST_BYTES = 2 * 10**9
 
@@ -176,6 +181,8 @@ def _try_out(design: Design) -> None:
         for name in variable.columns:
             labels = design.inputs[name] == "labels"
             row[name] = Factor(np.zeros(1, np.intp), ("word",)) if labels else np.full(1, np.nan)
+        if variable.smooth:
+            _require(SmoothBasis(**design.learned[str(variable.code)]).is_whole, "smooth terms")
         _require(coding.describes(variable.evaluate(row, _Known(design.learned))), "variables")
 
 
@@ -217,6 +224,41 @@ def _estimates(model: schema.Model, names: list[str]) -> Estimates:
     ).with_values(values)
 
 
+def _group_effects(saved: schema.GroupingFactor, outputs: int) -> GroupEffects:
+    labels = [tuple(levels) for _, _, levels in saved.columns]
+    combinations = np.array(saved.combinations or [[*range(len(labels[0]))]], np.intp)
+    _require(len(combinations) == len(labels), "groups")
+    for levels, places in zip(labels, combinations, strict=True):
+        _require(len(set(levels)) == len(levels) > places.max(initial=-1), "groups")
+    effects = [Effects(_design(e.design), e.intercept, e.correlated) for e in saved.effects]
+    design = RandomDesign({n: kind for n, kind, _ in saved.columns}, labels, combinations, effects)
+    size, count, rows = outputs * len(design.names), combinations.shape[1], len(saved.root_changes)
+
+    def shaped(values: Any, *shape: int) -> Any:
+        return (np.empty(0) if values is None else values).reshape(shape)
+
+    return GroupEffects(
+        design,
+        saved.n_groups,
+        shaped(saved.root, size, size),
+        shaped(saved.modes, size, count),
+        shaped(saved.covariances, size, size, count),
+        shaped(saved.root_changes, rows, size, size),
+        None if saved.mode_changes is None else shaped(saved.mode_changes, rows, size, count),
+    )
+
+
+def _random(saved: schema.RandomPart, outputs: int) -> RandomPart:
+    random = RandomPart(
+        [_group_effects(each, outputs) for each in saved.groups], saved.points, saved.edf
+    )
+    if saved.profile is None:
+        return random
+    return replace(
+        random, profile=np.array(saved.profile, float).reshape(len(random.components()), 3)
+    )
+
+
 def _fitted(model: schema.Model) -> FitResult:
     design, saved, classes = _design(model.design), model.predictor, tuple(model.classes)
     width = design.n_columns
@@ -233,7 +275,7 @@ def _fitted(model: schema.Model) -> FitResult:
     _require((len(saved.intercepts), len(saved.cuts)) == (outputs, likelihood.n_cuts), "intercepts")
     _require((np.diff([0.0, *saved.cuts]) >= 0).all(), "thresholds")
     _require(model.threshold is None or len(classes) == 2, "thresholds")
-    _require(FitSpec.of(model.roles).columns() == model.roles, "roles")
+    _require(all(OPTIONS[role].column and name for role, name in model.roles.items()), "roles")
     matched = "strata" in model.roles
     _require(matched == (model.fit.n_strata is not None), "strata")
     _require(not matched or "strata" in family.keywords, "strata")
@@ -276,7 +318,12 @@ def _fitted(model: schema.Model) -> FitResult:
         tuning=tuning,
         means=Means(np.array(saved.means)),
         predictor=predictor,
+        random=None if model.random is None else _random(model.random, outputs),
+        smooths=model.smooths,
         **fit,
     )
+    _require(len(list(curves_of(design))) == len(result.smooths), "smooth terms")
+    if result.random is not None and (root := result.covariance.root) is not None:
+        _require(all(len(g.root_changes) == len(root) for g in result.random.groups), "errors")
     _require(0 < result.weight < 1e300 and all(map(isfinite, result.pseudo_r2.values())), "totals")
     return result

@@ -12,9 +12,11 @@ from logitkit.formula.codings import Coding
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
 from logitkit.inference import FitResult
+from logitkit.inference.random_effects import RandomPart
 from logitkit.model_file import schema
 from logitkit.model_file.plain_data import label, packed, saved_array
 from logitkit.notes import Alert
+from logitkit.prediction.group_effects import GroupEffects
 from logitkit.report.notes import sentence, sentences
 from logitkit.version import VERSION
 
@@ -74,6 +76,41 @@ def _design(design: Design) -> schema.Design:
     )
 
 
+def _flat(values: Floats | None) -> Floats | None:
+    return None if values is None or not values.size else values.reshape(len(values), -1)
+
+
+def _grouping_factor(group: GroupEffects) -> schema.GroupingFactor:
+    design = group.design
+    return schema.GroupingFactor(
+        columns=[
+            (name, "labels" if kind == "labels" else "numbers", [*map(label, labels)])
+            for (name, kind), labels in zip(design.kinds.items(), design.labels, strict=True)
+        ],
+        combinations=design.combinations.tolist() if len(design.labels) > 1 else [],
+        effects=[
+            schema.Effects(design=_design(slopes), intercept=intercept, correlated=correlated)
+            for slopes, intercept, correlated in design.effects
+        ],
+        n_groups=group.n_groups,
+        root=group.root,
+        modes=_flat(group.modes),
+        covariances=_flat(group.covariances),
+        root_changes=group.root_changes.reshape(len(group.root_changes), -1),
+        mode_changes=_flat(group.mode_changes),
+    )
+
+
+def _random(random: RandomPart) -> schema.RandomPart:
+    profile: Any = random.profile
+    if profile is not None:
+        profile = [[x if np.isfinite(x) else str(x) for x in row] for row in profile.tolist()]
+    groups = [*map(_grouping_factor, random.groups)]
+    return schema.RandomPart(
+        groups=groups, points=random.points, edf=[*random.edf], profile=profile
+    )
+
+
 def _fit(result: FitResult) -> schema.Fit:
     penalty = result.penalty
     plain = (note for note in result.notes if not isinstance(note, Alert))
@@ -88,7 +125,7 @@ def _fit(result: FitResult) -> schema.Fit:
 
 def to_json(fitted: FitResult, estimator: dict[str, Any] | None) -> bytes:
     """`estimator` holds an estimator's own settings and attributes."""
-    scorer, fitted = fitted.scorer, fitted.complete
+    scorer, fitted = fitted.scorer, fitted.described
     estimates, tuning = fitted.estimates, fitted.tuning
     intercepts, slopes, cuts = scorer.predictor.coefficients
     model = schema.Model(
@@ -123,6 +160,8 @@ def to_json(fitted: FitResult, estimator: dict[str, Any] | None) -> bytes:
         n_dropped=fitted.n_dropped,
         left_out=dict(fitted.left_out),
         estimator=estimator,
+        random=None if fitted.random is None else _random(fitted.random),
+        smooths=fitted.smooths,
     )
     content = msgspec.to_builtins(model, enc_hook=saved_array)
     head = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": VERSION}

@@ -4,8 +4,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from logitkit.arrays import Floats
 from logitkit.formula.codings import AnyCoding, Label
 from logitkit.inference.covariance import AnyCovariance
+from logitkit.inference.smooth_terms import CurveFit
 from logitkit.penalties import elastic_net
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
@@ -15,7 +17,7 @@ Positive = Annotated[float, Meta(gt=0)]
 
 
 class Section(Struct, forbid_unknown_fields=True, kw_only=True):
-    """Every field is required, and no other is allowed."""
+    """A field without a default is required, and no other is allowed."""
 
 
 class ColumnSource(Section, tag="column"):
@@ -123,6 +125,36 @@ class Tuning(Section):
     shares: Annotated[list[Share], Meta(min_length=1)]
 
 
+class Effects(Section):
+    design: Design
+    intercept: bool
+    correlated: bool
+
+
+class GroupingFactor(Section):
+    """Its arrays are flattened to matrices, and null where they are empty."""
+
+    columns: Annotated[
+        list[tuple[str, Literal["numbers", "labels"], list[Label]]], Meta(min_length=1)
+    ]
+    combinations: list[list[Count]]
+    effects: Annotated[list[Effects], Meta(min_length=1)]
+    n_groups: Count
+    root: Floats
+    modes: Floats | None
+    covariances: Floats | None
+    root_changes: Floats
+    mode_changes: Floats | None
+
+
+class RandomPart(Section):
+    groups: Annotated[list[GroupingFactor], Meta(min_length=1, max_length=50)]
+    points: Count
+    edf: list[float]
+    profile: list[tuple[float | str, float | str, float | str]] | None
+    """What is not finite is spelled out."""
+
+
 class Model(Section):
     outcome: tuple[str, Source]
     classes: Annotated[list[Label], Meta(min_length=2, max_length=1000)]
@@ -137,3 +169,5 @@ class Model(Section):
     n_dropped: Count
     left_out: dict[str, str]
     estimator: dict[str, Any] | None
+    random: RandomPart | None = None
+    smooths: tuple[CurveFit, ...] = ()

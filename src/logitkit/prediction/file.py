@@ -14,7 +14,6 @@ from logitkit.files.opening import TableFile
 from logitkit.files.table import FileTable
 from logitkit.files.writing import Batch, write_batches
 from logitkit.formula.design import distinct_names
-from logitkit.optimize import Predictor
 from logitkit.optimize.prediction import decide
 from logitkit.prediction.scorer import Encoded, Scorer
 from logitkit.runtime.progress import Progress
@@ -92,19 +91,20 @@ class FileScorer:
         codes, reasons, _ = encoded.faults.reasons
         chosen = np.zeros(table.n_rows, np.intp)
         if self._classes is None:
-            added = {
-                "linear_predictor": pl.Series(
-                    encoded.score(Predictor.linear)[:, 0], nan_to_null=True
-                )
-            }
+            added = {"linear_predictor": pl.Series(encoded.score("linear")[:, 0], nan_to_null=True)}
         else:
-            probabilities = encoded.score(Predictor.probabilities)
+            probabilities = encoded.score("probabilities")
             chosen = decide(probabilities, self._threshold)
             numeric = all(type(label) in (int, float, bool) for label in self._classes)
             labels = np.array(self._classes) if numeric else [*map(str, self._classes)]
             added = {"prediction": _spelled(pl.Series(labels), np.where(codes < 0, chosen, -1))}
             for label, shares in zip(self._classes, probabilities.T, strict=True):
                 added[f"probability_{label}"] = pl.Series(shares, nan_to_null=True)
+        if known := [group.design for group in self._scorer.groups if group.design.knows_groups]:
+            rows, new = encoded.population, np.full(table.n_rows, -1)
+            unknown = [design.codes(rows.columns, rows.source.n_rows) < 0 for design in known]
+            new[codes < 0] = np.any(unknown, axis=0)
+            added["new_group"] = _spelled(pl.Series([False, True]), new)
         if self._reasons:
             added |= self._largest(encoded, chosen)
         counts = encoded.faults.reasons.counts()

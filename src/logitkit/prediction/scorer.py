@@ -1,10 +1,10 @@
 """From a table of new rows to their scores, with a reason for each row that has none."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,17 +12,20 @@ from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Column, Factor, missing_in
 from logitkit.data.faults import Faults
 from logitkit.data.table import Table
-from logitkit.errors import require_choice
+from logitkit.errors import DataError, require_choice
 from logitkit.formula.codings import OTHER_LEVEL, Levels, add_extremes
 from logitkit.formula.design import Design, term_name
 from logitkit.formula.inputs import Population
 from logitkit.formula.splines import Columns
 from logitkit.matrices import Source
 from logitkit.optimize import Predictor
+from logitkit.prediction.group_effects import GroupEffects, MixedPredictor, RowEffects
 from logitkit.prediction.record import RecordEncoder
 from logitkit.runtime.threads import numerics
 
 UNSEEN = ("error", "average", "reference")
+Way = Literal["linear", "probabilities", "log_probabilities"]
+"""The method of a predictor that scores rows."""
 
 
 class Means:
@@ -54,9 +57,10 @@ class Encoded(NamedTuple):
     n_outside: Mapping[str, int]
     """For each spline, how many rows lie outside its knots."""
 
-    def score(self, way: Callable[[Predictor, Source, Floats | None], Floats]) -> Floats:
+    def score(self, way: Way) -> Floats:
         """A row for every row of the table; NaN where it has a fault."""
-        scores = way(self.scorer.predictor, self.population.source, self.population.offset)
+        rows = self.population
+        scores: Floats = getattr(self.scorer.predictor_for(rows), way)(rows.source, rows.offset)
         if self.rows is None:
             return scores
         out = np.full((len(self.faults.reasons.codes), scores.shape[1]), np.nan)
@@ -72,17 +76,50 @@ class Scorer:
     predictor: Predictor
     means: Means
     offset: str | None = None
+    groups: Sequence[GroupEffects] = ()
+    """The random effects, by grouping factor."""
+
+    def predictor_for(self, rows: Population) -> Predictor | MixedPredictor:
+        """What scores these very rows."""
+        if not self.groups or not rows.source.n_rows:
+            return self.predictor
+        return MixedPredictor(
+            self.predictor, RowEffects.of(self.groups, rows.columns, rows.source.n_rows)
+        )
+
+    def sources(self) -> dict[str, str]:
+        """The columns that a table has to supply, the offset aside."""
+        sources: dict[str, str] = {}
+        for group in self.groups:
+            sources |= group.design.kinds if group.design.knows_groups else {}
+            sources |= group.design.inputs
+        return {**self.design.sources(), **sources, **self.design.sources()}
 
     @property
     def unnamed(self) -> bool:
         """Whether the columns are those of an array, which an estimator calls x0, x1 and so on."""
         names = [f"x{place}" for place in range(len(self.design.inputs))]
         plain = list(self.design.plain_columns()) == names == self.design.names()
-        return plain and bool(names) and self.offset is None and self.design.imputation is None
+        extras = self.offset or self.design.imputation or self.groups
+        return plain and bool(names) and not extras
 
     def read(self, table: Table, faults: Faults) -> dict[str, Column]:
         """The inputs, read as they were in training."""
-        return self.design.read(table, faults, *filter(None, [self.offset]))
+        formats = self.design.formats
+        columns = self.design.read(table, faults, *filter(None, [self.offset]))
+        for design in (group.design for group in self.groups):
+            for slopes, *_ in design.effects:
+                if not slopes.inputs.keys() <= columns.keys():
+                    columns = replace(slopes, formats=formats).read(table, faults) | columns
+            for name, labels in zip(design.kinds, design.labels, strict=True):
+                if labels and not table.has(name):
+                    raise DataError(
+                        f"The data has no column {name!r}, which holds the groups. To average over "
+                        "groups instead, set population=True."
+                    )
+                if labels and name not in columns:
+                    columns[name] = table.as_trained(formats).labels(name, labels)
+        return columns
 
     def encode(self, table: Table, unseen: str = "error", strict: bool = True) -> Encoded:
         """Unless `strict`, no row's fault is an error."""
@@ -103,6 +140,8 @@ class Scorer:
                 name: each if rows is None else each.take(rows) for name, each in columns.items()
             }
             values = self.design.evaluate(sound, faults.within(rows), unseen) if n_rows else {}
+            for group in self.groups if n_rows else ():
+                group.design.columns(sound, faults.within(rows), n_rows, unseen)
             if self.offset:
                 add_extremes(
                     offset := np.asarray(sound[self.offset]), self.offset, faults.within(rows)
@@ -157,11 +196,12 @@ class Scorer:
             self.predictor._replace(coefficients=coefficients),
             Means(lambda: widened(self.means()[None], None)[0]),
             self.offset,
+            self.groups,
         )
 
     @cached_property
     def record_encoder(self) -> RecordEncoder | None:
-        return RecordEncoder.of(self.design, self.offset)
+        return None if self.groups else RecordEncoder.of(self.design, self.offset)
 
     @cached_property
     def term_names(self) -> list[str]:

@@ -13,6 +13,12 @@ _REMEDIES = {
         "A cross-validated ridge was fitted, as Firth's method is not available with {}."
     ),
     "fixed ridge": "A ridge with C=1 was fitted, as Firth's method is not available with {}.",
+    "prior": "Those columns got a weak normal prior, which keeps their estimates finite.",
+    "prior within groups": (
+        "They do so within groups, whose variance is then infinite too. They got a weak normal "
+        "prior, which keeps the estimates finite."
+    ),
+    "curves": "The model predicts, but the height of those curves means nothing.",
     "none": (
         "The model predicts, but the size of its coefficients means nothing. A penalty on those "
         "columns gives finite coefficients."
@@ -67,6 +73,34 @@ def _penalty_chosen(note: notes.PenaltyChosen) -> str:
         f"{'log loss' if note.by_log_loss else 'negated score'}: {note.loss:.4f} (standard error "
         f"{note.error:.4f})"
     )
+
+
+def _zero_variance(note: notes.ZeroVariance) -> str:
+    if note.every_effect:
+        return (
+            f"The variance between groups of {note.group} is estimated at zero: they differ no "
+            "more than chance would make them."
+        )
+    return f"The variance of {listing(note.effects)} by {note.group} is estimated at zero."
+
+
+def _rough_approximation(note: notes.RoughApproximation) -> str:
+    way = "Laplace's approximation" if note.points == 1 else f"quadrature with {note.points} points"
+    cure = (
+        "Leave out quadrature" if note.could_add_points else "Use one random intercept, or cluster"
+    )
+    return (
+        f"The random effects are so large (standard deviation {note.deviation:.3g}) that {way} is "
+        f"poor, and may have other maxima. {cure}."
+    )
+
+
+def _judged_on(note: notes.JudgedOn) -> str:
+    title = _TITLES[note.rows].format(note.size)
+    if note.held_out is not None:
+        new = "rows of known groups" if note.held_out == "rows" else f"groups of {note.held_out}"
+        return f"{title}, predicting new {new}"
+    return f"{title}, with {note.kept_whole} kept whole" if note.kept_whole else title
 
 
 def _threshold(note: notes.Threshold) -> str:
@@ -163,10 +197,33 @@ _SENTENCES: dict[type[notes.Note], str | Callable[[Any], str]] = {
     notes.PenaltyChosen: _penalty_chosen,
     notes.FoldsAveraged: "The coefficients are the average of each fold's best.",
     notes.Threshold: _threshold,
-    notes.JudgedOn: lambda note: (
-        _TITLES[note.rows].format(note.size)
-        + (f", with {note.kept_whole} kept whole" if note.kept_whole else "")
+    notes.ZeroVariance: _zero_variance,
+    notes.SingularCovariance: lambda note: (
+        f"The random effects of {note.group} are estimated as perfectly correlated."
+        + f" The data may support only (x || {note.group})." * note.has_slopes
     ),
+    notes.FewGroups: (
+        "With only {count} groups of {group}, their variance is poorly known, and the errors of "
+        "what differs only between them are too small."
+    ),
+    notes.QuadratureUnsettled: (
+        "The random effects are so large (standard deviation {deviation:.3g}) that the likelihood "
+        "had not settled at {points} points of quadrature. Treat the estimates as rough."
+    ),
+    notes.RoughApproximation: _rough_approximation,
+    notes.RivalMaximum: (
+        "The approximate likelihood has another, higher maximum, where the random effects have a "
+        "standard deviation of {deviation:.3g}. It is unreliable there, so the moderate one was "
+        "kept. The data say little about the variances."
+    ),
+    notes.FewKnots: lambda note: (
+        f"{note.term} has a column with only {note.count} values, so it is "
+        + ("a straight line in that." if note.count == 2 else "given that many knots.")
+    ),
+    notes.PeriodAssumed: (
+        "{term} takes {low:g} and {high:g} as the same point of the cycle. If not, give its period."
+    ),
+    notes.JudgedOn: _judged_on,
     notes.NeverPredicted: lambda note: (
         f"The model never predicts {listing(note.classes)}."
         + (" A lower threshold would change that." if note.threshold_helps else "")

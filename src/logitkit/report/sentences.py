@@ -10,8 +10,9 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.inference import FitResult
 from logitkit.report.document import Lines, as_html
+from logitkit.report.grouped import group_sentences
 from logitkit.report.summary import alerts
-from logitkit.report.text import count, p_value
+from logitkit.report.text import count, p_value, ratio
 from logitkit.runtime.printable import plain
 
 if TYPE_CHECKING:
@@ -33,12 +34,6 @@ class Explanation(str):
         return as_html([Lines(self.split("\n"))])
 
 
-def _ratio(value: float) -> str:
-    if not 0.01 <= value < 1e6:
-        return f"{value:.2g}"
-    return f"{value:,.{0 if value >= 100 else 3 if abs(value - 1) < 0.02 else 2}f}"
-
-
 def _points(value: float) -> str:
     return f"{100 * value:.1f}" if abs(value) >= 0.001 else f"{100 * value:.1g}"
 
@@ -51,7 +46,7 @@ def _subject(association: "Association") -> str:
     return f"{name} {abs(step):,g} {'higher' if step > 0 else 'lower'}"
 
 
-def _odds(result: FitResult, key: Any, ratio: Floats) -> str:
+def _odds(result: FitResult, key: Any, figures: Floats) -> str:
     what = "odds of a higher level" if result.family.ordered else "odds"
     if key is not None and result.family.ordered:
         what = f"odds of being above the threshold {key}"
@@ -60,8 +55,8 @@ def _odds(result: FitResult, key: Any, ratio: Floats) -> str:
             "the classes' average" if result.coef_classes == result.classes else result.classes[0]
         )
         what = f"odds of {key} against {other}"
-    limits = f", 95% interval {_ratio(ratio[1])} to {_ratio(ratio[2])}"
-    return f"{what} {_TIMES} {_ratio(ratio[0])}{limits if isfinite(ratio[1]) else ''}"
+    limits = f", 95% interval {ratio(figures[1])} to {ratio(figures[2])}"
+    return f"{what} {_TIMES} {ratio(figures[0])}{limits if isfinite(figures[1]) else ''}"
 
 
 def _direction(change: float) -> str:
@@ -123,7 +118,7 @@ def _sentence(result: FitResult, association: "Association") -> str | None:
         return _course(result, change.column, shape) + _joint_test(association)
     parts = []
     if len(odds) <= _MOST_CLASSES or result.family.ordered:
-        parts = [_odds(result, key, ratio) for key, ratio in odds.items()]
+        parts = [_odds(result, key, each) for key, each in odds.items()]
     misleading = result.separated and result.firth  # the delta method is far off there
     if (shown := _worth_naming(result, points)) and proportional:
         limits = not (parts or misleading)
@@ -189,6 +184,7 @@ def explanation(
     ]
     if total > len(associations):
         lines.append(f"These are the clearest {len(associations)} of {total:,} comparisons.")
+    lines += group_sentences(result)
     if result.texts:
         lines += _words(result)
     if result.penalty is not None:

@@ -11,6 +11,7 @@ from logitkit.errors import listing
 from logitkit.formula.comparisons import RATIO_OF_RATIOS
 from logitkit.inference import FitResult
 from logitkit.inference.covariance import Covariance
+from logitkit.report import grouped
 from logitkit.report.document import (
     Document,
     Grid,
@@ -77,7 +78,8 @@ class Summary(Document):
         return f"Multinomial logistic regression of {result.outcome}: {sides}"
 
     def _preamble(self) -> list[str]:
-        result, method = self.result, "maximum likelihood, no penalty"
+        result = self.result
+        method = grouped.method_of(result) or "maximum likelihood, no penalty"
         if result.firth:
             method = "Firth's penalised likelihood"
             method += "" if result.no_errors else ", with its own intervals and tests"
@@ -93,6 +95,7 @@ class Summary(Document):
         lines = [*alerts(result), f"Method: {method}; {result.link} link{intercept}"]
         trials = f", with {count(result.weight)} trials" if result.grouping else ""
         lines.append(f"Observations: {count(result.n)}{trials}")
+        lines += grouped.structure_lines(result)
         if result.covariance.kind != "model":
             lines.append(f"Standard errors: {_kind_of_errors(result.covariance)}")
         if result.references:
@@ -170,19 +173,27 @@ class Summary(Document):
             f"Log-likelihood: {result.loglik:.6f} (null model: {result.null_loglik:.6f})",
             f"Mean log loss: {result.loss / result.weight:.8f}",
         ]
+        if result.random is not None:
+            kind = "at the fitted values" if result.smooths else "marginal"
+            lines = [f"Log-likelihood: {result.loglik:.6f} ({kind})"]
+        elif not result.covariance.has_likelihood:
+            del lines[0]
+        plain = result.random is None and result.covariance.has_likelihood
         if result.firth:
             lines.append(f"Penalised log-likelihood: {result.penalized_loglik:.6f}")
-        if result.grouping:
+        if result.grouping and plain:
             freedom = (
                 f" on {result.df_residual:,.0f} degrees of freedom" if not result.no_errors else ""
             )
             lines.append(f"Deviance: {result.deviance:.4f}{freedom}")
         if isfinite(result.aic):
             lines.append(f"AIC: {result.aic:.4f}   BIC: {result.bic:.4f}")
-        lines.append(
-            f"Pseudo-R²: {r2['mcfadden']:z.4f} (McFadden), {r2['cox_snell']:z.4f} (Cox-Snell), "
-            f"{r2['nagelkerke']:z.4f} (Nagelkerke)"
-        )
+        if plain:
+            lines.append(
+                f"Pseudo-R²: {r2['mcfadden']:z.4f} (McFadden), {r2['cox_snell']:z.4f} (Cox-Snell), "
+                f"{r2['nagelkerke']:z.4f} (Nagelkerke)"
+            )
+        lines += grouped.scope_of_odds(result)
         if result.family.ordered:
             lines.append("A positive estimate favours higher levels.")
         if result.link == "logit":
@@ -191,7 +202,7 @@ class Summary(Document):
 
     def parts(self) -> list[Part]:
         """The summary as a document."""
-        tables = map(Grid, self._sections())
+        tables = [*map(Grid, self._sections()), *grouped.tables(self.result)]
         return [Heading(self._title()), Lines(self._preamble()), *tables, Lines(self._closing())]
 
     def to_dict(self) -> dict[str, Any]:
@@ -243,7 +254,10 @@ class Summary(Document):
                 result.penalized_loglik,
             )
             data["penalized_lr_p_value"] = data["p_value"]
+        data |= grouped.as_data(result)
         measures = (
+            "loglik",
+            "null_loglik",
             "deviance",
             "null_deviance",
             "df_residual",
@@ -258,8 +272,6 @@ class Summary(Document):
             "n_clusters": result.covariance.n_clusters,
             "n_strata": result.n_strata,
             "n_trials": result.weight if result.grouping else None,
-            "loglik": result.loglik,
-            "null_loglik": result.null_loglik,
             "mean_log_loss": result.loss / result.weight,
             **{
                 name: measure if isfinite(measure := getattr(result, name)) else None
@@ -300,6 +312,8 @@ def _kind_of_errors(covariance: Covariance) -> str:
     text = f"robust ({covariance.kind.upper()})"
     if covariance.kind == "quasi":
         text = f"quasi-binomial, for a dispersion of {covariance.dispersion:.3g}"
+    elif covariance.kind == "bayesian":
+        text = "Bayesian, given the chosen smoothness"
     elif covariance.n_clusters and covariance.kind == "hc3":
         text = "cluster jackknife (Mancl-DeRouen)"
     if covariance.n_clusters:
@@ -324,6 +338,6 @@ def _on_odds_ratios(result: FitResult) -> list[str]:
         lines.append(f"Odds ratios that hold at one value only: {'; '.join(stated[:10])}{more}.")
     if any(each.at == RATIO_OF_RATIOS for each in shown.values()):
         lines.append(f"Beside an interaction stands {RATIO_OF_RATIOS}.")
-    if len(shown) < len(result.comparisons):
+    if any(column in names or not result.smooths for column in result.comparisons.keys() - shown):
         lines.append("An odds ratio is blank where a curve or an interaction makes it vary.")
     return lines

@@ -17,6 +17,13 @@ def p_value(value: float) -> str:
     return f"{value:.4f}" if value >= 1e-4 else f"{value:.1e}" if value > 1e-300 else "<1e-300"
 
 
+def ratio(value: float) -> str:
+    """An odds ratio, as a sentence gives it."""
+    if not 0.01 <= value < 1e6:
+        return f"{value:.2g}"
+    return f"{value:,.{0 if value >= 100 else 3 if abs(value - 1) < 0.02 else 2}f}"
+
+
 def count(value: float) -> str:
     """A number of rows, which weights can make fractional."""
     return f"{value:,.0f}" if value == round(value) else f"{value:,.6g}"
