@@ -34,6 +34,8 @@ nav:
       - command-line.md
       - files.md
       - inference.md
+      - mixed-models.md
+      - smooth-terms.md
       - penalties.md
       - evaluation.md
       - deployment.md
