@@ -225,6 +225,10 @@ class PenaltyChosen(Note, frozen=True):
     by_log_loss: bool
 
 
+class TermsGrouped(Note, frozen=True):
+    """The lasso is a group lasso, by term."""
+
+
 class FoldsAveraged(Note, frozen=True):
     """The coefficients are the average of each fold's best."""
 

@@ -24,6 +24,7 @@ from logitkit.fitting.spec import (
     Link,
     Method,
     Missing,
+    PenaltyGroups,
     Rule,
     Scale,
 )
@@ -63,6 +64,7 @@ def fit(
     l1_ratio: float | Sequence[float] = 0.0,
     scale: Scale = "auto",
     penalty_factor: Mapping[str, float] | None = None,
+    penalty_groups: PenaltyGroups = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     rule: Rule = "best",
     folds: int = 5,
@@ -118,6 +120,8 @@ def fit(
         scale: How columns are scaled for the penalty: "standard", "minmax" or None. "auto" is
             "standard" with `penalty` and None with `C`. Coefficients stay in the data's units.
         penalty_factor: Multipliers of the penalty by term; 0 leaves a term free.
+        penalty_groups: "terms" makes a group lasso, which keeps or drops each term's columns
+            together. `l1_ratio` is then 1 unless it is given above 0.
         bounds: (lower, upper) limits on coefficients by term; None is no limit.
         rule: With "cv": "best", or "1se" for the strongest penalty within an error of the best.
         folds, seed: How many stratified folds any cross-validation has, and the seed of any split.

@@ -20,7 +20,7 @@ from logitkit.inference.maximum import (
 )
 from logitkit.inference.result import NO_ERRORS_IN_BOUNDS
 from logitkit.inference.robust import needs_sandwich
-from logitkit.notes import Separation, ThresholdsCross
+from logitkit.notes import Separation, TermsGrouped, ThresholdsCross
 from logitkit.optimize import PenaltyPath, solve_fully
 from logitkit.runtime.threads import serial_blas
 
@@ -151,6 +151,8 @@ def _penalised(
     result = conclude_penalised(
         summary, training, penalty, reason if penalty else NO_ERRORS_IN_BOUNDS
     )
+    if spec.penalty_groups:
+        result = result.with_notes(TermsGrouped())
     if tuning is None:
         return result
     return replace(result, tuning=tuning).with_notes(tuning.note(spec.rule))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from logitkit.arrays import Integers
 from logitkit.dataset import Training
 from logitkit.evaluation import Tuner, Tuning, make_folds
 from logitkit.fitting.spec import FitSpec
@@ -18,7 +19,17 @@ def factors_of(spec: FitSpec, design: Design) -> PenaltyFactors:
     if spec.scale == "auto" and (texts := design.texts()):
         unscaled = np.zeros(columns, bool)
         unscaled[np.concatenate([design.find(name) for name in texts])] = True
-    return PenaltyFactors(read_factors(spec.penalty_factor, columns, design.find), unscaled)
+    factors = read_factors(spec.penalty_factor, columns, design.find)
+    return PenaltyFactors(factors, unscaled, _by_term(design) if spec.penalty_groups else None)
+
+
+def _by_term(design: Design) -> Integers:
+    """A number for each term's columns. Each word of a text has its own."""
+    firsts = np.arange(design.n_columns)
+    for term, columns in design.term_columns().items():
+        if not design.codings[term[0]].text:
+            firsts[columns] = columns[:1]
+    return np.unique(firsts, return_inverse=True)[1]
 
 
 def choose_penalty(

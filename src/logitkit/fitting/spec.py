@@ -31,6 +31,7 @@ Method = Literal["auto", "ml", "firth"]
 Errors = Literal[None, "model", "quasi", "hc0", "hc1", "hc2", "hc3"]
 Scale = Literal["auto", "standard", "minmax", None]
 Correlation = Literal[None, "exchangeable", "ar1"]
+PenaltyGroups = Literal[None, "terms"]
 Rule = Literal["best", "1se"]
 
 
@@ -126,6 +127,9 @@ class FitSpec:
     penalty_factor: Mapping[str, float] | None = option(
         None, "TERM=FACTOR", "0 leaves a term free.", "number by name"
     )
+    penalty_groups: str | None = option(
+        None, "NAME", "A lasso keeps or drops each of these whole.", choices=PenaltyGroups
+    )
     bounds: Mapping[str, tuple[float | None, float | None]] | None = option(
         None, "TERM=LOW:HIGH", "Either may be left empty.", "limits by name"
     )
@@ -166,6 +170,8 @@ class FitSpec:
             OPTIONS[name].require_valid(name, value)
             if OPTIONS[name].default == ():
                 given[name] = [] if value is None else _listed(value)
+        if "penalty_groups" in given and _listed(given.get("l1_ratio", 0)) == [0]:
+            given["l1_ratio"] = 1.0
         # Folds repeat the fit later, by when the caller may have changed a list or a dict.
         spec = cls(**deepcopy(given), reading=ReadOptions.among(arguments))
         spec.require_compatible()
@@ -192,6 +198,7 @@ class FitSpec:
             "a penalty": self.penalised,
             "no strength": not self.penalty and self.C is None,
             "a shape of penalty": shaped,
+            "no lasso": not all(self.l1_ratios),
             "a fixed penalty": not self.tuned,
             "several l1_ratios": len(self.l1_ratios) > 1,
             "another link": self.link != "logit",
@@ -261,6 +268,10 @@ CONFLICTS = {
     ("several l1_ratios", "a fixed penalty"): (
         "Only penalty='cv' can choose among several values of l1_ratio."
     ),
+    ("penalty_groups", "no strength"): (
+        "penalty_groups shapes a penalty, but there is none. Set penalty to a number or to 'cv'."
+    ),
+    ("penalty_groups", "no lasso"): "penalty_groups needs an l1_ratio above 0.",
     ("a shape of penalty", "no strength"): (
         "l1_ratio and penalty_factor shape a penalty, but there is none. Set penalty to a number "
         "or to 'cv'."

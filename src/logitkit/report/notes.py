@@ -195,6 +195,7 @@ _SENTENCES: dict[type[notes.Note], str | Callable[[Any], str]] = {
         "The thresholds cross in {n_rows:,} rows. The class between them gets probability 0."
     ),
     notes.PenaltyChosen: _penalty_chosen,
+    notes.TermsGrouped: "The columns of each term are kept or dropped together.",
     notes.FoldsAveraged: "The coefficients are the average of each fold's best.",
     notes.Threshold: _threshold,
     notes.ZeroVariance: _zero_variance,

@@ -11,6 +11,7 @@ from logitkit.errors import listing
 from logitkit.formula.comparisons import RATIO_OF_RATIOS
 from logitkit.inference import FitResult
 from logitkit.inference.covariance import Covariance
+from logitkit.notes import TermsGrouped
 from logitkit.report import grouped
 from logitkit.report.document import (
     Document,
@@ -87,6 +88,8 @@ class Summary(Document):
             kinds = {0.0: "ridge", 1.0: "lasso"}
             strength = 1 / (penalty.C * result.weight)
             kind = kinds.get(penalty.l1_ratio, f"elastic net (l1_ratio={penalty.l1_ratio:g})")
+            if any(note.kind == TermsGrouped.__name__ for note in result.notes):
+                kind = f"group {kind}"
             method = (
                 f"penalized, {kind} with C={penalty.C:g} (lambda={strength:.4g}) "
                 f"on {_SCALES[penalty.scale]} columns"
