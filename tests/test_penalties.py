@@ -441,3 +441,15 @@ def test_groups_of_one_are_the_plain_lasso_and_a_path_starts_where_the_first_gro
     assert (
         np.count_nonzero(grouped_fit("binary", X, y, groups, 1.01 * first).coefficients.slopes) == 3
     )
+
+
+@pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
+@pytest.mark.parametrize("units", [0, 3])
+def test_a_ridge_with_few_rows_is_the_same_in_its_small_form(family, units):
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(60, 400))
+    y, weights = outcome(rng, family, "logit", X[:, :5], 2.0, 3), rng.uniform(0.5, 2, 60)
+    X = (X + 3) * 10 ** rng.uniform(-units, units, 400)
+    model = estimator(family, tol=0, penalty_factor=np.r_[0, rng.uniform(0.5, 2, 399)])
+    small, plain = (model.path(each, y, [0.01, 1], weights) for each in (X, sparse.csr_array(X)))
+    assert_allclose(small.coefs * X.std(0), plain.coefs * X.std(0), atol=1e-6)

@@ -5,6 +5,7 @@ centred, scaled, and led by a column of ones if the model has an intercept.
 """
 
 from collections.abc import Callable, Sequence
+from operator import add
 from typing import Any, NamedTuple, Protocol, SupportsInt, TypeVar
 
 import numpy as np
@@ -169,4 +170,14 @@ def over_blocks(
         lambda index: task(slice(index * n_rows // count, (index + 1) * n_rows // count)),
         count,
         combine,
+    )
+
+
+def transposed_product(matrix: Matrix, values: Floats) -> Floats:
+    """X' times (outputs, rows), block by block."""
+    return over_blocks(
+        lambda rows: matrix.block(rows).transpose_dot(values[:, rows]),
+        matrix.n_rows,
+        matrix.block_rows(2 * len(values)),
+        add,
     )

@@ -12,6 +12,9 @@ from logitkit.runtime.threads import FEW_PARAMETERS, interruptible
 
 T = TypeVar("T")
 
+SINGLE_LIMIT = 3e-6
+"""The least `conditioning` at which float32 leaves a Hessian some digits."""
+
 # Above this order a factorisation takes long enough to delay Ctrl-C.
 _LONG_ORDER = 1500
 
@@ -32,20 +35,20 @@ def run_cubic(task: Callable[[], T], order: int) -> T:
 class Cholesky:
     """The factor of a symmetric matrix. `ok` is False if the matrix is not positive definite."""
 
-    __slots__ = ("_lower", "_matrix", "ok")
+    __slots__ = ("_matrix", "lower", "ok")
 
     def __init__(self, matrix: Floats) -> None:
         self._matrix = matrix
         if len(matrix) <= FEW_PARAMETERS:
-            self._lower = np.array(matrix, np.float64, order="C")
-            self.ok: bool = compiled.small_cholesky(self._lower)
+            self.lower = np.array(matrix, np.float64, order="C")
+            self.ok: bool = compiled.small_cholesky(self.lower)
             return
         if len(matrix) <= 2 * _LONG_ORDER:
-            self._lower, failed = _lapack().dpotrf(matrix.T, 1)
+            self.lower, failed = _lapack().dpotrf(matrix.T, 1)
             self.ok = not failed
             return
         try:  # NumPy's is slower than SciPy's, but releases the GIL
-            self._lower = np.asfortranarray(interruptible(lambda: np.linalg.cholesky(matrix)))
+            self.lower = np.asfortranarray(interruptible(lambda: np.linalg.cholesky(matrix)))
             self.ok = True
         except np.linalg.LinAlgError:
             self.ok = False
@@ -54,23 +57,23 @@ class Cholesky:
         """inverse(matrix) @ vector."""
         if len(vector) <= FEW_PARAMETERS:
             rows = np.array(vector.T, np.float64, order="C")
-            compiled.small_solve(self._lower, rows if rows.ndim > 1 else rows[None], True)
+            compiled.small_solve(self.lower, rows if rows.ndim > 1 else rows[None], True)
             return rows.T
         if len(vector) < 100 or vector.ndim > 1:
-            solution: Floats = _lapack().dpotrs(self._lower, vector, 1)[0]
+            solution: Floats = _lapack().dpotrs(self.lower, vector, 1)[0]
             return solution
         from scipy.linalg.blas import dtrsv  # for one long vector, twice as quick
 
-        return np.asarray(dtrsv(self._lower, dtrsv(self._lower, vector, lower=1), lower=1, trans=1))
+        return np.asarray(dtrsv(self.lower, dtrsv(self.lower, vector, lower=1), lower=1, trans=1))
 
     def inverse_root(self) -> Floats:
         """R with R'R = inverse(matrix)."""
-        if len(self._lower) <= FEW_PARAMETERS:
-            compiled.small_solve(self._lower, rows := np.eye(len(self._lower)), False)
+        if len(self.lower) <= FEW_PARAMETERS:
+            compiled.small_solve(self.lower, rows := np.eye(len(self.lower)), False)
             return rows.T
-        if len(self._lower) > 2 * _LONG_ORDER:
-            return interruptible(lambda: np.linalg.inv(self._lower))
-        root: Floats = _lapack().dtrtri(self._lower, 1)[0]
+        if len(self.lower) > 2 * _LONG_ORDER:
+            return interruptible(lambda: np.linalg.inv(self.lower))
+        root: Floats = _lapack().dtrtri(self.lower, 1)[0]
         return root
 
     def inverse(self) -> Floats:
@@ -80,7 +83,7 @@ class Cholesky:
 
     def log_determinant(self) -> float:
         """log(det(matrix))."""
-        return 2 * float(np.log(self._lower.diagonal()).sum())
+        return 2 * float(np.log(self.lower.diagonal()).sum())
 
     def usable(self) -> "Cholesky":
         """This factor, or a damped one if there is none."""
@@ -90,12 +93,10 @@ class Cholesky:
         """About the least eigenvalue, once the diagonal is scaled to 1. Zero if singular."""
         if not self.ok:
             return 0.0
-        if len(self._lower) <= FEW_PARAMETERS:
-            estimate: float = compiled.small_conditioning(
-                self._lower, np.empty(2 * len(self._lower))
-            )
+        if len(self.lower) <= FEW_PARAMETERS:
+            estimate: float = compiled.small_conditioning(self.lower, np.empty(2 * len(self.lower)))
         else:
-            unit = self._lower / np.sqrt(self._matrix.diagonal())[:, None]
+            unit = self.lower / np.sqrt(self._matrix.diagonal())[:, None]
             estimate = float(_lapack().dpocon(unit, 1.0, "L")[0])
         return estimate if estimate > 0 else 0.0
 

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 import numpy as np
 
 from logitkit.errors import ConvergenceError, OptionError
+from logitkit.optimize.newton.few_rows import RowSpace, has_few_rows
 from logitkit.optimize.newton.solver import solve_smooth
 from logitkit.optimize.problem import (
     ESTIMATOR_ACCURACY,
@@ -71,6 +72,7 @@ class PathSolver:
     def __init__(self, accuracy: float, max_iter: int, start: Coefficients | None = None) -> None:
         self._accuracy, self._max_iter, self._start = accuracy, max_iter, start
         self._working_set: WorkingSet | None = None
+        self._row_space: RowSpace | None = None
         self._free: Solution | None = None
 
     def solve(self, problem: Problem) -> Solution:
@@ -108,6 +110,9 @@ class PathSolver:
         start = self._start
         if start is not None and start.slopes.shape[1] != problem.source.n_columns:
             start = None
+        if problem.penalty.is_smooth and start is None and has_few_rows(problem):
+            self._row_space = self._row_space or RowSpace(problem)
+            return self._row_space.solve(problem, self._accuracy, self._max_iter)
         if problem.penalty.is_smooth:
             start = start and start.against_first_class(problem.likelihood)
             solution = solve_smooth(problem, self._accuracy, self._max_iter, start)

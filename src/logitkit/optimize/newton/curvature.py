@@ -11,13 +11,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.matrices.cholesky import Cholesky
+from logitkit.matrices.cholesky import SINGLE_LIMIT, Cholesky
 from logitkit.optimize.costs import Plan
 from logitkit.optimize.objective import Objective, Point
 from logitkit.optimize.sampling import in_single_precision, sample
 
 # Least eigenvalues, at unit diagonal, below which a Hessian's digits run out.
-_SINGLE_LIMIT = 3e-6
 _DOUBLE_LIMIT = 1e-8
 _SINGULAR_LIMIT = 1e-14
 
@@ -45,6 +44,10 @@ class Curvature(Protocol):
     slack: float
     """How much more than decrement / 2 a verdict's gap will be, at the least."""
 
+    @property
+    def bold(self) -> bool:
+        """Whether a fresh step may be lengthened."""
+
     def refresh(self, point: Point, better: bool = False) -> None:
         """Measure the curvature here; `better` asks for a more exact kind."""
 
@@ -60,6 +63,8 @@ class Curvature(Protocol):
 
 class Hessians:
     """Factored Hessians, moving from a float32 sample to all rows in float64 as needed."""
+
+    bold = True
 
     def __init__(
         self, objective: Objective, plan: Plan, counts: Integers | None, checked: bool
@@ -96,7 +101,7 @@ class Hessians:
                 self._sound = None
                 return
             conditioning = self._factor.conditioning()
-            if self.exact or conditioning > (_SINGLE_LIMIT if self._single else _DOUBLE_LIMIT):
+            if self.exact or conditioning > (SINGLE_LIMIT if self._single else _DOUBLE_LIMIT):
                 break
             # Either float32 is too coarse or the sample lacks some column's rows.
             if self._single:

@@ -9,21 +9,11 @@ from operator import add
 import numpy as np
 
 from logitkit.arrays import Floats, Mask
-from logitkit.matrices import Matrix, block_size, over_blocks
+from logitkit.matrices import Matrix, block_size, over_blocks, transposed_product
 from logitkit.optimize.proximal.column_cache import ColumnCache
 
 _MOST_KNOWN = 40
 _MOST_DOUBTFUL = 0.025  # of the columns; picking out more takes as long as reading them all
-
-
-def products(matrix: Matrix, values: Floats) -> Floats:
-    """X' times (outputs, rows)."""
-    return over_blocks(
-        lambda rows: matrix.block(rows).transpose_dot(values[:, rows]),
-        matrix.n_rows,
-        matrix.block_rows(2 * len(values)),
-        add,
-    )
 
 
 class SafeScreening:
@@ -63,7 +53,7 @@ class SafeScreening:
             gradient, rest = 0 * gradient, residual
         # Rounding may leave these a little off the perpendicular, which only loosens the bound.
         fresh = np.linalg.qr(rest.T)[0].T
-        found = products(self._matrix, fresh)
+        found = transposed_product(self._matrix, fresh)
         self._known = np.vstack([self._known, fresh])
         self._gradients = np.vstack([self._gradients, found])
         gradient += (rest @ fresh.T) @ found

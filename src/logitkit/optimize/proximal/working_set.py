@@ -5,13 +5,13 @@ from math import isfinite
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
-from logitkit.matrices import Matrix
+from logitkit.matrices import Matrix, transposed_product
 from logitkit.optimize.objective import Objective, Point
 from logitkit.optimize.problem import Coefficients, Problem, Solution, Stop, Workspace
 from logitkit.optimize.proximal.column_cache import ColumnCache
 from logitkit.optimize.proximal.curvature import Curvature, SolverHistory
 from logitkit.optimize.proximal.iteration import ProximalNewton, ProximalRun
-from logitkit.optimize.proximal.screening import SafeScreening, products
+from logitkit.optimize.proximal.screening import SafeScreening
 from logitkit.penalties.l1_box import GroupL1Box, L1Box
 
 _FEWEST_NEW = 300
@@ -129,7 +129,7 @@ class WorkingSet:
         if run.dual:
             residual += run.dual[0].residual_change(run.dual[1])
         if self._screen is None:
-            sums = products(whole.rows.matrix, residual)
+            sums = transposed_product(whole.rows.matrix, residual)
         else:
             sums = self._screen.gradient(residual, whole.split(box.lasso)[0], self._inside)
         return whole.join(sums, np.zeros(whole.likelihood.n_cuts))
