@@ -159,6 +159,29 @@ def test_an_offset_hides_no_separation(offset, monkeypatch):
         lk.fit("y ~ x", data, offset="exposure", method="ml")
 
 
+def test_redundant_columns_among_more_than_a_hessian_holds_still_reach_the_optimum():
+    rows = np.arange(13_000 * 12)
+    levels, y = rows % 13_000, 1 * (rows // 13_000 % 3 == 0)
+    X = pd.DataFrame({"g": pd.Categorical(levels), "a": np.sin(rows), "b": np.sin(rows)})
+    twice, once = (
+        lk.LogisticRegression(C=np.inf).fit(X[list(names)], y) for names in ("gab", "ga")
+    )
+    assert twice.loss_curve_[-1] == pytest.approx(once.loss_curve_[-1], rel=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["reference", "pair", "complete"])
+def test_separation_by_no_single_column_is_found_among_more_than_a_hessian_holds(kind):
+    rows = np.arange(13_000 * 12)
+    levels, y = rows % 13_000, 1 * (rows // 13_000 % 3 == 0)
+    X = pd.DataFrame({"g": pd.Categorical(levels), "a": np.sin(rows), "b": np.cos(3.0 * rows)})
+    if kind == "reference":
+        y[levels == 0] = 1
+    else:  # a - b is zero, except in some events or in all rows
+        X["b"] = X.a - ((y == 1) & (rows % 101 == 0) if kind == "pair" else 2 * y - 1)
+    with pytest.warns(lk.SeparationWarning):
+        assert lk.LogisticRegression(C=np.inf).fit(X, y).separated_
+
+
 @pytest.mark.parametrize("label", [0, 1, None])
 def test_a_level_of_one_class_is_found_among_more_than_a_hessian_holds(label):
     rows = np.arange(13_000 * 30)

@@ -157,7 +157,7 @@ class Objective:
             terms[None], gradient = self._pass(slice(0, self.n_rows), theta, keep=True)
             return self._with_ridge(theta, terms[None].loss, gradient, terms)
         # Where a row is long beside its terms, these are kept to spare the Hessian a product.
-        keep = self.rows.matrix.sparse or self.shape[1] > 50 * self.likelihood.n_classes
+        keep = self.rows.matrix.sparse or self.shape[1] > max(100, 5 * self.likelihood.n_classes)
 
         def sums(rows: slice) -> tuple[float, Floats]:
             block_terms, gradient = self._pass(rows, theta, keep)

@@ -5,18 +5,18 @@ direction lies in the space that leaves their margins alone. Usually theta's own
 will do; if not, a linear program searches it (Konis 2007). Either is tested on every row.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.matrices import Basis, block_size, over_blocks
+from logitkit.matrices import block_size
 from logitkit.matrices.cholesky import run_cubic
 from logitkit.optimize.equilibration import Equilibration
 from logitkit.optimize.objective import Objective, Rows
-from logitkit.optimize.problem import Problem
 from logitkit.runtime.threads import interruptible
 
 _OVERLAP = 1.0  # once Newton's method has settled, a margin below this is not running off
@@ -33,7 +33,7 @@ class Separation(NamedTuple):
 
     direction: Floats
     margins: int
-    """How many margins grow along it."""
+    """How many margins grow along it; 0 if they were not counted."""
     freedom: int
     """How many directions the overlapping rows leave open."""
 
@@ -186,22 +186,20 @@ def _widest_direction(constraints: Floats) -> Floats:
     return mix
 
 
-def lone_separating_columns(problem: Problem) -> list[int]:
-    """The columns that separate on their own, found without a Hessian.
+def separation_along(objective: Objective, directions: list[Floats]) -> Separation | None:
+    """The first of these along which some margin grows and none shrinks. It needs no Hessian."""
+    likelihood = objective.likelihood
+    forms = [likelihood.margins(label) for label in range(likelihood.n_classes)]
 
-    Such a column has one sign, and is zero throughout some class. For ordered classes, it is zero
-    in all of them but the first or the last.
-    """
-    source, n_classes = problem.source, problem.likelihood.n_classes
-    matrix = source.in_basis(Basis(np.zeros(source.n_columns), np.ones(source.n_columns), False))
+    def extremes(block: Rows, direction: Floats) -> Floats:
+        coef, cuts = objective.split(direction)
+        moves = np.vstack([block.matrix.dot(coef), np.tile(cuts[:, None], block.matrix.n_rows)])
+        margins = [form @ moves[:, block.labels == label] for label, form in enumerate(forms)]
+        return np.array([max((sign * part).max(initial=0) for part in margins) for sign in (1, -1)])
 
-    def squares_by_class(rows: slice) -> Floats:
-        block, labels = matrix.block(rows), problem.labels[rows]
-        return np.vstack([block.squares(1.0 * (labels == k)[None]) for k in range(n_classes)])
-
-    present = over_blocks(squares_by_class, source.n_rows, matrix.block_rows(n_classes), add) > 0
-    lacks_a_class = ~present.all(0)
-    if problem.likelihood.family.ordered:
-        lacks_a_class = ~present[1:].any(0) | ~present[:-1].any(0)
-    one_signed = (source.extremes() <= 0).any(0)
-    return np.flatnonzero(lacks_a_class & present.any(0) & one_signed).tolist()
+    for direction in directions:
+        task: Callable[[Rows], Floats] = partial(extremes, direction=direction)
+        grows, shrinks = objective.map_reduce(task, lambda a, b: np.maximum(a, b))
+        if grows > 0.1 and shrinks <= _GROWING * min(grows, 1.0):
+            return Separation(direction, 0, 0)
+    return None

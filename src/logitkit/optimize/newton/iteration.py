@@ -95,7 +95,7 @@ class Newton:
             leapt = drifting and not leapt and decrement < 1e-18 * point.value
             if leapt:
                 step, decrement = _LEAP * step, _LEAP * decrement
-            after = line_search(evaluate, point, step, decrement, bold=fresh)
+            after = line_search(evaluate, point, step, decrement, bold=fresh and curvature.bold)
             if after is None and exact:
                 flat = drifting and decrement <= _SETTLED * point.value
                 return Run(point.theta, point, Stop.CONVERGED if flat else Stop.STALLED)

@@ -7,7 +7,7 @@ import numpy as np
 from logitkit.arrays import Floats, as_vector
 from logitkit.families import RowCurvature
 from logitkit.kernels import compiled
-from logitkit.matrices import Fused, Matrix, over_blocks
+from logitkit.matrices import Fused, Matrix, Stored, over_blocks
 from logitkit.optimize.objective import Objective, Point
 
 
@@ -16,6 +16,7 @@ class HessianProducts:
 
     def __init__(self, objective: Objective, point: Point) -> None:
         self._objective = objective
+        self._copies: dict[int, Matrix] = {}
         self._fused = objective.fused and objective.size == objective.shape[1]
         self.parts: dict[int, RowCurvature] = {}
         """By each block's first row."""
@@ -25,8 +26,19 @@ class HessianProducts:
 
         over_blocks(measure, objective.n_rows, objective.block_rows, lambda *_: None)
 
+    def use_single_precision(self, copies: dict[int, Matrix]) -> None:
+        """Multiply by float32 blocks, which are kept in `copies` for the next Hessian."""
+        objective = self._objective
+
+        def copy(rows: slice) -> None:
+            copies[rows.start] = Stored(objective.block(rows).matrix.dense(np.float32))
+
+        if not copies:
+            over_blocks(copy, objective.n_rows, objective.block_rows, lambda *_: None)
+        self._copies = copies
+
     def _block(self, rows: slice) -> Matrix:
-        return self._objective.block(rows).matrix
+        return self._copies.get(rows.start) or self._objective.block(rows).matrix
 
     def moments(self) -> tuple[Floats, Floats]:
         """X'w for each output's curvature w, and the Hessian's diagonal."""

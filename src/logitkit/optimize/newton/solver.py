@@ -11,15 +11,15 @@ from logitkit.optimize.equilibration import Equilibration
 from logitkit.optimize.newton.conjugate_gradients import (
     ConjugateGradients,
     TooSlowError,
-    decorrelates,
 )
 from logitkit.optimize.newton.curvature import Hessians, IllConditionedError
 from logitkit.optimize.newton.iteration import Newton, Run
+from logitkit.optimize.newton.preconditioner import decorrelates
 from logitkit.optimize.newton.warm_up import rough_optimum
 from logitkit.optimize.objective import Point
 from logitkit.optimize.problem import Coefficients, Problem, Solution, Stop, Workspace
 from logitkit.optimize.rank import check_rank
-from logitkit.optimize.separation import Separation, find_separation, lone_separating_columns
+from logitkit.optimize.separation import Separation, find_separation, separation_along
 
 _FEW_PRODUCTS = 150  # on correlated columns, conjugate gradients seldom finish in fewer
 _FLAT = 1e-10  # a decrement that stays below this share of the value has nothing left to gain
@@ -55,6 +55,7 @@ class _Search:
         self._checked |= (
             problem.penalty.ridge is not None and self._space.objective.rows.matrix.sparse
         )
+        self._products: ConjugateGradients | None = None
         self.separation: Separation | None = None
 
     def run(self, start: Coefficients | None) -> None:
@@ -80,11 +81,7 @@ class _Search:
         theta, _, stop = self._run
         # Running off can ruin the arithmetic before the value settles.
         failed = stop is Stop.STALLED or (stop is Stop.OUT_OF_STEPS and len(self._values) >= 20)
-        if (
-            failed
-            and self._problem.penalty.ridge is None
-            and self._separated(theta, settled=False, thorough=True)
-        ):
+        if failed and self._problem.penalty.ridge is None and self._separated(theta, thorough=True):
             self._run = self._run._replace(stop=Stop.SEPARATED)
         self._coefficients = self._space.to_original(theta)
 
@@ -104,7 +101,7 @@ class _Search:
         few = _FEW_PRODUCTS / (3 if decorrelates(objective) else 1)
         cheaper = chosen.products > few and ridge is not None and self._space.mixing is None
         if cheaper or objective.size > MOST_HESSIAN_PARAMETERS:
-            products = ConjugateGradients(
+            self._products = products = ConjugateGradients(
                 objective, accuracy, chosen.products, self._problem.intercept
             )
             try:
@@ -152,11 +149,13 @@ class _Search:
         # Before a flat valley is accepted, no row is assumed to overlap.
         if (
             self._problem.penalty.ridge is None
-            and (first or flat)
-            and self._separated(point.theta, True, flat)
+            and (first or flat or self._products is not None)
+            and self._separated(point.theta, flat)
         ):
             return Stop.SEPARATED
-        return Stop.CONVERGED if flat else None
+        # Only a linear program can tell a flat valley from separation that was not found.
+        decided = self._problem.penalty.ridge is not None or self._products is None
+        return Stop.CONVERGED if flat and decided else None
 
     @cached_property
     def _reach(self) -> float:
@@ -165,15 +164,15 @@ class _Search:
         spans = source.ranges() / source.robust_basis(self._problem.intercept).scale
         return float(spans.max() / min(np.median(spans[spans > 0]), 1.0)) if spans.any() else 1.0
 
-    def _separated(self, theta: Floats, settled: bool, thorough: bool) -> bool:
+    def _separated(self, theta: Floats, thorough: bool) -> bool:
         objective = self._space.objective
         if objective.size <= MOST_HESSIAN_PARAMETERS:
             self.separation = find_separation(
                 objective, Equilibration(objective.stand_in().rows.matrix), theta, thorough
             )
-        elif settled and self._reach < 1e6:
-            # Too wide for a proof. With no far row to blame, the long steps are the evidence.
-            self.separation = Separation(theta, 0, 0)
+        else:  # too wide for a linear program, but Newton's steps point the way
+            assert self._products is not None
+            self.separation = separation_along(objective, [self._products.step, theta])
         return self.separation is not None
 
     def solution(self) -> Solution:
@@ -182,10 +181,6 @@ class _Search:
         if space.kept is not None:
             aliased = np.delete(np.arange(self._problem.source.n_columns), space.kept).tolist()
         separating = self._separating_columns() if stop is Stop.SEPARATED else []
-        unproved = space.objective.size > MOST_HESSIAN_PARAMETERS and self._problem.penalty.is_zero
-        if unproved and stop is Stop.CONVERGED:
-            separating = lone_separating_columns(self._problem)
-            stop = Stop.SEPARATED if separating else stop
         return Solution(
             self._coefficients,
             stop,
@@ -203,7 +198,7 @@ class _Search:
         found = self.separation
         assert found is not None
         strength = abs(self._space.to_original(found.direction).slopes).max(0)
-        if not found.margins:  # unproved: name the columns that have run furthest
+        if not found.margins:  # too many to try: name the columns that have run furthest
             strength *= self._problem.source.ranges()
             return sorted(np.flatnonzero(strength >= 0.5 * strength.max()).tolist())
         strength *= self._problem.source.moments(None)[1]
