@@ -7,24 +7,34 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
+import warnings
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import pandas as pd
-from measure import HEADER, compare, duration, peak_bytes
+from measure import HEADER, compare, duration, peak_bytes, row
 from scipy import sparse
 from sklearn import linear_model
 from workloads import make
 
 import logitkit as lk
 
-FIRST_FIT = """import sys, time, workloads, sklearn.base, logitkit as lk
-work, start = workloads.make(sys.argv[1]), time.perf_counter()
-lk.LogisticRegression(C=work.C, l1_ratio=work.l1_ratio).fit(work.X, work.y)
+HERE = Path(__file__).parent
+FIRST_FIT = """import sys, time, warnings, workloads, sklearn.linear_model
+warnings.simplefilter("ignore")
+work = workloads.make(sys.argv[2], *map(float, sys.argv[3:]))
+start = time.perf_counter()
+options = {"C": work.C, "l1_ratio": work.l1_ratio}
+if sys.argv[1] == "logitkit":
+    from logitkit import LogisticRegression
+else:
+    from sklearn.linear_model import LogisticRegression
+    options["solver"] = sys.argv[1]
+LogisticRegression(**options).fit(work.X, work.y)
 print(time.perf_counter() - start)"""
 
 
@@ -53,17 +63,28 @@ def speed() -> None:
 
 
 def first_fits() -> None:
-    """With scikit-learn imported, as it would be for a peer."""
-    print("\n| Workload | First fit after installing | First fit in a process |\n|---|---|---|")
-    for name in "small", "multinomial", "tall", "text-l2", "genes-l1":
-        with tempfile.TemporaryDirectory() as cache:
-            fit = partial(
-                subprocess.check_output,
-                [sys.executable, "-c", FIRST_FIT, name],
-                cwd=Path(__file__).parent,
-                env=os.environ | {"NUMBA_CACHE_DIR": cache},
-            )
-            print(f"| {name} | {duration(float(fit()))} | {duration(float(fit()))} |")
+    """A script's only fit, with the imports beyond scikit-learn's. All use default tolerances."""
+
+    def fresh(*arguments: object) -> float:
+        command = [sys.executable, "-c", FIRST_FIT, *map(str, arguments)]
+        return median(float(subprocess.check_output(command, cwd=HERE)) for _ in range(3))
+
+    print(f"\n{HEADER}")
+    for task, solver, *workload in (
+        ("400,000 x 45", "newton-cholesky", "tall", 0.4, 0.9),
+        ("10 classes", "newton-cholesky", "multinomial", 1, 1),
+        ("text", "newton-cg", "text-l2", 1, 1),
+        ("lasso, 1,000 x 20,000", "liblinear", "genes-l1", 1, 1),
+    ):
+        times = fresh(solver, *workload), fresh("logitkit", *workload)
+        row(f"Only fit, {task}", f"scikit-learn {solver}", *times)
+
+
+def default_probe() -> None:
+    work = make("probe")
+    calls = (partial(m.LogisticRegression().fit, work.X, work.y) for m in (linear_model, lk))
+    with warnings.catch_warnings(action="ignore"):  # scikit-learn runs out of iterations
+        compare("probe at `C=1`, default tolerances", "scikit-learn", *calls)
 
 
 def memory() -> None:
@@ -107,5 +128,6 @@ def interruption() -> None:
 if __name__ == "__main__":
     speed()
     first_fits()
+    default_probe()
     memory()
     interruption()
