@@ -3,8 +3,10 @@
 import cython
 from cython import Py_ssize_t, double, p_const_double, p_double
 from cython.cimports.libc.math import fabs, sqrt
+from cython.cimports.libc.string import memcpy, memset
 
 from logitkit.kernels.dense import centred_dot
+from logitkit.kernels.residuals import BinaryResiduals
 
 
 @cython.cfunc
@@ -131,3 +133,61 @@ def small_conditioning(lower: cython.const[double][:, ::1], work: double[::1]) -
             total += fabs(column[k]) * roots[k]
         largest = largest if total <= largest else total
     return 1 / largest
+
+
+def newton_steps(
+    x: cython.const[double][:, ::1],
+    rule: BinaryResiduals,
+    ridge: cython.const[double][::1],
+    theta: double[::1],
+    values: double[::1],
+    work: double[::1],
+) -> Py_ssize_t:
+    """Plain Newton steps on a binary loss, while each gains and the next promises much.
+
+    `x` is (columns, rows), and `rule` keeps its derivatives. `values` gets the objective before
+    each step, and limits their number, which is returned. `work` is scratch, of
+    rows + columns * (columns + 1) numbers. There are more rows than columns.
+    """
+    order, n_rows = x.shape[0], x.shape[1]
+    eta: p_double = cython.address(work[0])
+    step: p_double = eta + n_rows
+    hessian: p_double = step + order
+    columns: p_const_double = cython.address(x[0, 0])
+    count: Py_ssize_t = 0
+    with cython.nogil:
+        while count < values.shape[0]:
+            value: double = 0
+            memset(eta, 0, n_rows * 8)
+            for j in range(order):
+                value += 0.5 * ridge[j] * theta[j] * theta[j]
+                for i in range(n_rows):
+                    eta[i] += theta[j] * x[j, i]
+            rule.loss = 0
+            for i in range(0, n_rows, 256):
+                rule.replace(i, min(256, n_rows - i), eta + i)
+            values[count] = value + rule.loss
+            if count and not values[count] < values[count - 1]:
+                for j in range(order):
+                    theta[j] += step[j]
+                count -= 1
+                break
+            memset(hessian, 0, order * order * 8)
+            for j in range(order):
+                step[j] = centred_dot(n_rows, columns + j * n_rows, 0.0, eta) + ridge[j] * theta[j]
+                hessian[j * order + j] = ridge[j]
+            rule.weigh(0, n_rows, eta)
+            for i in range(n_rows):
+                eta[i] *= rule.kept[1, i]
+            for i in range(0, n_rows, 512):
+                add_sandwich(columns + i, n_rows, order, min(512, n_rows - i), eta + i, hessian)
+            if not factorise(order, hessian):
+                break
+            memcpy(eta, step, order * 8)
+            substitute(order, hessian, step, True)
+            for j in range(order):
+                theta[j] -= step[j]
+            count += 1
+            if centred_dot(order, step, 0.0, eta) < 2e-5 * values[count - 1]:
+                break
+    return count

@@ -9,10 +9,11 @@ from logitkit.matrices.base import (
     over_blocks,
     transposed_product,
 )
-from logitkit.matrices.dense import Dense, Mixed, Stored
+from logitkit.matrices.dense import FEW_COLUMNS, Dense, Mixed, Stored
 from logitkit.matrices.sparse import Sparse
 
 __all__ = [
+    "FEW_COLUMNS",
     "Basis",
     "Dense",
     "Fused",

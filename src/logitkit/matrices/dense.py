@@ -13,7 +13,7 @@ from logitkit.matrices.base import BLOCK_BYTES, Basis, Matrix, block_size, not_f
 
 # Centring after a product loses the digits of centre / scale; past this ratio it comes first.
 _LATE_CENTRING_LIMIT = 300.0
-_FEW_COLUMNS = 32  # up to here they are held by column, and BLAS is slow to cross them
+FEW_COLUMNS = 32  # up to here they are held by column, and BLAS is slow to cross them
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _COPIED_SHARE = 0.4  # of a large array's columns; `columns` declines to copy more
 
@@ -118,7 +118,7 @@ class Dense:
 def _standardise(values: Floats, basis: Basis, precision: Precision) -> Floats:
     """(rows, columns) in the caller's units to working columns, as (columns, rows)."""
     n_rows, n_columns = values.shape
-    by_row = n_columns >= _FEW_COLUMNS and values.strides[0] > values.strides[1]
+    by_row = n_columns >= FEW_COLUMNS and values.strides[0] > values.strides[1]
     out = np.empty((basis.intercept + n_columns, n_rows), precision, "F" if by_row else "C")
     if basis.intercept:
         out[0] = 1.0
@@ -251,7 +251,7 @@ class Stored(_Full):
         return _fused_pass(self._values.T[rows], zeros, 0.0, as_vector(coef), rule)[1:]
 
     def sandwich(self, weights: Floats, precision: Precision) -> Floats:
-        if self.n_columns <= _FEW_COLUMNS and self._values.strides[1] == self._values.itemsize:
+        if self.n_columns <= FEW_COLUMNS and self._values.strides[1] == self._values.itemsize:
             out = np.zeros((self.n_columns, self.n_columns))
             compiled.small_sandwich(self._values, as_vector(weights), out)
             return out

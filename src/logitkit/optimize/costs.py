@@ -7,6 +7,8 @@ from functools import lru_cache
 from math import ceil, log
 from typing import NamedTuple
 
+from logitkit.matrices import FEW_COLUMNS
+
 # Past this many parameters a Hessian (1.2 GB) and its working copies outgrow a laptop.
 MOST_HESSIAN_PARAMETERS = 12_000
 
@@ -64,7 +66,7 @@ class ProblemSize(NamedTuple):
     def pass_cost(self) -> float:
         """One evaluation of the loss and the gradient."""
         ordinal = self.parameters > self.columns * self.outputs
-        return _CALL + self._reading() + self.rows * (8 * self.outputs + 15 * ordinal)
+        return _CALL + self._reading() + self.rows * (4 * self.outputs + 15 * ordinal)
 
     def product_cost(self) -> float:
         """One step of conjugate gradients."""
@@ -73,17 +75,14 @@ class ProblemSize(NamedTuple):
     def hessian_cost(self, stride: int, single: bool = True) -> float:
         """Forming and factoring the Hessian of every stride-th row."""
         size = self.parameters
-        if self.entries is None:
+        if self.entries is None and self.columns == size <= FEW_COLUMNS:
+            per_row = 0.02 * (size + 3) ** 2 + 2
+        elif self.entries is None:
             per_row = (0.01 * size * size + 0.8 * size) * (1 if single else 2) + 10 * self.outputs
         else:
             pair = min(0.6 * self.entries**2, 0.02 * self.columns**2 + 3 * self.columns)
             per_row = (pair + 10) * self.outputs * (self.outputs + 1) / 2
         return _CALL + self.rows / stride * per_row + size**3 / 60 + 4 * size * size
-
-    def descent_cost(self) -> float:
-        """One lasso step with a Hessian: a few sweeps in Python, and as many factorisations."""
-        size, stride = self.parameters, plan(self, 1e-7).stride
-        return self.hessian_cost(stride, single=False) + 3 * (1500 * size + size**3 / 100)
 
     def contraction(self, stride: int) -> float:
         """What one step leaves of the gap to the optimum, with a fresh Hessian of that sample."""

@@ -15,7 +15,7 @@ from logitkit.optimize.newton.conjugate_gradients import (
 from logitkit.optimize.newton.curvature import Hessians, IllConditionedError
 from logitkit.optimize.newton.iteration import Newton, Run
 from logitkit.optimize.newton.preconditioner import decorrelates
-from logitkit.optimize.newton.warm_up import rough_optimum
+from logitkit.optimize.newton.warm_up import compiled_steps, has_compiled_steps, rough_optimum
 from logitkit.optimize.objective import Point
 from logitkit.optimize.problem import Coefficients, Problem, Solution, Stop, Workspace
 from logitkit.optimize.rank import check_rank
@@ -117,6 +117,12 @@ class _Search:
             accuracy / 100 if chosen.newton and not objective.latency else accuracy,
             self._examine,
         )
+        if start is None and chosen.newton and has_compiled_steps(objective):
+            theta, values = compiled_steps(objective, self._space.null_start(), self._max_iter)
+            # The last step is unchecked, and may have gone astray.
+            if values and (point := objective.evaluate(theta)).value <= values[-1]:
+                self._first_value, self._values[:] = values[0], [*values[1:], point.value]
+                return newton.run(point, self._max_iter, self._values)
         point = reached or self._first_point(start, hessians)
         from_nothing = start is None and hessians.sample is objective.stand_in() and reached is None
         stretch = from_nothing and objective.likelihood.n_classes == 2

@@ -1,10 +1,12 @@
-"""A starting point from samples of growing size."""
+"""Starting points: from samples of growing size, or from compiled steps on a small problem."""
 
 from math import isfinite
 
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.kernels import compiled
+from logitkit.matrices import FEW_COLUMNS
 from logitkit.optimize.costs import plan
 from logitkit.optimize.newton.curvature import Hessians
 from logitkit.optimize.newton.iteration import Newton
@@ -12,6 +14,28 @@ from logitkit.optimize.objective import Objective
 
 _PRIOR = 0.04  # a working column spans about 1, over which log-odds seldom move more than 5
 _MOST_STEPS = 10
+
+
+def has_compiled_steps(objective: Objective) -> bool:
+    """Whether `compiled_steps` suits a problem whose Hessians are cheap."""
+    simple = objective.ridge is None or objective.ridge.ndim == 1
+    few = objective.size <= FEW_COLUMNS and objective.size < objective.n_rows
+    return objective.likelihood.has_fused_terms and simple and few and not objective.latency
+
+
+def compiled_steps(objective: Objective, null: Floats, most: int) -> tuple[Floats, list[float]]:
+    """Where plain Newton steps lead, and the value before each. Python would take far longer."""
+    (matrix, labels, weights, offset, _), size = objective.rows, objective.size
+    likelihood, theta, values = objective.likelihood, null.copy(), np.empty(min(most, _MOST_STEPS))
+    count = compiled.newton_steps(
+        np.ascontiguousarray(matrix.dense(np.float64)),
+        likelihood.fused_terms(likelihood.encode(labels), weights, offset, keep=True).rule,
+        np.zeros(size) if objective.ridge is None else objective.ridge,
+        theta,
+        values,
+        np.empty(objective.n_rows + size * (size + 1)),
+    )
+    return theta, values[:count].tolist()
 
 
 def rough_optimum(sample: Objective, null: Floats) -> Floats:
