@@ -66,7 +66,7 @@ class ProblemSize(NamedTuple):
     def pass_cost(self) -> float:
         """One evaluation of the loss and the gradient."""
         ordinal = self.parameters > self.columns * self.outputs
-        return _CALL + self._reading() + self.rows * (4 * self.outputs + 15 * ordinal)
+        return _CALL + self._reading() + self.rows * (8 * self.outputs + 15 * ordinal)
 
     def product_cost(self) -> float:
         """One step of conjugate gradients."""

@@ -89,7 +89,8 @@ class Problem(NamedTuple):
         """The relative gap at which estimates are precise enough for errors and tests."""
         if self.source.n_rows <= _FULL_ACCURACY_ROWS:
             return FULL_ACCURACY
-        return min(5e-7 / self.entropy(), 1e-10)  # 5e-7 in the likelihood is 0.001 standard errors
+        # That is 0.0003 standard errors. The errors themselves move by more, where a row is far out.
+        return min(5e-8 / self.entropy(), 1e-10)
 
     def overflow(self) -> DataError:
         """The error for a loss that is not finite: a NaN's or an infinity's, if there is one."""
