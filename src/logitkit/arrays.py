@@ -17,6 +17,14 @@ def as_vector(values: Floats) -> Floats:
     return np.ascontiguousarray(values, np.float64)
 
 
+def aligned_zeros(n_rows: int, n_columns: int) -> Floats:
+    """float32 rows of at least so many columns, each starting on a cache line, for quick loads."""
+    width = -(-n_columns // 32) * 32
+    flat = np.zeros(n_rows * width + 16, np.float32)
+    skipped = -flat.__array_interface__["data"][0] % 64 // 4
+    return flat[skipped : skipped + n_rows * width].reshape(n_rows, width)
+
+
 def read_only(values: NDArray[Any]) -> NDArray[Any]:
     """A view that cannot be written to."""
     view = values.view()

@@ -71,7 +71,8 @@ class GramSlopes(Slopes):
 class DenseSlopes(Slopes):
     """Through float32 columns, less their `means`, and one weight for each row.
 
-    `change` is that of the rows' residuals. `gradient` gets only the ridge's change.
+    `change` is that of the residuals, of an even number of rows.
+    `gradient` gets only the ridge's change.
     """
 
     values: cython.const[cython.float][:, ::1]
@@ -93,8 +94,8 @@ class DenseSlopes(Slopes):
         x: cython.p_const_float = cython.address(self.values[self.columns[m], 0])
         change: cython.p_float = cython.address(self.change[0])
         mean: cython.float = cython.cast(cython.float, self.means[m])
-        n, half = self.change.shape[0], self.change.shape[0] // 2
-        a: cython.float = (x[n - 1] - mean) * change[n - 1] if n % 2 else 0
+        half = self.change.shape[0] // 2
+        a: cython.float = 0
         b: cython.float = 0
         for i in range(half):
             a += (x[i] - mean) * change[i]

@@ -111,7 +111,8 @@ class ProximalNewton:
         """Minimise the model finely, and end the run if the duality gap is within `allowed`."""
         hessian, places = model.hessian, model.hessian.places
         certificate = Certificate(model.box, self._ridge[places], hessian.roots, value)
-        tolerance = certificate.tolerance(0.3 * allowed)
+        budget = max(0.9 * allowed - 4 * hessian.stride * model.gain(), 0.3 * allowed)
+        tolerance = certificate.tolerance(0.7 * budget)
         extra, solved = np.zeros(len(places)), model.solve(tolerance, hessian.is_quick)
         for attempt in range(_ATTEMPTS):
             if not model.gain() <= allowed:
@@ -123,10 +124,10 @@ class ProximalNewton:
             turn = hessian.exact_product(step)
             model.correct((point.gradient + turn)[places], extra)
             gap = certificate.gap(model.x, model.slope, hessian.block)
-            if gap < 0.5 * allowed or not solved:
+            if gap < budget or not solved:
                 break
             # A rough Hessian's error is corrected, as in iterative refinement.
-            tolerance = certificate.tolerance(0.1 * allowed)
+            tolerance = certificate.tolerance(0.2 * budget)
             if attempt < 2:
                 solved = model.solve(tolerance)
             else:

@@ -98,7 +98,7 @@ class Quadratic:
         if not free.any():
             return True
         face = Face(x, box, free, slope * free, box.limits(x, slope))
-        step, turn = self.hessian.solve(face, self._damping, 0.5 * tolerance)
+        step, turn = self.hessian.solve(face, self._damping, 0.8 * tolerance)
         gain, self.x, change, whole = self._search(face, step, turn)
         self.gradient += change
         # Along nearly flat directions a step overshoots many corners, and stopping spoils it.

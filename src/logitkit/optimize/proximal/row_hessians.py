@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers, Mask, as_vector
+from logitkit.arrays import Floats, Integers, Mask, aligned_zeros, as_vector
 from logitkit.kernels import compiled
 from logitkit.matrices import Stored, over_blocks
 from logitkit.optimize.centring import Centring
@@ -22,7 +22,7 @@ _COLUMN_SWEEPS, _DENSE_SWEEPS = 8, 24
 class RowHessian(Hessian):
     """A Hessian known by the matrix's own products, which threads share. It cannot sweep."""
 
-    sweeps = False
+    sweeps = _solved = False
     forcing, spoilt, first_damping = 0.1, 0.25, 0.02
 
     def __init__(
@@ -117,7 +117,7 @@ class RowHessian(Hessian):
                 beyond = x + state.step - box.stopped(x, x + state.step, limits)
                 if beyond.dot(beyond * self.diagonal) > state.size:
                     break
-        step = state.step
+        step, self._solved = state.step, True
         return step, self.product(step) if self.sweeps else -slope - state.residual - added(step)
 
 
@@ -189,15 +189,18 @@ class DenseHessian(ColumnHessian):
     @staticmethod
     def copy_of(objective: Objective) -> Any:
         copy, every = (
-            np.empty((objective.size, objective.n_rows), np.float32),
+            aligned_zeros(objective.size, objective.n_rows),
             np.arange(objective.size),
         )
-        objective.rows.matrix.gather(every, copy, every)
+        objective.rows.matrix.gather(every, copy[:, : objective.n_rows], every)
         return copy
 
     def _moments(self) -> tuple[Floats, Floats]:
         objective, parts = self._objective, sorted(self._products.parts.items())
-        self._weights = np.concatenate([part.diagonal[0] for _, part in parts], dtype=np.float32)
+        self._weights, self._change = aligned_zeros(2, objective.n_rows)
+        np.concatenate(
+            [part.diagonal[0] for _, part in parts], out=self._weights[: objective.n_rows]
+        )
         self._ridge = np.zeros(objective.size) if objective.ridge is None else objective.ridge
         moments = np.zeros((2, objective.size))
         compiled.weighted_moments(self._columns, self._weights, self.places, moments)
@@ -206,7 +209,8 @@ class DenseHessian(ColumnHessian):
     def _slopes(self, gradient: Floats) -> Any:
         """In them, a slope's move carries the intercept along."""
         constants = self._columns, self._weights, self.places, self._means, self._ridge[self.places]
-        return compiled.DenseSlopes(gradient, constants, np.zeros(len(self._weights), np.float32))
+        self._change[:] = 0
+        return compiled.DenseSlopes(gradient, constants, self._change)
 
     def _face_product(self, vector: Floats, free: Mask) -> Floats:
         centred = vector.copy()
@@ -217,7 +221,7 @@ class DenseHessian(ColumnHessian):
     def sweep(self, x: Floats, gradient: Floats, descend: Descent) -> None:
         start, every = x.copy(), np.arange(len(x))
         slopes = self._slopes(gradient - self._means * gradient[0])
-        self.work += descend(slopes, self._squares, every, _DENSE_SWEEPS)
+        self.work += descend(slopes, self._squares, every, 1 if self._solved else _DENSE_SWEEPS)
         x[0] -= self._means.dot(x - start)
         slopes.read(every, gradient)
         gradient += self._means * gradient[0]

@@ -207,7 +207,7 @@ class WorkingSet:
 
     def _foresee(self, box: L1Box) -> tuple[Floats, Point]:
         """Where to start, and a gradient to choose columns by. A path is nearly straight."""
-        theta = np.clip(self._theta, box.lower, box.upper)
+        theta = np.clip(self._theta, box.lower, box.upper) if box.bounded else self._theta
         strength = float(box.lasso.sum())
         if not self._past:
             return theta, self._checked(self._whole.evaluate(theta))
@@ -218,8 +218,10 @@ class WorkingSet:
         ):
             return theta, point
         before = self._past[0][1]
-        ahead = np.clip(theta + share * (theta - before.theta), box.lower, box.upper)
-        ahead[(ahead * theta <= 0) & (box.lasso > 0)] = 0.0
+        ahead, used = theta.copy(), np.flatnonzero(theta)
+        part, now = box.take(used), theta[used]
+        onward = now + share * (now - before.theta[used])
+        ahead[used] = part.stopped(now, onward, part.limits(now, now))
         if (np.diff(self._whole.split(ahead)[1], prepend=0.0) <= 0).any():
             ahead = theta  # thresholds would cross
         return ahead, point._replace(
