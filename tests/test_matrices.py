@@ -33,6 +33,9 @@ STORAGES = {
     "csr": lambda X: Sparse.of(sparse.csr_matrix(X), centring=True),
     "csc float32": lambda X: Sparse.of(sparse.csc_array(X.astype(np.float32)), centring=True),
     "chosen rows": lambda X: Dense(np.repeat(X, 2, axis=0)).take(np.arange(0, 2 * len(X), 2)),
+    "spanned rows": lambda X: Dense(
+        np.repeat(X, 2, axis=0), None, np.arange(0, 2 * len(X), 2), spanned=True
+    ),
     "chosen columns": lambda X: Dense(np.hstack([X, X])).select(np.arange(X.shape[1])),
 }
 
@@ -57,6 +60,9 @@ def test_products_equal_those_of_the_plain_array(storage, shape, intercept, shif
     ]
     if part := matrix.columns(np.array([0, 2])):
         views.append((part, Z[:, [0, 2]]))
+    gathered = np.zeros((3, len(X)), np.float32)
+    matrix.gather(np.array([0, 2]), gathered, np.array([2, 0]))
+    assert_allclose(gathered, Z[:, [2, 0, 0]].T * [[1], [0], [1]], atol=1e-6)
     for view, plain in views:
         block, plain = view.block(slice(2, None)), plain[2:]
         weights = rng.random(len(plain))

@@ -117,8 +117,11 @@ class Source(Protocol):
     def take(self, rows: Integers) -> "Source":
         """Chosen rows."""
 
-    def gathered(self) -> "Source":
-        """The same, with chosen rows copied together because they will be read often."""
+    def gathered(self, finite: bool = False) -> "Source":
+        """The same, with chosen rows copied together because they will be read often.
+
+        If the other rows are known to be `finite`, a large array may be read in place instead.
+        """
 
     def robust_basis(self, intercept: bool) -> Basis:
         """A cheap centre and scale that a few far values cannot spoil."""

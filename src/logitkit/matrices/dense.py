@@ -1,6 +1,6 @@
 """Dense columns. A large array is read in place, block by block; only a small one is copied."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import add
 from typing import Any
@@ -14,6 +14,7 @@ from logitkit.matrices.base import BLOCK_BYTES, Basis, Matrix, block_size, not_f
 # Centring after a product loses the digits of centre / scale; past this ratio it comes first.
 _LATE_CENTRING_LIMIT = 300.0
 FEW_COLUMNS = 32  # up to here they are held by column, and BLAS is slow to cross them
+_MOST_GATHERED = 2**22  # values
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _COPIED_SHARE = 0.4  # of a large array's columns; `columns` declines to copy more
 
@@ -28,6 +29,8 @@ class Dense:
     columns: Integers | None = None
     stored_as: np.dtype[np.generic] | None = None
     """The coarsest type that the values have passed through, if not their own."""
+    spanned: bool = False
+    """Whether products may run over the rows between the chosen ones too, instead of copying."""
 
     def __post_init__(self) -> None:
         self.n_rows: int = len(self.values if self.rows is None else self.rows)
@@ -43,9 +46,19 @@ class Dense:
         return replace(self, columns=columns if self.columns is None else self.columns[columns])
 
     def take(self, rows: Integers) -> "Dense":
-        return replace(self, rows=rows if self.rows is None else self.rows[rows])
+        return replace(self, rows=rows if self.rows is None else self.rows[rows], spanned=False)
 
-    def gathered(self) -> "Dense":
+    def gathered(self, finite: bool = False) -> "Dense":
+        rows = self.rows
+        if (
+            finite
+            and rows is not None
+            and self.columns is None
+            and self.values.size > _MOST_GATHERED
+        ):
+            most = 2 * len(rows) > len(self.values) and self.n_columns > len(self.values)
+            if most and (np.diff(rows) > 0).all():
+                return replace(self, spanned=True)
         return replace(self, values=self.read(slice(None)), rows=None, columns=None, names=None)
 
     def read(self, rows: slice) -> Floats:
@@ -61,6 +74,19 @@ class Dense:
         else:  # take would first copy the whole array
             values = self.values[self.rows[rows]]
         return values if self.columns is None else values[:, self.columns]
+
+    def gather(self, columns: Integers, basis: Basis, out: Floats, places: Integers) -> None:
+        """As `gather_columns`."""
+        source = replace(self, columns=None)
+        columns = columns if self.columns is None else self.columns[columns]
+        if self.rows is not None and self.spanned:  # picking the columns first reads far less
+            whole = np.empty((len(columns), len(self.values)), out.dtype)
+            Dense(self.values).gather(columns, basis, whole, np.arange(len(columns)))
+            out[places] = whole.take(self.rows, axis=1)
+            return
+        in_place = self.rows is None and self.values.dtype.kind == "f"
+        width = 4 * len(columns) if in_place else source.n_columns
+        gather_columns(source.read, width, columns, basis, out, places)
 
     def robust_basis(self, intercept: bool) -> Basis:
         probe = self.read(slice(None, None, max(1, self.n_rows // 24) | 1)).astype(np.float64)
@@ -127,30 +153,30 @@ def _standardise(values: Floats, basis: Basis, precision: Precision) -> Floats:
         np.subtract(values.T, basis.centre[:, None], columns)
         columns *= (1.0 / basis.scale).astype(precision)[:, None]
     else:
-        every, outputs = (
-            np.arange(n_columns),
-            (columns, None) if out.itemsize == 8 else (None, columns),
-        )
-        compiled.gather_columns(
-            _as_floats(values), every, as_vector(basis.centre), 1.0 / basis.scale, every, *outputs
-        )
+        every = np.arange(n_columns)
+        gather_columns(values.__getitem__, 0, every, basis, columns, every)
     return out
 
 
-def _gather(source: Dense, columns: Integers, basis: Basis, out: Floats, places: Integers) -> None:
-    """Standardise columns into places of a (columns, rows) array. `basis` covers only them."""
-    constants = basis.centre, 1.0 / basis.scale, places
-    if source.columns is not None:
-        columns, source = source.columns[columns], replace(source, columns=None)
+def gather_columns(
+    read: Callable[[slice], Floats],
+    width: int,
+    columns: Integers,
+    basis: Basis,
+    out: Floats,
+    places: Integers,
+) -> None:
+    """Standardise columns into places of a (columns, rows) array. `basis` covers only them.
+
+    `read` gives a block as (rows, columns), and touches about `width` values a row.
+    """
+    constants = as_vector(basis.centre), 1.0 / basis.scale, places
 
     def fill(rows: slice) -> None:
-        values, part = _as_floats(source.read(rows)), out[:, rows]
-        outputs = (part, None) if out.itemsize == 8 else (None, part)
-        compiled.gather_columns(values, columns, *constants, *outputs)
+        outputs = (out[:, rows], None) if out.itemsize == 8 else (None, out[:, rows])
+        compiled.gather_columns(_as_floats(read(rows)), columns, *constants, *outputs)
 
-    in_place = source.rows is None and source.values.dtype in _FLOATS
-    width = 4 * len(columns) if in_place else source.n_columns
-    over_blocks(fill, source.n_rows, max(block_size(width + 1), 64), lambda *_: None)
+    over_blocks(fill, out.shape[1], max(block_size(width + 1), 64), lambda *_: None)
 
 
 def _as_floats(values: Floats) -> Floats:
@@ -234,7 +260,7 @@ class Stored(_Full):
 
     def gather(self, chosen: Integers, out: Floats, places: Integers) -> None:
         plain = Basis(np.zeros(len(chosen)), np.ones(len(chosen)), False)
-        _gather(Dense(self._values.T), chosen, plain, out, places)
+        gather_columns(self._values.T.__getitem__, 4 * len(chosen), chosen, plain, out, places)
 
     def dot(self, coef: Floats) -> Floats:
         if self._values.itemsize == 8:
@@ -308,7 +334,17 @@ class _InPlace(_Derived):
         self._totals: dict[int, tuple[int, Floats]] = {}
 
     def block(self, rows: slice) -> Matrix:
-        values = self._source.read(rows)
+        source = self._source
+        if (
+            source.spanned
+            and source.rows is not None
+            and source.columns is None
+            and self._centre_late
+        ):
+            chosen = source.rows[rows]
+            span = _RawBlock(source.values[chosen[0] : chosen[-1] + 1], self._basis)
+            return _SomeRows(span, chosen - chosen[0])
+        values = source.read(rows)
         if self._centre_late:
             return _RawBlock(values, self._basis)
         return Stored(_standardise(values, self._basis, np.float64))
@@ -328,7 +364,7 @@ class _InPlace(_Derived):
         columns = chosen - intercept
         out[places[columns < 0]] = 1.0
         places, columns = places[columns >= 0], columns[columns >= 0]
-        _gather(self._source, columns, Basis(centre[columns], scale[columns], False), out, places)
+        self._source.gather(columns, Basis(centre[columns], scale[columns], False), out, places)
 
     def dense(self, precision: Precision) -> Floats:
         return _standardise(self._source.read(slice(None)), self._basis, precision)
@@ -411,6 +447,37 @@ class _RawBlock(_Derived):
 
     def dense(self, precision: Precision) -> Floats:
         return _standardise(self._values, self._basis, precision)
+
+
+class _SomeRows(_Derived):
+    """Most of a block's rows, without a copy. The others take part with a weight of zero."""
+
+    def __init__(self, span: Matrix, rows: Integers) -> None:
+        self._span, self._rows = span, rows
+        self.n_rows, self.n_columns = len(rows), span.n_columns
+
+    def _padded(self, values: Floats) -> Floats:
+        padded = np.zeros((len(values), self._span.n_rows))
+        padded[:, self._rows] = values
+        return padded
+
+    def block(self, rows: slice) -> Matrix:
+        return _SomeRows(self._span, self._rows[rows])
+
+    def take(self, rows: Integers) -> Matrix:
+        return self._span.take(self._rows[rows])
+
+    def dot(self, coef: Floats) -> Floats:
+        return self._span.dot(coef).take(self._rows, axis=1)
+
+    def transpose_dot(self, values: Floats) -> Floats:
+        return self._span.transpose_dot(self._padded(values))
+
+    def squares(self, weights: Floats) -> Floats:
+        return self._span.squares(self._padded(weights))
+
+    def dense(self, precision: Precision) -> Floats:
+        return self._span.take(self._rows).dense(precision)
 
 
 class Mixed(_Derived):
