@@ -9,8 +9,9 @@ from logitkit.matrices.base import (
     over_blocks,
     transposed_product,
 )
-from logitkit.matrices.dense import FEW_COLUMNS, Dense, Mixed, Stored
+from logitkit.matrices.dense import Dense
 from logitkit.matrices.sparse import Sparse
+from logitkit.matrices.stored import FEW_COLUMNS, Mixed, Stored
 
 __all__ = [
     "FEW_COLUMNS",

@@ -11,7 +11,8 @@ from logitkit.arrays import Floats, Integers, Precision, as_vector
 from logitkit.kernels import compiled
 from logitkit.matrices.base import Basis, Matrix, block_size, not_finite
 from logitkit.matrices.compressed import Compressed
-from logitkit.matrices.dense import Dense, Stored
+from logitkit.matrices.dense import Dense
+from logitkit.matrices.stored import Stored
 
 _PROBE_ROWS = 25
 _FAR_FROM_ZERO = 30.0  # in spreads; such a column loses digits unless it is centred
