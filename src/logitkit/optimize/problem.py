@@ -89,7 +89,7 @@ class Problem(NamedTuple):
         """The relative gap at which estimates are precise enough for errors and tests."""
         if self.source.n_rows <= _FULL_ACCURACY_ROWS:
             return FULL_ACCURACY
-        # That is 0.0003 standard errors. The errors themselves move by more, where a row is far out.
+        # That is 0.0003 standard errors. The errors themselves move more, if a row is far out.
         return min(5e-8 / self.entropy(), 1e-10)
 
     def overflow(self) -> DataError:
