@@ -202,7 +202,7 @@ class Tuner:
         problem, whole = self.problem, self.problem.likelihood
         labels = np.searchsorted(seen, problem.labels[rows])
         return problem._replace(
-            source=problem.source.take(rows).gathered(finite=True),
+            source=problem.source.take(rows).gathered(),
             labels=labels,
             counts=np.bincount(labels, minlength=len(seen)),
             likelihood=whole.family.likelihood(len(seen), whole.link_name),

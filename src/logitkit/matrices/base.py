@@ -117,11 +117,8 @@ class Source(Protocol):
     def take(self, rows: Integers) -> "Source":
         """Chosen rows."""
 
-    def gathered(self, finite: bool = False) -> "Source":
-        """The same, with chosen rows copied together because they will be read often.
-
-        If the other rows are known to be `finite`, a large array may be read in place instead.
-        """
+    def gathered(self) -> "Source":
+        """The same, made ready for chosen rows to be read often: mostly by copying them."""
 
     def robust_basis(self, intercept: bool) -> Basis:
         """A cheap centre and scale that a few far values cannot spoil."""

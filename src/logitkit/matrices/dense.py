@@ -55,16 +55,12 @@ class Dense:
     def take(self, rows: Integers) -> "Dense":
         return replace(self, rows=rows if self.rows is None else self.rows[rows], spanned=False)
 
-    def gathered(self, finite: bool = False) -> "Dense":
-        rows = self.rows
-        if (
-            finite
-            and rows is not None
-            and self.columns is None
-            and self.values.size > _MOST_GATHERED
-        ):
-            most = 2 * len(rows) > len(self.values) and self.n_columns > len(self.values)
-            if most and (np.diff(rows) > 0).all():
+    def gathered(self) -> "Dense":
+        rows, values = self.rows, self.values
+        large_and_wide = values.size > _MOST_GATHERED and self.n_columns > len(values)
+        if large_and_wide and rows is not None and self.columns is None:
+            most = 2 * len(rows) > len(values) and (np.diff(rows) > 0).all()
+            if most and np.isfinite(values.sum()):  # a weight of zero does not cancel NaN
                 return replace(self, spanned=True)
         return replace(self, values=self.read(slice(None)), rows=None, columns=None, names=None)
 

@@ -77,7 +77,7 @@ class Sparse:
         compressed, dense = self.compressed.take(rows), self.dense.take(rows)
         return replace(self, compressed=compressed, dense=dense, rows=original)
 
-    def gathered(self, finite: bool = False) -> "Sparse":
+    def gathered(self) -> "Sparse":
         return replace(self, dense=self.dense.gathered())
 
     def robust_basis(self, intercept: bool) -> Basis:
