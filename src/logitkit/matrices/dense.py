@@ -60,8 +60,8 @@ class Dense:
         large_and_wide = values.size > _MOST_GATHERED and self.n_columns > len(values)
         if large_and_wide and rows is not None and self.columns is None:
             most = 2 * len(rows) > len(values) and (np.diff(rows) > 0).all()
-            if most and np.isfinite(values.sum()):  # a weight of zero does not cancel NaN
-                return replace(self, spanned=True)
+            # A weight of zero does not cancel NaN.
+            return replace(self, spanned=bool(most and np.isfinite(values.sum())))
         return replace(self, values=self.read(slice(None)), rows=None, columns=None, names=None)
 
     def read(self, rows: slice) -> Floats:
@@ -70,6 +70,8 @@ class Dense:
             values = self.values[rows]
             if self.columns is not None and values.flags.c_contiguous:
                 return values.take(self.columns, axis=1)
+        elif self.columns is not None and 8 * len(self.columns) < self.values.shape[1]:
+            return np.asarray(self.values[self.rows[rows, None], self.columns])
         elif self.values.flags.c_contiguous:
             values = self.values.take(self.rows[rows], axis=0)
         elif self.values.flags.f_contiguous:

@@ -173,7 +173,7 @@ class Workspace:
         coef, cuts = self.objective.split(theta)
         if self.mixing is not None:
             coef = coef @ self.mixing
-        used = Coefficients(*self.basis.to_original(coef), cuts)
+        used = Coefficients(*self.basis.to_original(coef), cuts.copy())
         return used if self.kept is None else used.spread(self.kept, self.problem.source.n_columns)
 
     def to_working(self, coefficients: Coefficients) -> Floats:

@@ -16,7 +16,7 @@ from logitkit.penalties.l1_box import GroupL1Box, L1Box
 
 _FEWEST_NEW = 300
 _COPIED_SHARE = 0.4  # of dense columns
-_ROUGH = 3e-3  # the accuracy of a fit that only prepares the next
+_ROUGH = 1e-2  # the accuracy of a fit that only prepares the next
 _MOST_ROUNDS = 100
 
 
