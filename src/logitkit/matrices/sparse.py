@@ -229,8 +229,8 @@ class _SideBySide:
         return out
 
     def reach(self) -> Floats:
-        data = self._compressed.scipy().data
-        out = np.full(self.n_columns, abs(data).max(initial=0.0), np.float64)
+        matrix, out = self._compressed.scipy(), np.zeros(self.n_columns)
+        np.maximum.at(out[self._shift :], matrix.indices, np.abs(matrix.data, dtype=np.float64))
         out[self._places] = abs(self._dense).max(1)
         return out
 

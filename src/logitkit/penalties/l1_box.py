@@ -27,6 +27,11 @@ class L1Box:
         other.lasso *= factor
         return other
 
+    def around(self, x: Floats, radius: Floats) -> "L1Box":
+        """With bounds no further than this from x."""
+        lower, upper = np.maximum(self.lower, x - radius), np.minimum(self.upper, x + radius)
+        return L1Box(np.array([self.lasso, lower, upper]))
+
     @cached_property
     def bounded(self) -> bool:
         return bool(np.isfinite(self.table[1:]).any())

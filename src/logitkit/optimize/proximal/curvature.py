@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from logitkit.arrays import Integers
+from logitkit.arrays import Floats, Integers
 from logitkit.optimize.costs import plan
 from logitkit.optimize.objective import Objective, Point
 from logitkit.optimize.proximal.hessians import GramHessian, Hessian
@@ -33,6 +33,8 @@ class SolverHistory:
     """The most that any step has needed."""
     single: bool = True
     """Whether float32 has been precise enough for Gram matrices."""
+    trust: float = 2.0
+    """How far a step may move a row's predictor through any one sparse column."""
 
 
 class Curvature:
@@ -56,6 +58,7 @@ class Curvature:
             cost = extent.hessian_cost(self._stride) if objective.size <= _LARGEST_GRAM else inf
             self._gram_products = cost / extent.product_cost()
             self._gram_products *= _SINGLE_SAVING if self._dense and history.single else 1
+        self._reach: Floats | None = None
         self._sample: Objective | None = None
         self._gram: GramHessian | None = None
         self._copy: tuple[type[ColumnHessian], Any] | None = None
@@ -102,6 +105,20 @@ class Curvature:
             self._stride = 1  # the sample lacks some column's rows
             return self._measure(point)
         return gram
+
+    def trust_radius(self) -> Floats | None:
+        """How far each coordinate may go in a step from far away. It grows with every call.
+
+        With many classes each is rare, so Newton's step on a rare column overshoots until its rows
+        have no curvature left. A line search cannot shorten those coordinates alone.
+        """
+        objective, history = self._objective, self._history
+        if objective.shape[0] == 1 or not objective.rows.matrix.sparse:
+            return None
+        if self._reach is None:
+            self._reach = np.tile(objective.rows.matrix.reach(), objective.shape[0])
+        history.trust *= 1.5
+        return history.trust / self._reach
 
     def count_work(self, hessian: Hessian) -> None:
         """Remember how many products a step has taken."""

@@ -17,6 +17,7 @@ from logitkit.penalties.l1_box import L1Box
 
 _FINEST_PROOF = 1e-10  # steps go on to finer accuracies, but a first-order gap cannot follow
 _FINEST_GAIN = 1e-17
+_FAR = 1e-2  # the share of the value that a gradient promises, from which steps are confined
 _ATTEMPTS = 5
 _MOST_PROOFS = 60  # they fail while a far row fades out, by a factor of e a step
 
@@ -57,8 +58,8 @@ class ProximalNewton:
             # Where steps are this cheap, two more digits cost half of one.
             finer = 100 if prove and hessian.is_quick and hessian.stride == 1 else 1
             allowed = max(accuracy / finer, _FINEST_GAIN) * value
-            model = self._rough_model(point, hessian, value)
-            gain, stale = model.gain(), hessian.point is not point
+            model, gain = self._rough_model(point, hessian, value)
+            stale = hessian.point is not point
             slow_steps = slow_steps + 1 if 0.5 * previous < gain < 0.03 * value else 0
             stuck = slow_steps and gain <= 1e-3 * _FINEST_PROOF * value
             if not prove and (gain <= allowed or stuck):
@@ -89,16 +90,24 @@ class ProximalNewton:
                 point, previous, value = after, gain, after.value + box.value(after.theta)
                 values.append(value)
 
-    def _rough_model(self, point: Point, hessian: Hessian, value: float) -> Quadratic:
-        """The quadratic model, minimised no more finely than its own accuracy deserves."""
+    def _rough_model(self, point: Point, hessian: Hessian, value: float) -> tuple[Quadratic, float]:
+        """The quadratic model, minimised no more finely than its own accuracy deserves.
+
+        With it comes its gain, which is taken as infinite if a trust region held it back.
+        """
         theta, gradient, box, places = point.theta, point.gradient, self._box, hessian.places
         if len(places) < len(theta):
             theta, gradient, box = theta[places], gradient[places], box.take(places)
-        model = Quadratic(theta, gradient, box, hessian, self._siblings(hessian))
-        scaled = abs(model.slope) / hessian.roots
+        scaled = abs(box.steepest(theta, gradient)) / hessian.roots
+        far = scaled.dot(scaled) > _FAR * value and not box.curved
+        radius = self._curvature.trust_radius() if far else None
+        if radius is None:
+            model = Quadratic(theta, gradient, box, hessian, self._siblings(hessian))
+        else:
+            model = Quadratic(theta, gradient, box.around(theta, radius[places]), hessian, None)
         forcing = min(hessian.forcing, max((scaled.dot(scaled) / value) ** 0.25, 1e-3))
         model.solve(max(forcing * scaled.max(), 1e-15 * value**0.5) * hessian.roots, self._thorough)
-        return model
+        return model, model.gain() if radius is None else inf
 
     def _target(self, point: Point, model: Quadratic) -> Floats:
         target = point.theta.copy()
