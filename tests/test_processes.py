@@ -262,3 +262,15 @@ def test_an_input_that_is_cut_short_while_scored_is_an_error(tmp_path, monkeypat
     with pytest.raises(lk.DataError, match="changed while it was read"):
         model.predict_file(path, tmp_path / "out.csv")
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_small_fit_on_the_command_line_loads_no_scipy(tmp_path):
+    rows = "".join(f"{i % 7},{'abc'[i % 3]},{i * i % 5 % 2}\n" for i in range(200))
+    (tmp_path / "table.csv").write_text("x,g,y\n" + rows)
+    command = [
+        sys.executable,
+        *["-X", "importtime", "-m", "logitkit", "fit", "table.csv", "--target", "y"],
+    ]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "Log-likelihood" in done.stdout
+    assert "scipy" not in done.stderr

@@ -3,6 +3,8 @@
 import signal
 import sys
 
+from logitkit.runtime.startup import start_blas_serial
+
 __all__ = ["main"]
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -10,6 +12,7 @@ _INTERRUPTED = 128 + signal.SIGINT
 
 def main() -> None:
     """Run a command. Ctrl-C ends it without a traceback, even while it is loading."""
+    start_blas_serial()
     interrupted = False
 
     def interrupt(*_: object) -> None:

@@ -16,6 +16,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from logitkit.errors import OptionError
+from logitkit.runtime import startup
 from logitkit.runtime.machine import cores
 
 T = TypeVar("T")
@@ -114,7 +115,8 @@ def _loaded_blas(per_thread: bool, with_scipy: bool) -> ThreadpoolController:
 
 
 def _serial_here() -> AbstractContextManager[object]:
-    return _blas(True).limit(limits=1) if len(_blas(True)) else nullcontext()
+    needless = startup.blas_is_serial or not len(_blas(True))
+    return nullcontext() if needless else _blas(True).limit(limits=1)
 
 
 class _SharedLimit:
@@ -152,7 +154,7 @@ def serial_blas(lapack: bool = True) -> Iterator[None]:
 
     Work that needs no `lapack` is spared the loading of SciPy.
     """
-    if _too_small.get():
+    if _too_small.get() or startup.blas_is_serial:
         yield
         return
     if lapack:
