@@ -1,6 +1,7 @@
 """Lasso, elastic net, penalty factors and bounds, on every storage format."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import oracles
@@ -453,3 +454,45 @@ def test_a_ridge_with_few_rows_is_the_same_in_its_small_form(family, units):
     model = estimator(family, tol=0, penalty_factor=np.r_[0, rng.uniform(0.5, 2, 399)])
     small, plain = (model.path(each, y, [0.01, 1], weights) for each in (X, sparse.csr_array(X)))
     assert_allclose(small.coefs * X.std(0), plain.coefs * X.std(0), atol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
+def test_terms_enter_a_group_lasso_whole(family, tmp_path):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({name: rng.choice(list("abcde"), 900) for name in "gh"})
+    data = data.assign(x=rng.normal(size=900), z=rng.normal(size=900))
+    data["y"] = outcome(rng, family, "logit", np.c_[data.x, 3.0 * (data.g == "b")], 3.0, 3)
+    options = {"family": family, "penalty": 0.04, "l1_ratio": 1}
+    formula = "y ~ g + h + bs(x, df=4) + bs(z, df=4)"
+    plain, grouped = (lk.fit(formula, data, penalty_groups=g, **options) for g in (None, "terms"))
+    wanted = [name for name in grouped.coef.index if name.startswith(("g[", "bs(x"))]
+    assert grouped.selected == wanted != plain.selected
+    grouped.save(tmp_path / "model.json")
+    assert "group lasso" in str(lk.load(tmp_path / "model.json").summary())
+    with pytest.raises(lk.OptionError, match="cannot have bounds"):
+        lk.fit(formula, data, penalty_groups="terms", bounds={"g": (0, None)}, **options)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_twin_columns_are_resolved_among_more_coefficients_than_a_hessian_holds(l1_ratio):
+    rng = np.random.default_rng(5)
+    words = sparse.random_array((30_000, 13_000), density=6e-4, rng=rng, format="csr")
+    balance, change = rng.normal(size=(2, 30_000))
+    twins = 1e5 * np.c_[balance, balance + 1e-4 * change]
+    X, y = sparse.hstack([twins, 4 * words], "csr"), rng.logistic(size=30_000) < 1.5 * change
+    found = lk.LogisticRegression(l1_ratio=l1_ratio).fit(X, y)
+    assert found.converged_
+    assert np.count_nonzero(found.coef_) > 4000
+    assert abs((found.predict_proba(X)[:, 1] - y) @ (twins[:, 1] - twins[:, 0])) < 20
+
+
+def test_a_lasso_that_float64_cannot_prove_says_so():
+    rng = np.random.default_rng(6)
+    balance, change = rng.normal(size=(2, 500))
+    X = 1e14 * np.c_[balance, balance + 1e-11 * change]
+    y = rng.logistic(size=500) < 1.5 * change
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        found = lk.LogisticRegression(l1_ratio=1).fit(X, y)
+    best = lk.LogisticRegression(C=np.inf).fit(change[:, None], y).loss_curve_[-1]
+    assert found.converged_ == (not caught) == (found.loss_curve_[-1] < best + 1e-3)
