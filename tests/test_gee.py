@@ -55,6 +55,7 @@ def test_it_has_no_likelihood():
     assert np.isnan([model.loglik, model.aic]).all()
     assert "Log-likelihood" not in str(model.summary())
     assert model.term_tests().attrs["test"] == "Wald"
+    assert model.vif().equals(lk.fit("y ~ x + arm", DATA, cluster="g").vif())
     assert model.bootstrap(3).optimism.notna().all()
     with pytest.raises(lk.OptionError, match="Wald"):
         lk.compare(model, model)

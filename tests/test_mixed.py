@@ -243,6 +243,14 @@ def test_a_variance_at_zero_is_an_answer(term):
     assert model.se.tolist() == pytest.approx(plain.se.tolist(), rel=2e-3)
 
 
+def test_a_maximum_at_zero_is_found_beyond_a_lower_one():
+    """Large groups agree with the plain fit, and two small ones pull against it."""
+    data = pd.DataFrame({"g": range(3), "events": [500, 0, 9], "trials": [1000, 9, 9]})
+    data = pd.concat([data[:1].assign(g=g) for g in range(3, 6)] + [data])
+    model, plain = (lk.fit(f, data, trials="trials") for f in ("events ~ (1 | g)", "events ~ 1"))
+    assert model.loglik >= plain.loglik - 1e-9
+
+
 def test_separation_is_named_and_answered():
     data = DATA.assign(rare=(DATA.y == 1) & (DATA.index < 30))
     with pytest.warns(lk.SeparationWarning, match="'rare'.*weak normal prior"):
@@ -327,6 +335,17 @@ def test_a_vast_crossing_is_refused_but_a_nesting_is_not():
     with pytest.raises(lk.DataError, match="6,000 x 6,000"):
         lk.fit("y ~ (1 | a) + (1 | b)", data)
     assert 0.6 < lk.fit("y ~ (1 | a/c)", data).random_covariance["a"].iloc[0, 0] < 1.2
+
+
+def test_a_factor_with_only_a_random_slope_takes_a_reference():
+    model = lk.fit("y ~ x + (arm | g)", DATA, reference={"arm": "b"})
+    assert list(model.random_covariance["g"]) == ["Intercept", "arm[T.a]"]
+
+
+@pytest.mark.parametrize("term", ["(1 | g)", "s(z)"])
+def test_proportional_odds_are_not_tested_in_another_model(term):
+    with pytest.raises(lk.OptionError, match="multinomial"):
+        lk.fit(f"grade ~ x + {term}", DATA, family="ordinal").proportional_odds_test()
 
 
 @pytest.mark.parametrize("method", ["influence", "dfbetas", "hosmer_lemeshow", "bootstrap"])

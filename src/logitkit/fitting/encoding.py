@@ -21,7 +21,7 @@ from logitkit.formula.imputation import learn_imputation
 from logitkit.formula.inputs import Inputs
 from logitkit.formula.random_terms import learn_random
 from logitkit.formula.settings import read_bounds
-from logitkit.formula.terms import Formula
+from logitkit.formula.terms import Formula, Term
 from logitkit.matrices import Source
 from logitkit.notes import (
     CountWeights,
@@ -75,11 +75,18 @@ class Encoder:
             len(frame),
             frame.place,
             intercept=self.intercept,
-            reference=spec.reference,
+            reference=spec.reference and self._references_of(terms),
             weights=mass,
             known=known,
         )
         return replace(design, imputation=imputation).with_formats(self.formats), source, columns
+
+    def _references_of(self, terms: Sequence[Term]) -> Mapping[str, Any]:
+        """Without those of the factors that have only random slopes."""
+        slopes = set(self.formula.predictors).difference(*terms)
+        elsewhere = {name for each in slopes for name in (each.name, *each.columns)}
+        elsewhere -= {name for term in terms for each in term for name in each.columns}
+        return {n: level for n, level in (self.spec.reference or {}).items() if n not in elsewhere}
 
     def dataset(
         self, frame: ModelFrame, design: Design, source: Source, columns: Mapping[str, Column]

@@ -14,6 +14,7 @@ from logitkit.formula.design import term_name
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.distributions import chi2_columns
 from logitkit.inference.hypotheses import term_values
+from logitkit.inference.maximum import maximise
 from logitkit.inference.residuals import Residuals, over_residuals
 from logitkit.inference.result import FitResult
 
@@ -67,7 +68,9 @@ def vif(result: FitResult) -> pd.DataFrame:
     estimates = result.estimates
     result.require_errors()
     plain = not result.covariance.is_robust and result.covariance.unmeasured is None
-    root = estimates.root if plain or result.method == "gee" else result.top().root
+    root = estimates.root
+    if not plain:  # GEE's columns are judged as those of the fit that ignores the correlation
+        root = (maximise(result.rows()) if result.method == "gee" else result.top()).root
     assert root is not None
     slopes, masks = estimates.value_columns >= 0, term_values(result)
     spread = root[:, slopes] / Covariance(root).errors(len(slopes))[slopes]

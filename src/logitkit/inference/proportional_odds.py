@@ -34,6 +34,11 @@ def proportional_odds_test(result: FitResult, method: str) -> pd.DataFrame:
     require_choice("method", method, ("lr", "brant"))
     if not result.family.ordered or len(result.classes) < 3:
         raise OptionError("Only an ordinal model with 3 or more levels assumes proportional odds.")
+    if result.random is not None or result.smooths:
+        raise OptionError(
+            "A test of proportional odds is not available with random or smooth terms. Compare "
+            "the cross-validated log loss with a multinomial model's."
+        )
     result.require_likelihood("A test of proportional odds is", _INSTEAD)
     if not result.estimates.terms:
         raise OptionError("The model has no slope that is shared by the thresholds.")

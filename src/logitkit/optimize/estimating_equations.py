@@ -16,7 +16,7 @@ from logitkit.errors import ConvergenceError, DataError
 from logitkit.families import LINKS
 from logitkit.families.base import weighted
 from logitkit.matrices.cholesky import Cholesky
-from logitkit.optimize.marginal.grouping import GroupingFactor, independent_parts
+from logitkit.optimize.marginal.grouping import GroupingFactor, gathered, independent_parts
 from logitkit.optimize.objective import Objective, Rows
 
 _MOST_STEPS = 200
@@ -154,8 +154,7 @@ def solve_equations(
     order = np.arange(len(clusters)) if times is None else np.argsort(times, kind="stable")
     grouping, parts = GroupingFactor("", clusters[order], int(clusters.max()) + 1, [None], [1]), []
     for places in independent_parts([grouping], 1):
-        rows = objective.rows.pick(order[places])
-        rows = rows._replace(matrix=rows.matrix.block(slice(None)))
+        rows = gathered(objective.rows, order[places])
         when = np.empty(0) if times is None else times[order[places]]
         parts.append(kind(rows, grouping.within(places)[0].codes, when))
     weight, share, last = sum(part.weights.sum() for part in parts), 1.0, np.inf

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.optimize.marginal.grouping import GroupingFactor, independent_parts
+from logitkit.optimize.marginal.grouping import GroupingFactor, gathered, independent_parts
 from logitkit.optimize.marginal.integral import Integral, Parameters, Posterior
 from logitkit.optimize.objective import Objective
 from logitkit.runtime.threads import map_reduce
@@ -42,8 +42,7 @@ class RandomEffects(Generic[Kind]):
         parts = independent_parts(ordered, outputs)
 
         def build(part: int) -> list[Any]:
-            rows = objective.rows.pick(parts[part])
-            rows = rows._replace(matrix=rows.matrix.block(slice(None)))
+            rows = gathered(objective.rows, parts[part])
             local, levels = zip(*(g.within(parts[part]) for g in ordered), strict=True)
             return [(kind(rows, objective.likelihood, local), levels)]
 

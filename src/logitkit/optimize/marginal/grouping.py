@@ -8,6 +8,8 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
 from logitkit.errors import DataError
+from logitkit.matrices import Stored
+from logitkit.optimize.objective import Rows
 
 MOST_CROSSED = 5000
 """Effects outside the largest factor that rows tie together. They share one dense matrix."""
@@ -101,6 +103,15 @@ def independent_parts(groupings: Sequence[GroupingFactor], outputs: int) -> list
     keys.sort()
     ends = np.bincount(part, rows).cumsum().astype(np.intp)
     return [rows for rows in np.split(keys & 0xFFFFFFFF, ends[:-1]) if len(rows)]
+
+
+def gathered(rows: Rows, chosen: Integers) -> Rows:
+    """A copy of some rows, laid out for many passes."""
+    rows = rows.pick(chosen)
+    block = rows.matrix.block(slice(None))
+    return rows._replace(
+        matrix=block if block.sparse else Stored(np.ascontiguousarray(block.dense(np.float64)))
+    )
 
 
 def _components(groupings: Sequence[GroupingFactor], outputs: int) -> tuple[Integers, Floats]:

@@ -30,6 +30,8 @@ _SETTLED = 2e-4  # a change in the log-likelihood between one rule and the next
 _SETTLED_DECREMENT = 4e-6  # the estimates then move by 0.002 of a standard error
 _ROUGH = 1e-3
 _FEW_ROWS = 300
+_NEAR_ZERO = 0.05
+_CHEAP = 1e5
 
 
 def is_scalar(groupings: Sequence[GroupingFactor], outputs: int) -> bool:
@@ -115,8 +117,14 @@ class MarginalLikelihood(Criterion):
             self.use_points(points)
             point = self.evaluate(point.theta)
         best = minimise(self.evaluate, point, root, n_scales, self.accuracy)
-        if not adaptive and self._is_sparse():
-            best = self._look_further(plain, best)
+        sparse, starts = self._is_sparse(), list[float]()
+        if sparse or self.effects.objective.evaluate(plain).value < best.point.value:
+            starts.append(_NEAR_ZERO)
+        if self.deviation(best.point.theta) < 0.3 and self.cost() < _CHEAP:
+            starts.append(3.0)
+        if sparse and not adaptive:
+            starts += (5.0, 20.0) if self.effects.objective.n_rows < 10 * _FEW_ROWS else (12.0,)
+        best = self._look_further(plain, best, starts)
         point = onto_boundary(self.evaluate, best.point, n_scales, self.accuracy)
         self.minimum = best._replace(point=point)
 
@@ -139,21 +147,22 @@ class MarginalLikelihood(Criterion):
         shares = (grouping.uniform_share(rows.labels) for grouping in self._groupings)
         return len(rows.labels) <= _FEW_ROWS or max(shares) > 0.4
 
-    def _look_further(self, plain: Floats, best: Minimum) -> Minimum:
-        """On sparse data an approximation can have more maxima, at vast variances.
+    def _look_further(self, plain: Floats, best: Minimum, deviations: list[float]) -> Minimum:
+        """Start again from these standard deviations, as sparse data can have several maxima.
 
-        They are its own faults, so a moderate maximum is kept, and a higher one is reported.
+        Those at vast variances are an approximation's own faults. So a moderate maximum is kept,
+        and such a higher one is only reported.
         """
         n_scales, moderate = (
             len(self.effects.free),
             self.deviation(best.point.theta) < LARGE_DEVIATION,
         )
-        for deviation in (5.0, 20.0) if self.effects.objective.n_rows < 5000 else (12.0,):
+        for deviation in deviations:
             try:
                 point, root, _ = self._start(plain, deviation)
             except ConvergenceError:
                 continue
-            if not point.value < best.point.value + 1:
+            if best.converged and not point.value < best.point.value + 0.1:
                 continue
             other = minimise(self.evaluate, point, root, n_scales, self.accuracy)
             if best.converged and not other.point.value < best.point.value - 1e-4:

@@ -15,6 +15,7 @@ from logitkit.arrays import Floats
 from logitkit.families import Likelihood
 from logitkit.families.base import weighted
 from logitkit.families.row_terms import RowTerms
+from logitkit.kernels import compiled
 from logitkit.optimize.marginal.grouping import GroupingFactor
 from logitkit.optimize.marginal.integral import (
     MODE_TOLERANCE,
@@ -63,6 +64,7 @@ class Quadrature(Integral):
         (grouping,) = groupings
         self.points = 1
         self._codes, (self._column,) = grouping.codes, grouping.columns
+        self._values = np.empty(0) if self._column is None else self._column
         self._squares = None if self._column is None else self._column**2
         self._reach = 1.0 if self._column is None else float(abs(self._column).max())
         self._starts = np.flatnonzero(np.diff(self._codes, prepend=-1))
@@ -70,10 +72,15 @@ class Quadrature(Integral):
         self._scale, self._hessian = 0.0, np.ones(grouping.n_levels)
 
     def _sums(self, values: Floats) -> Floats:
-        return np.asarray(np.add.reduceat(values, self._starts, axis=-1))
+        return np.add.reduceat(values, self._starts, -1)
 
     def _spread(self, effects: Floats) -> Floats:
         return weighted(effects.take(self._codes), self._column)
+
+    def _predictor(self, fixed: Floats, u: Floats) -> Floats:
+        eta = np.empty(fixed.shape)
+        compiled.add_level_effects(fixed[0], self._scale, u, self._codes, self._values, eta[0])
+        return eta
 
     def _find_modes(self, fixed: Floats) -> tuple[Floats, Floats]:
         """Newton's method in every level. It gives the loss's first two derivatives in b."""
@@ -81,13 +88,14 @@ class Quadrature(Integral):
         low: Floats | float = -np.inf
         high: Floats | float = np.inf
         for count in range(MOST_MODE_STEPS):
-            self.eta = fixed + self._spread(scale * u)
+            self.eta = self._predictor(fixed, u)
             self.terms = terms = self.model.at(self.eta, cuts)
-            first = self._sums(weighted(terms.residual[0], self._column))
-            second = self._sums(weighted(terms.hessians[0, 0], self._squares))
-            self._hessian = 1 + scale * scale * second
-            step = (u + scale * first) / self._hessian
-            size = float(abs(step).max()) * max(abs(scale) * self._reach, 1.0)
+            first, second, self._hessian, step = sums = np.empty((4, len(u)))
+            derivatives = terms.residual[0], terms.hessians[0, 0]
+            size = compiled.level_newton_steps(
+                *derivatives, scale, u, self._starts, self._values, sums
+            )
+            size *= max(abs(scale) * self._reach, 1.0)
             if size < (MODE_TOLERANCE if count else 1e-14):
                 self._modes = u
                 return first, second
@@ -117,7 +125,7 @@ class Quadrature(Integral):
             ):
                 distance = side * node * width
                 u = self._modes + distance
-                terms = self.model.at(fixed + self._spread(scale * u), self.parameters.cuts)
+                terms = self.model.at(self._predictor(fixed, u), self.parameters.cuts)
                 share = np.exp(log_weight + least - self._joint(terms, u))
                 shared = terms.scores * share.take(self._codes)
                 first = self._sums(weighted(self.model.in_eta(shared)[0], self._column))
@@ -151,7 +159,7 @@ class Quadrature(Integral):
             mean.scale_slope + scale * second * (weight - adjoint * u) + tilt * u - adjoint * first
         )
         value = terms.losses.sum() + 0.5 * (u.dot(u) + np.log(hessian).sum()) - mean.log_mass
-        gradient = np.append(self.fixed_gradient(bending), scale_slope.sum())
+        gradient = np.concatenate([self.fixed_gradient(bending), scale_slope.sum(keepdims=True)])
         return float(value - adjoint.dot(miss)), gradient
 
     def pull(self, residuals: Floats) -> Floats:
