@@ -91,6 +91,33 @@ def test_the_shape_is_put_into_words():
     assert "compatible with no effect" in text[2]
 
 
+def test_curves_that_are_alike_are_no_effect_of_their_factor():
+    twice = pd.concat([DATA.assign(arm=arm) for arm in "ab"])
+    assert "terms with arm" not in lk.fit("y ~ s(z, by=arm)", twice).explain()
+    assert "terms with arm: p = 1.0" in lk.fit("y ~ s(z) + s(z, by=arm)", twice).explain()
+
+
+def test_overdispersed_trials_count_for_less():
+    model = lk.fit("events ~ x + s(z)", DATA, trials="trials")
+    dispersion = model.summary().to_dict()["dispersion"]
+    pearson = model.diagnostics()["pearson_chi2"]
+    assert dispersion == pytest.approx(pearson / (len(DATA) - 2 - model.edf.sum()), rel=0.01)
+    rows = [DATA.assign(y=1, w=DATA.events), DATA.assign(y=0, w=DATA.trials - DATA.events)]
+    lighter = pd.concat(rows).query("w > 0").eval("w = w / @dispersion")
+    same = lk.fit("y ~ x + s(z)", lighter, weights="w", se="model")
+    assert [model.se["x"], *model.edf] == pytest.approx([same.se["x"], *same.edf], rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::logitkit.ApproximationWarning")
+@pytest.mark.parametrize("formula", ["y ~ s(z) + s(x)", "y ~ s(z, by=arm)", "y ~ te(z, x)"])
+def test_one_far_value_leaves_the_curve_of_the_others(formula):
+    far = DATA.assign(z=DATA.z.where(DATA.index > 0, 1e6))
+    shift = lk.fit(formula, far).predict_proba(DATA[1:]) - lk.fit(formula, DATA).predict_proba(
+        DATA[1:]
+    )
+    assert abs(shift).mean() < 0.03
+
+
 def test_a_curve_that_separates_is_named():
     data = DATA.assign(y=abs(DATA.x) > 1)
     with pytest.warns(lk.SeparationWarning, match=r"s\(x\)"):

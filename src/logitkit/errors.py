@@ -63,7 +63,7 @@ class MissingCodeWarning(UserWarning):
 
 
 class ApproximationWarning(UserWarning):
-    """The integral over a mixed model's random effects is too rough to trust."""
+    """An approximation of a marginal likelihood is too rough to trust."""
 
 
 class FoldWarning(UserWarning):

@@ -280,6 +280,10 @@ class RivalMaximum(Alert, frozen=True):
     deviation: float
 
 
+class SmoothnessUnsettled(Alert, frozen=True):
+    category = ApproximationWarning
+
+
 class FewKnots(Note, frozen=True):
     term: str
     count: int

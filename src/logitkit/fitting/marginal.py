@@ -24,9 +24,11 @@ from logitkit.formula.smooths import read_options
 from logitkit.formula.syntax import Call
 from logitkit.inference import FitResult, SolutionSummary
 from logitkit.inference.conclusion import conclude_with
-from logitkit.inference.covariance import Bayesian, Covariance
+from logitkit.inference.covariance import Bayesian, Covariance, QuasiBinomial
 from logitkit.inference.maximum import Maximum, count_parameters, reported_change
 from logitkit.inference.random_effects import RandomPart
+from logitkit.inference.response import Response
+from logitkit.inference.robust import is_overdispersed, pearson_chi2
 from logitkit.inference.smooth_terms import Curve, CurveFit, curves_of, smooth_statistic
 from logitkit.optimize import Solution
 from logitkit.optimize.marginal.criterion import Criterion
@@ -39,6 +41,7 @@ MOST_MIXED_COEFFICIENTS, MOST_SMOOTH_COEFFICIENTS, MOST_CURVES = 1000, 3000, 200
 MOST_MIXED_CLASSES = 11
 
 _FEW_GROUPS = 15
+_MOST_DISPERSIONS = 10
 _MOST_MODE_CHANGES = 2 * 10**7
 _NO_PROFILE = {
     "smooth": "Smooth terms are penalised, so likelihood ratios do not hold. Use Wald's method.",
@@ -216,11 +219,18 @@ def _smooth(
             "down. Leave it out."
         )
     penalties = [SmoothPenalty(c.columns, c.basis.penalties(), c.basis.rises()) for c in curves]
-    fit = fit_smooth(problem, penalties, groupings)
+    fit, dispersion = fit_smooth(problem, penalties, groupings), 1.0
+    for _ in range(0 if groupings or spec.se else _MOST_DISPERSIONS):
+        if abs((measured := _dispersion(fit, training, dispersion)) / dispersion - 1) < 0.005:
+            break
+        fit = fit_smooth(problem, penalties, dispersion=(dispersion := measured))
     root, criterion = fit.root, fit.criterion
     if criterion is not None:  # REML's variances are nearly independent of the coefficients
         root = np.pad(root, [(0, len(criterion.minimum.root)), (0, 0)])
-    covariance = Bayesian(root @ reported_change(fit.solution.workspace))
+    covariance: Covariance = Bayesian(root @ reported_change(fit.solution.workspace))
+    if dispersion > 1:
+        df = _residual_df(fit, training)
+        covariance = QuasiBinomial(covariance.root, error_df=df, dispersion=dispersion)
     result = _concluded(spec, training, fit.solution, covariance, "prior")
     smooths = tuple(_curve_fit(fit, places) for places in fit.places)
     result = replace(result, smooths=smooths, no_rows=_NO_PROFILE["smooth"], criterion=criterion)
@@ -238,12 +248,34 @@ def _smooth(
             raise SeparationError(f"{separation_message(names, result.outcome)} Use method='auto'.")
         result = replace(result, separating=names).without_errors(_SEPARATED_CURVES)
         result = result.with_notes(notes.Separation(names, result.outcome, "curves"))
+    elif not fit.settled:
+        result = result.with_notes(notes.SmoothnessUnsettled())
     return result
 
 
 _SEPARATED_CURVES = (
     "Curves that separate the classes have no errors or tests. Lower k, or drop them."
 )
+
+
+def _residual_df(fit: SmoothFit, training: Training) -> float:
+    return float(training.dataset.n_independent - fit.edf[0].sum())
+
+
+def _dispersion(fit: SmoothFit, training: Training, current: float) -> float:
+    """Pearson's, if rows of trials are overdispersed. Curves would otherwise follow that noise."""
+    dataset, df = training.dataset, _residual_df(fit, training)
+    if (
+        dataset.grouping() is None
+        or df < 1
+        or dataset.n_independent == dataset.problem.totals().sum()
+    ):
+        return current
+    estimates = SolutionSummary.of(fit.solution).estimates(training.design.names(), False)
+    chi2 = pearson_chi2(
+        Response(dataset.problem.likelihood, estimates, training.design.n_columns), dataset
+    )
+    return max(chi2 / df, 1.0) if current > 1 or is_overdispersed(chi2, df) else 1.0
 
 
 def _curve_fit(fit: SmoothFit, places: Any) -> CurveFit:

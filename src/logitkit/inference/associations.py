@@ -8,7 +8,7 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import LogitkitError
-from logitkit.formula.design import term_name
+from logitkit.formula.design import Design, term_name
 from logitkit.formula.inputs import Population
 from logitkit.inference.changes import Change, changes
 from logitkit.inference.covariance import MINOR
@@ -88,6 +88,7 @@ def associations(
     p_values = {
         name: joint_p_value(result, design.involving([name])[1])
         for name in {change.column for change in wanted if change.place is None}
+        - _splitting_curves(design)
     }
     described = []
     for change, points in zip(wanted, _points(result, population, wanted), strict=True):
@@ -106,6 +107,18 @@ def associations(
             )
         )
     return described, len(every) + len(used) - len(read)
+
+
+def _splitting_curves(design: Design) -> set[str]:
+    """The factors whose every level has its own curve. Those need not be zero to be alike."""
+    return {
+        name
+        for block in design.blocks
+        if any(part.variable.smooth for part in block)
+        for variable, reduced in block
+        if design.codings[variable].levels and not reduced
+        for name in variable.columns
+    }
 
 
 def _points(

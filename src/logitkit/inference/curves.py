@@ -53,24 +53,15 @@ def grid_of(curve: Curve, points: int) -> list[Floats]:
 
 
 def band(result: FitResult, curve: Curve, values: list[Floats], level: float) -> Floats:
-    """(outputs, 4, points): the curve, its error and its limits.
-
-    The error includes that of the overall level, without which a nearly straight curve would have
-    none where it crosses zero (Marra and Wood 2012).
-    """
+    """(outputs, 4, points): the curve, its error and its limits."""
     response, basis = result.response, np.array(curve.basis.columns(values).values)
     outputs = len(result.estimates.coef)
     estimate = response.coef[:outputs, 1 + curve.columns] @ basis
     errors = np.full(estimate.shape, np.nan)
     if (root := result.estimates.root) is not None:
-        whole = response.expand(root)
-        whole = whole.mean(1, keepdims=True) if result.family.ordered else whole
-        means = np.append(1.0, result.means())
-        means[1 + curve.columns] = 0.0
-        shared = np.concatenate([(whole @ means)[..., None], whole[..., 1 + curve.columns]], axis=2)
-        for row, part in zip(errors, shared.swapaxes(0, 1), strict=True):
-            triangle = np.asarray(np.linalg.qr(part, mode="r"))
-            row[:] = np.linalg.norm(triangle[:, :1] + triangle[:, 1:] @ basis, axis=0)
+        for row, part in zip(errors, response.expand(root).swapaxes(0, 1), strict=False):
+            triangle = np.asarray(np.linalg.qr(part[:, 1 + curve.columns], mode="r"))
+            row[:] = np.linalg.norm(triangle @ basis, axis=0)
     reach = result.estimates.critical_value(level) * errors
     return np.stack([estimate, errors, estimate - reach, estimate + reach], axis=1)
 

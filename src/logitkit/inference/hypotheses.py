@@ -96,7 +96,11 @@ def joint_p_value(result: FitResult, columns: Integers) -> float:
         if result.no_errors:
             return np.nan
         # Each curve has a test of its own, and Bonferroni's rule joins them to the others'.
-        tests = [*chi2_columns([f.chi2 for f in fits], np.array([f.df for f in fits]))["p_value"]]
+        tests = [
+            *chi2_columns([f.chi2 for f in fits], np.array([f.df for f in fits]), covariance.df)[
+                "p_value"
+            ]
+        ]
         if len(others := np.intersect1d(columns, result.parametric.estimates.columns)):
             tests.append(joint_p_value(result, others))
         return float(min(len(tests) * np.min(tests), 1.0))

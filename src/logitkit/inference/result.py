@@ -461,7 +461,9 @@ class FitResult:
             "Residuals and the tests of fit on them are",
             "Look at the groups' effects, or at the calibration curve.",
         )
-        root = self.maximum.root if self.maximum else self.covariance.root if self.smooths else None
+        root = self.maximum.root if self.maximum else None
+        if self.smooths and self.covariance.root is not None:
+            root = self.covariance.root / sqrt(self.covariance.dispersion)
         model_based = replace(self.estimates, covariance=Covariance(root))
         return Response(
             self.likelihood,

@@ -50,6 +50,20 @@ def covariance_of(response: Response, dataset: Dataset, se: str | None) -> Covar
     return response.estimates.covariance if se == "model" else _quasi(response, dataset, se)
 
 
+def pearson_chi2(response: Response, dataset: Dataset) -> float:
+    """Over all the rows."""
+
+    def pearson(part: Dataset) -> float:
+        return float(over_residuals(response, part, lambda block: (block.pearson**2).sum(), add))
+
+    return float(dataset.map_reduce(pearson, add))
+
+
+def is_overdispersed(chi2: float, df: float) -> bool:
+    """Whether rows of trials vary more than the binomial distribution allows."""
+    return bool(chi2_columns([chi2], np.array([df]))["p_value"][0] < _OVERDISPERSED)
+
+
 def _quasi(response: Response, dataset: Dataset, se: str | None) -> Covariance:
     """Errors times the root of Pearson's dispersion, if that is asked for or is too large."""
     plain, grouping = response.estimates.covariance, dataset.grouping()
@@ -61,11 +75,8 @@ def _quasi(response: Response, dataset: Dataset, se: str | None) -> Covariance:
             )
         return plain
 
-    def pearson(part: Dataset) -> float:
-        return float(over_residuals(response, part, lambda block: (block.pearson**2).sum(), add))
-
-    chi2 = dataset.map_reduce(pearson, add)
-    if se is None and not chi2_columns([chi2], [df])["p_value"][0] < _OVERDISPERSED:
+    chi2 = pearson_chi2(response, dataset)
+    if se is None and not is_overdispersed(chi2, df):
         return plain
     assert plain.root is not None
     return QuasiBinomial(plain.root * sqrt(chi2 / df), error_df=float(df), dispersion=chi2 / df)

@@ -50,7 +50,11 @@ def structure_lines(result: FitResult) -> list[str]:
 def smooth_rows(result: FitResult) -> dict[str, dict[str, float]]:
     """Each curve's effective degrees of freedom, and its test where that holds."""
     chi2 = [np.nan if result.no_errors else fit.chi2 for fit in result.smooths]
-    tests = chi2_columns(chi2, np.array([fit.df for fit in result.smooths])) if chi2 else {}
+    tests = (
+        chi2_columns(chi2, np.array([fit.df for fit in result.smooths]), result.covariance.df)
+        if chi2
+        else {}
+    )
     return {
         curve.name: {"edf": fit.edf} | {key: float(values[place]) for key, values in tests.items()}
         for place, (curve, fit) in enumerate(zip(result.curves, result.smooths, strict=True))

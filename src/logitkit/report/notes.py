@@ -217,6 +217,10 @@ _SENTENCES: dict[type[notes.Note], str | Callable[[Any], str]] = {
         "standard deviation of {deviation:.3g}. It is unreliable there, so the moderate one was "
         "kept. The data say little about the variances."
     ),
+    notes.SmoothnessUnsettled: (
+        "The search for the smoothness did not settle, and the best that was found is used. A far "
+        "value in a smooth term's column can cause that: transform the column, as in s(log(x))."
+    ),
     notes.FewKnots: lambda note: (
         f"{note.term} has a column with only {note.count} values, so it is "
         + ("a straight line in that." if note.count == 2 else "given that many knots.")

@@ -32,18 +32,25 @@ class AdditiveFit(NamedTuple):
     """The derivative of the penalised estimates in the unpenalised ones."""
     unrestrained: Mask
     """The penalties that have fallen to nothing."""
+    settled: bool
     criterion: Criterion | None
     """That of the random effects, if there are any."""
 
 
 class PlainLoss:
-    """An objective without random effects, wherever its rows are."""
+    """An objective without random effects, wherever its rows are, over a dispersion."""
 
-    def __init__(self, objective: Objective) -> None:
-        self._objective, self.evaluate = objective, objective.evaluate
+    def __init__(self, objective: Objective, dispersion: float) -> None:
+        self._objective, self._share = objective, 1 / dispersion
+
+    def evaluate(self, theta: Floats) -> Point:
+        point = self._objective.evaluate(theta)
+        return point._replace(
+            value=self._share * point.value, gradient=self._share * point.gradient
+        )
 
     def curvature(self, point: Point) -> tuple[Floats, float]:
-        return self._objective.hessian(point, np.float64), 0.0
+        return self._share * self._objective.hessian(point, np.float64), 0.0
 
     def tilt(self, point: Point, root: Floats) -> Floats:
         objective = self._objective
@@ -58,7 +65,8 @@ class PlainLoss:
                 block.matrix.transpose_dot(model.in_eta(scores)), model.in_cuts(scores)
             )
 
-        return objective.map_reduce(gradient, add)
+        total: Floats = objective.map_reduce(gradient, add)
+        return self._share * total
 
 
 def fit_additive(
@@ -67,6 +75,7 @@ def fit_additive(
     weights: Floats,
     inequalities: Floats,
     groupings: Sequence[GroupingFactor],
+    dispersion: float,
 ) -> AdditiveFit:
     """Start from `theta`. Each row of `weights` is a diagonal penalty with its own strength.
 
@@ -80,7 +89,7 @@ def fit_additive(
         criterion.maximise(theta)
         smoothing = criterion.smoothing
     else:
-        smoothing = _smoothed(objective, theta, weights)
+        smoothing = _smoothed(objective, theta, weights, dispersion)
     binding = inequalities[:0]
     if (inequalities @ smoothing.expansion.point.theta < 0).any():
         binding = smoothing.constrain(inequalities)
@@ -89,21 +98,33 @@ def fit_additive(
     moving = root - normals @ (normals.T @ root)
     influence = moving.T @ moving @ hessian
     return AdditiveFit(
-        point.theta, point.loss, root, hessian, influence, smoothing.unrestrained(), criterion
+        point.theta,
+        point.loss,
+        root,
+        hessian,
+        influence,
+        smoothing.unrestrained(),
+        smoothing.settled,
+        criterion,
     )
 
 
-def _smoothed(objective: Objective, theta: Floats, weights: Floats) -> Smoothing:
+def _smoothed(objective: Objective, theta: Floats, weights: Floats, dispersion: float) -> Smoothing:
     large = objective.n_rows > 4 * _SAMPLE_ROWS
-    smoothing = Smoothing(PlainLoss(objective), weights, objective.n_coef, 1e-4 if large else 1e-6)
+    smoothing = Smoothing(
+        PlainLoss(objective, dispersion), weights, objective.n_coef, 1e-4 if large else 1e-6
+    )
     logs = None
     if large:
-        rough = Smoothing(PlainLoss(_sample(objective)), weights, objective.n_coef, 1e-2)
+        rough = Smoothing(
+            PlainLoss(_sample(objective), dispersion), weights, objective.n_coef, 1e-2
+        )
         rough.start(theta)
         rough.approach()
         theta, logs = rough.expansion.point.theta, rough.logs
     smoothing.start(theta, logs)
     smoothing.approach()
+    smoothing.scan()
     smoothing.settle()
     return smoothing
 

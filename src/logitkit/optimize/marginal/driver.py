@@ -55,6 +55,8 @@ class SmoothFit(NamedTuple):
     """Each smooth term's parameters."""
     unrestrained: list[int]
     """The smooth terms that lost all their penalty."""
+    settled: bool
+    """Whether the search for the smoothness reached its minimum."""
     criterion: Criterion | None
 
 
@@ -137,9 +139,15 @@ def fit_mixed(
 
 
 def fit_smooth(
-    problem: Problem, smooths: Sequence[SmoothPenalty], groupings: Sequence[GroupingFactor] = ()
+    problem: Problem,
+    smooths: Sequence[SmoothPenalty],
+    groupings: Sequence[GroupingFactor] = (),
+    dispersion: float = 1.0,
 ) -> SmoothFit:
-    """REML. Callers hold BLAS to one thread and silence floating-point warnings."""
+    """REML. A `dispersion` divides the loss, and is only for models without random effects.
+
+    Callers hold BLAS to one thread and silence floating-point warnings.
+    """
     n_columns, outputs = problem.source.n_columns, problem.likelihood.outputs
     penalised = [smooth.columns[smooth.weights.any(0)] for smooth in smooths]
     free = np.delete(np.arange(n_columns), np.concatenate(penalised))
@@ -169,6 +177,7 @@ def fit_smooth(
         np.concatenate(weights),
         np.concatenate([np.empty((0, objective.size)), *rises]),
         groupings,
+        dispersion,
     )
     _require_convergence(found.criterion)
     once = found.influence.diagonal()
@@ -186,5 +195,6 @@ def fit_smooth(
         np.array([once, twice]),
         places,
         unrestrained,
+        found.settled,
         found.criterion,
     )

@@ -65,7 +65,10 @@ class RestrictedLikelihood(Criterion):
         self.loss.use_entries(self.effects.entries(scales))
         self.smoothing.start(theta)
         self.smoothing.approach()
-        point = self.evaluate(scales)
+        self.smoothing.scan()
+        if not np.isfinite((point := self.evaluate(scales)).value):
+            self.minimum = Minimum(point, np.eye(len(scales)), False)
+            return
         root = first_root(self.evaluate, point, self.leading_hessian(), self.accuracy)
         point, root, converged = minimise(self.evaluate, point, root, len(scales), self.accuracy)
         point = onto_boundary(self.evaluate, point, len(scales), self.accuracy)

@@ -6,6 +6,7 @@ it is. Each round minimises a working model of the criterion that needs no pass 
 model has the criterion's exact gradient, so the rounds end at the true minimum.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple, Protocol
@@ -21,7 +22,11 @@ from logitkit.optimize.objective import Point
 
 _STRAIGHT = 1e7  # a penalty so many times the information leaves its columns nothing
 _UNPENALISED = 1e-6  # and one of this size holds back nothing
-_MOST_ROUNDS = 200
+_UNEVEN = 12.0  # the log of a penalty's range of weights; ten even knots have about 7
+_MOST_SCANNED = 2e9
+_PERFECT = 0.05  # a loss below which the classes are separated, and strengths only fall further
+_HARMLESS_GAIN, _NOISY_DECREMENT = 1e-3, 1e-4  # what may be left where rounding stops a search
+_MOST_ROUNDS, _MOST_STEPS = 60, 200
 
 
 class SmoothLoss(Protocol):
@@ -133,7 +138,7 @@ class Smoothing:
         """The model at the current strengths, and at its minimum."""
         first = model = self._model(self.logs)
         noise = 1e-13 * abs(first.value)
-        for _ in range(_MOST_ROUNDS if len(self.logs) else 0):
+        for _ in range(_MOST_STEPS if len(self.logs) else 0):
             step, decrement = self._newton_step(model)
             if decrement < enough and abs(step).max() < 0.5:
                 break
@@ -178,47 +183,83 @@ class Smoothing:
             if abs(point.value - after.value) < 3:
                 return
 
+    def scan(self) -> None:
+        """Try the whole range of each penalty whose columns lie on very different scales.
+
+        Uneven knots make those, and each scale can hold a minimum of its own.
+        """
+        spans = [np.ptp(np.log(row[row > 0])) for row in self.weights]
+        uneven = np.flatnonzero(np.greater(spans, _UNEVEN))
+        if not len(uneven) or len(uneven) * len(self.tilt) ** 3 > _MOST_SCANNED:
+            return
+        best = first = self._model(self.logs)
+        for penalty in uneven:
+            for log in np.arange(self._high[penalty] - 10, self._low[penalty] + 10, -2.0):
+                logs = best.logs.copy()
+                logs[penalty] = log
+                if (trial := self._model(logs)).value < best.value - 0.05:
+                    best = trial
+        if best is not first:
+            self.logs = best.logs
+            self.approach()
+
     def _fit_coefficients(self) -> float:
         """Newton's method, which keeps a Hessian while it serves. It gives the criterion."""
         strengths, point, last = self.strengths, self.expansion.point, inf
-        factor = None
-        for _ in range(_MOST_ROUNDS):
+        factor, rounded = None, False
+        for _ in range(_MOST_STEPS):
             factor = factor or Cholesky(self.expansion.hessian + np.diag(strengths)).usable()
             gradient = point.gradient + strengths * point.theta
             step = -factor.solve(gradient)
             decrement = -float(step.dot(gradient))
-            fresh, close = point is self.expansion.point, decrement < 1e-2 * self.enough
+            # A far row can still move the determinant when it no longer moves the loss.
+            small = decrement < 1e-2 * self.enough
+            close = rounded or (small and abs(self.tilt.dot(step)) < 10 * self.enough)
+            fresh = point is self.expansion.point
             if fresh and close:
                 return self._model(self.logs).value
             if not fresh and (close or decrement > 0.03 * last):
+                rounded = rounded or (small and decrement > last)
                 self.expansion, factor, last = self._expand(point), None, inf
                 continue
             after, last = self.advance(point, step), decrement
-            if after is None:
+            if after is None and not decrement < _NOISY_DECREMENT:
                 break
-            point = after
+            point, rounded = after or point, after is None
         raise _failure()
 
     def settle(self) -> None:
-        """Find the minimum. `value`, `expansion`, `root` and `tilt` are then those at it."""
-        self.value = self._fit_coefficients()
-        for _ in range(_MOST_ROUNDS):
+        """Find the minimum. `value`, `expansion`, `root` and `tilt` are then those at it.
+
+        Where the criterion is too rough to follow, the best strengths so far are kept, and
+        `settled` is false.
+        """
+        self._fit_coefficients()
+        share = 1.0
+        for count in range(_MOST_ROUNDS + 1):
             self.root = self._model(self.logs).root
             leading = self.root[: self.n_coef, : self.n_coef]
             self.tilt = self.loss.tilt(self.expansion.point, leading)
             here, best = self._minimise_model(self.enough / 10)
             self.value, gain = here.value, here.value - best.value
-            if gain < self.enough:
+            self.settled = gain < _HARMLESS_GAIN
+            if gain < self.enough or count == _MOST_ROUNDS or self.expansion.point.loss < _PERFECT:
                 return
-            expansion, step = self.expansion, best.logs - here.logs
-            while True:
-                self.logs, self.expansion = here.logs + step, expansion
-                if self._fit_coefficients() < here.value + 0.1 * self.enough:
-                    break
-                step /= 3
-                if abs(step).max() < 1e-6:
-                    raise _failure()
-        raise _failure()
+            share = self._towards(here, best, min(2 * share, 1.0))
+            if not share:
+                self.loss.tilt(self.expansion.point, leading)
+                return
+
+    def _towards(self, here: _Model, best: _Model, share: float) -> float:
+        """Go part of the way to the model's minimum. It gives that share, or 0 if none gains."""
+        expansion, step, gain = self.expansion, best.logs - here.logs, here.value - best.value
+        while share * abs(step).max() > 1e-5:
+            self.logs = here.logs + share * step
+            with suppress(ConvergenceError):
+                if self._fit_coefficients() < here.value - 0.2 * share * gain + 0.1 * self.enough:
+                    return share
+            self.logs, self.expansion, share = here.logs, expansion, share / 3
+        return 0.0
 
     def unrestrained(self) -> Floats:
         """For each penalty, whether it has fallen to nothing, as separation makes it."""
@@ -231,7 +272,7 @@ class Smoothing:
         """
         from scipy.optimize import nnls
 
-        for count in range(_MOST_ROUNDS):
+        for count in range(_MOST_STEPS):
             point = self.expansion.point
             _, _, free, root = self._model(self.logs)
             normals = root @ inequalities.T
