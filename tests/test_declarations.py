@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import pkgutil
+from importlib import import_module
 from typing import get_args
 
 import pytest
@@ -13,7 +15,6 @@ from logitkit.families import FAMILIES, LINKS
 from logitkit.files.options import ReadOptions
 from logitkit.fitting import spec
 from logitkit.options import declared_options
-from logitkit.report.notes import _SENTENCES
 
 READING = {name: each.default for name, each in declared_options(ReadOptions).items()}
 
@@ -42,10 +43,14 @@ def test_the_choices_are_those_that_exist():
     assert set(get_args(spec.Link)) == set(LINKS)
 
 
-def test_every_note_has_a_sentence():
-    kinds = {each for each in vars(notes).values() if inspect.isclass(each)}
-    kinds = {each for each in kinds if issubclass(each, notes.Note)}
-    assert kinds - {notes.Note, notes.Alert} == set(_SENTENCES)
+@pytest.mark.parametrize(
+    "topic", ["", *(f".{m.name}" for m in pkgutil.iter_modules(notes.__path__))]
+)
+def test_every_note_has_a_sentence(topic):
+    module = import_module(f"logitkit.notes{topic}")
+    kinds = {each for each in vars(module).values() if inspect.isclass(each)}
+    kinds = {each for each in kinds if issubclass(each, notes.Note)} - {notes.Note, notes.Alert}
+    assert kinds == set(import_module(f"logitkit.report.notes{topic}").SENTENCES)
 
 
 def test_a_file_tags_each_kind(tmp_path):

@@ -11,7 +11,10 @@ from logitkit.model.plotting import Plots
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = {page: page.read_text("utf-8") for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
-HOW_TOS = sorted(ROOT.glob("docs/how-to/*.md"))
+HOW_TOS = [
+    ROOT / "docs" / "how-to" / f"{name}.md"
+    for name in ("churn-to-sql", "ordinal-survey", "paper-tables")
+]
 
 
 def code(page):

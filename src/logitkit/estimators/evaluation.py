@@ -14,7 +14,7 @@ from logitkit.fitting.model_frame import ModelFrame
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
 from logitkit.model.model import Model
-from logitkit.notes import JudgedOn
+from logitkit.notes.evaluation import JudgedOn
 from logitkit.partitions.cluster import is_dask
 from logitkit.report import Evaluation
 

@@ -12,7 +12,8 @@ from logitkit.evaluation.pooling import Pooled, Tally
 from logitkit.evaluation.predictions import Predictions
 from logitkit.evaluation.ranking import Curves, Ranking
 from logitkit.evaluation.within_folds import WithinFolds
-from logitkit.notes import NeverPredicted, NoRanking, Note
+from logitkit.notes import Note
+from logitkit.notes.evaluation import NeverPredicted, NoRanking
 
 _Z = NormalDist().inv_cdf(0.975)
 _RATES = ("precision", "recall", "specificity", "f1")

@@ -16,11 +16,11 @@ from logitkit.fitting.reading import known_frame, role_columns
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
 from logitkit.matrices import Stored
-from logitkit.notes import (
+from logitkit.notes import Note
+from logitkit.notes.evaluation import (
     ColumnAbsent,
     EventJudged,
     JudgedOn,
-    Note,
     RowsNotEvaluated,
     UnseenLevels,
     WithinSets,

@@ -30,6 +30,7 @@ from logitkit.inference.random_effects import RandomPart
 from logitkit.inference.response import Response
 from logitkit.inference.robust import is_overdispersed, pearson_chi2
 from logitkit.inference.smooth_terms import Curve, CurveFit, curves_of, smooth_statistic
+from logitkit.notes import grouped
 from logitkit.optimize import Solution
 from logitkit.optimize.marginal.criterion import Criterion
 from logitkit.optimize.marginal.driver import SmoothFit, SmoothPenalty, fit_mixed, fit_smooth
@@ -181,12 +182,12 @@ def _group_effects(
 def _approximation_notes(criterion: MarginalLikelihood, spec: FitSpec) -> Iterator[notes.Note]:
     deviation = criterion.deviation(criterion.minimum.point.theta)
     if not criterion.settled:
-        yield notes.QuadratureUnsettled(criterion.points, deviation)
+        yield grouped.QuadratureUnsettled(criterion.points, deviation)
     elif criterion.points == 1 or spec.quadrature is not None:
         if deviation > LARGE_DEVIATION and criterion.points < 10 * deviation:
-            yield notes.RoughApproximation(criterion.points, deviation, criterion.is_scalar)
+            yield grouped.RoughApproximation(criterion.points, deviation, criterion.is_scalar)
         elif (rival := criterion.rival) is not None:
-            yield notes.RivalMaximum(criterion.deviation(rival.theta))
+            yield grouped.RivalMaximum(criterion.deviation(rival.theta))
 
 
 def _variance_notes(result: FitResult) -> Iterator[notes.Note]:
@@ -196,12 +197,12 @@ def _variance_notes(result: FitResult) -> Iterator[notes.Note]:
         name, sizes = group.design.name, np.linalg.norm(group.root, axis=1)
         names = random.effect_names(place, result.coef_classes)
         if zero := tuple(names[effect] for effect in np.flatnonzero(sizes == 0)):
-            yield notes.ZeroVariance(name, zero, len(zero) == len(names))
+            yield grouped.ZeroVariance(name, zero, len(zero) == len(names))
         varying = group.root[sizes > 0] / sizes[sizes > 0, None]
         if len(varying) > 1 and np.linalg.svd(varying, compute_uv=False)[-1] < 1e-6:
-            yield notes.SingularCovariance(name, group.design.has_slopes)
+            yield grouped.SingularCovariance(name, group.design.has_slopes)
         if group.n_groups < _FEW_GROUPS:
-            yield notes.FewGroups(name, group.n_groups)
+            yield grouped.FewGroups(name, group.n_groups)
 
 
 def _smooth(
@@ -249,7 +250,7 @@ def _smooth(
         result = replace(result, separating=names).without_errors(_SEPARATED_CURVES)
         result = result.with_notes(notes.Separation(names, result.outcome, "curves"))
     elif not fit.settled:
-        result = result.with_notes(notes.SmoothnessUnsettled())
+        result = result.with_notes(grouped.SmoothnessUnsettled())
     return result
 
 
@@ -305,6 +306,6 @@ def _basis_notes(curve: Curve) -> Iterator[notes.Note]:
     margins, _ = read_options(name, len(knots), options_of(call).named)
     for margin, placed in zip(margins, knots, strict=True):
         if len(placed) < margin.size:
-            yield notes.FewKnots(name, len(placed))
+            yield grouped.FewKnots(name, len(placed))
         if margin.cyclic and margin.period is None:
-            yield notes.PeriodAssumed(name, float(placed[0]), float(placed[-1]))
+            yield grouped.PeriodAssumed(name, float(placed[0]), float(placed[-1]))

@@ -31,7 +31,8 @@ from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import prevalences
 from logitkit.fitting.spec import FitSpec
 from logitkit.inference import FitResult
-from logitkit.notes import ClassesAbsent, ClassesReweighted, JudgedOn, Note, Threshold
+from logitkit.notes import Note, Threshold
+from logitkit.notes.evaluation import ClassesAbsent, ClassesReweighted, JudgedOn
 from logitkit.options import require_seed
 from logitkit.report import Evaluation
 from logitkit.report.notes import sentence

@@ -9,7 +9,7 @@ from logitkit.files.options import Gaps, ReadOptions
 from logitkit.fitting.assessment import judge, predict_known, read_known
 from logitkit.fitting.refitting import Refittable, Refitter
 from logitkit.inference import FitResult
-from logitkit.notes import JudgedOn
+from logitkit.notes.evaluation import JudgedOn
 from logitkit.report import Evaluation
 
 if TYPE_CHECKING:

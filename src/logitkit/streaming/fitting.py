@@ -33,7 +33,8 @@ from logitkit.formula.expressions import Variable
 from logitkit.formula.inputs import Inputs
 from logitkit.formula.terms import Target
 from logitkit.inference.result import IN_PARTITIONS, FitResult
-from logitkit.notes import JudgedOn, ReadInPartitions, TestShare
+from logitkit.notes import ReadInPartitions, TestShare
+from logitkit.notes.evaluation import JudgedOn
 from logitkit.optimize import Coefficients
 from logitkit.options import require_folds
 from logitkit.partitions import Partitions

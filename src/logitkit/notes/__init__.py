@@ -1,11 +1,13 @@
-"""What a reader of a fit should know, as data. `report/notes.py` has a sentence for each kind."""
+"""What a reader of a fit should know, as data.
+
+Each module here has a namesake in `report/notes`, with a sentence for each kind.
+"""
 
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
 from logitkit.errors import (
-    ApproximationWarning,
     LeakageWarning,
     MissingCodeWarning,
     SeparationWarning,
@@ -237,113 +239,3 @@ class Threshold(Note, frozen=True):
     value: float
     rule: str = "fixed"
     goal: float = 0.0
-
-
-# Random terms and smooth terms.
-
-
-class ZeroVariance(Note, frozen=True):
-    group: str
-    effects: tuple[str, ...]
-    every_effect: bool
-
-
-class SingularCovariance(Note, frozen=True):
-    group: str
-    has_slopes: bool
-
-
-class FewGroups(Note, frozen=True):
-    group: str
-    count: int
-
-
-class QuadratureUnsettled(Alert, frozen=True):
-    category = ApproximationWarning
-    points: int
-    deviation: float
-
-
-class RoughApproximation(Alert, frozen=True):
-    """The variance is too large for so few points."""
-
-    category = ApproximationWarning
-    points: int
-    deviation: float
-    could_add_points: bool
-
-
-class RivalMaximum(Alert, frozen=True):
-    """The approximate likelihood is higher at a far larger variance."""
-
-    category = ApproximationWarning
-    deviation: float
-
-
-class SmoothnessUnsettled(Alert, frozen=True):
-    category = ApproximationWarning
-
-
-class FewKnots(Note, frozen=True):
-    term: str
-    count: int
-
-
-class PeriodAssumed(Note, frozen=True):
-    term: str
-    low: float
-    high: float
-
-
-# An evaluation.
-
-
-class JudgedOn(Note, frozen=True):
-    """Which rows the figures are of. It is their title."""
-
-    rows: Literal["training", "given", "set aside", "folds", "one fold", "random"]
-    size: float = 0
-    """A number of rows or of folds, or a share of the rows."""
-    kept_whole: Literal["sets", "clusters", None] = None
-    held_out: str | None = None
-    """Of a mixed model: "rows", or the grouping factor whose groups are new."""
-
-
-class NeverPredicted(Note, frozen=True):
-    classes: tuple[Any, ...]
-    threshold_helps: bool
-
-
-class NoRanking(Note, frozen=True):
-    """No fold holds rows of two classes."""
-
-
-class RowsNotEvaluated(Note, frozen=True):
-    n_rows: int
-
-
-class ColumnAbsent(Note, frozen=True):
-    column: str
-    keyword: str
-
-
-class UnseenLevels(Note, frozen=True):
-    n_rows: int
-
-
-class ClassesAbsent(Note, frozen=True):
-    """Some folds had no training rows of these."""
-
-    classes: tuple[Any, ...]
-
-
-class ClassesReweighted(Note, frozen=True):
-    """To their prevalence."""
-
-
-class WithinSets(Note, frozen=True):
-    """Probabilities are conditional on each matched set's number of cases."""
-
-
-class EventJudged(Note, frozen=True):
-    event: str

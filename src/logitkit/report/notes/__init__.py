@@ -1,10 +1,14 @@
 """The sentence for each kind of note."""
 
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from typing import Any
 
 from logitkit import notes
 from logitkit.errors import counted, listing, separation_message
+
+Sentences = dict[type[notes.Note], str | Callable[[Any], str]]
+"""For each kind of note, a function of it or a template of its fields."""
 
 _REMEDIES = {
     "firth": "Firth's method was used, whose estimates are finite.",
@@ -23,14 +27,6 @@ _REMEDIES = {
         "The model predicts, but the size of its coefficients means nothing. A penalty on those "
         "columns gives finite coefficients."
     ),
-}
-_TITLES = {
-    "training": "Performance on the training rows",
-    "given": "Performance on {:,} rows",
-    "set aside": "Performance on {:,} test rows, which the model has not seen",
-    "folds": "Performance, by {}-fold cross-validation",
-    "one fold": "Performance, by refitting without 1 row in {}",
-    "random": "Performance on a random {:.0%} of the rows, by a fit without them",
 }
 _AIMS = {
     "f1": "the best F1",
@@ -75,34 +71,6 @@ def _penalty_chosen(note: notes.PenaltyChosen) -> str:
     )
 
 
-def _zero_variance(note: notes.ZeroVariance) -> str:
-    if note.every_effect:
-        return (
-            f"The variance between groups of {note.group} is estimated at zero: they differ no "
-            "more than chance would make them."
-        )
-    return f"The variance of {listing(note.effects)} by {note.group} is estimated at zero."
-
-
-def _rough_approximation(note: notes.RoughApproximation) -> str:
-    way = "Laplace's approximation" if note.points == 1 else f"quadrature with {note.points} points"
-    cure = (
-        "Leave out quadrature" if note.could_add_points else "Use one random intercept, or cluster"
-    )
-    return (
-        f"The random effects are so large (standard deviation {note.deviation:.3g}) that {way} is "
-        f"poor, and may have other maxima. {cure}."
-    )
-
-
-def _judged_on(note: notes.JudgedOn) -> str:
-    title = _TITLES[note.rows].format(note.size)
-    if note.held_out is not None:
-        new = "rows of known groups" if note.held_out == "rows" else f"groups of {note.held_out}"
-        return f"{title}, predicting new {new}"
-    return f"{title}, with {note.kept_whole} kept whole" if note.kept_whole else title
-
-
 def _threshold(note: notes.Threshold) -> str:
     text = f"Threshold: {note.value:.4g}"
     if note.rule in _AIMS:
@@ -110,8 +78,7 @@ def _threshold(note: notes.Threshold) -> str:
     return text
 
 
-# A template is filled with the note's fields.
-_SENTENCES: dict[type[notes.Note], str | Callable[[Any], str]] = {
+SENTENCES: Sentences = {
     notes.SavedNote: "{text}",
     notes.SavedAlert: "{text}",
     notes.RowSkipped: lambda note: (
@@ -198,61 +165,13 @@ _SENTENCES: dict[type[notes.Note], str | Callable[[Any], str]] = {
     notes.TermsGrouped: "The columns of each term are kept or dropped together.",
     notes.FoldsAveraged: "The coefficients are the average of each fold's best.",
     notes.Threshold: _threshold,
-    notes.ZeroVariance: _zero_variance,
-    notes.SingularCovariance: lambda note: (
-        f"The random effects of {note.group} are estimated as perfectly correlated."
-        + f" The data may support only (x || {note.group})." * note.has_slopes
-    ),
-    notes.FewGroups: (
-        "With only {count} groups of {group}, their variance is poorly known, and the errors of "
-        "what differs only between them are too small."
-    ),
-    notes.QuadratureUnsettled: (
-        "The random effects are so large (standard deviation {deviation:.3g}) that the likelihood "
-        "had not settled at {points} points of quadrature. Treat the estimates as rough."
-    ),
-    notes.RoughApproximation: _rough_approximation,
-    notes.RivalMaximum: (
-        "The approximate likelihood has another, higher maximum, where the random effects have a "
-        "standard deviation of {deviation:.3g}. It is unreliable there, so the moderate one was "
-        "kept. The data say little about the variances."
-    ),
-    notes.SmoothnessUnsettled: (
-        "The search for the smoothness did not settle, and the best that was found is used. A far "
-        "value in a smooth term's column can cause that: transform the column, as in s(log(x))."
-    ),
-    notes.FewKnots: lambda note: (
-        f"{note.term} has a column with only {note.count} values, so it is "
-        + ("a straight line in that." if note.count == 2 else "given that many knots.")
-    ),
-    notes.PeriodAssumed: (
-        "{term} takes {low:g} and {high:g} as the same point of the cycle. If not, give its period."
-    ),
-    notes.JudgedOn: _judged_on,
-    notes.NeverPredicted: lambda note: (
-        f"The model never predicts {listing(note.classes)}."
-        + (" A lower threshold would change that." if note.threshold_helps else "")
-    ),
-    notes.NoRanking: (
-        "Ranking scores are blank, as no fold holds rows of two classes. Use fewer folds."
-    ),
-    notes.RowsNotEvaluated: "Rows left out for missing values: {n_rows:,}.",
-    notes.ColumnAbsent: "The table has no column {column!r}, so {keyword} was not used.",
-    notes.UnseenLevels: (
-        "Rows with a level not seen in training, given its average effect: {n_rows:,}."
-    ),
-    notes.ClassesAbsent: lambda note: (
-        f"Some folds had no training rows of {listing(note.classes)}."
-    ),
-    notes.ClassesReweighted: "Classes are reweighted to their prevalence.",
-    notes.WithinSets: "Probabilities are those of being a case, given the set's number of cases.",
-    notes.EventJudged: "Precision, recall and lift are those of the {event}.",
 }
 
 
 def sentence(note: notes.Note) -> str:
     """The note in words."""
-    wording = _SENTENCES[type(note)]
+    namesake = import_module(type(note).__module__.replace(notes.__name__, __name__))
+    wording: str | Callable[[Any], str] = namesake.SENTENCES[type(note)]
     if callable(wording):
         return wording(note)
     return wording.format_map({name: getattr(note, name) for name in note.__struct_fields__})
