@@ -48,7 +48,7 @@ def joined_source() -> str:
 
 
 def extension(name: str, flags: str, source: str) -> Extension:
-    path = Path("build", "kernels", f"_{name}.py")
+    path = Path("build", "kernels", f"{name}.py")
     path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists() or path.read_text("utf-8") != source:  # its age decides on a rebuild
         path.write_text(source, "utf-8")
@@ -56,7 +56,7 @@ def extension(name: str, flags: str, source: str) -> Extension:
     if USE_ZIG:  # which spells processors with underscores
         arguments = [argument.replace("x86-64-", "x86_64_") for argument in arguments]
     return Extension(
-        f"logitkit.kernels._{name}",
+        f"logitkit.kernels._built.{name}",
         [path.as_posix()],
         extra_compile_args=arguments,
         depends=["setup.py"],
@@ -73,6 +73,7 @@ if USE_ZIG:
 IS_X86_64 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
 VARIANTS = {"baseline": ""} | (X86_64 if IS_X86_64 else {})
 SOURCE = joined_source()
+(KERNELS / "_built").mkdir(exist_ok=True)  # an editable install copies into it
 setup(
     ext_modules=cythonize(
         [extension(name, flags, SOURCE) for name, flags in VARIANTS.items()],

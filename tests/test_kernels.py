@@ -1,6 +1,7 @@
 """The compiled loops, on each instruction set that this machine has."""
 
 import os
+import pkgutil
 import subprocess
 import sys
 from importlib import import_module
@@ -12,12 +13,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_softmax
 
+from logitkit import kernels
 from logitkit.kernels import instruction_sets
 
 
 @pytest.fixture(params=instruction_sets())
 def compiled(request):
-    return import_module(f"logitkit.kernels._{request.param}")
+    return import_module(f"logitkit.kernels._built.{request.param}")
 
 
 def tail(compiled, kind, z):
@@ -108,3 +110,9 @@ def test_matrices_and_likelihoods_hold_on_the_other_instruction_sets(name):
 
 def test_an_instruction_set_that_the_machine_lacks_is_refused():
     assert "runs only baseline" in with_instructions("avx9", "-c", "import logitkit.kernels").stderr
+
+
+def test_a_walk_over_the_package_imports_no_build_that_the_processor_lacks():
+    found = [module.name for module in pkgutil.iter_modules(kernels.__path__)]
+    assert "dense" in found
+    assert not [name for name in found if name.startswith("_")]

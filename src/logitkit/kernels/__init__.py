@@ -14,6 +14,9 @@ import numpy as np
 
 from logitkit.errors import OptionError
 
+# A folder without __init__.py, which tools that import a whole package pass by: importing a build
+# that the processor cannot run would kill the process.
+_BUILT = f"{__name__}._built"
 # NumPy's names for each set, before and from version 2.4.
 _FEATURES = {"avx2": {"AVX2", "X86_V3"}, "avx512": {"AVX512_SKX", "X86_V4"}}
 
@@ -23,7 +26,7 @@ def instruction_sets() -> list[str]:
     extensions = np.show_config(mode="dicts")["SIMD Extensions"]
     present = {*extensions.get("baseline", ()), *extensions.get("found", ())}
     usable = [name for name, features in _FEATURES.items() if features & present]
-    return ["baseline", *(name for name in usable if find_spec(f"{__name__}._{name}"))]
+    return ["baseline", *(name for name in usable if find_spec(f"{_BUILT}.{name}"))]
 
 
 def _load() -> Any:
@@ -33,7 +36,7 @@ def _load() -> Any:
         raise OptionError(
             f"LOGITKIT_INSTRUCTIONS is {name!r}, but this machine runs only {', '.join(usable)}."
         )
-    return import_module(f"{__name__}._{name}")
+    return import_module(f"{_BUILT}.{name}")
 
 
 compiled = _load()
