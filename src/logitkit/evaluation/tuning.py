@@ -96,6 +96,8 @@ class Tuner:
     """The mean log loss, if None."""
     fits: dict[tuple[int, float, float], tuple[Coefficients, int, Integers]] | None = None
     """If given, it gets each fit, its steps and its classes, by fold, l1_ratio and C."""
+    recode: Callable[[Fold], tuple[Problem, PenaltyFactors]] | None = None
+    """All the rows as a fold's training rows alone encode them, if terms learn from the outcome."""
 
     def run(self, Cs: int | Floats) -> Tuning:
         """A number of values makes an automatic grid, which grows while its best is at an edge."""
@@ -197,9 +199,11 @@ class Tuner:
             raise
         return np.reshape(curves, (len(self._splits), len(self.l1_ratios), len(Cs)))
 
-    def _rows(self, rows: Integers, weights: Floats | None, seen: Integers) -> Problem:
+    def _rows(
+        self, problem: Problem, rows: Integers, weights: Floats | None, seen: Integers
+    ) -> Problem:
         """The problem on some rows, with the classes that a fold has seen numbered anew."""
-        problem, whole = self.problem, self.problem.likelihood
+        whole = problem.likelihood
         labels = np.searchsorted(seen, problem.labels[rows])
         return problem._replace(
             source=problem.source.take(rows).gathered(),
@@ -211,12 +215,11 @@ class Tuner:
         )
 
     def _path(self, index: int, l1_ratio: float, Cs: Floats, onward: bool) -> list[float]:
-        (train, test, train_weights, test_weights), seen = self._splits[index]
-        problem, held_out = (
-            self._rows(train, train_weights, seen),
-            self._rows(test, test_weights, seen),
-        )
-        path = PenaltyPath(problem, self.scale, self.penalty_factors)
+        fold, seen = self._splits[index]
+        whole, factors = self.recode(fold) if self.recode else (self.problem, self.penalty_factors)
+        problem = self._rows(whole, fold.train, fold.train_weights, seen)
+        held_out = self._rows(whole, fold.test, fold.test_weights, seen)
+        path = PenaltyPath(problem, self.scale, factors)
         start = self._ends.get((index, l1_ratio)) if onward else None
         stretch = self.problem.totals().sum() / problem.totals().sum() if self.same_lambda else 1.0
         losses = []
@@ -232,7 +235,7 @@ class Tuner:
             if self.scorer is None:
                 losses.append(_log_loss(predictor, held_out))
             else:
-                losses.append(self.scorer(predictor, seen, test))
+                losses.append(self.scorer(predictor, seen, fold.test))
             if onward:
                 self._ends[index, l1_ratio] = solution.coefficients
             self._progress.advance()
