@@ -1,8 +1,12 @@
-"""The reference distributions of tests and intervals. With infinite `df`, t is normal."""
+"""The reference distributions of tests and intervals. With infinite `df`, t is normal.
+
+`df` is one number, or one for each estimate.
+"""
 
 from math import erfc, inf, sqrt
 from numbers import Real
 from statistics import NormalDist
+from typing import overload
 
 import numpy as np
 
@@ -10,27 +14,38 @@ from logitkit.arrays import Floats
 from logitkit.errors import OptionError
 
 
-def critical_value(level: float, df: float = inf) -> float:
+def _is_infinite(df: float | Floats) -> bool:
+    return bool(np.all(df == inf))
+
+
+@overload
+def critical_value(level: float, df: float = inf) -> float: ...
+@overload
+def critical_value(level: float, df: float | Floats) -> float | Floats: ...
+def critical_value(level: float, df: float | Floats = inf) -> float | Floats:
     """How many standard errors an interval extends to each side."""
     if not isinstance(level, Real) or not 0 < level < 1:
         raise OptionError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
-    if df == inf:
+    if _is_infinite(df):
         return NormalDist().inv_cdf(0.5 + level / 2)
     from scipy.special import stdtrit
 
-    return float(stdtrit(df, 0.5 + level / 2))
+    reach = stdtrit(df, 0.5 + level / 2)
+    return np.asarray(reach) if np.ndim(df) else float(reach)
 
 
-def two_sided_p_values(t: Floats, df: float = inf) -> Floats:
+def two_sided_p_values(t: Floats, df: float | Floats = inf) -> Floats:
     """For estimates over their errors."""
-    if df == inf:
+    if _is_infinite(df):
         return np.array([erfc(abs(each) / sqrt(2)) for each in t])
     from scipy.special import stdtr
 
     return np.asarray(2 * stdtr(df, -abs(t)))
 
 
-def wald_columns(estimate: Floats, se: Floats, level: float, df: float) -> dict[str, Floats]:
+def wald_columns(
+    estimate: Floats, se: Floats, level: float, df: float | Floats
+) -> dict[str, Floats]:
     """The usual six columns of a table of estimates."""
     with np.errstate(invalid="ignore", divide="ignore"):
         z, margin = estimate / se, critical_value(level, df) * se
@@ -45,11 +60,12 @@ def wald_columns(estimate: Floats, se: Floats, level: float, df: float) -> dict[
 
 
 def chi2_columns(
-    chi2: list[float] | Floats, df: list[int] | Floats, error_df: float = inf
+    chi2: list[float] | Floats, df: list[int] | Floats, error_df: float | Floats = inf
 ) -> dict[str, Floats]:
     """The three columns of a table of tests. With a finite `error_df`, chi2 / df is an F."""
     from scipy.special import chdtrc, fdtrc
 
     statistic, counts = np.maximum(np.array(chi2, np.float64), 0.0), np.array(df)
-    p_value = chdtrc(df, statistic) if error_df == inf else fdtrc(df, error_df, statistic / counts)
+    exact = _is_infinite(error_df)
+    p_value = chdtrc(df, statistic) if exact else fdtrc(df, error_df, statistic / counts)
     return {"chi2": statistic, "df": counts, "p_value": p_value}
