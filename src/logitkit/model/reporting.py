@@ -22,6 +22,7 @@ from logitkit.report.plots import shapes
 from logitkit.report.sentences import performance_sentence
 from logitkit.report.summary import alerts
 from logitkit.report.text import p_value as p_text
+from logitkit.report.topics import topics_of
 
 Items = list[Part | list[Picture]]
 
@@ -55,16 +56,23 @@ def report_page(model: ModelBase, data: Any, command: str | None) -> str:
         assert isinstance(title, Heading)
         assert isinstance(preamble, Lines)
         findings = model.explain(data=rows).split("\n")[len(leading) :]
+        topics = topics_of(model._fitted)
         sections = [
             Section("Data and method", [Lines(preamble.lines[len(leading) :]), _balance(model)]),
             Section("Effects", [*_effects(model, rows), Heading("Estimates"), *tables]),
+            *(each for topic in topics for each in topic.sections(model, data)),
             Section("Performance", _performance(model, evaluation)),
             Section("Diagnostics", [closing, *_diagnostics(model)]),
         ]
     return page(
         f"A model of {model._fitted.outcome}",
         title.text,
-        [*leading, *cautions, *_cautions(model, evaluation)],
+        [
+            *leading,
+            *cautions,
+            *(c for t in topics for c in t.cautions(model._fitted)),
+            *_cautions(model, evaluation),
+        ],
         [performance_sentence(evaluation), *findings],
         sections,
         command,

@@ -10,9 +10,9 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.inference import FitResult
 from logitkit.report.document import Lines, as_html
-from logitkit.report.grouped import group_sentences
 from logitkit.report.summary import alerts
 from logitkit.report.text import count, p_value, ratio
+from logitkit.report.topics import topics_of
 from logitkit.runtime.printable import plain
 
 if TYPE_CHECKING:
@@ -184,7 +184,7 @@ def explanation(
     ]
     if total > len(associations):
         lines.append(f"These are the clearest {len(associations)} of {total:,} comparisons.")
-    lines += group_sentences(result)
+    lines += [line for topic in topics_of(result) for line in topic.sentences(result)]
     if result.texts:
         lines += _words(result)
     if result.penalty is not None:

@@ -12,7 +12,6 @@ from logitkit.formula.comparisons import RATIO_OF_RATIOS
 from logitkit.inference import FitResult
 from logitkit.inference.covariance import Covariance
 from logitkit.notes import TermsGrouped
-from logitkit.report import grouped
 from logitkit.report.document import (
     Document,
     Grid,
@@ -22,6 +21,7 @@ from logitkit.report.document import (
 )
 from logitkit.report.notes import sentences
 from logitkit.report.text import cell, count, p_value
+from logitkit.report.topics import topics_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,7 +80,8 @@ class Summary(Document):
 
     def _preamble(self) -> list[str]:
         result = self.result
-        method = grouped.method_of(result) or "maximum likelihood, no penalty"
+        topics = topics_of(result)
+        method = "maximum likelihood, no penalty"
         if result.firth:
             method = "Firth's penalised likelihood"
             method += "" if result.no_errors else ", with its own intervals and tests"
@@ -94,13 +95,15 @@ class Summary(Document):
                 f"penalized, {kind} with C={penalty.C:g} (lambda={strength:.4g}) "
                 f"on {_SCALES[penalty.scale]} columns"
             )
+        method = "; ".join(filter(None, (topic.method(result) for topic in topics))) or method
         intercept = "" if result.intercept else ", no intercept"
         lines = [*alerts(result), f"Method: {method}; {result.link} link{intercept}"]
         trials = f", with {count(result.weight)} trials" if result.grouping else ""
         lines.append(f"Observations: {count(result.n)}{trials}")
-        lines += grouped.structure_lines(result)
-        if result.covariance.kind != "model":
-            lines.append(f"Standard errors: {_kind_of_errors(result.covariance)}")
+        lines += [line for topic in topics for line in topic.preamble(result)]
+        errors = "; ".join(filter(None, (topic.errors(result) for topic in topics)))
+        if errors or result.covariance.kind != "model":
+            lines.append(f"Standard errors: {errors or _kind_of_errors(result.covariance)}")
         if result.references:
             levels = ", ".join(f"{name} = {level}" for name, level in result.references.items())
             lines.append(f"Reference levels: {levels}")
@@ -196,7 +199,7 @@ class Summary(Document):
                 f"Pseudo-R²: {r2['mcfadden']:z.4f} (McFadden), {r2['cox_snell']:z.4f} (Cox-Snell), "
                 f"{r2['nagelkerke']:z.4f} (Nagelkerke)"
             )
-        lines += grouped.scope_of_odds(result)
+        lines += [line for topic in topics_of(result) for line in topic.closing(result)]
         if result.family.ordered:
             lines.append("A positive estimate favours higher levels.")
         if result.link == "logit":
@@ -205,7 +208,10 @@ class Summary(Document):
 
     def parts(self) -> list[Part]:
         """The summary as a document."""
-        tables = [*map(Grid, self._sections()), *grouped.tables(self.result)]
+        topics, tables = topics_of(self.result), list[Part]()
+        if all(topic.shows_coefficients for topic in topics):
+            tables += map(Grid, self._sections())
+        tables += [part for topic in topics for part in topic.tables(self.result)]
         return [Heading(self._title()), Lines(self._preamble()), *tables, Lines(self._closing())]
 
     def to_dict(self) -> dict[str, Any]:
@@ -257,7 +263,8 @@ class Summary(Document):
                 result.penalized_loglik,
             )
             data["penalized_lr_p_value"] = data["p_value"]
-        data |= grouped.as_data(result)
+        for topic in topics_of(result):
+            data |= topic.data(result)
         measures = (
             "loglik",
             "null_loglik",
