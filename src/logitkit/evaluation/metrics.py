@@ -1,16 +1,18 @@
 """The figures by which predictions are judged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.evaluation.calibration import Calibration
+from logitkit.evaluation.curves import Curves
 from logitkit.evaluation.pooling import Pooled, Tally
 from logitkit.evaluation.predictions import Predictions
-from logitkit.evaluation.ranking import Curves, Ranking
+from logitkit.evaluation.ranking import Ranking
 from logitkit.evaluation.within_folds import WithinFolds
 from logitkit.notes import Note
 from logitkit.notes.evaluation import NeverPredicted, NoRanking
@@ -35,6 +37,59 @@ class Metrics:
     """For each class against the rest; in a binary model, for the event."""
     notes: tuple[Note, ...]
 
+    @classmethod
+    def mean(cls, repeats: Sequence["Metrics"]) -> "Metrics":
+        """Of several cross-validations of the same rows. The curves are the first one's."""
+
+        def mean_of(values: Sequence[Any]) -> Any:
+            if isinstance(values[0], dict):
+                return {key: mean_of([each[key] for each in values]) for key in values[0]}
+            mean = np.mean(values, axis=0)
+            return mean if mean.ndim else float(mean)
+
+        names = "scores", "confusion", "by_class", "averages"
+        means = {name: mean_of([getattr(each, name) for each in repeats]) for name in names}
+        return replace(repeats[0], **means)
+
+
+def ranking_of(predictions: Predictions | Pooled, label: int) -> Ranking:
+    """One class against the rest, all folds together."""
+    if isinstance(predictions, Pooled):
+        return predictions.ranking(label)
+    return Ranking(predictions, label)
+
+
+def _against_rest(predictions: Predictions | Pooled, label: int) -> tuple[dict[str, float], Curves]:
+    """One class's scores of ranking and calibration, with their errors; and its curves."""
+    ranking = ranking_of(predictions, label)
+    calibration, curves = Calibration(ranking), Curves.of(ranking)
+    ranked: Ranking | WithinFolds = ranking
+    if isinstance(predictions, Predictions) and predictions.folds is not None:
+        ranked = WithinFolds(predictions, label)
+        slope, curves = ranked.calibration_slope(), curves._replace(roc=ranked.roc)
+    else:
+        slope = calibration.slope()
+    estimates = {
+        "auc": (ranked.auc(), ranking.auc_error(ranked.auc_influence())),
+        "calibration_slope": slope,
+        "calibration_intercept": calibration.intercept(),
+    }
+    scores = {"average_precision": ranked.average_precision(), "lift": ranked.lift()}
+    for name, (value, error) in estimates.items():
+        scores |= {name: value, f"{name}_se": error}
+    return scores | {"ks": ranked.ks()}, curves
+
+
+def _binary_scores(scores: dict[str, float]) -> dict[str, float]:
+    """With Gini's coefficient and the 95% limits."""
+    limits = {
+        f"{name}_{side}": scores[name] + sign * _Z * scores[f"{name}_se"]
+        for name in ("auc", "calibration_slope", "calibration_intercept")
+        for side, sign in (("low", -1), ("high", 1))
+    }
+    limits |= {name: float(np.clip(limits[name], 0, 1)) for name in ("auc_low", "auc_high")}
+    return scores | limits | {"gini": 2 * scores["auc"] - 1}
+
 
 def _ratio(part: Floats, whole: Floats) -> Floats:
     return np.asarray(np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0))
@@ -54,29 +109,10 @@ def measure(predictions: Predictions | Pooled, classes: Sequence[Any], ordered: 
         "specificity": _ratio(total - actual - called + hits, total - actual),
         "f1": _ratio(2 * hits, actual + called),
     }
-    ranked, curves = np.full((len(_RANKED) + 1, count), np.nan), {}
+    ranked, curves = [], {}
     for label in range(int(count == 2), count):
-        ranking = (
-            predictions.ranking(label)
-            if isinstance(predictions, Pooled)
-            else Ranking(predictions, label)
-        )
-        area, error = ranking.auc()
-        curves[classes[label]] = ranking.curves()
-        if isinstance(predictions, Pooled) or predictions.folds is None:
-            figures = (
-                area,
-                ranking.average_precision(),
-                ranking.lift(),
-                ranking.calibration_slope(),
-                ranking.calibration_intercept(),
-                error,
-            )
-        else:
-            folds = WithinFolds(predictions, label)
-            figures = *folds.scores(), ranking.calibration_intercept(), error
-            curves[classes[label]] = curves[classes[label]]._replace(roc=folds.roc())
-        ranked[:, label] = figures
+        figures, curves[classes[label]] = _against_rest(predictions, label)
+        ranked.append(figures)
     present = (actual + called) > 0
     averages = {
         kind: {name: float(np.average(by_class[name], weights=mass)) for name in _RATES}
@@ -90,14 +126,13 @@ def measure(predictions: Predictions | Pooled, classes: Sequence[Any], ordered: 
         "log_loss": float(losses[0] / total),
         "brier": float(losses[1] / total) / (2 if count == 2 else 1),
     }
-    for name, values in zip(_RANKED, ranked, strict=False):
-        known = values[~np.isnan(values)]
-        scores[name] = float(known.mean()) if len(known) else np.nan
     if count == 2:
-        low, high = np.clip(scores["auc"] + np.array([-_Z, _Z]) * ranked[-1, 1], 0, 1).tolist()
-        scores |= {"auc_se": float(ranked[-1, 1]), "auc_low": low, "auc_high": high}
+        scores |= _binary_scores(ranked[0])
     else:
-        by_class |= dict(zip((*_RANKED, "auc_se"), ranked, strict=True))
+        by_class |= {key: np.array([each[key] for each in ranked]) for key in (*_RANKED, "auc_se")}
+        for name in _RANKED:
+            known = by_class[name][~np.isnan(by_class[name])]
+            scores[name] = float(known.mean()) if len(known) else np.nan
     if ordered:
         apart = abs(np.subtract.outer(np.arange(count), np.arange(count)))
         chance = float(actual @ apart**2 @ called / total)

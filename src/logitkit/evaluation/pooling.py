@@ -38,7 +38,7 @@ class Pooled(NamedTuple):
     @classmethod
     def of(cls, predictions: Predictions) -> "Pooled":
         """For these rows."""
-        labels, probabilities, _, weights, units, _ = predictions
+        labels, probabilities, _, weights, units, *_ = predictions
         steps, count = [], probabilities.shape[1]
         for label in range(int(count == 2), count):
             shares, event = np.clip(probabilities[:, label], 1e-8, 1 - 1e-8), labels == label

@@ -1,6 +1,7 @@
 """Predictions beside what happened."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -24,24 +25,34 @@ class Predictions(NamedTuple):
     """The independent unit of each entry, where weights do not count independent observations."""
     folds: Integers | None = None
     """Where entries come from several models, the model of each."""
+    rows: Integers | None = None
+    """The row that each entry is of."""
 
-    def take(self, rows: Integers) -> "Predictions":
+    def take(self, rows: Integers | slice) -> "Predictions":
         """Chosen entries."""
         return Predictions(*(None if part is None else part[rows] for part in self))  # type: ignore[arg-type]
+
+    def variance_between_units(self, influences: Floats) -> Floats:
+        """The covariance of some figures, given each one's influence from each entry."""
+        assert self.units is not None
+        sums = np.array([np.bincount(self.units, self.weights * each) for each in influences])
+        count = np.count_nonzero(np.bincount(self.units))
+        return np.asarray(sums @ sums.T * (count / (count - 1) if count > 1 else np.nan))
+
+    def by_fold(self) -> list["Predictions"]:
+        """The inverse of `joined`."""
+        if self.folds is None:
+            return [self]
+        starts = self.folds.searchsorted(np.arange(self.folds[-1] + 2))
+        return [self.take(slice(*ends))._replace(folds=None) for ends in pairwise(starts)]
 
     @classmethod
     def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
         """Those of several folds, one after the other."""
         if len(parts) == 1:
             return parts[0]
-        labels, probabilities, decided, weights, units, _ = zip(*parts, strict=True)
-        all_units = None if units[0] is None else np.concatenate(units)
-        columns = [np.concatenate(part) for part in (labels, probabilities, decided, weights)]
-        return cls(
-            columns[0],
-            columns[1],
-            columns[2],
-            columns[3],
-            all_units,
-            np.arange(len(parts)).repeat([*map(len, labels)]),
+        fields = (
+            None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)
         )
+        folds = np.arange(len(parts)).repeat([len(part.labels) for part in parts])
+        return cls(*fields)._replace(folds=folds)  # type: ignore[arg-type]

@@ -4,9 +4,13 @@ A fold's model leans against the rows that it lacks, so the predictions of two f
 scale (Parker, Gunter and Bedo 2007).
 """
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.evaluation.calibration import Calibration, log_odds
 from logitkit.evaluation.predictions import Predictions
 from logitkit.evaluation.ranking import Ranking
 
@@ -21,43 +25,57 @@ class WithinFolds:
 
     def __init__(self, predictions: Predictions, label: int) -> None:
         self._predictions, self._label = predictions, label
-        self._folds = folds = np.asarray(predictions.folds)
-        events, others = (
-            np.bincount(folds, predictions.weights * side)
-            for side in (predictions.labels == label, predictions.labels != label)
-        )
-        starts, used = (
-            folds.searchsorted(np.arange(len(events) + 1)),
-            np.flatnonzero(events * others),
-        )
-        self._events, self._pairs = events[used], events[used] * others[used]
-        self._rankings = [
-            Ranking(predictions.take(np.arange(starts[k], starts[k + 1])), label) for k in used
-        ]
+        self._folds = [Ranking(part, label) for part in predictions.by_fold() if len(part.labels)]
+        self._rankings = [each for each in self._folds if each.defined]
+        self._events = np.array([each.caught[-1] for each in self._rankings])
+        self._pairs = self._events * [each.alarms[-1] for each in self._rankings]
 
-    def scores(self) -> tuple[float, float, float, float]:
-        """The AUC, average precision, lift and calibration slope."""
+    def _mean(self, score: Callable[[Ranking], float], weights: Floats) -> float:
+        scores = [*map(score, self._rankings)]
+        return float(np.average(scores, weights=weights)) if scores else np.nan
+
+    def auc(self) -> float:
+        """Over all pairs of rows that share a fold."""
+        return self._mean(Ranking.auc, self._pairs)
+
+    def auc_influence(self) -> Floats:
+        """As that of a `Ranking`."""
+        pairs = self._pairs.sum() or np.nan
+        return np.concatenate(
+            [
+                np.nan_to_num(each.auc_influence()) * (each.caught[-1] * each.alarms[-1] / pairs)
+                for each in self._folds
+            ]
+        )
+
+    def ks(self) -> float:
+        """That of the mean ROC curve. The mean of each fold's own largest gap would flatter."""
+        rates, recalls = self.roc
+        return float(abs(recalls - rates).max()) if self._rankings else np.nan
+
+    def average_precision(self) -> float:
+        """The folds' mean, by their events."""
+        return self._mean(Ranking.average_precision, self._events)
+
+    def lift(self) -> float:
+        """The folds' mean, by their events."""
+        return self._mean(Ranking.lift, self._events)
+
+    def calibration_slope(self) -> tuple[float, float]:
+        """With each fold's log-odds moved to the common mean; and its standard error."""
         if not self._rankings:
-            return np.nan, np.nan, np.nan, np.nan
-        area = np.average([each.auc()[0] for each in self._rankings], weights=self._pairs)
-        by_fold = [(each.average_precision(), each.lift()) for each in self._rankings]
-        precision, lift = np.average(by_fold, axis=0, weights=self._events)
-        return float(area), float(precision), float(lift), self._calibration_slope()
-
-    def _calibration_slope(self) -> float:
-        """With each fold's log-odds moved to the common mean."""
-        labels, probabilities, decided, weights, *_ = self._predictions
-        scores = np.clip(probabilities[:, self._label], 1e-15, 1 - 1e-15)
-        log_odds, folds = np.log(scores / (1 - scores)), self._folds
-        centred = (
-            log_odds - (np.bincount(folds, weights * log_odds) / np.bincount(folds, weights))[folds]
-        )
+            return np.nan, np.nan
+        labels, probabilities, decided, weights, units, folds, _ = self._predictions
+        assert folds is not None
+        scores = log_odds(probabilities[:, self._label])
+        sizes = np.maximum(np.bincount(folds, weights), 1e-300)
+        centred = scores - (np.bincount(folds, weights * scores) / sizes)[folds]
         centred[abs(centred) < 1e-10] = 0.0
-        moved = 1 / (1 + np.exp(-centred - np.average(log_odds, weights=weights)))
-        return Ranking(
-            Predictions(labels - self._label, moved[:, None], decided, weights), 0
-        ).calibration_slope()
+        moved = 1 / (1 + np.exp(-centred - np.average(scores, weights=weights)))
+        alike = Predictions(labels - self._label, moved[:, None], decided, weights, units)
+        return Calibration(Ranking(alike, 0)).slope()
 
+    @cached_property
     def roc(self) -> Floats:
         """The folds' recalls, averaged at each false positive rate."""
         curves = [

@@ -129,4 +129,6 @@ def judge(
     if result.family.has_event:
         notes.append(EventJudged(result.event))
     metrics = measure(predictions, result.classes, result.family.ordered)
-    return Evaluation(metrics, kind, sentence(title), tuple(sentences(notes)))
+    return Evaluation(
+        metrics, kind, sentence(title), tuple(sentences(notes)), predictions=predictions
+    )

@@ -1,13 +1,24 @@
 """How well a model predicts, for a terminal, a notebook or a program."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite, isnan
-from typing import TYPE_CHECKING, Any
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
+from logitkit.arrays import Floats
 from logitkit.data.labels import find_level
-from logitkit.errors import OptionError, suggestion
-from logitkit.evaluation import Metrics
-from logitkit.evaluation.ranking import Curves
+from logitkit.errors import DataError, OptionError, suggestion
+from logitkit.evaluation import Metrics, Predictions
+from logitkit.evaluation.calibration import Calibration
+from logitkit.evaluation.curves import BANDS, Curves
+from logitkit.evaluation.gains import cutoff_table, gains_table
+from logitkit.evaluation.metrics import ranking_of
+from logitkit.evaluation.pooling import Pooled
+from logitkit.evaluation.ranking import Ranking
+from logitkit.inference.distributions import critical_value
 from logitkit.report.document import Document, Grid, Heading, Lines, Part
 from logitkit.report.notes import sentences
 from logitkit.report.text import count
@@ -27,14 +38,45 @@ NAMES = {
     "auc": "ROC AUC",
     "auc_low": "  95% low",
     "auc_high": "  95% high",
+    "gini": "Gini",
+    "ks": "KS",
     "average_precision": "Average precision",
     "lift": "Lift in the top tenth",
     "calibration_slope": "Calibration slope",
+    "calibration_slope_low": "  95% low",
+    "calibration_slope_high": "  95% high",
     "calibration_intercept": "Calibration intercept",
+    "calibration_intercept_low": "  95% low",
+    "calibration_intercept_high": "  95% high",
     "mean_absolute_error": "Mean absolute error, in levels",
     "weighted_kappa": "Weighted kappa",
 }
+_HEADERS = {
+    "low": "From",
+    "high": "To",
+    "events": "Events",
+    "predicted": "Predicted",
+    "event_rate": "Event rate",
+    "lift": "Lift",
+    "share_of_rows": "Rows so far",
+    "share_of_events": "Events so far",
+    "threshold": "Decline from",
+    "approval_rate": "Approved",
+    "event_rate_approved": "Event rate, approved",
+    "event_rate_declined": "Event rate, declined",
+    "false_positive_rate": "False positive rate",
+}
 _MOST_CLASSES = 20  # in a printed confusion matrix
+
+Columns = dict[str, Floats]
+
+
+class Period(NamedTuple):
+    """Later rows, as a fit to earlier ones has predicted them."""
+
+    first: str
+    last: str
+    scores: dict[str, float]
 
 
 def _figure(value: float) -> str:
@@ -43,6 +85,22 @@ def _figure(value: float) -> str:
 
 def _finite(values: dict[str, float]) -> dict[str, float | None]:
     return {name: value if isfinite(value) else None for name, value in values.items()}
+
+
+def _records(columns: Columns) -> list[dict[str, float]]:
+    rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def _grid(corner: str, records: Sequence[dict[str, float]], names: Sequence[str] = ()) -> Grid:
+    """A row for each record, under its name or else its number."""
+    header = [corner, *(_HEADERS.get(key) or NAMES.get(key, key) for key in records[0])]
+    rows = (
+        [names[place] if names else str(place + 1)]
+        + [count(value) if key in ("n", "events") else _figure(value) for key, value in row.items()]
+        for place, row in enumerate(records)
+    )
+    return Grid([header, *rows])
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +116,14 @@ class Evaluation(Document):
     notes: tuple[str, ...] = ()
     training: "Evaluation | None" = None
     """The same figures on the rows that the model was fitted to, beside held-out ones."""
+    periods: tuple[Period, ...] = ()
+    repeats: tuple[dict[str, float], ...] = ()
+    """The scores of each cross-validation, where these are the mean of several."""
+    predictions: Predictions | Pooled | None = None
+    """What was judged. A pickle does not keep it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"predictions": None}
 
     @property
     def scores(self) -> dict[str, float]:
@@ -111,12 +177,20 @@ class Evaluation(Document):
         labels, rows = zip(*self._by_class(), strict=True)
         return pd.DataFrame(rows, pd.Index(labels, name="class"))
 
-    def _curves(self, label: Any) -> Curves:
+    def _place(self, label: Any) -> int:
+        """That of a class among the curves."""
         curves = self.metrics.curves
         if label is None and len(curves) > 1:
             raise OptionError("Name the class to set against the rest.")
-        place = 0 if label is None else find_level(label, list(curves), "The curves' outcome")
-        return list(curves.values())[place]
+        return 0 if label is None else find_level(label, list(curves), "The curves' outcome")
+
+    def _curves(self, label: Any) -> Curves:
+        return list(self.metrics.curves.values())[self._place(label)]
+
+    def _ranking(self, label: Any) -> Ranking:
+        if self.predictions is None:
+            raise OptionError("This needs each row's prediction, which a pickle does not keep.")
+        return ranking_of(self.predictions, self._place(label) + (len(self.metrics.curves) == 1))
 
     def curve(self, label: Any = None) -> "pd.DataFrame":
         """By threshold: recall, false positive rate, precision and lift, at up to 400 points."""
@@ -130,6 +204,97 @@ class Evaluation(Document):
 
         return pd.DataFrame(self._curves(label).calibration)
 
+    def _smooth_calibration(self, label: Any = None, level: float = 0.95) -> Columns | None:
+        if self.predictions is None:
+            return None
+        return Calibration(self._ranking(label)).curve(critical_value(level))
+
+    def smooth_calibration(self, label: Any = None, level: float = 0.95) -> "pd.DataFrame":
+        """The observed rate as a natural spline of the predicted log-odds, with a pointwise band.
+
+        Args:
+            label: With more than two classes, the one to set against the rest.
+            level: The band's coverage.
+
+        Returns:
+            The columns predicted, observed, low and high, at 100 points.
+
+        Examples:
+            >>> model.cross_validate().smooth_calibration()
+        """
+        import pandas as pd
+
+        curve = Calibration(self._ranking(label)).curve(critical_value(level))
+        if curve is None:
+            raise DataError(
+                "No smooth curve fits: the predictions take too few values, or they separate the "
+                "classes. Use calibration_curve()."
+            )
+        return pd.DataFrame(curve)
+
+    def gains(self, bands: int = BANDS, label: Any = None) -> "pd.DataFrame":
+        """The gains table: bands of equal size, the most probable first. Ties stay together.
+
+        Args:
+            bands: How many bands.
+            label: With more than two classes, the one to set against the rest.
+
+        Returns:
+            By band: its low and high probability, n, events, predicted, event_rate and lift; and
+            up to that band, share_of_rows, share_of_events and ks.
+
+        Examples:
+            >>> model.cross_validate().gains(5)
+        """
+        import pandas as pd
+
+        if not isinstance(bands, Integral) or not 1 <= bands <= 10**6:
+            raise OptionError(f"bands must be a whole number from 1 to a million, not {bands!r}.")
+        usual = bands == BANDS
+        table = self._curves(label).gains if usual else gains_table(self._ranking(label), bands)
+        return pd.DataFrame(table, pd.RangeIndex(1, len(table["n"]) + 1, name="band"))
+
+    def cutoffs(
+        self, thresholds: float | Sequence[float] | None = None, label: Any = None
+    ) -> "pd.DataFrame":
+        """What follows from declining rows from a probability on, and approving the others.
+
+        Args:
+            thresholds: The probabilities; by default those that decline each tenth of the rows.
+            label: With more than two classes, the one to set against the rest.
+
+        Returns:
+            The columns threshold, approval_rate, event_rate_approved, event_rate_declined, recall
+            and false_positive_rate.
+
+        Examples:
+            >>> model.cross_validate().cutoffs([0.2, 0.5])
+        """
+        import pandas as pd
+
+        if thresholds is None:
+            return pd.DataFrame(self._curves(label).cutoffs)
+        given = np.ravel(thresholds)
+        if given.dtype.kind not in "iuf" or not ((given >= 0) & (given <= 1)).all():
+            raise OptionError(f"thresholds must be probabilities from 0 to 1, not {thresholds!r}.")
+        return pd.DataFrame(cutoff_table(self._ranking(label), given.astype(np.float64)))
+
+    @property
+    def by_period(self) -> "pd.DataFrame":
+        """After validation by time, the main scores in each period."""
+        import pandas as pd
+
+        if not self.periods:
+            raise OptionError("These figures have no periods. Give fit validate_by.")
+        return pd.DataFrame([{"first": a, "last": b, **scores} for a, b, scores in self.periods])
+
+    @property
+    def by_repeat(self) -> "pd.DataFrame":
+        """The scores of each repeat of a cross-validation."""
+        import pandas as pd
+
+        return pd.DataFrame(self.repeats or [self.scores]).rename_axis("repeat")
+
     def decision_curve(self, label: Any = None) -> "pd.DataFrame":
         """The net benefit of acting on the model at each threshold, and of acting on everyone."""
         import pandas as pd
@@ -142,14 +307,15 @@ class Evaluation(Document):
 
     def score_grid(self) -> Grid:
         """The scores as text cells."""
-        sides = self._sides()
+        sides, keys = self._sides(), [key for key in NAMES if key in self.metrics.scores]
         header = ["Measure", *(side.kind.capitalize() for side in sides)]
-        rows = [
-            [name, *(_figure(side[key]) for side in sides)]
-            for key, name in NAMES.items()
-            if key in self.metrics.scores
-        ]
-        return Grid([header, ["Observations", *(count(side["n"]) for side in sides)], *rows])
+        rows = [[NAMES[key], *(_figure(side[key]) for side in sides)] for key in keys]
+        sizes = ["Observations", *(count(side["n"]) for side in sides)]
+        if self.repeats:
+            header, sizes = [*header, "SD over repeats"], [*sizes, ""]
+            for key, row in zip(keys, rows, strict=True):
+                row.append(_figure(float(np.std([each[key] for each in self.repeats], ddof=1))))
+        return Grid([header, sizes, *rows])
 
     def class_grid(self) -> Grid:
         """The figures of each class as text cells."""
@@ -168,9 +334,35 @@ class Evaluation(Document):
         ]
         return Grid([["Class", "n", *(NAMES[key] for key in keys)], *rows])
 
+    def _period_parts(self) -> list[Part]:
+        if not self.periods:
+            return []
+        names = [a if a == b else f"{a} to {b}" for a, b, _ in self.periods]
+        return [Heading("By period"), _grid("Period", [p.scores for p in self.periods], names)]
+
+    def _tables(self) -> dict[str, list[dict[str, float]]]:
+        """A binary model's gains and cut-offs."""
+        if len(self.metrics.classes) > 2:
+            return {}
+        curves = self._curves(None)
+        return {"gains": _records(curves.gains), "cutoffs": _records(curves.cutoffs)}
+
+    def gains_parts(self) -> list[Part]:
+        """The gains and cut-off tables as a document."""
+        if not (tables := self._tables()):
+            raise OptionError("The gains and cut-off tables are for a binary model.")
+        parts: list[Part] = [Heading(f"Gains ({self.kind})"), _grid("Band", tables["gains"])]
+        if tables["cutoffs"]:
+            parts += [Heading(f"Cut-offs ({self.kind})"), _grid("After band", tables["cutoffs"])]
+        return parts
+
+    def details(self) -> list[Part]:
+        """Those of the periods, gains and cut-offs that apply."""
+        return [*self._period_parts(), *(self.gains_parts() if self._tables() else ())]
+
     def parts(self) -> list[Part]:
         classes = list(map(str, self.metrics.classes))
-        parts: list[Part] = [Heading(self.title), self.score_grid()]
+        parts: list[Part] = [Heading(self.title), self.score_grid(), *self._period_parts()]
         if len(classes) <= _MOST_CLASSES:
             rows = (
                 [label, *map(count, row)]
@@ -192,6 +384,11 @@ class Evaluation(Document):
             "classes": list(self.metrics.classes),
             "confusion_matrix": self._confusion(),
             "per_class": {str(label): _finite(scores) for label, scores in self._by_class()},
+            **{name: [*map(_finite, rows)] for name, rows in self._tables().items()},
             "notes": self.remarks(),
         }
+        if self.periods:
+            result["periods"] = [{"first": a, "last": b, **_finite(s)} for a, b, s in self.periods]
+        if self.repeats:
+            result["repeats"] = [*map(_finite, self.repeats)]
         return result if self.training is None else result | {"training": self.training.to_dict()}

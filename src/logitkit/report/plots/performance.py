@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from logitkit.arrays import Floats
-from logitkit.evaluation.ranking import Curves
+from logitkit.evaluation.curves import Curves
 from logitkit.report.evaluation import Evaluation
-from logitkit.report.plots.style import GUIDE, axes, class_name, finish, line, marker, text
+from logitkit.report.plots.style import GUIDE, axes, class_name, colour, finish, line, marker, text
 from logitkit.report.text import count
 
 _MOST_WRITTEN = 12  # classes whose counts fit into the cells
@@ -28,7 +28,7 @@ def _each_class(
     metrics, keys = evaluation.metrics, []
     for place, (label, curves) in enumerate(metrics.curves.items()):
         marks: dict[str, Any] = {"marker": marker(place), "markersize": 4.5} if marked else {}
-        (drawn,) = ax.plot(*points(curves), **line(place), **marks, **style)
+        (drawn,) = ax.plot(*points(curves), **line(place) | marks | style)
         name = text(label, 20) if len(metrics.curves) > 1 else "Model"
         if score is not None:
             several = score[0] in metrics.by_class
@@ -79,14 +79,21 @@ def precision_recall(evaluation: Evaluation, ax: Axes | None) -> Axes:
 
 
 def calibration(evaluation: Evaluation, ax: Axes | None) -> Axes:
-    """Observed against predicted rates, in tenths of the rows."""
-    ax = axes(ax, _size(evaluation))
+    """Observed against predicted rates: in tenths of the rows, and for two classes as a curve."""
+    ax, curves = axes(ax, _size(evaluation)), evaluation.metrics.curves
 
     def points(curve: Curves) -> tuple[Floats, Floats]:
         return curve.calibration["predicted"], curve.calibration["observed"]
 
-    keys = _each_class(ax, evaluation, points, ("calibration_slope", "slope"), marked=True)
-    top = min(1.1 * max(np.max(points(curve)) for curve in evaluation.metrics.curves.values()), 1.0)
+    smooth = evaluation._smooth_calibration() if len(curves) == 1 else None
+    style = {} if smooth is None else {"linestyle": "none"}
+    keys = _each_class(ax, evaluation, points, ("calibration_slope", "slope"), True, **style)
+    top = min(1.1 * max(np.max(points(curve)) for curve in curves.values()), 1.0)
+    if smooth is not None:
+        predicted, observed, low, high = smooth.values()
+        ax.fill_between(predicted, low, high, color=colour(0), alpha=0.18, linewidth=0)
+        keys.append((ax.plot(predicted, observed, **line(0))[0], "Smooth, 95% band"))
+        top = max(top, predicted[-1])
     keys.append((ax.plot([0, top], [0, top], **GUIDE)[0], "Perfect"))
     title, x = f"Calibration ({evaluation.kind})", f"Predicted probability of {_event(evaluation)}"
     return finish(ax, title, x, "Observed rate", keys)
