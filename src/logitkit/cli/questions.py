@@ -6,7 +6,7 @@ from typing import Any
 from logitkit.cli.flags import items, number, pairs, tell
 from logitkit.cli.output import Output
 from logitkit.errors import LogitkitError
-from logitkit.fitting.spec import refuse_on_partitions
+from logitkit.fitting.conflicts import refuse_on_partitions
 from logitkit.model import Model
 
 _MOST_INFLUENTIAL = 10

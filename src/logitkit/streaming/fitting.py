@@ -16,6 +16,7 @@ from logitkit.errors import DataError, OptionError
 from logitkit.evaluation import ThresholdRule
 from logitkit.evaluation.pooling import Pooled
 from logitkit.fitting.assessment import judge, predict_known
+from logitkit.fitting.conflicts import refuse_on_partitions
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.reading import (
@@ -27,7 +28,7 @@ from logitkit.fitting.reading import (
 )
 from logitkit.fitting.refitting import Pipeline
 from logitkit.fitting.roles import settle_weights
-from logitkit.fitting.spec import FitSpec, refuse_on_partitions
+from logitkit.fitting.spec import FitSpec
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
 from logitkit.formula.inputs import Inputs
