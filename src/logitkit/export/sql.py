@@ -33,7 +33,8 @@ def _quoted(text: object, mark: str) -> str:
     return mark + str(text).replace(mark, 2 * mark) + mark
 
 
-def _name(name: str) -> str:
+def quoted_name(name: str) -> str:
+    """An identifier, whatever it holds."""
     return _quoted(name, '"')
 
 
@@ -47,7 +48,7 @@ def _case(arms: Sequence[tuple[str, str]], otherwise: str = "NULL", subject: str
     return f"CASE {subject}{' ' * bool(subject)}{whens}{rest} END" if arms else otherwise
 
 
-class _Sql(Target):
+class SqlTarget(Target):
     """The target that builds SQL expressions."""
 
     def __init__(
@@ -78,7 +79,7 @@ class _Sql(Target):
 
     def _column(self, name: str) -> str:
         # SQLite takes a bare quoted name that matches no column for a string.
-        return f"t.{_name(name)}"
+        return f"t.{quoted_name(name)}"
 
     def _has_type(self, column: str, *types: str) -> str:
         value = self._column(column)
@@ -203,7 +204,7 @@ class _Sql(Target):
             )
         return _unless_absent(absent, key, values, found)
 
-    def _unique(self, name: str) -> str:
+    def unique_name(self, name: str) -> str:
         """A result's name must differ from every other's, whatever its case or length."""
         unique, number = name, 1
         while unique.casefold() in self._taken or len(unique.encode()) > _LONGEST_NAME:
@@ -212,21 +213,21 @@ class _Sql(Target):
         return unique
 
     def keep(self, columns: dict[str, Node]) -> list[Node]:
-        stage = {self._unique(name): value for name, value in columns.items()}
+        stage = {self.unique_name(name): value for name, value in columns.items()}
         self._stages.append(stage)
         scope = "t" if self._dialect == "duckdb" else f"s{len(self._stages)}"
-        return [f"{scope}.{_name(name)}" for name in stage]
+        return [f"{scope}.{quoted_name(name)}" for name in stage]
 
     def query(self, table: str) -> str:
         """Each stage's results are out of reach of the table's columns, whatever their names."""
-        source = ".".join(map(_name, table.split("."))) + " AS t"
+        source = ".".join(map(quoted_name, table.split("."))) + " AS t"
         layouts = {"duckdb": _nested, "postgresql": _lateral, "sqlite": _correlated}
         return layouts[self._dialect](source, self._stages)
 
 
 def _select(stage: dict[str, Node], *first: str) -> str:
     return "SELECT " + ",\n  ".join(
-        [*first, *(f"{value} AS {_name(name)}" for name, value in stage.items())]
+        [*first, *(f"{value} AS {quoted_name(name)}" for name, value in stage.items())]
     )
 
 
@@ -290,15 +291,20 @@ def _without_punctuation(text: str, decimal: str | None) -> str:
     return f"REPLACE(REPLACE({ungrouped}, ',', '.'), '%', 'e-2')"
 
 
-def to_sql(program: Program, table: str, dialect: str) -> str:
-    """It gives the table's columns, the linear predictors, the probabilities and the prediction."""
+def checked_dialect(dialect: str) -> str:
+    """Its name as `SqlTarget` takes it."""
     dialect = re.sub("^postgres$", "postgresql", str(dialect).lower())
     require_choice("dialect", dialect, tuple(_DIALECTS))
+    return dialect
+
+
+def to_sql(program: Program, table: str, dialect: str) -> str:
+    """It gives the table's columns, the linear predictors, the probabilities and the prediction."""
     classes = program.classes
     if classes is not None and len(classes) > _MOST_CLASSES:
         raise ExportError(f"SQL takes up to {_MOST_CLASSES} classes, not {len(classes)}. Use ONNX.")
-    sql = _Sql(
-        dialect,
+    sql = SqlTarget(
+        checked_dialect(dialect),
         program.scorer.design.formats,
         list(program.scorer.sources() | program.scorer.design.inputs),
     )
@@ -313,7 +319,7 @@ def to_sql(program: Program, table: str, dialect: str) -> str:
                 for n, node in program.probabilities(sql, eta, spread).items()
             }
         )
-        labels = [_label(label) for label in classes]
+        labels = [label_literal(label) for label in classes]
         if program.threshold is not None:
             wins = [f"{shares[1]} {sign} {sql.literal(program.threshold)}" for sign in ("<", ">=")]
         else:
@@ -327,7 +333,8 @@ def to_sql(program: Program, table: str, dialect: str) -> str:
     return query + "\n"
 
 
-def _label(value: Any) -> str:
+def label_literal(value: Any) -> str:
+    """A class or a level as a constant."""
     if isinstance(value, bool):
         return str(value).upper()
     return repr(value) if isinstance(value, int | float) else _text(value)
