@@ -39,7 +39,7 @@ def test_a_function_that_reads_files_has_every_option_for_them(function):
 
 
 def test_the_choices_are_those_that_exist():
-    assert set(get_args(spec.FamilyName)) == {"auto", *FAMILIES}
+    assert set(get_args(spec.FamilyName)) == {"auto", "binomial", *FAMILIES}
     assert set(get_args(spec.Link)) == set(LINKS)
 
 

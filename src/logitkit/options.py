@@ -27,7 +27,7 @@ Syntax = Literal[
 """How a value is typed after its flag. `cli/flags.py` has a parser for each."""
 
 
-ColumnKind = Literal["weights", "numbers", "labels"]
+ColumnKind = Literal["weights", "numbers", "labels", "dates"]
 
 
 class Option(NamedTuple):

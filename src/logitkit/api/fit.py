@@ -25,6 +25,7 @@ from logitkit.fitting.spec import (
     Method,
     Missing,
     PenaltyGroups,
+    ReplicateMethod,
     Rule,
     Scale,
 )
@@ -48,8 +49,19 @@ def fit(
     levels: Sequence[Any] | None = None,
     positive: Any = None,
     link: Link = "logit",
+    flexible: bool = False,
+    scorecard: bool = False,
+    base_points: float = 600,
+    base_odds: float = 50,
+    points_to_double: float = 20,
     weights: str | None = None,
     sampling_weights: str | None = None,
+    sampling_strata: str | None = None,
+    fpc: str | None = None,
+    replicate_weights: Sequence[str] | str = (),
+    replicate_method: ReplicateMethod = None,
+    replicate_scale: float | Sequence[float] | None = None,
+    subset: str | None = None,
     offset: str | None = None,
     trials: str | None = None,
     strata: str | None = None,
@@ -68,15 +80,21 @@ def fit(
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     rule: Rule = "best",
     folds: int = 5,
+    repeats: int = 1,
     seed: int = 0,
     method: Method = "auto",
     categorical: Sequence[str] | str = (),
     nonparallel: Sequence[str] | str = (),
     reference: Mapping[str, Any] | None = None,
     missing: Missing = "drop",
+    imputations: int = 20,
+    impute_from: Sequence[str] | str = (),
     ignore: Sequence[str] | str = (),
     threshold: float | str | None = None,
     test_size: float | None = None,
+    validate_by: str | None = None,
+    test_from: Any = None,
+    window: int | None = None,
     hold_out: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -95,13 +113,27 @@ def fit(
         formula: Such as `"low ~ age + race * smoke"`. A dot stands for every other column.
             `(1 | clinic)` is a random term, and `s(age)` a smooth one.
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a file, folder or glob.
-        family: "binary", "multinomial" or "ordinal". "auto" goes by the outcome.
+        family: "binary" (R's "binomial"), "multinomial" or "ordinal". "auto" goes by the outcome.
         levels: The outcome's levels, in order.
         positive: The event of a binary outcome; by default its last level.
         link: "logit", "probit" or "cloglog".
+        flexible: Whether the data choose the terms: curves, pooled levels, dates, gaps and pairs.
+        scorecard: Whether to bin every column, and to scale the model to whole points.
+        base_points, base_odds, points_to_double: A scorecard's scale: its points at these odds
+            against the event, and how many more points double those odds.
         weights: A column that counts how many observations each row stands for. Fractions are taken
             as sampling weights, and the weights of an outcome that holds shares as its trials.
         sampling_weights: A column of inverse probabilities of selection. Errors become robust.
+        sampling_strata: A column of a survey's strata, within which `cluster` numbers the primary
+            units.
+        fpc: A column of each stratum's count of primary units in the population, or of the share
+            that was sampled.
+        replicate_weights: A survey's columns of replicate weights, or a pattern such as "rep*".
+        replicate_method: How they were made: "jk1", "jk2", "brr", "fay", "sdr" or "bootstrap".
+        replicate_scale: What multiplies the replicates' squared deviations, in place of the
+            method's own: one number, or one for each.
+        subset: An expression, as inside `I()`, for the rows to fit. With `sampling_weights` they
+            are a domain, which keeps the design.
         offset: A column that is added to the linear predictor.
         trials: A column of trials, among which the outcome counts the events.
         strata: A column of matched sets, for conditional logistic regression.
@@ -110,8 +142,9 @@ def fit(
         time: The column that says when each row was observed, for "ar1".
         quadrature: How many points integrate one random effect; 1 is Laplace's approximation. By
             default they are added until the answer settles.
-        se: "model", "quasi", or "hc0" to "hc3". By default "hc0" with clusters or sampling weights,
-            "hc3" with under 30 clusters, and "quasi" with overdispersed trials.
+        se: "model", "quasi", "survey", or "hc0" to "hc3". By default "survey" with a design, "hc0"
+            with clusters or sampling weights, "hc3" with under 30 clusters, and "quasi" with
+            overdispersed trials.
         prevalence: The event's share of the population, or a dict of shares by class, where rows
             were sampled by outcome. It corrects the intercept.
         penalty: glmnet's lambda, or "cv" to choose it by cross-validated log loss.
@@ -124,17 +157,26 @@ def fit(
             together. `l1_ratio` is then 1 unless it is given above 0.
         bounds: (lower, upper) limits on coefficients by term; None is no limit.
         rule: With "cv": "best", or "1se" for the strongest penalty within an error of the best.
-        folds, seed: How many stratified folds any cross-validation has, and the seed of any split.
+        folds, repeats: How many stratified folds any cross-validation has, and how often the
+            model's validation is repeated with other folds.
+        seed: That of any split or imputation.
         method: "firth", "ml", or "auto": maximum likelihood, but a finite answer if separated.
         categorical: Numeric columns to treat as factors.
         nonparallel: Terms of an ordinal model that get a slope at each threshold.
         reference: Reference levels, such as `{"race": "white"}`.
         missing: "drop" drops and counts incomplete rows; "error" refuses them; "impute" fills in
-            medians and a missing level, for prediction.
+            medians and a missing level, for prediction; "multiple" imputes several times by chained
+            equations, and pools the fits.
+        imputations: How many data sets "multiple" fills in.
+        impute_from: Columns outside the formula that help "multiple" to impute.
         ignore: Columns that a dot in the formula should skip.
         threshold: The probability from which to predict the event; or how to choose it on held-out
             predictions: "f1", "recall=0.9", or "costs=1:5" for a false alarm and a miss.
         test_size: The share of rows to keep out of the fit, and to evaluate it on.
+        validate_by: A column of dates, or of numbers such as years. Validation then predicts later
+            rows from earlier ones.
+        test_from: With `validate_by`, the date from which rows are kept out of the fit, and tested.
+        window: With `validate_by`, how many earlier periods each fold is fitted to; by default all.
         hold_out: What validation holds out of a mixed model: "rows", or the name of a grouping
             factor, whose groups are then new. By default groups if there is one factor.
         sheet: The sheet of a workbook.

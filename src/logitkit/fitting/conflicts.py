@@ -27,7 +27,76 @@ _NOT_WITH_SMOOTH = {
     ),
 }
 
+_NOT_WITH_MULTIPLE = {
+    **dict.fromkeys(("a penalty", "bounds", "flexible"), "For prediction, use missing='impute'."),
+    **dict.fromkeys(("a random term", "correlation"), "Use cluster alone."),
+    **dict.fromkeys(("weights", "trials"), "Give each observation its own row."),
+    "a smooth term": _USE_SPLINE,
+    "strata": "Use missing='drop'.",
+    "method='firth'": "Leave out method.",
+}
+_NOT_WITH_SCORECARD = {
+    **dict.fromkeys(
+        ("missing='impute'", "missing='multiple'"),
+        "A scorecard gives gaps their own bin. Leave out missing.",
+    ),
+    **dict.fromkeys(
+        (
+            "flexible",
+            "another link",
+            "a random term",
+            "a smooth term",
+            "strata",
+            "offset",
+            "correlation",
+            "nonparallel",
+            "bounds",
+            "reference",
+            "method='firth'",
+            "method='ml'",
+            "other errors",
+        ),
+        _EITHER,
+    ),
+}
+_DESIGN = "sampling_strata", "fpc", "replicate_weights"
+_NEEDS = {
+    "no sampling_weights": (
+        (*_DESIGN, "se='survey'"),
+        "sampling_weights. If every row had the same chance, give a column of ones.",
+    ),
+    "no replicate_weights": (("replicate_method", "replicate_scale"), "replicate_weights."),
+    "no validate_by": (("test_from", "window"), "validate_by, the column of dates."),
+    "no multiple": (("imputations", "impute_from"), "missing='multiple'."),
+    "no scorecard": (("base_points", "base_odds", "points_to_double"), "scorecard."),
+}
+
 CONFLICTS = {
+    ("strata", "sampling_weights"): (
+        "{both}: strata names matched sets. For a survey's strata, use sampling_strata."
+    ),
+    **{
+        (name, lacking): f"{name} needs {what}"
+        for lacking, (names, what) in _NEEDS.items()
+        for name in names
+    },
+    ("replicate_weights", "unscaled replicates"): (
+        "replicate_weights needs replicate_method, which the survey's documentation names: 'jk1', "
+        "'jk2', 'brr', 'fay', 'sdr' or 'bootstrap'."
+    ),
+    **{
+        ("replicate_weights", other): "{both}. The replicates already hold the design."
+        for other in ("sampling_strata", "fpc", "cluster")
+    },
+    **{
+        (name, "errors beside the design's"): "A survey design has its own errors. Leave out se."
+        for name in _DESIGN
+    },
+    ("test_from", "test_size"): f"{{both}}. {_EITHER}",
+    **{("validate_by", other): f"{{both}}. {_EITHER}" for other in ("hold_out", "strata")},
+    ("validate_by", "repeats"): (
+        "{both}. Periods are not dealt at random, so every repeat would be the same."
+    ),
     ("lambda", "C"): "penalty and C are two spellings of one setting. Give only one.",
     ("several l1_ratios", "a fixed penalty"): (
         "Only penalty='cv' can choose among several values of l1_ratio."
@@ -47,8 +116,8 @@ CONFLICTS = {
     },
     ("other errors", "a penalty"): _NO_ERRORS,
     ("other errors", "bounds"): _NO_ERRORS,
-    ("other errors", "strata"): (
-        "strata takes no robust errors: its likelihood already allows for the sets."
+    ("unclustered robust errors", "strata"): (
+        "With strata, robust errors need cluster: a column of people or places above the sets."
     ),
     ("method='ml'", "a penalty"): f"method='ml' takes no penalty. {_EITHER}",
     ("method='firth'", "a penalty"): f"method='firth' takes no penalty. {_EITHER}",
@@ -66,8 +135,6 @@ CONFLICTS = {
     ),
     ("weights", "trials"): "{both}. Multiply the events and the trials by the weights instead.",
     ("sampling_weights", "trials"): "{both}. Give each outcome its own row and weight instead.",
-    ("strata", "sampling_weights"): "{both}. Fit the matching variables as terms instead.",
-    ("strata", "cluster"): "{both}. The conditional likelihood already allows for the sets.",
     ("strata", "prevalence"): "{both}. A conditional model has no intercept to correct.",
     ("sampling_weights", "prevalence"): (
         "{both}. The weights already restore the population's shares."
@@ -99,6 +166,11 @@ CONFLICTS = {
     ): "hold_out needs a random term. To keep groups whole, use cluster.",
     **{("a random term", other): f"{{both}}. {cure}" for other, cure in _NOT_WITH_RANDOM.items()},
     **{("a smooth term", other): f"{{both}}. {cure}" for other, cure in _NOT_WITH_SMOOTH.items()},
+    **{("scorecard", other): f"{{both}}. {cure}" for other, cure in _NOT_WITH_SCORECARD.items()},
+    **{
+        ("missing='multiple'", other): f"{{both}}. {cure}"
+        for other, cure in _NOT_WITH_MULTIPLE.items()
+    },
 }
 """The pairs of `FitSpec.features` that cannot be combined, each with its message."""
 
@@ -108,6 +180,9 @@ NEEDS_MEMORY = {
     "strata": "Leave it out",
     "nonparallel": "Leave it out",
     "correlation": "Use cluster alone",
+    "subset": "Filter the file first",
+    **dict.fromkeys((*_DESIGN, "se='survey'", "flexible", "scorecard"), "Leave it out"),
+    **dict.fromkeys(("missing='multiple'", "validate_by", "repeats"), "Leave it out"),
 }
 """The features that cannot run on partitions, each with its cure."""
 

@@ -3,14 +3,14 @@
 The command line makes its flags from this module, so it loads nothing numerical.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from math import inf
+from math import inf, isfinite
 from numbers import Integral, Real
 from typing import Any, Literal, cast
 
-from logitkit.errors import OptionError
+from logitkit.errors import OptionError, require_choice
 from logitkit.files.options import ReadOptions
 from logitkit.fitting.conflicts import CONFLICTS, NEEDS_MEMORY, refuse_on_partitions
 from logitkit.options import (
@@ -25,14 +25,15 @@ from logitkit.options import (
     require_share,
 )
 
-FamilyName = Literal["auto", "binary", "multinomial", "ordinal"]
+FamilyName = Literal["auto", "binary", "binomial", "multinomial", "ordinal"]
 Link = Literal["logit", "probit", "cloglog"]
-Missing = Literal["drop", "impute", "error"]
+Missing = Literal["drop", "impute", "multiple", "error"]
 Method = Literal["auto", "ml", "firth"]
-Errors = Literal[None, "model", "quasi", "hc0", "hc1", "hc2", "hc3"]
+Errors = Literal[None, "model", "quasi", "survey", "hc0", "hc1", "hc2", "hc3"]
 Scale = Literal["auto", "standard", "minmax", None]
 Correlation = Literal[None, "exchangeable", "ar1"]
 PenaltyGroups = Literal[None, "terms"]
+ReplicateMethod = Literal[None, "jk1", "jk2", "brr", "fay", "sdr", "bootstrap"]
 Rule = Literal["best", "1se"]
 
 
@@ -63,9 +64,38 @@ def _require_threshold(name: str, value: Any) -> None:
     ThresholdRule.read(value)
 
 
-def _require_points(name: str, value: Any) -> None:
-    if isinstance(value, bool) or not (isinstance(value, Integral) and 1 <= int(value) <= 511):
-        raise OptionError(f"{name} must be a whole number from 1 to 511, not {value!r}.")
+def _whole_number(low: int, high: int) -> Callable[[str, Any], None]:
+    def require(name: str, value: Any) -> None:
+        if isinstance(value, bool) or not (
+            isinstance(value, Integral) and low <= int(value) <= high
+        ):
+            raise OptionError(f"{name} must be a whole number from {low} to {high}, not {value!r}.")
+
+    return require
+
+
+def _require_finite(name: str, value: Any) -> None:
+    if not (isinstance(value, Real) and isfinite(value)):
+        raise OptionError(f"{name} must be a finite number, not {value!r}.")
+
+
+def _require_scale(name: str, value: Any) -> None:
+    _require_finite(name, value)
+    _require_positive(name, value)
+
+
+def _require_scales(name: str, value: Any) -> None:
+    for each in _listed(value):
+        _require_scale(name, each)
+
+
+def _require_switch(name: str, value: Any) -> None:
+    require_choice(name, value, (True, False))
+
+
+def _require_expression(name: str, value: Any) -> None:
+    if not isinstance(value, str):
+        raise OptionError(f'{name} takes an expression as text, such as "age >= 18".')
 
 
 def _require_size(name: str, value: Any) -> None:
@@ -94,10 +124,50 @@ class FitSpec:
         (), "A,B", "Ordinal terms with a slope per threshold.", "texts"
     )
     missing: str = option("drop", "NAME", "What to do with incomplete rows.", choices=Missing)
+    imputations: int = option(
+        20,
+        "COUNT",
+        "Data sets that --missing multiple fills in.",
+        "integer",
+        check=_whole_number(2, 1000),
+    )
+    impute_from: Sequence[str] = option((), "A,B", "Further columns that help to impute.", "texts")
+    subset: str | None = option(
+        None, "EXPRESSION", "Fit only these rows; in a survey, a domain.", check=_require_expression
+    )
     method: str = option("auto", "NAME", "With ml, separated data are refused.", choices=Method)
+
+    flexible: bool = option(
+        False, "", "Let the data choose curves, pooling and pairs.", "switch", check=_require_switch
+    )
+    scorecard: bool = option(
+        False,
+        "",
+        "Bin every column, and scale the model to points.",
+        "switch",
+        check=_require_switch,
+    )
+    base_points: float = option(
+        600, "POINTS", "A scorecard's points at the base odds.", "number", check=_require_finite
+    )
+    base_odds: float = option(
+        50, "ODDS", "Those odds against the event: 50 is 50 to 1.", "number", check=_require_scale
+    )
+    points_to_double: float = option(
+        20, "POINTS", "The points that double those odds.", "number", check=_require_scale
+    )
 
     weights: str | None = _column("weights", "How many times each row counts.")
     sampling_weights: str | None = _column("weights", "Survey weights.")
+    sampling_strata: str | None = _column("labels", "A survey's strata.")
+    fpc: str | None = _column("numbers", "Each stratum's size, or sampled share.")
+    replicate_weights: Sequence[str] = option((), "A,B", "Columns, or a pattern: 'rep*'.", "texts")
+    replicate_method: str | None = option(
+        None, "NAME", "How those were made.", choices=ReplicateMethod
+    )
+    replicate_scale: float | Sequence[float] | None = option(
+        None, "NUMBER", "In place of the method's own.", "numbers", check=_require_scales
+    )
     offset: str | None = _column("numbers", "Added to the linear predictor.")
     trials: str | None = _column("weights", "Trials, if the outcome counts events.")
     strata: str | None = _column("labels", "Matched sets.")
@@ -105,7 +175,7 @@ class FitSpec:
     correlation: str | None = option(None, "NAME", "Within clusters, for GEE.", choices=Correlation)
     time: str | None = _column("numbers", "When each row was, for ar1.")
     quadrature: int | None = option(
-        None, "POINTS", "For a random effect; 1 is Laplace.", "integer", check=_require_points
+        None, "POINTS", "For a random effect; 1 is Laplace.", "integer", check=_whole_number(1, 511)
     )
     se: str | None = option(None, "NAME", "The kind of standard errors.", choices=Errors)
     prevalence: float | Mapping[Any, float] | None = option(
@@ -140,9 +210,21 @@ class FitSpec:
     rule: str = option("best", "NAME", "With cv, 1se gives a simpler model.", choices=Rule)
 
     folds: int = option(5, "COUNT", "Folds of cross-validation.", "integer", check=require_folds)
+    repeats: int = option(
+        1, "COUNT", "Times to repeat the cross-validation.", "integer", check=_whole_number(1, 1000)
+    )
     seed: int = option(0, "NUMBER", "For the folds and the split.", "integer", check=require_seed)
     test_size: float | None = option(
         None, "SHARE", "Keep these rows out, and test on them.", "number", check=require_share
+    )
+    validate_by: str | None = _column("dates", "Validate on later rows, by this date.")
+    test_from: object = option(None, "DATE", "Keep rows from this date on out, and test on them.")
+    window: int | None = option(
+        None,
+        "COUNT",
+        "Train on only so many earlier periods.",
+        "integer",
+        check=_whole_number(1, 1000),
     )
     hold_out: str | None = option(
         None, "WHAT", "In validation: rows, or a grouping factor.", check=require_column_name
@@ -165,12 +247,22 @@ class FitSpec:
     def of(cls, arguments: Mapping[str, Any]) -> "FitSpec":
         """From keywords of `fit`, refusing what is invalid or cannot be combined."""
         given = changed_options(cls, arguments)
-        if isinstance(given.get("se"), str):
-            given["se"] = given["se"].lower()
+        for name in "se", "replicate_method", "family":
+            if isinstance(given.get(name), str):
+                given[name] = given[name].lower()
+        if given.get("family") == "quasibinomial":
+            raise OptionError(
+                "For quasibinomial, leave out family. With trials, set se='quasi'; sampling "
+                "weights need nothing more."
+            )
+        if given.get("family") == "binomial":
+            given["family"] = "binary"
         for name, value in given.items():
             OPTIONS[name].require_valid(name, value)
             if OPTIONS[name].default == ():
                 given[name] = [] if value is None else _listed(value)
+            elif OPTIONS[name].syntax == "switch":
+                given[name] = bool(value)
         if "penalty_groups" in given and _listed(given.get("l1_ratio", 0)) == [0]:
             given["l1_ratio"] = 1.0
         # Folds repeat the fit later, by when the caller may have changed a list or a dict.
@@ -191,7 +283,10 @@ class FitSpec:
         asked = set()
         for name, declared in OPTIONS.items():
             value = getattr(self, name)
-            if value is not declared.default and not (isinstance(value, list | dict) and not value):
+            plain = isinstance(value, Real) and value == declared.default
+            if value is declared.default or plain or (isinstance(value, list | dict) and not value):
+                asked.add(f"no {name}")
+            else:
                 asked |= {name, f"{name}={value!r}"} if isinstance(value, str) else {name}
         shaped = any(self.l1_ratios) or self.penalty_factor is not None
         derived = {
@@ -204,8 +299,10 @@ class FitSpec:
             "several l1_ratios": len(self.l1_ratios) > 1,
             "another link": self.link != "logit",
             "other errors": self.se not in (None, "model"),
-            "no cluster": self.cluster is None,
-            "no time": self.time is None,
+            "no multiple": self.missing != "multiple",
+            "errors beside the design's": self.se not in (None, "survey"),
+            "unscaled replicates": self.replicate_method is None and self.replicate_scale is None,
+            "unclustered robust errors": self.se not in (None, "model") and self.cluster is None,
             "no ar1": self.correlation != "ar1",
         }
         return asked | {name for name, holds in derived.items() if holds}
@@ -224,6 +321,13 @@ class FitSpec:
     def grouped(self) -> bool:
         """Whether a row may stand for several observations."""
         return (self.weights or self.sampling_weights or self.trials) is not None
+
+    @property
+    def has_design(self) -> bool:
+        """Whether the errors are those of a survey's design."""
+        domain = self.sampling_weights and self.subset and self.se is None
+        parts = self.sampling_strata or self.fpc or self.replicate_weights
+        return bool(parts or domain or self.se == "survey")
 
     @property
     def tuned(self) -> bool:
