@@ -11,6 +11,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Column
 from logitkit.data.observations import sampling_weights
+from logitkit.dataset.survey import SurveyDesign
 from logitkit.families.base import weighted
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
@@ -70,6 +71,7 @@ class Dataset:
     """A fit that is known to be close."""
     unfinished: Solution | None = None
     """A less accurate solution of this very problem."""
+    survey: SurveyDesign | None = None
 
     @property
     def clusters(self) -> Integers | None:

@@ -9,6 +9,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Column, Factor, row_place
 from logitkit.data.observations import sampling_weights
+from logitkit.dataset.survey import SurveyDesign
 from logitkit.evaluation import Predictions
 from logitkit.evaluation.folds import make_folds, split_off
 from logitkit.optimize.prediction import decide
@@ -31,6 +32,7 @@ class ModelFrame:
     """Each other column that a keyword names: its numbers, or a number for each of its labels."""
     trials: Floats | None = None
     place: Callable[[int], str] = row_place
+    survey: SurveyDesign | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -88,6 +90,7 @@ class ModelFrame:
             by_keyword={keyword: values[rows] for keyword, values in self.by_keyword.items()},
             trials=chosen(self.trials),
             place=lambda row: self.place(int(rows[row])),
+            survey=self.survey and self.survey.take(rows),
         )
 
     @property
@@ -166,6 +169,7 @@ class ModelFrame:
             counts = np.column_stack([self.trials - labels, labels])
             homes, labels = np.nonzero(counts)
             weights, probabilities = counts[homes, labels], probabilities[homes]
-            units = None if units is None else units[homes]
+            units, rows = None if units is None else units[homes], rows[homes]
         weights = weights if ratios is None else weights * ratios[labels]
-        return Predictions(labels, probabilities, decide(probabilities, threshold), weights, units)
+        decided = decide(probabilities, threshold)
+        return Predictions(labels, probabilities, decided, weights, units, rows=rows)

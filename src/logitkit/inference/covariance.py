@@ -41,6 +41,14 @@ class Covariance(Struct, frozen=True, forbid_unknown_fields=True, tag="model"):
     def df(self) -> float:
         return self.error_df or inf
 
+    def df_of(self, gradients: Floats | None = None) -> float | Floats:
+        """The degrees of freedom of t for each gradient, or for each of the values themselves."""
+        return self.df
+
+    def joint_df(self, contrasts: Floats) -> float:
+        """The denominator's degrees of freedom in their joint test."""
+        return self.df
+
     @property
     def kind(self) -> str:
         """As `se` names it."""

@@ -102,14 +102,15 @@ class Estimates:
     @property
     def p_values(self) -> Floats:
         return (
-            two_sided_p_values(self.z, self.covariance.df)
+            two_sided_p_values(self.z, self.covariance.df_of())
             if self.profile is None
             else self.profile[0]
         )
 
     def wald_interval(self, level: float = 0.95) -> Floats:
         """(2, values)."""
-        return self.values + np.outer([-1, 1], self.critical_value(level) * self.errors)
+        reach = critical_value(level, self.covariance.df_of()) * self.errors
+        return np.asarray(self.values + np.outer([-1, 1], reach))
 
     def interval(self) -> Floats:
         """The 95% interval that a summary shows."""

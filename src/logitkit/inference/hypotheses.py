@@ -105,14 +105,24 @@ def joint_p_value(result: FitResult, columns: Integers) -> float:
             tests.append(joint_p_value(result, others))
         return float(min(len(tests) * np.min(tests), 1.0))
     places = np.flatnonzero(np.isin(result.estimates.value_columns, columns))
-    chi2 = np.nan
+    chi2, contrasts = np.nan, np.eye(len(result.estimates.values))[places]
     with numerics(), suppress(LogitkitError):
         if result.refits_quickly:
             chi2 = result.top().restricted(result.top().change()[:, places]) / covariance.dispersion
         elif not result.no_errors:
             result.require_wald("")
-            chi2 = wald_statistic(result.estimates, np.eye(len(result.estimates.values))[places])
-    return float(chi2_columns([chi2], [len(places)], covariance.df)["p_value"][0])
+            chi2 = wald_statistic(result.estimates, contrasts)
+    return float(chi2_columns([chi2], [len(places)], covariance.joint_df(contrasts))["p_value"][0])
+
+
+def _type_2_contrasts(root: Floats, own: Mask, relatives: Mask) -> Floats:
+    """A term's values, less their regression on those of the interactions that contain it."""
+    contrasts = np.eye(len(own))[own]
+    if relatives.any():
+        sizes = np.maximum(abs(root[:, relatives]).max(0), 1e-300)
+        slopes = np.linalg.lstsq(root[:, relatives] / sizes, root[:, own], rcond=None)[0]
+        contrasts[:, relatives] = -slopes.T / sizes
+    return contrasts
 
 
 def term_tests(result: FitResult, method: str | None, terms: Names) -> pd.DataFrame:
@@ -127,17 +137,28 @@ def term_tests(result: FitResult, method: str | None, terms: Names) -> pd.DataFr
         )
         change = maximum.change()
 
-        def statistic(places: tuple[int, ...]) -> float:
+        @cache
+        def without(places: tuple[int, ...]) -> float:
             return maximum.restricted(change[:, list(places)]) / result.covariance.dispersion
+
+        def test(own: Mask, relatives: Mask) -> tuple[float, float]:
+            both, others = (tuple(np.flatnonzero(mask)) for mask in (own | relatives, relatives))
+            return without(both) - without(others), result.covariance.df
     else:
         result.require_wald("Use method='lr'.")
         units, name = np.eye(len(result.estimates.values)), "Wald"
 
-        def statistic(places: tuple[int, ...]) -> float:
-            return wald_statistic(result.estimates, units[list(places)])
+        def test(own: Mask, relatives: Mask) -> tuple[float, float]:
+            # The errors have to span the term and its relatives together.
+            both = units[own | relatives]
+            if relatives.any() and np.isnan(wald_statistic(result.estimates, both)):
+                return np.nan, result.covariance.df
+            contrasts = _type_2_contrasts(np.asarray(result.estimates.root), own, relatives)
+            chi2 = wald_statistic(result.estimates, contrasts)
+            return chi2, result.covariance.joint_df(contrasts)
 
-    masks, without = term_values(result), cache(statistic)
-    chosen, chi2, df = chosen_terms(masks, terms), [], []
+    masks = term_values(result)
+    chosen, tests, df = chosen_terms(masks, terms), [], []
     tiny = name == "Wald" and len(result.estimates.values) <= FEW_PARAMETERS
     sparing = too_small_for_blas_threads() if tiny else nullcontext()
     with sparing, numerics(), Progress("Testing") as progress:
@@ -146,7 +167,7 @@ def term_tests(result: FitResult, method: str | None, terms: Names) -> pd.DataFr
             if fits := [
                 f for c, f in zip(result.curves, result.smooths, strict=True) if c.term == term
             ]:
-                chi2.append(sum(fit.chi2 for fit in fits))
+                tests.append((sum(fit.chi2 for fit in fits), result.covariance.df))
                 df.append(sum(fit.df for fit in fits))
                 continue
             df.append(int(masks[term].sum()))
@@ -154,12 +175,12 @@ def term_tests(result: FitResult, method: str | None, terms: Names) -> pd.DataFr
             for other in masks:
                 if set(term) < set(other) and not any(each.smooth for each in other):
                     above |= masks[other]
-            both, relatives = (tuple(np.flatnonzero(mask)) for mask in (above | masks[term], above))
-            chi2.append(without(both) - without(relatives))
+            tests.append(test(masks[term], above))
             progress.advance()
+    chi2, error_df = np.reshape(tests, (-1, 2)).T
     table = result.labelled(
         pd.DataFrame(
-            chi2_columns(chi2, np.array(df), result.covariance.df),
+            chi2_columns(chi2, np.array(df), error_df),
             pd.Index(list(chosen), name="term"),
         )
     )
@@ -190,9 +211,11 @@ def contrast(
             chi2 = wald_statistic(estimates, weights, goals)
         index = pd.Index([", ".join(labels)], name="contrast")
         return result.labelled(
-            pd.DataFrame(chi2_columns([chi2], [len(weights)], result.covariance.df), index)
+            pd.DataFrame(
+                chi2_columns([chi2], [len(weights)], result.covariance.joint_df(weights)), index
+            )
         )
-    errors, df = result.covariance.errors_of(weights), result.covariance.df
+    errors, df = result.covariance.errors_of(weights), result.covariance.df_of(weights)
     columns = wald_columns(weights @ estimates.values - goals, errors, level, df)
     if result.firth:
         p_value, low, high = result.profiled(weights, goals, level)
