@@ -21,6 +21,9 @@ _SIGNS = {"add": " + ", "subtract": " - ", "multiply": " * "}
 # A loader may have turned such labels into booleans, which then read as these.
 _TRUTHS = dict.fromkeys(("yes", "y", "true", "t"), ("true", "1"))
 _TRUTHS |= dict.fromkeys(("no", "n", "false", "f"), ("false", "0"))
+# What could end or nest a comment, or look like a parameter, a quote or the end of a statement.
+_UNSAFE_IN_COMMENT = re.compile(r"[^\w .,:()=<>+*/^|-]|(?<=\*)/|(?<=/)\*|(?<=-)-|(?<!\w):")
+_NEW_LINE = "\n    "
 _MOST_CLASSES = 100
 _MOST_MENTIONS = 1000
 _MOST_CHARACTERS = 10**8
@@ -123,7 +126,12 @@ class SqlTarget(Target):
         texts = [self.literal(operand) for operand in operands]
         a = texts[0]
         if operation in _SIGNS:
-            return a if len(texts) == 1 else f"({_SIGNS[operation].join(texts)})"
+            sign = _SIGNS[operation]
+            rest = (
+                f"{sign.rstrip() if text.startswith(_NEW_LINE) else sign}{text}"
+                for text in texts[1:]
+            )
+            return a if len(texts) == 1 else f"({a}{''.join(rest)})"
         if operation == "divide":
             divisor = texts[1] if isinstance(operands[1], float) else f"NULLIF({texts[1]}, 0)"
             return f"({a} / {divisor})"
@@ -144,6 +152,11 @@ class SqlTarget(Target):
         if operation == "exp":
             return _case([(f"{a} < -300", "0e0"), (f"{a} < 345", f"EXP({a})")])
         return f"{operation.upper()}({a})"
+
+    def titled(self, name: str, value: Operand) -> Node:
+        """On a line of its own, after a comment that no database or driver can misread."""
+        title = _UNSAFE_IN_COMMENT.sub(" ", name)
+        return f"{_NEW_LINE}/* {' '.join(title.split())} */ {self.literal(value)}"
 
     def bounded_exp(self, value: Operand, low: float, high: float) -> Node:
         return f"EXP({self.clip(value, low, high)})"
