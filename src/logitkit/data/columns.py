@@ -47,6 +47,8 @@ class Unusable(NamedTuple):
     """A column of dates, lists or the like."""
 
     kind: str
+    cells: Any = None
+    """The series, if its type is one of dates or times."""
 
 
 Column: TypeAlias = Floats | Factor

@@ -16,6 +16,13 @@ DATE = (
 NaValues = tuple[str, ...] | Mapping[str, tuple[str, ...]] | None
 
 
+DateKind = Literal[
+    "dates", "dates, compact", "dates, day first", "dates, month first", "dates, free form"
+]
+"""How a column's dates were written. The first is as a type, or as ISO 8601 has them."""
+Kind = Literal["numbers", "booleans", "labels", DateKind]
+
+
 class CellStyle(NamedTuple):
     """What is known of a table's cells before any is read."""
 
@@ -52,7 +59,7 @@ class CellStyle(NamedTuple):
 class ColumnFormat(NamedTuple):
     """How a column was read in training. New rows are read by it, each cell on its own."""
 
-    kind: Literal["numbers", "booleans", "labels"] | None = None
+    kind: Kind | None = None
     na_values: tuple[str, ...] | None = None
     """The spellings of missing, where the user has set them."""
     origin: str = "frame"
@@ -66,6 +73,11 @@ class ColumnFormat(NamedTuple):
     """The level that each other spelling was merged into."""
     format_1: bool = False
     """As that format read all columns: 12% is 12, and any spelling of a code's number matches."""
+
+    @property
+    def holds_dates(self) -> bool:
+        """Whether its numbers are days since 1970."""
+        return self.kind is not None and self.kind.startswith("dates")
 
     def joined(self, other: "ColumnFormat") -> "ColumnFormat":
         """That of two partitions together."""

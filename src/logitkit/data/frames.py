@@ -105,7 +105,7 @@ def read_series(series: Any, name: str = "", as_labels: bool = False) -> Cells:
     if kind.is_numeric() or kind in (pl.Boolean, pl.Null):
         plain = kind.is_float() or not (series.null_count() or kind.is_decimal() or kind == pl.Null)
         return np.asarray((series if plain else series.cast(pl.Float64)).to_numpy())
-    return Unusable("dates" if kind.is_temporal() else f"values of type {kind}")
+    return Unusable("dates", series) if kind.is_temporal() else Unusable(f"values of type {kind}")
 
 
 def _read_pandas(series: Any, name: str, as_labels: bool) -> Cells:
@@ -121,7 +121,7 @@ def _read_pandas(series: Any, name: str, as_labels: bool) -> Cells:
         codes, distinct = pd.factorize(series, sort=True)
         return _exact_labels(Factor(codes, tuple(distinct.tolist())))
     if dates:
-        return Unusable("dates")
+        return Unusable("dates", series)
     if kind.kind in "fiub" and (isinstance(kind, np.dtype) or not series.hasnans):
         return np.asarray(series.to_numpy())
     if exact and not series.hasnans and not _is_long(series):

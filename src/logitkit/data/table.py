@@ -5,14 +5,15 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar, cast
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.data.cells import ColumnReader, Text, renamed, without
-from logitkit.data.columns import Column, Factor, Unusable, row_place
-from logitkit.data.formats import MISSING, MISSING_NUMBER, CellStyle, ColumnFormat
+from logitkit.data.columns import Column, Factor, Unusable, factorise, row_place
+from logitkit.data.dates import days_of_series, days_of_text, spell_dates
+from logitkit.data.formats import MISSING, MISSING_NUMBER, CellStyle, ColumnFormat, DateKind
 from logitkit.data.labels import find_loosely, number_of
 from logitkit.errors import DataError, suggestion
 from logitkit.notes import Note, SpellingsMerged
@@ -159,9 +160,44 @@ class Table(ABC):
         pairs = zip(factor.levels, places, strict=True)
         return renamed(factor, [level if at < 0 else levels[at] for level, at in pairs])
 
+    def holds_dates(self, name: str, as_labels_too: bool = False) -> bool:
+        """Whether a column is read as dates; or `as_labels_too`, has labels that spell them."""
+        try:
+            column = self.peek(name)
+        except DataError:
+            return False
+        if isinstance(column, Factor):
+            return as_labels_too and spell_dates(column.levels)
+        return isinstance(column, Unusable) and column.kind == "dates"
+
+    def dates(self, name: str) -> Floats:
+        """A column as days since 1970, with NaN for a gap."""
+        return self._unless_faults(*self._dates_or_faults(name))
+
+    def _dates_or_faults(self, name: str) -> tuple[Floats, Factor | None]:
+        known, cells = self._known(name), self._cells(self._places[self.resolve(name)], "any")
+        kind, faults = cast("DateKind", known.kind) if known.holds_dates else None, None
+        if isinstance(cells, Unusable):
+            if cells.cells is None or (days := days_of_series(cells.cells)) is None:
+                raise DataError(f"Column {name!r} holds no calendar dates. Turn it into numbers.")
+        else:
+            factor = cells.factor if isinstance(cells, Text) else factorise(cells)
+            factor = without(factor, {*MISSING, *MISSING_NUMBER, "NaT", *(known.na_values or ())})
+            days, kind = days_of_text(name, factor, kind)
+            if (stray := np.isnan(days) & (factor.codes >= 0)).any():
+                faults = factor._replace(codes=np.where(stray, factor.codes, -1)).observed()
+                reasons = (f"Column {name!r} must hold dates, but has {c!r}" for c in faults.levels)
+                faults = faults._replace(levels=tuple(reasons))
+        if self._trained is None:
+            reader = self._reader(name)
+            reader.format = reader.format._replace(kind=kind or "dates")
+        return days, faults
+
     def numbers_or_faults(self, name: str) -> tuple[Floats, Factor | None]:
         """A column as numbers; and if some cells are not, the reason in each of their rows."""
         known, place = self._known(name), self._places[self.resolve(name)]
+        if known.holds_dates:
+            return self._dates_or_faults(name)
         doubtful = self._trained is not None and self.style.mark_for(known) not in (".", "fraction")
         cells = _usable(name, self._cells(place, "spelling" if doubtful else "any"))
         if isinstance(cells, np.ndarray):
@@ -193,7 +229,9 @@ class Table(ABC):
 
     def numbers(self, name: str) -> Floats:
         """A column that has to be numeric."""
-        numbers, faults = self.numbers_or_faults(name)
+        return self._unless_faults(*self.numbers_or_faults(name))
+
+    def _unless_faults(self, numbers: Floats, faults: Factor | None) -> Floats:
         if faults is not None:
             row = int((faults.codes >= 0).argmax())
             raise DataError(f"{faults.levels[faults.codes[row]]} at {self.place(row)}.")
