@@ -9,7 +9,7 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Factor
-from logitkit.formula.functions import Value
+from logitkit.formula.function import Value
 from logitkit.formula.smooths import CubicColumns
 from logitkit.formula.splines import Columns
 from logitkit.formula.text import Words

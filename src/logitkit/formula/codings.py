@@ -13,7 +13,7 @@ from logitkit.data.faults import Faults
 from logitkit.data.labels import find_levels
 from logitkit.errors import listing
 from logitkit.formula.assembly import stored_numbers
-from logitkit.formula.functions import Value
+from logitkit.formula.function import Value
 from logitkit.formula.imputation import MISSING_LEVEL
 from logitkit.formula.splines import Columns
 from logitkit.formula.text import Words

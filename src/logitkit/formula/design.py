@@ -28,7 +28,7 @@ from logitkit.formula.codings import (
     add_extremes,
 )
 from logitkit.formula.expressions import Learned, Variable
-from logitkit.formula.functions import Value
+from logitkit.formula.function import Value
 from logitkit.formula.imputation import Imputation
 from logitkit.formula.splines import Columns
 from logitkit.formula.syntax import Name, Operation, quoted, spelled, walk

@@ -1,0 +1,76 @@
+"""What a function of a formula has to be. `functions.py` lists them all.
+
+A function learns from the training rows into a `state` of plain data, which a model file keeps. It
+also says whether it can run on partitions, and how an export is to compute it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.data.columns import Column, Factor
+from logitkit.errors import FormulaError
+from logitkit.formula.splines import Columns
+from logitkit.formula.syntax import Call, Expression, spelled
+from logitkit.formula.text import Words
+
+Value = Column | Columns | Words
+State = dict[str, Any]
+T = TypeVar("T")
+
+
+class Options(NamedTuple):
+    """A call's arguments after the first, which are constants."""
+
+    given: list[Any]
+    named: dict[str, Any]
+
+
+def as_numbers(value: Any, node: Expression) -> Floats:
+    """The value of a node, which has to be one numeric column."""
+    if value is None or isinstance(value, Factor | Columns | Words | str):
+        raise FormulaError(f"{spelled(node)} is not one column of numbers.")
+    return np.asarray(value, np.float64)  # whole numbers would overflow silently
+
+
+@dataclass(frozen=True)
+class Function(ABC):
+    """A kind of term."""
+
+    name: str
+    reads_labels: ClassVar[bool] = False
+    learns: ClassVar[bool] = True
+    """Whether its state is empty only before training."""
+    keeps_values: ClassVar[bool] = False
+    """Whether an export can take its argument in its place."""
+
+    @abstractmethod
+    def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Value:
+        """Its value on some rows. An empty `state` first gets what they teach."""
+
+    def require_valid(self, call: Call, options: Options, nested: bool) -> None:
+        """Refuse what no rows could make right. A `nested` call is inside another expression."""
+        return
+
+    @property
+    def stepwise(self) -> bool:
+        """Whether it jumps, so that a derivative would miss the change."""
+        return False
+
+    def cure_on_partitions(self, call: Call, options: Options) -> str | None:
+        """What to do instead, if it needs all the rows in one memory."""
+        return None
+
+    def export(self, x: T, state: State, apply: Callable[..., T]) -> T:
+        """Its one column in a target, which can `apply` NumPy's operations by name."""
+        return x
+
+    def _plain_numbers(self, argument: Any, call: Call, options: Options) -> Floats:
+        numbers = as_numbers(argument, call.arguments[0])
+        if options.given or options.named:
+            raise FormulaError(f"{self.name}() takes one column and no options.")
+        return numbers
