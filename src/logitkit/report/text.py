@@ -24,6 +24,13 @@ def ratio(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 3 if abs(value - 1) < 0.02 else 2}f}"
 
 
+def percent(share: float) -> str:
+    """With a decimal only near the ends, where it matters."""
+    if 0 < share < 0.001:
+        return f"{100 * share:.1g}%" if share > 1e-5 else "under 0.001%"
+    return f"{share:.{0 if 0.095 <= share <= 0.95 or share in (0, 1) else 1}%}"
+
+
 def count(value: float) -> str:
     """A number of rows, which weights can make fractional."""
     return f"{value:,.0f}" if value == round(value) else f"{value:,.6g}"
