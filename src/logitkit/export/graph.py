@@ -59,6 +59,8 @@ class _Graph(Target):
         return self._made[key]
 
     def number(self, column: str, fill: float | None = None) -> Node:
+        if self.format_of(column).holds_dates:
+            raise ExportError(f"ONNX has no dates, which {column} holds. Export the model as SQL.")
         value = column
         for code in self.format_of(column).missing_codes():
             value = self.node("Where", self.node("Equal", value, code), np.nan, value)

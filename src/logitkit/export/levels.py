@@ -23,7 +23,8 @@ def places_of(key: Key, values: list[object]) -> list[int]:
 
 def is_numeric(key: Key) -> bool:
     """Whether its levels are numbers that float64 tells apart."""
-    levels = (level for level in key.levels if level != MISSING_LEVEL)
+    if not (levels := [level for level in key.levels if level != MISSING_LEVEL]):
+        return key.format.kind != "labels"
     return all(isinstance(level, int | float) and abs(level) < 2**53 for level in levels)
 
 

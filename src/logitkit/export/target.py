@@ -41,7 +41,7 @@ class Target(ABC):
 
     @abstractmethod
     def apply(self, operation: str, *operands: Operand) -> Node:
-        """add, subtract, multiply, divide, power, or a function of one number."""
+        """add, subtract, multiply, divide, power, a function of one number, or a date's part."""
 
     @abstractmethod
     def if_less(self, left: Operand, right: Operand, then: Operand, otherwise: Operand) -> Node:
@@ -54,6 +54,10 @@ class Target(ABC):
     @abstractmethod
     def keep(self, columns: dict[str, Node]) -> list[Node]:
         """Make these results, and give the nodes that stand for them from here on."""
+
+    def titled(self, name: str, value: Operand) -> Operand:
+        """A term's part of the sum, under its name where the language has comments."""
+        return value
 
     def format_of(self, column: str) -> ColumnFormat:
         """How a column was read in training."""

@@ -10,7 +10,7 @@ from logitkit.arrays import Floats
 from logitkit.errors import ExportError
 from logitkit.export.pieces import in_pieces
 from logitkit.export.target import Key, Node, Operand, Target
-from logitkit.formula.design import Block, Design
+from logitkit.formula.design import Block, Design, term_name
 from logitkit.formula.expressions import Variable, constant_of, level_test, operator_of, options_of
 from logitkit.formula.functions import Basis, Pieces, TensorSmooth, function_of
 from logitkit.formula.imputation import MISSING_LEVEL
@@ -47,7 +47,9 @@ class TermWriter:
         for block, span in zip(self._design.blocks, self._design.spans(), strict=True):
             if (coefficients := slopes[span.start : span.stop]).any():
                 widths = [self._design.width(part) for part in block]
-                parts += self._block(block, coefficients.reshape(widths, order="F"))
+                nodes = self._block(block, coefficients.reshape(widths, order="F"))
+                name = term_name(tuple(part.variable for part in block))
+                parts.append(self._target.titled(name, self._target.total(nodes)))
         return parts
 
     def _block(self, block: Block, slopes: Floats) -> list[Node]:
@@ -92,11 +94,21 @@ class TermWriter:
                 name := variable.columns[0], None, levels, gap, self._target.format_of(name)
             ), slopes
         assert variable.tree is not None
-        return Key(None, str(self._value(variable.tree)), levels), slopes
+        return self._computed_key(variable.tree, levels), slopes
+
+    def _computed_key(self, node: Expression, levels: tuple[Any, ...]) -> Key:
+        if isinstance(call := _unwrapped(node), Call):
+            state = self._design.learned.get(spelled(call), {})
+            levels = tuple(function_of(call).exported_level(level, state) for level in levels)
+        return Key(None, str(self._value(node)), levels)
 
     def _column(self, variable: Variable, place: int) -> Operand:
         if fields := self._design.codings[variable].fields:
             return self._spline(variable, np.eye(len(fields))[place])
+        return self.value(variable)
+
+    def value(self, variable: Variable) -> Operand:
+        """That of a variable which is one number. Its columns need not be the design's."""
         return (
             self._input(variable.columns[0])
             if variable.tree is None
@@ -105,8 +117,12 @@ class TermWriter:
 
     def _input(self, name: str) -> Node:
         if name in self._indicators:
-            return self._target.absent(self._indicators[name])
-        if self._design.inputs[name] == "labels":
+            source = self._indicators[name]
+            if (known := self._target.format_of(source)).kind != "labels":
+                return self._target.absent(source)
+            gap = Key(source, None, (MISSING_LEVEL,), 0, known)
+            return self._target.look_up([gap], np.array([1.0, 0.0]))
+        if self._design.inputs.get(name) == "labels":
             raise ExportError(
                 f"{self._target.name} cannot express arithmetic on the labels of {name}."
             )
@@ -201,7 +217,7 @@ class TermWriter:
             )
             key = Key(node.column, None, levels, gap, known, bool(state["exact"]))
         else:
-            key = Key(None, str(self._value(node)), levels)
+            key = self._computed_key(node, levels)
         return self._target.look_up([key], np.array([equal, not equal], np.float64))
 
     def _near_zero(self, x: Operand, curvature: float, elsewhere: Node) -> Node:
@@ -246,13 +262,17 @@ class TermWriter:
         overshot = less(do("multiply", rest, b), 0.0, 1.0, 0.0)
         return do("subtract", quotient, overshot), do("add", rest, do("multiply", overshot, b))
 
-    def _operation(self, name: str, a: Operand, b: Operand = 0.0) -> Operand:
+    def _operation(self, name: str, *operands: Operand) -> Operand:
         """The rest of NumPy's operations, in terms of the target's few."""
+        a, b, *_ = *operands, 0.0
         do, less = self._target.apply, self._target.if_less
         operation = self._operation
         derived: dict[str, Callable[[], Operand]] = {
             "negative": lambda: do("multiply", -1.0, a),
             "positive": lambda: a,
+            "total": lambda: self._target.total(operands),
+            "at_least": lambda: less(a, b, b, a),
+            "at_most": lambda: less(b, a, b, a),
             "floor_divide": lambda: self._divmod(a, b)[0],
             "remainder": lambda: self._divmod(a, b)[1],
             "expm1": lambda: self._near_zero(a, 0.5, do("subtract", do("exp", a), 1.0)),
@@ -273,11 +293,7 @@ class TermWriter:
         }
         if name in derived:
             return derived[name]()
-        return (
-            do(name, a, b)
-            if name in ("add", "subtract", "multiply", "divide", "power")
-            else do(name, a)
-        )
+        return do(name, *operands)
 
 
 def _unwrapped(node: Expression) -> Expression:

@@ -17,6 +17,7 @@ from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import prevalences
 from logitkit.fitting.spec import OPTIONS, FitSpec
 from logitkit.formula.design import Design, KnownStatistics, learn_design
+from logitkit.formula.gaps import optional_columns
 from logitkit.formula.imputation import learn_imputation
 from logitkit.formula.inputs import Inputs
 from logitkit.formula.random_terms import learn_random
@@ -60,15 +61,15 @@ class Encoder:
         self, frame: ModelFrame, known: KnownStatistics | None = None
     ) -> tuple[Design, Source, Mapping[str, Column]]:
         """The imputation and the design, with the rows' matrix and their filled columns."""
-        terms, spec, columns, imputation = self.formula.terms, self.spec, frame.columns, None
+        terms, spec, columns = self.formula.terms, self.spec, frame.columns
         if not terms and not self.intercept:
             raise FormulaError("The formula has neither terms nor an intercept.")
         if spec.prevalence is not None and not self.intercept:
             raise OptionError("prevalence corrects the intercept, and the formula has none.")
         mass = frame.weights if frame.trials is None else frame.trials
-        if spec.missing == "impute":
-            imputation = learn_imputation(terms, columns, mass)
-            columns, terms = imputation.apply(columns), (*terms, *imputation.terms())
+        imputation = learn_imputation(terms, columns, mass, spec.missing == "impute")
+        if imputation is not None:
+            columns, terms = imputation.apply(columns), imputation.in_terms(terms)
         design, source = learn_design(
             terms,
             columns,
@@ -113,31 +114,39 @@ class Encoder:
             frame.trials,
             sampled=frame.sampled,
             by_keyword=frame.by_keyword,
+            survey=frame.survey,
             nonparallel=np.unique(np.concatenate([np.empty(0, np.intp), *free])),
             prevalence=prevalences(spec, frame.classes, self.formula.outcome.name),
         )
 
-    def encode(self, frame: ModelFrame) -> Training:
-        """Learn everything from these rows alone."""
+    def prepared(self, frame: ModelFrame) -> ModelFrame:
+        """With its classes, groups and weights as these rows alone have them."""
         frame, outcome = frame.observed().normalised(), self.formula.outcome.name
         require_classes(
             [label for label, n in zip(frame.classes, frame.totals(), strict=True) if n], outcome
         )
         labelled = (each for each in frame.by_keyword if OPTIONS[each].column == "labels")
-        frame = frame.with_columns(
+        return frame.with_columns(
             **{each: _renumbered(frame.by_keyword[each]) for each in labelled}
         )
+
+    def encode(self, frame: ModelFrame) -> Training:
+        """Learn everything from these rows alone."""
+        frame = self.prepared(frame)
         design, source, columns = self.learn(frame)
         dataset = self.dataset(frame, design, source, Inputs(design, source, columns))
         training = self.training(dataset, design, frame.classes)
         if terms := self.formula.random:
             random = learn_random(terms, columns, len(frame), frame.place, self.spec.reference)
             training = training._replace(random=random)
-        given = frame.columns.items() if design.imputation else ()
-        gaps = tuple((name, n) for name, column in given if (n := int(missing_in(column).sum())))
-        if not gaps:
-            return training
-        return training._replace(notes=(*training.notes, Imputed(gaps)), no_errors=_IMPUTED)
+        filled = design.imputation.fills if design.imputation else ()
+        gaps = {name: n for name in filled if (n := int(missing_in(frame.columns[name]).sum()))}
+        if gaps:
+            training = training._replace(notes=(*training.notes, Imputed(tuple(gaps.items()))))
+        # Beside is_missing(x), what fills x is only the point that its gaps are compared with.
+        if gaps.keys() - optional_columns(self.formula.predictors):
+            training = training._replace(no_errors=_IMPUTED)
+        return training
 
     def training(self, dataset: Dataset, design: Design, classes: tuple[Any, ...]) -> Training:
         """The dataset with its names, and the notes on how its rows count."""

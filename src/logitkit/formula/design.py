@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, combinations, pairwise, product
@@ -29,6 +29,7 @@ from logitkit.formula.codings import (
 )
 from logitkit.formula.expressions import Learned, Variable
 from logitkit.formula.function import Value
+from logitkit.formula.gaps import optional_columns
 from logitkit.formula.imputation import Imputation
 from logitkit.formula.splines import Columns
 from logitkit.formula.syntax import Name, Operation, quoted, spelled, walk
@@ -65,6 +66,8 @@ class Design:
     imputation: Imputation | None = None
     formats: Mapping[str, ColumnFormat] = field(default_factory=dict)
     """How the cells of each column were read: the inputs, the outcome, the weights and so on."""
+    flexible: bool = False
+    """Whether the data chose its terms, which are tables that have a value for every row."""
 
     @classmethod
     def plain(cls, names: Sequence[str]) -> "Design":
@@ -151,13 +154,19 @@ class Design:
         allowed, spans = inputs[self.terms.index(term)], enumerate(self.spans())
         return self._part({place: span for place, span in spans if inputs[place] <= allowed})
 
+    def without(self, terms: Collection[Term]) -> tuple["Design", Integers]:
+        """The design less these terms, and its columns in the whole."""
+        spans = enumerate(self.spans())
+        part, columns = self._part({p: span for p, span in spans if self.terms[p] not in terms})
+        return replace(part, imputation=self.imputation, formats=self.formats), columns
+
     def _part(self, spans: dict[int, range]) -> tuple["Design", Integers]:
         blocks = tuple(self.blocks[place] for place in spans)
         terms = tuple(self.terms[place] for place in spans)
         codings = {part.variable: self.codings[part.variable] for b in blocks for part in b}
         inputs = {name: self.inputs[name] for variable in codings for name in variable.columns}
         columns = np.array([column for span in spans.values() for column in span], np.intp)
-        return Design(codings, blocks, terms, self.learned, inputs), columns
+        return Design(codings, blocks, terms, self.learned, inputs, flexible=self.flexible), columns
 
     def find(self, name: str) -> Integers:
         """The columns of a term, such as `race`, or the one with a name such as `race[T.white]`."""
@@ -181,14 +190,27 @@ class Design:
 
     def sources(self) -> dict[str, str]:
         """The inputs that a table has to supply."""
-        derived = self.imputation.indicators if self.imputation else ()
-        return {name: kind for name, kind in self.inputs.items() if name not in derived}
+        fills, derived = self.imputation or ({}, {})
+        only_marked = (name for name in derived.values() if name not in self.inputs)
+        return {name: kind for name, kind in self.inputs.items() if name not in derived} | {
+            name: "labels" if isinstance(fills[name], str) else "numbers" for name in only_marked
+        }
+
+    @cached_property
+    def optional(self) -> frozenset[str]:
+        """The sources in which a row may have a gap."""
+        if self.flexible:
+            return frozenset(self.inputs)
+        filled = self.imputation.fills if self.imputation else ()
+        return frozenset(optional_columns(self.codings).union(filled))
 
     def known_levels(self, name: str) -> tuple[Any, ...]:
         """The levels that an input had in training, or those that the model compares it with."""
-        used = (part.variable for place in self._uses[name] for part in self.blocks[place])
+        used = (part.variable for place in self._uses.get(name, ()) for part in self.blocks[place])
         codings = {variable: self.codings[variable] for variable in used}
         for variable, coding in codings.items():
+            if "levels" in (state := self.learned.get(variable.code or "", {})):
+                return tuple(state["levels"])
             plain = variable.columns == (name,) and (variable.tree is None or variable.labels)
             if plain and coding.levels is not None:
                 return coding.levels
@@ -364,9 +386,13 @@ def learn_design(
     reference: Mapping[str, Any] | None = None,
     weights: Floats | None = None,
     known: KnownStatistics | None = None,
+    learned: Learned | None = None,
 ) -> tuple[Design, Source]:
-    """Learn the coding of the training rows, and encode them."""
-    learned: Learned = {} if known is None else dict(known.learned)
+    """Learn the coding of the training rows, and encode them.
+
+    `learned` has the states of the functions that have learned from the outcome.
+    """
+    learned = (known.learned if known else {}) | (learned or {})
     values: dict[Variable, Value] = {}
     codings, unused = dict[Variable, Coding](), dict(reference or {})
     in_products = {variable for term in terms if len(term) > 1 for variable in term}

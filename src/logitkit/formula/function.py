@@ -22,6 +22,8 @@ Value = Column | Columns | Words
 State = dict[str, Any]
 T = TypeVar("T")
 
+ADD_AS_COLUMN = "Add it to the table as a column"
+
 
 class Options(NamedTuple):
     """A call's arguments after the first, which are constants."""
@@ -47,10 +49,19 @@ class Function(ABC):
     """Whether its state is empty only before training."""
     keeps_values: ClassVar[bool] = False
     """Whether an export can take its argument in its place."""
+    reads_dates: ClassVar[bool] = False
+    takes_gaps: ClassVar[bool] = False
+    """Whether a missing value has a value under it, so that its row can stay."""
+    public: ClassVar[bool] = True
+    """Whether users may write it, and not only flexible fits."""
 
     @abstractmethod
     def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Value:
         """Its value on some rows. An empty `state` first gets what they teach."""
+
+    def as_variable(self, value: Value) -> Value:
+        """What its value is to a model, where no other function takes it."""
+        return value
 
     def require_valid(self, call: Call, options: Options, nested: bool) -> None:
         """Refuse what no rows could make right. A `nested` call is inside another expression."""
@@ -68,6 +79,10 @@ class Function(ABC):
     def export(self, x: T, state: State, apply: Callable[..., T]) -> T:
         """Its one column in a target, which can `apply` NumPy's operations by name."""
         return x
+
+    def exported_level(self, level: Any, state: State) -> Any:
+        """The number that `export` gives for one of its levels."""
+        return level
 
     def _plain_numbers(self, argument: Any, call: Call, options: Options) -> Floats:
         numbers = as_numbers(argument, call.arguments[0])

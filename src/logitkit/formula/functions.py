@@ -11,7 +11,9 @@ from logitkit.arrays import Floats
 from logitkit.data.columns import Factor, factorise
 from logitkit.data.labels import find_level
 from logitkit.errors import FormulaError, listing
-from logitkit.formula.function import Function, Options, State, T, Value, as_numbers
+from logitkit.formula.date_parts import DATE_PARTS
+from logitkit.formula.function import ADD_AS_COLUMN, Function, Options, State, T, Value, as_numbers
+from logitkit.formula.ranges import Clip, Cut
 from logitkit.formula.smooths import SmoothBasis, read_options
 from logitkit.formula.splines import Columns, b_spline, b_spline_options, count_outside, evaluated
 from logitkit.formula.syntax import Call, Name, operands_of, spelled
@@ -82,6 +84,22 @@ class Standardiser(Function):
         return apply("divide", apply("subtract", x, state["centre"]), state["scale"])
 
 
+class IsMissing(Function):
+    """is_missing(x). Imputation turns it into a column, before it fills the gaps of x."""
+
+    learns, reads_labels = False, True
+
+    def require_valid(self, call: Call, options: Options, nested: bool) -> None:
+        if nested or options.given or options.named or not isinstance(call.arguments[0], Name):
+            raise FormulaError("is_missing() takes the name of one column, and stands on its own.")
+
+    def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Value:
+        raise FormulaError(f"{spelled(call)} can only be among the fixed terms, right of the ~.")
+
+    def cure_on_partitions(self, call: Call, options: Options) -> str:
+        return ADD_AS_COLUMN
+
+
 class Categorical(Function):
     """C(x), with its levels in the order asked for. The first is the reference."""
 
@@ -126,6 +144,8 @@ class BagOfWords(Function):
     reads_labels = True
 
     def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Words:
+        if state and isinstance(argument, np.ndarray):  # new rows may have only gaps, or numbers
+            argument = factorise(argument)
         if not isinstance(argument, Factor) or options.given or set(options.named) - {"min_df"}:
             raise FormulaError(
                 f"text() takes one column of text, and the option min_df: {spelled(call)}."
@@ -253,6 +273,10 @@ FUNCTIONS: dict[str, Function] = {
     function.name: function
     for function in (
         *map(Elementwise, _ELEMENTWISE.split()),
+        *DATE_PARTS,
+        Clip("clip"),
+        Cut("cut"),
+        IsMissing("is_missing"),
         Identity("I"),
         Standardiser("center", scales=False),
         Standardiser("scale", scales=True),
@@ -273,7 +297,7 @@ def function_of(call: Call) -> Function:
     """The listed function that is called. An elementwise one may be spelled with np."""
     function = FUNCTIONS.get(call.function.removeprefix("np."))
     if function is None or (function.name != call.function and type(function) is not Elementwise):
-        choices = listing(sorted(FUNCTIONS), 50)
+        choices = listing(sorted(name for name in FUNCTIONS if FUNCTIONS[name].public), 50)
         raise FormulaError(f"A formula cannot call {call.function}(). It can call {choices}.")
     if not call.arguments:
         raise FormulaError(f"{call.function}() in the formula needs a column.")

@@ -9,6 +9,7 @@ from logitkit.arrays import Floats
 from logitkit.data.columns import Column, Factor, factorise, missing_in
 from logitkit.errors import DataError
 from logitkit.formula.expressions import Variable
+from logitkit.formula.gaps import marks_gaps
 from logitkit.formula.terms import Term
 
 MISSING_LEVEL = "(missing)"
@@ -18,7 +19,7 @@ class Imputation(NamedTuple):
     """The values that fill gaps, and the columns that mark them."""
 
     fills: dict[str, float | str]
-    """For every input: a median, or a label."""
+    """For each input that may have gaps: a median, or a label."""
     indicators: dict[str, str]
     """The added 0/1 columns, each with the input whose gaps it marks."""
 
@@ -44,9 +45,11 @@ class Imputation(NamedTuple):
                 )
         return out
 
-    def terms(self) -> list[Term]:
-        """Those that the indicators add to the formula."""
-        return [(Variable.column(name),) for name in self.indicators]
+    def in_terms(self, terms: Sequence[Term]) -> tuple[Term, ...]:
+        """The terms with each is_missing() as its indicator, and then the other indicators."""
+        marks = {column: Variable.column(name) for name, column in self.indicators.items()}
+        own = [tuple(marks[v.columns[0]] if marks_gaps(v) else v for v in term) for term in terms]
+        return (*own, *((mark,) for mark in marks.values() if all(mark not in t for t in own)))
 
 
 def weighted_median(values: Floats, weights: Floats | None) -> float:
@@ -60,11 +63,17 @@ def weighted_median(values: Floats, weights: Floats | None) -> float:
 
 
 def learn_imputation(
-    terms: Sequence[Term], columns: Mapping[str, Column], weights: Floats | None
-) -> Imputation:
-    """Every input gets a fill, as new rows may lack what the training rows all had."""
+    terms: Sequence[Term],
+    columns: Mapping[str, Column],
+    weights: Floats | None,
+    everything: bool = True,
+) -> Imputation | None:
+    """Of the columns in is_missing(), or of `everything`, as new rows may lack any input."""
+    marked = {v.columns[0]: v.name for term in terms for v in term if marks_gaps(v)}
+    if not (marked or everything):
+        return None
     fills: dict[str, float | str] = {}
-    indicators = {}
+    indicators = {indicator: name for name, indicator in marked.items()}
     numeric = {
         name
         for term in terms
@@ -74,6 +83,8 @@ def learn_imputation(
     }
     for variable in (variable for term in terms for variable in term):
         for name in (name for name in variable.columns if name not in fills):
+            if not (everything or name in marked):
+                continue
             column, known = columns[name], ~missing_in(columns[name])
             if not known.any():
                 raise DataError(f"Column {name!r} has no values to impute from.")
@@ -82,7 +93,7 @@ def learn_imputation(
                 continue
             known_weights = None if weights is None else weights[known]
             fills[name] = weighted_median(column[known].astype(np.float64), known_weights)
-            if not known.all():
+            if not known.all() and name not in marked:
                 indicator = f"missing({name})"
                 while indicator in columns:
                     indicator += "_"

@@ -29,7 +29,7 @@ def tf_idf(texts: Factor, state: dict[str, Any], name: str, min_df: int = 2) -> 
     texts = texts.observed()
     reader = CountVectorizer(vocabulary=state.get("words"), dtype=np.float64)
     try:
-        counts = reader.fit_transform(map(str, texts.levels))
+        counts = reader.fit_transform(map(str, texts.levels or [""]))
     except ValueError:
         raise DataError(f"{name} has no words of two or more letters or digits.") from None
     if not state:
@@ -41,4 +41,6 @@ def tf_idf(texts: Factor, state: dict[str, Any], name: str, min_df: int = 2) -> 
         state["words"] = tuple(reader.get_feature_names_out()[kept].tolist())
         state["idf"] = np.log((1 + len(texts.codes)) / (1 + documents[kept])) + 1
     counts.data *= state["idf"][counts.indices]
-    return Words(state["words"], normalize(counts, copy=False)[texts.codes])
+    weights = normalize(counts, copy=False)
+    weights.resize(len(texts.levels) + 1, weights.shape[1])  # a gap has no words
+    return Words(state["words"], weights[texts.codes])
