@@ -19,6 +19,9 @@ _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00$")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+|\d+,(\d{1,2}|\d{4,})|0,\d+)([eE][+-]?\d{1,3})?")
 _IRREGULAR = (" \0", ".\0", "\0 ", "  ", ":00\0")
 _TRUTHS = {"true": 1, "false": 0}
+SIGNS = "<>=≤≥+$€£% "
+PLAIN_NUMBER = r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE]-?[0-9][0-9]?)?"
+_WITHOUT_SIGNS = str.maketrans("", "", SIGNS)
 
 
 def is_word(label: str) -> bool:
@@ -56,6 +59,12 @@ def number_of(label: object) -> float | None:
     if len(text) > 100 or not _NUMBER.fullmatch(text):
         return _TRUTHS.get(text)
     return int(text) if text.lstrip("+-").isdigit() else float(text.replace(",", "."))
+
+
+def number_within(label: object) -> float:
+    """The number in a label such as <0.5 or 10+, and otherwise NaN."""
+    text = str(label).translate(_WITHOUT_SIGNS)
+    return float(text) if re.fullmatch(PLAIN_NUMBER, text) else np.nan
 
 
 def loose_key(label: object) -> Hashable:

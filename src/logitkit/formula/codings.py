@@ -104,6 +104,8 @@ class Levels(Coding, frozen=True, tag="levels"):
     levels: Annotated[tuple[Label, ...], Meta(min_length=1)]
     shares: tuple[Annotated[float, Meta(ge=0, le=1)], ...]
     """Each level's share of the training rows."""
+    named_reference: bool = False
+    """Whether the user chose the first level."""
 
     def width(self, reduced: bool) -> int:
         return len(self.levels) - reduced

@@ -27,12 +27,12 @@ from logitkit.formula.codings import (
     WordWeights,
     add_extremes,
 )
+from logitkit.formula.column_uses import optional_columns
 from logitkit.formula.expressions import Learned, Variable
 from logitkit.formula.function import Value
-from logitkit.formula.gaps import optional_columns
 from logitkit.formula.imputation import Imputation
 from logitkit.formula.splines import Columns
-from logitkit.formula.syntax import Name, Operation, quoted, spelled, walk
+from logitkit.formula.syntax import Call, Name, Operation, quoted, spelled, walk
 from logitkit.formula.terms import Term, parse_term
 from logitkit.formula.text import Words
 from logitkit.matrices import Dense, Source
@@ -399,10 +399,11 @@ def learn_design(
     for variable in dict.fromkeys(variable for term in terms for variable in term):
         value = variable.evaluate(columns, learned)
         if isinstance(value, Factor):
-            value = value.observed() if known is None else value
+            value, named = value.observed() if known is None else value, _orders_levels(variable)
             for key in {variable.name, *(variable.columns if variable.labels else ())}:
                 if reference and key in reference:
                     unused.pop(key, None)
+                    named = True
                     first = find_level(reference[key], value.levels, key)
                     value = value.reordered(
                         [first, *np.delete(np.arange(len(value.levels)), first)]
@@ -413,7 +414,7 @@ def learn_design(
                     [known.totals[variable.columns[0]][level] for level in value.levels]
                 )
             shares = tuple((totals / totals.sum()).tolist())
-            codings[variable] = Levels(value.levels, shares)
+            codings[variable] = Levels(value.levels, shares, named)
         elif isinstance(value, Columns | Words):
             kind = WordWeights if isinstance(value, Words) else BasisColumns
             codings[variable] = kind(value.fields)
@@ -445,6 +446,14 @@ def learn_design(
         for numbers in stored_numbers(value):
             add_extremes(numbers, variable.name, faults)
     return design, design.assemble(values, n_rows)
+
+
+def _orders_levels(variable: Variable) -> bool:
+    """Whether it is a factor with options, such as C(x, "b"), which say what comes first."""
+    call = variable.tree
+    return (
+        variable.labels and isinstance(call, Call) and len(call.arguments) + len(call.keywords) > 1
+    )
 
 
 def _typical(values: Floats, weights: Floats | None) -> float | None:

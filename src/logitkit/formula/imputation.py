@@ -8,8 +8,8 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.data.columns import Column, Factor, factorise, missing_in
 from logitkit.errors import DataError
+from logitkit.formula.column_uses import marks_gaps
 from logitkit.formula.expressions import Variable
-from logitkit.formula.gaps import marks_gaps
 from logitkit.formula.terms import Term
 
 MISSING_LEVEL = "(missing)"

@@ -19,12 +19,32 @@ class Population(NamedTuple):
     offset: Floats | None = None
     weights: Floats | None = None
 
+    def take(self, rows: Integers) -> "Population":
+        """Chosen rows. A column is read only when it is asked for."""
+        offset, weights = (None if part is None else part[rows] for part in self[2:])
+        source = self.source.take(rows).gathered()
+        return Population(source, _Taken(self.columns, rows), offset, weights)
+
     def thinned(self, most: int) -> "Population":
         """At most so many of the rows."""
-        rows = spread_rows(self.source.n_rows, most)
-        columns = {name: column.take(rows) for name, column in self.columns.items()}
-        offset, weights = (None if part is None else part[rows] for part in self[2:])
-        return Population(self.source.take(rows).gathered(), columns, offset, weights)
+        count = self.source.n_rows
+        return self if count <= most else self.take(spread_rows(count, most))
+
+
+class _Taken(Mapping[str, Column]):
+    """Chosen rows of some columns."""
+
+    def __init__(self, columns: Mapping[str, Column], rows: Integers) -> None:
+        self._columns, self._rows = columns, rows
+
+    def __getitem__(self, name: str) -> Column:
+        return self._columns[name].take(self._rows)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
 
 
 def spread_rows(count: int, most: int) -> Integers:

@@ -1,10 +1,10 @@
-"""The columns in which a formula accepts gaps, so that their rows are not incomplete."""
+"""What a formula's variables need of their columns: which may have gaps, and which hold dates."""
 
 from collections.abc import Iterable
 
 from logitkit.formula.expressions import Variable
 from logitkit.formula.functions import IsMissing, function_of
-from logitkit.formula.syntax import Call
+from logitkit.formula.syntax import Call, Name, walk
 
 
 def marks_gaps(variable: Variable) -> bool:
@@ -21,3 +21,10 @@ def optional_columns(variables: Iterable[Variable]) -> set[str]:
             variable.columns
         )
     return marked | (lenient - strict)
+
+
+def date_columns(variables: Iterable[Variable]) -> set[str]:
+    """Those that year(), month() or the like is taken of."""
+    calls = (node for each in variables for node in walk(each.tree) if isinstance(node, Call))
+    arguments = (call.arguments[0] for call in calls if function_of(call).reads_dates)
+    return {argument.column for argument in arguments if isinstance(argument, Name)}
