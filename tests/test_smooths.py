@@ -108,14 +108,13 @@ def test_overdispersed_trials_count_for_less():
     assert [model.se["x"], *model.edf] == pytest.approx([same.se["x"], *same.edf], rel=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore::logitkit.ApproximationWarning")
+@pytest.mark.parametrize("value", [1e6, 1e100])
 @pytest.mark.parametrize("formula", ["y ~ s(z) + s(x)", "y ~ s(z, by=arm)", "y ~ te(z, x)"])
-def test_one_far_value_leaves_the_curve_of_the_others(formula):
-    far = DATA.assign(z=DATA.z.where(DATA.index > 0, 1e6))
-    shift = lk.fit(formula, far).predict_proba(DATA[1:]) - lk.fit(formula, DATA).predict_proba(
-        DATA[1:]
-    )
+def test_one_far_value_leaves_the_curve_of_the_others(formula, value):
+    model = lk.fit(formula, DATA.assign(z=DATA.z.where(DATA.index > 0, value)))
+    shift = model.predict_proba(DATA[1:]) - lk.fit(formula, DATA).predict_proba(DATA[1:])
     assert abs(shift).mean() < 0.03
+    assert "values far from the others" in " ".join(model.summary().to_dict()["notes"])
 
 
 def test_a_curve_that_separates_is_named():

@@ -304,7 +304,9 @@ def _basis_notes(curve: Curve) -> Iterator[notes.Note]:
     assert isinstance(call, Call)
     name, knots = curve.variable.name, curve.basis.knots
     margins, _ = read_options(name, len(knots), options_of(call).named)
-    for margin, placed in zip(margins, knots, strict=True):
+    for margin, placed, flat in zip(margins, knots, curve.basis.flat, strict=True):
+        if flat:
+            yield grouped.FarValues(name, float(placed[0]), float(placed[-1]))
         if len(placed) < margin.size:
             yield grouped.FewKnots(name, len(placed))
         if margin.cyclic and margin.period is None:

@@ -27,6 +27,8 @@ class CubicSplines:
 
     knots: Floats
     cyclic: bool = False
+    flat: bool = False
+    """Whether they keep their end values beyond the knots."""
 
     @property
     def size(self) -> int:
@@ -95,6 +97,8 @@ class CubicSplines:
         unit = (x - self.knots[0]) / self._span
         if self.cyclic:
             unit -= np.floor(unit)
+        elif self.flat:
+            unit = unit.clip(0, 1)
         knots = (self.knots - self.knots[0]) / self._span
         return Cubics.at(unit, knots, self._pieces(values).swapaxes(0, 1))
 

@@ -20,6 +20,7 @@ from logitkit.matrices.piecewise import Cubics
 MOST_KNOTS, MOST_SURFACE_COLUMNS = 100, 400
 
 _CURVE_KNOTS, _SURFACE_KNOTS = 10, 5
+_FAR, _FENCE = 100, 10  # in ranges of a column's other values
 _DIRECTIONS = {"up": 1.0, "down": -1.0}
 
 
@@ -112,7 +113,29 @@ def _splines(name: str, x: Floats, margin: Margin) -> CubicSplines:
         raise DataError(
             f"{name} needs a column with several values, but its column {found}. {cure}."
         )
-    return CubicSplines(quantile_knots(distinct, min(margin.size, len(distinct))), margin.cyclic)
+    fence = None if margin.cyclic else _fence(distinct)
+    if fence is not None:
+        distinct = np.unique(distinct.clip(*fence))
+    knots = quantile_knots(distinct, min(margin.size, len(distinct)))
+    return CubicSplines(knots, margin.cyclic, fence is not None)
+
+
+def _fence(distinct: Floats) -> tuple[float, float] | None:
+    """Limits for the knots, if a vast gap sets a few of these rising values apart.
+
+    A knot out there would make a column that is all but unpenalised and that only those rows
+    inform. It would ruin both the arithmetic and the choice of smoothness.
+    """
+    few = 1 + len(distinct) // 100
+    if len(distinct) < 5:
+        return None
+    span = distinct[-1 - few] - distinct[few]
+    gaps = np.flatnonzero(np.diff(distinct) > _FAR * span)
+    if not len(gaps):
+        return None
+    near = distinct[gaps[gaps < few].max(initial=-1) + 1 : gaps[gaps >= few].min(initial=len(distinct)) + 1]
+    reach = _FENCE * (near[-1] - near[0])
+    return near[0] - reach, near[-1] + reach
 
 
 class SmoothBasis(NamedTuple):
@@ -126,6 +149,7 @@ class SmoothBasis(NamedTuple):
     means: Floats
     """Of those products, less the first, which is constant."""
     direction: float
+    flat: list[bool]
 
     @classmethod
     def learn(
@@ -137,7 +161,8 @@ class SmoothBasis(NamedTuple):
         values, wiggliness = map(list, zip(*(each.eigenbasis() for each in splines), strict=True))
         means = np.zeros(int(np.prod([each.size for each in splines])) - 1)
         knots, cyclic = [each.knots for each in splines], [each.cyclic for each in splines]
-        basis = cls(knots, cyclic, values, wiggliness, means, direction)
+        flat = [each.flat for each in splines]
+        basis = cls(knots, cyclic, values, wiggliness, means, direction, flat)
         columns = basis.columns(variables)
         if isinstance(columns.values, CubicColumns):
             means[:] = columns.values.cubics.means()
@@ -150,7 +175,7 @@ class SmoothBasis(NamedTuple):
 
     @property
     def splines(self) -> list[CubicSplines]:
-        return list(map(CubicSplines, self.knots, self.cyclic))
+        return list(map(CubicSplines, self.knots, self.cyclic, self.flat))
 
     @property
     def is_whole(self) -> bool:

@@ -51,6 +51,14 @@ class FewKnots(Note, frozen=True):
     count: int
 
 
+class FarValues(Note, frozen=True):
+    """A smooth term is flat beyond these limits."""
+
+    term: str
+    low: float
+    high: float
+
+
 class PeriodAssumed(Note, frozen=True):
     term: str
     low: float

@@ -53,6 +53,10 @@ SENTENCES: Sentences = {
         f"{note.term} has a column with only {note.count} values, so it is "
         + ("a straight line in that." if note.count == 2 else "given that many knots.")
     ),
+    notes.FarValues: (
+        "{term} has a column with values far from the others, so it is flat outside {low:g} to "
+        "{high:g}."
+    ),
     notes.PeriodAssumed: (
         "{term} takes {low:g} and {high:g} as the same point of the cycle. If not, give its period."
     ),
