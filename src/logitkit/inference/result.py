@@ -33,6 +33,7 @@ from logitkit.inference.random_effects import (
     profile_table,
     wald_table,
 )
+from logitkit.inference.ranking import Ranking
 from logitkit.inference.response import Response
 from logitkit.inference.smooth_terms import Curve, CurveFit, curves_of
 from logitkit.notes import Note, ProfilesFailed, WaldIntervals
@@ -102,6 +103,8 @@ class FitResult:
     random: RandomPart | None = None
     smooths: tuple[CurveFit, ...] = ()
     """One for each of `curves`."""
+    ranking: Ranking | None = None
+    """The variables by importance, where the rows that give it are gone."""
     means: Means
     predictor: Predictor | None = None
     """What scores new rows, where that is not worked out from the estimates."""

@@ -320,6 +320,7 @@ def _fitted(model: schema.Model) -> FitResult:
         predictor=predictor,
         random=None if model.random is None else _random(model.random, outputs),
         smooths=model.smooths,
+        ranking=model.ranking,
         **fit,
     )
     _require(len(list(curves_of(design))) == len(result.smooths), "smooth terms")

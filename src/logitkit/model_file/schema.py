@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from logitkit.arrays import Floats
 from logitkit.formula.codings import AnyCoding, Label
 from logitkit.inference.covariance import AnyCovariance
+from logitkit.inference.ranking import Ranking
 from logitkit.inference.smooth_terms import CurveFit
 from logitkit.penalties import elastic_net
 
@@ -171,3 +172,4 @@ class Model(Section):
     estimator: dict[str, Any] | None
     random: RandomPart | None = None
     smooths: tuple[CurveFit, ...] = ()
+    ranking: Ranking | None = None
