@@ -24,6 +24,7 @@ from logitkit.notes import Threshold
 from logitkit.optimize.prediction import decide
 from logitkit.partitions.cluster import is_dask, lazy_rows
 from logitkit.prediction import UNSEEN, Encoded
+from logitkit.prediction.record import from_records
 from logitkit.prediction.scorer import Scorer, Way
 from logitkit.report import Evaluation
 
@@ -212,7 +213,7 @@ class Model(ModelBase, ExportMethods):
         effects, and a new group the average probability over all that it may be.
 
         Args:
-            data: A table, the path of a file, or one record as a dict.
+            data: A table, the path of a file, one record as a dict or a Series, or a list of them.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
             population: With random terms, whether to treat every row's groups as new ones.
             sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
@@ -245,7 +246,7 @@ class Model(ModelBase, ExportMethods):
         """The logarithm of `predict_proba`, finite even where that is 0.
 
         Args:
-            data: A table, the path of a file, or one record as a dict.
+            data: A table, the path of a file, one record as a dict or a Series, or a list of them.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
             population: With random terms, whether to treat every row's groups as new ones.
             sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
@@ -283,7 +284,7 @@ class Model(ModelBase, ExportMethods):
         with `nonparallel` a column of it per threshold.
 
         Args:
-            data: A table, the path of a file, or one record as a dict.
+            data: A table, the path of a file, one record as a dict or a Series, or a list of them.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
             population: With random terms, whether to treat every row's groups as new ones.
             sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
@@ -319,7 +320,7 @@ class Model(ModelBase, ExportMethods):
         """Each row's most probable class, or the event from the threshold on; None if unscored.
 
         Args:
-            data: A table, the path of a file, or one record as a dict.
+            data: A table, the path of a file, one record as a dict or a Series, or a list of them.
             threshold: The probability from which to predict the event; by default the model's.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
             population: With random terms, whether to treat every row's groups as new ones.
@@ -420,7 +421,7 @@ class Model(ModelBase, ExportMethods):
         reading: ReadOptions,
     ) -> Floats:
         scorer = self._fitted.scorer
-        quick = type(data) is dict and reading is DEFAULT_READING and unseen in UNSEEN
+        quick = reading is DEFAULT_READING and unseen in UNSEEN
         if quick and scorer.record_encoder and (row := scorer.record_encoder.encode(data)):
             return cast(Floats, getattr(scorer.predictor, way)(*row))
         if is_dask(data):
@@ -432,13 +433,13 @@ class Model(ModelBase, ExportMethods):
                     lambda part: light._score(way, part, unseen, population, reading), data, like
                 ),
             )
-        return self._encode(open_table(data, reading), unseen, population).score(way)
+        return self._encode(open_table(from_records(data), reading), unseen, population).score(way)
 
     def _new_rows(self, data: Any) -> tuple[Population, Any]:
         return self._complete_rows(data, population=True)
 
     def _complete_rows(self, data: Any, population: bool) -> tuple[Population, Any]:
-        table = open_table(data)
+        table = open_table(from_records(data))
         encoded, rows, _, scorer, *_ = self._encode(table, "error", population)
         if not encoded.source.n_rows:
             raise DataError("The data has no complete rows.")

@@ -1,4 +1,4 @@
-"""A short cut for scoring one record, as a service does: no table is made of it."""
+"""Records, as a service gets them, and a short cut that scores them without making a table."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -6,12 +6,38 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.data.frames import is_pandas
 from logitkit.formula.codings import LARGEST, Levels, Numbers
 from logitkit.formula.design import Design
 from logitkit.matrices import Dense, Source
 
 _NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
 _LABELS = _NUMBERS | {str, np.str_}
+_MOST_RECORDS = 300  # from about here a table is quicker
+
+
+def are_records(data: Any) -> bool:
+    """Whether this is a list of mappings, each a row."""
+    return (
+        isinstance(data, list | tuple) and bool(data) and all(isinstance(r, Mapping) for r in data)
+    )
+
+
+def is_record(data: Any) -> bool:
+    """Whether this is a pandas Series that holds one row, by its columns' names."""
+    return is_pandas(data, "Series") and data.index.inferred_type == "string"
+
+
+def from_records(data: Any) -> Any:
+    """A frame of a record or of a list of them, in which a key left out is a missing value.
+
+    Other data is given back as it is.
+    """
+    if not (are_records(data) or is_record(data)):
+        return data
+    import pandas as pd
+
+    return pd.DataFrame([dict(record) for record in ([data] if is_record(data) else data)])
 
 
 class RecordEncoder(NamedTuple):
@@ -49,21 +75,33 @@ class RecordEncoder(NamedTuple):
         names = [name for name, _ in (*numbers, *factors)]
         return cls(names, numbers, factors, width, bool(offset)) if names else None
 
-    def encode(self, record: Mapping[str, Any]) -> tuple[Source, Floats | None] | None:
-        """The row and its offset, for single values or for lists of one; otherwise None."""
-        if type(record.get(self.names[0])) is list:
-            if any(type(cells) is not list or len(cells) != 1 for cells in record.values()):
-                return None
-            record = {name: cells[0] for name, cells in record.items()}
-        row = np.zeros((1, self.n_columns + 2))
-        cells = row[0]
+    def encode(self, data: Any) -> tuple[Source, Floats | None] | None:
+        """The rows and their offsets, for a record or a short list of them; otherwise None."""
+        if type(data) is dict:
+            records = [data]
+            if type(data.get(self.names[0])) is list:
+                if any(type(cells) is not list or len(cells) != 1 for cells in data.values()):
+                    return None
+                records = [{name: cells[0] for name, cells in data.items()}]
+        elif are_records(data) and len(data) <= _MOST_RECORDS:
+            records = data
+        elif is_record(data):
+            records = [dict(zip(data.index.tolist(), data.tolist(), strict=True))]
+        else:
+            return None
+        rows = np.zeros((len(records), self.n_columns + 2))
+        if not all(map(self._fill, rows, records)):
+            return None
+        return Dense(rows[:, :-2]), rows[:, -2] if self.has_offset else None
+
+    def _fill(self, cells: Floats, record: Mapping[str, Any]) -> bool:
         for name, column in self.numbers:
             value: Any = record.get(name)
             if type(value) not in _NUMBERS or not -LARGEST < value < LARGEST:
-                return None
+                return False
             cells[column] = value
         for name, columns in self.factors:
             if type(value := record.get(name)) not in _LABELS or value not in columns:
-                return None
+                return False
             cells[columns[value]] = 1.0
-        return Dense(row[:, :-2]), row[:, -2] if self.has_offset else None
+        return True
