@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from logitkit.arrays import Floats
-from logitkit.data.frames import as_table, is_pandas
+from logitkit.data.frames import is_pandas
 from logitkit.dataset import Training
 from logitkit.errors import (
     OptionError,
@@ -27,7 +27,7 @@ from logitkit.errors import (
 )
 from logitkit.estimators.deferred import DeferredResult, failure
 from logitkit.estimators.distributed import accuracy_on_dask, lazily
-from logitkit.estimators.features import Features, read_features
+from logitkit.estimators.features import Features, encode_table, read_features, with_named_columns
 from logitkit.estimators.targets import (
     read_groups,
     require_aligned,
@@ -56,6 +56,7 @@ from logitkit.optimize import (
 )
 from logitkit.partitions.cluster import is_dask
 from logitkit.penalties.elastic_net import SCALES, ElasticNet
+from logitkit.prediction import UNSEEN
 from logitkit.report import Evaluation, Summary
 from logitkit.report.notes import sentence
 from logitkit.runtime.threads import get_threads, using_threads
@@ -97,13 +98,15 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
     solver: str
     learning_rate: float | str = "auto"
     warm_start = False
+    unseen: str = "error"
     n_jobs: int | None
     coef_: Floats
     classes_: NDArray[Any]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "impute"
+        tags.input_tags.sparse = self.missing != "impute"
         return tags
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
@@ -132,7 +135,7 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
         """Take on a model that was saved. `encoded` says that its table had labels."""
         design, names = fitted.design, getattr(self, "feature_names_in_", None)
         self._features = Features(
-            len(design.inputs),
+            len(design.sources()),
             None if names is None else names.tolist(),
             design if encoded else None,
         )
@@ -164,6 +167,8 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
     def _check_options(self) -> None:
         require_choice("solver", self.solver, _SOLVERS)
         require_choice("scale", self.scale, SCALES)
+        require_choice("unseen", self.unseen, UNSEEN)
+        require_choice("missing", self.missing, ("error", "impute"))
         require_number("tol", self.tol, 0, inf, "a number from 0 up")
         if not (type(self.max_iter) is int or isinstance(self.max_iter, Integral)):
             raise OptionError(f"max_iter must be a whole number, not {self.max_iter!r}.")
@@ -239,14 +244,22 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
         self._require_fitted()
         return np.array(self._features.coef_names(), object)
 
-    def _source(self, X: Any) -> Source:
+    def _with_rows(self, X: Any, every_class: bool = False) -> tuple[Predictor, Source]:
+        """New rows, and what scores them: with an unseen level, each factor has a column more."""
         self._require_fitted()
+        predictor, owner = self._predictor(every_class), type(self).__name__
         features = getattr(self, "_features", None) or Features(np.shape(self.coef_)[-1])
-        return read_features(X, features, type(self).__name__)
+        if features.design is None:
+            return predictor, read_features(X, features, owner)
+        encoded = encode_table(X, features, predictor, self.unseen, owner)
+        return encoded.scorer.predictor, encoded.population.source
 
-    def _predictor(self) -> Predictor:
-        likelihood = self._likelihood(len(self.classes_))
-        return Predictor(likelihood, self._coefficients().against_first_class(likelihood))
+    def _predictor(self, every_class: bool = False) -> Predictor:
+        likelihood, coefficients = self._likelihood(len(self.classes_)), self._coefficients()
+        return Predictor(
+            likelihood,
+            coefficients if every_class else coefficients.against_first_class(likelihood),
+        )
 
     def predict_proba(self, X: Any) -> Floats:
         """Rows by `classes_`.
@@ -262,8 +275,8 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
         """
         if is_dask(X):
             return cast(Floats, self._lazily("predict_proba", X, len(self.classes_)))
-        source = self._source(X)
-        return self._predictor().probabilities(source)
+        predictor, source = self._with_rows(X)
+        return predictor.probabilities(source)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`, finite even where that is 0.
@@ -279,8 +292,8 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
         """
         if is_dask(X):
             return cast(Floats, self._lazily("predict_log_proba", X, len(self.classes_)))
-        source = self._source(X)
-        return self._predictor().log_probabilities(source)
+        predictor, source = self._with_rows(X)
+        return predictor.log_probabilities(source)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's most probable class.
@@ -296,8 +309,8 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
         """
         if is_dask(X):
             return cast(Floats, self._lazily("predict", X))
-        source = self._source(X)
-        return np.asarray(self.classes_)[self._predictor().classes(source)]
+        predictor, source = self._with_rows(X)
+        return np.asarray(self.classes_)[predictor.classes(source)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that `predict` gets right.
@@ -434,10 +447,15 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
         }
 
     def _new_rows(self, data: Any) -> tuple[Population, Any]:
-        source, design = self._source(data), self._features.as_design()
-        columns = design.read(as_table(data)) if self._features.design else {}
+        self._require_fitted()
+        data, features, owner = with_named_columns(data), self._features, type(self).__name__
+        if features.design is None:
+            rows = Population(read_features(data, features, owner), {})
+        else:
+            rows = encode_table(data, features, self._predictor(), "error", owner).population
+        source, design = rows.source, features.as_design()
         index = row_index(data) if is_pandas(data) else range(source.n_rows)
-        return Population(source, Inputs(design, source, columns)), index
+        return Population(source, Inputs(design, source, rows.columns)), index
 
 
 def dense(coef: Any) -> Floats:

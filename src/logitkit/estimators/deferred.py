@@ -14,7 +14,9 @@ from logitkit.errors import DataError
 from logitkit.estimators.training import FitArguments
 from logitkit.fitting.estimation import estimate
 from logitkit.fitting.spec import FitSpec
+from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
+from logitkit.formula.imputation import MISSING_LEVEL
 from logitkit.formula.inputs import Inputs
 from logitkit.inference import FitResult, SolutionSummary
 from logitkit.inference.conclusion import bare_result
@@ -148,9 +150,19 @@ def _why_no_errors(
         return "Ordinary errors and tests do not hold under a penalty. Set C=np.inf for them."
     if given.dataset.rows.penalty.bounds is not None:
         return NO_ERRORS_IN_BOUNDS
+    if (design := given.features.design) and design.imputation and _has_filled(design):
+        return "Errors and tests do not hold with imputed values. Use lk.fit(missing='multiple')."
     if given.class_weighted:
         return "Errors and tests do not hold with class weights. Set class_weight=None."
     return None
+
+
+def _has_filled(design: Design) -> bool:
+    """Whether any training row had a gap, which left an indicator or a level."""
+    levels = (coding.levels or () for coding in design.codings.values())
+    return len(design.inputs) > len(design.sources()) or any(
+        MISSING_LEVEL in each for each in levels
+    )
 
 
 def _means(solution: Solution) -> Floats:

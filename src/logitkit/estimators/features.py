@@ -1,6 +1,8 @@
 """Reading an estimator's X. Plain arrays take a short path: a tiny fit has no time to spare."""
 
 import warnings
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +11,19 @@ from sklearn.utils import check_array
 
 from logitkit.arrays import Floats, Integers, Mask
 from logitkit.data.columns import Factor
+from logitkit.data.faults import Faults
 from logitkit.data.frames import as_table, is_frame, is_pandas
 from logitkit.data.observations import complete_rows
-from logitkit.errors import DataError, listing
+from logitkit.errors import DataError, OptionError, listing
 from logitkit.formula.design import Design, find_name, learn_design
 from logitkit.formula.expressions import Variable
+from logitkit.formula.imputation import learn_imputation
 from logitkit.formula.inputs import Population, copied
+from logitkit.formula.terms import Term
 from logitkit.matrices import Dense, Source, Sparse
+from logitkit.optimize import Predictor
+from logitkit.prediction import Encoded, Means, Scorer
+from logitkit.prediction.record import from_records
 
 
 class Features(NamedTuple):
@@ -39,6 +47,23 @@ class Features(NamedTuple):
     def find(self, name: str) -> Integers:
         """The columns of `coef_` that a name stands for."""
         return find_name(name, self.coef_names()) if self.design is None else self.design.find(name)
+
+
+class Encoding(NamedTuple):
+    """What an estimator's parameters ask of its training X."""
+
+    intercept: bool
+    every_level: bool
+    impute: bool
+
+
+def _as_frame(X: Any) -> Any:
+    """An array's columns under the names x0, x1 and so on."""
+    import pandas as pd
+
+    if issparse(X):
+        raise OptionError("missing='impute' needs an array or a table, not a sparse matrix.")
+    return pd.DataFrame(X, columns=Features(X.shape[1]).coef_names(), copy=False)
 
 
 def as_array(X: Any) -> Any:
@@ -84,13 +109,18 @@ def _all_numeric(frame: Any) -> Floats | None:
 
 
 def learn_features(
-    X: Any, present: Mask | None, intercept: bool, every_level: bool
+    X: Any, weights: Floats | None, present: Mask | None, encoding: Encoding
 ) -> tuple[Features, Population]:
-    """Read the training rows that are `present`. X is a frame, or has passed `as_array`."""
+    """Read the training rows that are `present`, whose `weights` are given.
+
+    X is a frame, or has passed `as_array`.
+    """
     names, rows = None, None if present is None else np.flatnonzero(present)
+    if encoding.impute and not is_frame(X):
+        return _learn_table(_as_frame(X), None, weights, present, encoding)
     if not isinstance(X, np.ndarray):
         if issparse(X):
-            source = Sparse.of(X, centring=intercept)
+            source = Sparse.of(X, centring=encoding.intercept)
             return Features(X.shape[1]), Population(
                 source if rows is None else source.take(rows), {}
             )
@@ -98,47 +128,90 @@ def learn_features(
         if names is not None and len(set(names)) < len(names):
             repeated = {name for name in names if names.count(name) > 1}
             raise DataError(f"X has several columns named {listing(repeated)}. Rename them.")
-        if (array := _all_numeric(X)) is None:
-            return _learn_table(X, names, present, intercept, every_level)
+        if encoding.impute or (array := _all_numeric(X)) is None:
+            return _learn_table(X, names, weights, present, encoding)
         X = array
     dense = Dense(X, names, rows)
     return Features(X.shape[1], names), Population(dense, {})
 
 
 def _learn_table(
-    frame: Any, names: list[str] | None, present: Mask | None, intercept: bool, every_level: bool
+    frame: Any,
+    names: list[str] | None,
+    weights: Floats | None,
+    present: Mask | None,
+    encoding: Encoding,
 ) -> tuple[Features, Population]:
     table = as_table(frame)
     columns = {name: table.column(name) for name in table.names}
-    rows = complete_rows(table, columns, present, refuse=True)
+    rows = complete_rows(
+        table, columns, present, refuse=True, optional=columns if encoding.impute else ()
+    )
+    terms, filled = tuple[Term, ...]((Variable.column(name),) for name in columns), rows.columns
+    imputation = learn_imputation(terms, filled, weights, encoding.impute)
+    if imputation is not None:
+        filled, terms = imputation.apply(filled), imputation.in_terms(terms)
     design, source = learn_design(
-        [(Variable.column(name),) for name in columns],
-        rows.columns,
+        terms,
+        filled,
         rows.n_rows,
         rows.place,
-        intercept=intercept,
-        every_level=every_level,
+        intercept=encoding.intercept,
+        every_level=encoding.every_level,
     )
     # Numbers are in the matrix. A categorical's codes are the caller's, who may change them.
-    factors = {
-        name: copied(each) for name, each in rows.columns.items() if isinstance(each, Factor)
-    }
-    design = design.with_formats(
+    factors = {name: copied(each) for name, each in filled.items() if isinstance(each, Factor)}
+    design = replace(design, imputation=imputation).with_formats(
         {name: table.format_of(name, each) for name, each in columns.items()}
     )
     return Features(len(columns), names, design), Population(source, factors)
 
 
+def with_named_columns(X: Any) -> Any:
+    """Records, and a dict of values or of columns, as a frame. Anything else is left as it is."""
+    if isinstance(X, Mapping) and not issparse(X):
+        import pandas as pd
+
+        return (
+            from_records([X]) if all(map(pd.api.types.is_scalar, X.values())) else pd.DataFrame(X)
+        )
+    return from_records(X)
+
+
+def _require_width(X: Any, count: int, owner: str) -> None:
+    if X.shape[1] != count:
+        raise DataError(
+            f"X has {X.shape[1]} features, but {owner} is expecting {count} features as input."
+        )
+
+
+def encode_table(
+    X: Any, features: Features, predictor: Predictor, unseen: str, owner: str
+) -> Encoded:
+    """New rows for an estimator that has a design. Its columns are matched by name."""
+    count, _, design = features
+    assert design is not None
+    if not is_frame(X := with_named_columns(X)):
+        if "labels" in design.inputs.values():
+            raise DataError(
+                f"{owner} was fitted on a table, so X must be a table with its columns."
+            )
+        _require_width(X := as_array(X), count, owner)
+        X = _as_frame(X).set_axis(list(design.sources()), axis=1)
+    table = as_table(X)
+    columns = design.read(table)
+    if design.imputation is None:
+        complete_rows(table, columns, refuse=True)
+    scorer = Scorer(design, predictor, Means(np.zeros(design.n_columns)))
+    return scorer.encode_columns(columns, Faults(table.n_rows, table.place, strict=True), unseen)
+
+
 def read_features(X: Any, features: Features, owner: str) -> Source:
-    """Read new rows. A frame's columns are matched by name."""
-    count, names, design = features
+    """New rows of numbers. A frame's columns are matched by name."""
+    count, names, _ = features
     given = None
-    if type(X) is not np.ndarray and is_frame(X):
+    if type(X) is not np.ndarray and is_frame(X := with_named_columns(X)):
         given = _names(X)
-        if design is not None:
-            table = as_table(X)
-            rows = complete_rows(table, design.read(table), refuse=True)
-            return design.encode(rows.columns, rows.n_rows, rows.place)
         if names is not None and given is not None and given != names:
             table = as_table(X)
             given = [table.resolve(name) for name in names]
@@ -147,13 +220,7 @@ def read_features(X: Any, features: Features, owner: str) -> Source:
             table = as_table(X).as_trained({})
             array = np.column_stack([table.numbers(name) for name in table.names])
         X = array
-    elif design is not None:
-        raise DataError(f"{owner} was fitted on a table, so X must be a table with its columns.")
-    X = as_array(X)
-    if X.shape[1] != count:
-        raise DataError(
-            f"X has {X.shape[1]} features, but {owner} is expecting {count} features as input."
-        )
+    _require_width(X := as_array(X), count, owner)
     if (names is None) != (given is None):
         has, had = ("has", "without") if names is None else ("does not have valid", "with")
         warnings.warn(

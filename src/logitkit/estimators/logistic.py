@@ -12,7 +12,7 @@ from logitkit.estimators.base import Estimator, dense
 from logitkit.estimators.fixed import FixedPenalty
 from logitkit.families import Binary, Likelihood, Softmax
 from logitkit.families.base import NO_CUTS
-from logitkit.optimize import Coefficients, Predictor
+from logitkit.optimize import Coefficients
 from logitkit.partitions.cluster import is_dask
 from logitkit.penalties.elastic_net import ElasticNet
 
@@ -82,10 +82,8 @@ class LogisticModel(Estimator):
         """
         if is_dask(X):
             return cast(Floats, self._lazily("decision_function", X, len(self.intercept_)))
-        source = self._source(X)
-        scores = Predictor(self._likelihood(len(self.classes_)), self._coefficients()).linear(
-            source
-        )
+        predictor, source = self._with_rows(X, every_class=True)
+        scores = predictor.linear(source)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
@@ -103,6 +101,9 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         tol: Values under the default tighten the stopping rule; none loosens it.
         fit_intercept: Whether to fit an intercept. It is never penalised.
         class_weight: A dict of weights by class, or "balanced".
+        unseen: What a level that training did not see gets: "error", the "average" effect of its
+            factor's levels, or the "reference" level's.
+        missing: "error", or "impute": gaps get the median and an indicator, or their own level.
         solver: "auto" or "gradient-descent". scikit-learn's names all mean "auto".
         learning_rate: Gradient descent's step on the mean loss. "auto" standardises the columns
             and searches for each step's length.
@@ -133,6 +134,8 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         fit_intercept: bool = True,
         intercept_scaling: float = 1,
         class_weight: Any = None,
+        unseen: str = "error",
+        missing: str = "error",
         random_state: Any = None,
         solver: str = "auto",
         learning_rate: float | str = "auto",
@@ -152,6 +155,8 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         self.fit_intercept = fit_intercept
         self.intercept_scaling = intercept_scaling
         self.class_weight = class_weight
+        self.unseen = unseen
+        self.missing = missing
         self.random_state = random_state
         self.solver = solver
         self.learning_rate = learning_rate

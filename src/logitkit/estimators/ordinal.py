@@ -43,6 +43,8 @@ class OrdinalRegression(FixedPenalty):
         bounds: Any = None,
         tol: float = 1e-4,
         class_weight: Any = None,
+        unseen: str = "error",
+        missing: str = "error",
         solver: str = "auto",
         learning_rate: float | str = "auto",
         max_iter: int = 100,
@@ -58,6 +60,8 @@ class OrdinalRegression(FixedPenalty):
         self.bounds = bounds
         self.tol = tol
         self.class_weight = class_weight
+        self.unseen = unseen
+        self.missing = missing
         self.solver = solver
         self.learning_rate = learning_rate
         self.max_iter = max_iter

@@ -13,9 +13,10 @@ from logitkit.data.outcome import require_classes
 from logitkit.dataset import Dataset
 from logitkit.errors import (
     DataError,
+    OptionError,
 )
 from logitkit.estimators.distributed import Distributed
-from logitkit.estimators.features import Features, as_array, learn_features
+from logitkit.estimators.features import Encoding, Features, as_array, learn_features
 from logitkit.estimators.targets import (
     Labels,
     as_vector,
@@ -71,6 +72,7 @@ class ArgumentReader:
     penalty_factor: Any
     bounds: Any
     class_weight: Any
+    missing: str = "error"
 
     def _likelihood(self, n_classes: int) -> Likelihood:
         raise NotImplementedError
@@ -124,7 +126,7 @@ class ArgumentReader:
         require_classes(labels.classes.tolist(), "y")
         labels, intercept = self._order_classes(labels, y), self._has_intercept()
         features, (source, columns, *_) = learn_features(
-            X, present, intercept, every_level=penalised
+            X, weights, present, Encoding(intercept, penalised, self.missing == "impute")
         )
         likelihood, index = self._likelihood(len(labels.classes)), row_index(X)
         problem = Problem(source, labels.codes, labels.counts, likelihood, weights, None, intercept)
@@ -133,6 +135,8 @@ class ArgumentReader:
         return _Rows(Dataset(problem, columns, index), features, labels, present, fractional)
 
     def _read_dask(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> _Rows:
+        if self.missing == "impute":
+            raise OptionError("missing='impute' cannot run on Dask data. Fill the gaps first.")
         data = Distributed(X, y, sample_weight)
         require_classes(data.labels.classes.tolist(), "y")
         labels, factors = self._order_classes(data.labels, y), None

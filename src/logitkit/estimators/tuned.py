@@ -66,6 +66,8 @@ class LogisticRegressionCV(LogisticModel):
         bounds: Any = None,
         fit_intercept: bool = True,
         class_weight: Any = None,
+        unseen: str = "error",
+        missing: str = "error",
         tol: float = 1e-4,
         solver: str = "auto",
         max_iter: int = 100,
@@ -87,6 +89,8 @@ class LogisticRegressionCV(LogisticModel):
         self.bounds = bounds
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
+        self.unseen = unseen
+        self.missing = missing
         self.tol = tol
         self.solver = solver
         self.max_iter = max_iter
