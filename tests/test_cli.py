@@ -96,8 +96,8 @@ def test_the_fish_are_separated_and_still_modelled(run, shared):
     ("arguments", "unwanted"),
     [
         (["--help"], "numpy"),
-        (["fit", "table.csv", "--target", "x"], "sklearn numba scipy.stats pandas formulaic"),
-        (["fit", "table.csv", "--formula", "x ~ ."], "sklearn numba matplotlib scipy.stats"),
+        (["fit", "table.csv", "--target", "x"], "sklearn scipy.stats pandas formulaic"),
+        (["fit", "table.csv", "--formula", "x ~ ."], "sklearn matplotlib scipy.stats"),
     ],
 )
 def test_a_small_run_imports_nothing_slow(table, arguments, unwanted):

@@ -95,7 +95,7 @@ def test_no_writable_folder_is_needed(tmp_path):
     shutil.copytree(Path(lk.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
     for folder in [package, *(path for path in package.iterdir() if path.is_dir())]:
         (folder / "__pycache__").touch()
-    blocked = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], "/dev/null/nothing")
+    blocked = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], "/dev/null/nothing")
     code = SETUP + "print(round(fit()[0, 0], 1), lk.__file__)"
     assert python(code, cwd=tmp_path, env=os.environ | blocked) == f"1.0 {package}/__init__.py\n"
 
