@@ -252,7 +252,7 @@ def _warn(notes: Sequence[Note]) -> None:
     """One warning for each category. A leak goes with the separation that it causes."""
     messages: dict[type[Warning], list[str]] = {}
     for note in notes:
-        if isinstance(note, Alert):
+        if isinstance(note, Alert) and not note.announced:
             merged = note.category is LeakageWarning and SeparationWarning in messages
             category = SeparationWarning if merged else note.category
             messages.setdefault(category, []).append(sentence(note))

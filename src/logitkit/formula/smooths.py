@@ -133,7 +133,9 @@ def _fence(distinct: Floats) -> tuple[float, float] | None:
     gaps = np.flatnonzero(np.diff(distinct) > _FAR * span)
     if not len(gaps):
         return None
-    near = distinct[gaps[gaps < few].max(initial=-1) + 1 : gaps[gaps >= few].min(initial=len(distinct)) + 1]
+    near = distinct[
+        gaps[gaps < few].max(initial=-1) + 1 : gaps[gaps >= few].min(initial=len(distinct)) + 1
+    ]
     reach = _FENCE * (near[-1] - near[0])
     return near[0] - reach, near[-1] + reach
 

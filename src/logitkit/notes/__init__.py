@@ -29,6 +29,8 @@ class Alert(Note, frozen=True):
     """A note that leads the summary, and is also raised as a warning."""
 
     category: ClassVar[type[Warning]] = UserWarning
+    announced: ClassVar[bool] = False
+    """Whether it was raised as soon as it was known, before the work that follows from it."""
 
 
 class SavedNote(Note, frozen=True):
