@@ -4,6 +4,7 @@ python dev.py demo          fit a model to generated data and show it
 python dev.py test [ARGS]   run the tests
 python dev.py lint          run ruff, mypy and import-linter
 python dev.py docs          build the manual into site/
+python dev.py outputs       run the manual's examples, and write their output into it
 python dev.py wheel         install a wheel, a source archive and the git URL, and use each
 python dev.py bench [ARGS]  race the peers
 """
@@ -32,6 +33,7 @@ TASKS = {
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     ),
     "docs": ("docs", [["mkdocs", "build", "--strict"]]),
+    "outputs": ("test", [["python", "examples/manual.py"]]),
     "wheel": ("build", []),
     "bench": ("bench", [["python", "benchmarks/race.py"]]),
 }

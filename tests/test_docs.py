@@ -10,7 +10,8 @@ import logitkit as lk
 from logitkit.model.plotting import Plots
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = {page: page.read_text("utf-8") for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
+MANUAL = runpy.run_path(ROOT / "examples" / "manual.py")
+PAGES = {page: page.read_text("utf-8") for page in MANUAL["PAGES"]}
 HOW_TOS = [
     ROOT / "docs" / "how-to" / f"{name}.md"
     for name in ("churn-to-sql", "ordinal-survey", "paper-tables")
@@ -30,11 +31,18 @@ def scratch(tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("page", sorted(filter(code, PAGES)), ids=lambda page: page.name)
-def test_examples_run_and_show_a_summary(page, capsys):
-    runpy.run_path(ROOT / "examples" / "stand_ins.py")
-    exec(code(page), {})
-    assert "Log-likelihood" in capsys.readouterr().out
+def without_figures(text):
+    """The last digits, and so the widths of columns, differ between processors."""
+    return re.sub(r"[-+]?\d[\d.,]*(e[-+]\d+)?|-{3,}", "#", text).split()
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page, text in PAGES.items() if MANUAL["EXAMPLE"].search(text)],
+    ids=lambda page: page.name,
+)
+def test_examples_run_and_print_what_the_page_shows(page):
+    assert without_figures(MANUAL["with_output"](PAGES[page])) == without_figures(PAGES[page])
 
 
 @pytest.mark.parametrize(
