@@ -21,6 +21,7 @@ from logitkit.notes.evaluation import (
     ColumnAbsent,
     EventJudged,
     JudgedOn,
+    LaterRows,
     RowsNotEvaluated,
     UnseenLevels,
     WithinSets,
@@ -37,7 +38,8 @@ def read_known(result: FitResult, table: Table) -> tuple[ModelFrame, list[Note]]
     """New rows with their outcomes, and notes on them. Weights count if the table has them."""
     table = table.as_trained(result.scorer.design.formats)
     needed = ("offset", "trials", "strata")
-    named = {role: name for role, name in result.roles.items() if role in needed or table.has(name)}
+    roles = {role: name for role, name in result.roles.items() if role != "validate_by"}
+    named = {role: name for role, name in roles.items() if role in needed or table.has(name)}
     columns, present = role_columns(table, named)
     inputs = result.scorer.read(table, Faults(table.n_rows, table.place, strict=True))
     classes = result.classes
@@ -52,9 +54,7 @@ def read_known(result: FitResult, table: Table) -> tuple[ModelFrame, list[Note]]
     frame = known_frame(rows, result.target, classes, named, list(result.scorer.sources()))
     notes = list[Note]([RowsNotEvaluated(rows.n_dropped)] if rows.n_dropped else [])
     notes += [
-        ColumnAbsent(name, role)
-        for role, name in result.roles.items()
-        if role not in (*named, "time")
+        ColumnAbsent(name, role) for role, name in roles.items() if role not in (*named, "time")
     ]
     return frame.normalised(), notes
 
@@ -109,14 +109,14 @@ def _within_sets(scores: Predictions) -> Predictions:
         chances = Conditional(sets, sizes).chances(np.ones(1))
     decided = (chances > 0.5).astype(np.intp)
     both = np.column_stack([1 - chances, chances])
-    return Predictions(labels, both, decided, weights, scores.units[rows])
+    return scores.take(rows)._replace(probabilities=both, decided=decided)
 
 
 def judge(
     result: FitResult,
     predictions: Predictions | Pooled,
     kind: str,
-    title: JudgedOn,
+    title: JudgedOn | LaterRows,
     notes: list[Note],
     n_unseen: int = 0,
 ) -> Evaluation:

@@ -1,6 +1,6 @@
 """The whole procedure, from a model frame to a result, so that resampling can repeat it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -21,7 +21,7 @@ from logitkit.errors import (
     quietly,
     warn,
 )
-from logitkit.evaluation import Predictions, ThresholdRule
+from logitkit.evaluation import Metrics, Predictions, ThresholdRule, measure
 from logitkit.evaluation.folds import resample
 from logitkit.fitting.assessment import judge, predict_encoded, predict_known
 from logitkit.fitting.encoding import Encoder
@@ -29,12 +29,14 @@ from logitkit.fitting.estimation import estimate
 from logitkit.fitting.hold_out import ROWS, held_out_factor, holding_out
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import prevalences
-from logitkit.fitting.spec import FitSpec
+from logitkit.fitting.spec import OPTIONS, FitSpec
+from logitkit.fitting.splitting import Sides, Timeline, rolling_folds
 from logitkit.inference import FitResult
 from logitkit.notes import Note, Threshold
-from logitkit.notes.evaluation import ClassesAbsent, ClassesReweighted, JudgedOn
+from logitkit.notes.evaluation import ClassesAbsent, ClassesReweighted, JudgedOn, LaterRows
 from logitkit.options import require_seed
 from logitkit.report import Evaluation
+from logitkit.report.evaluation import Period
 from logitkit.report.notes import sentence
 from logitkit.runtime.progress import Progress
 from logitkit.runtime.threads import serial_blas
@@ -57,7 +59,12 @@ class Pipeline:
     @property
     def held_out_factor(self) -> str | None:
         """What validation holds out of a mixed model."""
-        return held_out_factor(self.encoding.formula, self.spec.hold_out)
+        return None if self.timeline else held_out_factor(self.encoding.formula, self.spec.hold_out)
+
+    @property
+    def timeline(self) -> Timeline | None:
+        """What orders the rows, where validation is by time."""
+        return Timeline.of(self.spec, self.encoding.formats)
 
     def with_options(self, **changes: Any) -> "Pipeline":
         """The same steps under other options."""
@@ -96,15 +103,26 @@ class Pipeline:
         with quietly():
             return self.with_options(reference=reference, needs_errors=False).fit(frame)
 
+    def _folds(self, frame: ModelFrame, count: int, seed: int) -> tuple[Iterator[Sides], int]:
+        """The folds, and how many they are."""
+        if (timeline := self.timeline) is None:
+            return frame.folds(count, seed), frame.fold_count(count)
+        periods = timeline.periods(frame, count)
+        return rolling_folds(frame, periods, self.spec.window), int(periods.max())
+
+    def runs_one_fold(self, frame: ModelFrame) -> bool:
+        """Whether the rows are so many that one random fold says enough."""
+        return len(frame) > HOLDOUT_ROWS and self.timeline is None
+
     @serial_blas()
     def held_out(
-        self, frame: ModelFrame, count: int, seed: int
+        self, frame: ModelFrame, count: int, seed: int, every_fold: bool = False
     ) -> tuple[Predictions, int, list[Note]]:
         """Out-of-fold predictions, or one fold's if there are many rows; unseen rows; notes."""
-        folds = frame.folds(count, seed)
+        folds, count = self._folds(frame, count, seed)
         parts, n_unseen, lacking, ratios = [], 0, set(), self.ratios(frame.classes, frame.totals())
         with Progress("Validating") as progress:
-            progress.total = count = 1 if len(frame) > HOLDOUT_ROWS else frame.fold_count(count)
+            progress.total = count = count if every_fold or not self.runs_one_fold(frame) else 1
             for train, test, rows in islice(folds, count):
                 try:
                     result = self.refit(train)
@@ -174,33 +192,70 @@ class Refitter:
             return self.training
         return self._on_own_rows(self.result.without_groups(name))
 
-    def holding_out(self, hold_out: str) -> "Refitter":
-        """The same fit, to be validated on other groups or rows."""
-        frame = holding_out(self.frame, self.pipeline.encoding.formula, hold_out)
-        return Refitter(self.result, self.pipeline.with_options(hold_out=hold_out), frame)
+    def with_options(self, **changes: Any) -> "Refitter":
+        """The same fit, to be validated in another way."""
+        for name, value in changes.items():
+            OPTIONS[name].require_valid(name, value)
+        pipeline, frame = self.pipeline.with_options(**changes), self.frame
+        pipeline.spec.require_compatible()
+        if "hold_out" in changes:
+            frame = holding_out(frame, pipeline.encoding.formula, changes["hold_out"])
+        return Refitter(self.result, pipeline, frame)
 
     def tested(self, test: ModelFrame) -> Evaluation:
         """On rows that were split off before the fit."""
         predictions, n_unseen = predict_known(self.result, test, ratios=self._ratios)
-        title = JudgedOn("set aside", test.size, None, self.pipeline.held_out_factor)
+        title: JudgedOn | LaterRows = JudgedOn(
+            "set aside", test.size, None, self.pipeline.held_out_factor
+        )
+        if timeline := self.pipeline.timeline:
+            title = LaterRows(timeline.name, *timeline.span(timeline.times(test)))
         return replace(
             judge(self.result, predictions, "test", title, self.pipeline.notes, n_unseen),
             training=self._beside_held_out,
+            index=test.index,
         )
 
     def cross_validated(self, folds: int, seed: int) -> Evaluation:
-        """Each fold repeats the whole pipeline."""
-        predictions, n_unseen, notes = self.pipeline.held_out(self.frame, folds, seed)
+        """Each fold repeats the whole pipeline. Each repeat takes the next seed."""
+        require_seed("seed", seed)
+        seeds = [(seed + repeat) % 2**32 for repeat in range(self.pipeline.spec.repeats)]
+        first = self._validated(folds, seed)
+        if len(seeds) > 1:
+            each = [first.metrics, *(self._validated(folds, other).metrics for other in seeds[1:])]
+            first = replace(first, metrics=Metrics.mean(each), repeats=(*(m.scores for m in each),))
+        return replace(first, training=self._beside_held_out)
+
+    def _validated(self, folds: int, seed: int) -> Evaluation:
+        pipeline, frame, spec = self.pipeline, self.frame, self.pipeline.spec
+        predictions, n_unseen, notes = pipeline.held_out(frame, folds, seed)
         for note in notes:
-            warn(sentence(note), FoldWarning, stacklevel=3)
-        how = self.frame.fold_count(folds), self.frame.kept_whole, self.pipeline.held_out_factor
-        kind, title = "cross-validated", JudgedOn("folds", *how)
-        if len(self.frame) > HOLDOUT_ROWS:
+            warn(sentence(note), FoldWarning, stacklevel=4)
+        how = frame.fold_count(folds), frame.kept_whole, pipeline.held_out_factor, spec.repeats
+        title: JudgedOn | LaterRows = JudgedOn("folds", *how)
+        kind, periods = "cross-validated", list[Period]()
+        if timeline := pipeline.timeline:
+            kind, periods = (
+                "out-of-time",
+                [self._period(timeline, p) for p in predictions.by_fold()],
+            )
+            span = periods[0].first, periods[-1].last
+            title = LaterRows(timeline.name, *span, len(periods), spec.window)
+        elif pipeline.runs_one_fold(frame):
             kind, title = "holdout", JudgedOn("one fold", *how)
-        evaluation = judge(
-            self.result, predictions, kind, title, [*notes, *self.pipeline.notes], n_unseen
-        )
-        return replace(evaluation, training=self._beside_held_out)
+        notes += pipeline.notes
+        evaluation = judge(self.result, predictions, kind, title, notes, n_unseen)
+        return replace(evaluation, periods=tuple(periods), index=frame.index)
+
+    def _period(self, timeline: Timeline, predictions: Predictions) -> Period:
+        scores = measure(predictions, self.result.classes, self.result.family.ordered).scores
+        shown = {"n": scores["n"]}
+        if self.result.family.has_event:
+            sides = predictions.probabilities[:, 1], predictions.labels
+            predicted, rate = np.average(sides, 1, predictions.weights).tolist()
+            shown |= {"predicted": predicted, "event_rate": rate}
+        shown |= {name: scores[name] for name in ("auc", "ks", "log_loss") if name in scores}
+        return Period(*timeline.span(timeline.times(self.frame)[predictions.rows]), shown)
 
     def optimism(self, samples: int, seed: int) -> dict[str, tuple[float, float]]:
         """Each measure on the training rows, and how far such a figure flatters (Efron 1983)."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from operator import add
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,10 @@ from logitkit.data.columns import Column, Factor
 from logitkit.data.labels import find_levels
 from logitkit.dataset import Dataset
 from logitkit.errors import DataError, OptionError, listing
-from logitkit.formula.design import term_name
-from logitkit.inference.distributions import chi2_columns, critical_value
+from logitkit.evaluation import Predictions
+from logitkit.evaluation.comparison import paired_auc
+from logitkit.formula.design import distinct_names, term_name
+from logitkit.inference.distributions import chi2_columns, critical_value, wald_columns
 from logitkit.inference.random_effects import boundary_p_value, is_within
 from logitkit.inference.result import FitResult
 from logitkit.optimize.objective import Rows
@@ -138,13 +141,13 @@ def compare(results: Sequence[FitResult]) -> pd.DataFrame:
         notes.append("Smooth terms count by their effective degrees of freedom, and have no test.")
     measures = ("n_parameters", "loglik", "aic", "bic")
     columns = {name: np.array([getattr(fit, name) for fit in results]) for name in measures}
-    table = pd.DataFrame(columns | tests, pd.Index([*map(_right_side, results)], name="model"))
+    table = pd.DataFrame(columns | tests, pd.Index([*map(right_side, results)], name="model"))
     if notes:
         table.attrs["notes"] = notes
     return table
 
 
-def _right_side(result: FitResult) -> str:
+def right_side(result: FitResult) -> str:
     random = [group.design.spelling for group in result.random.groups] if result.random else []
     return " + ".join([*map(term_name, dict.fromkeys(result.design.terms)), *random]) or "1"
 
@@ -167,6 +170,22 @@ def _on_one_approximation(results: Sequence[FitResult]) -> tuple[Sequence[FitRes
             for fit in results
         ]
     return alike, ["All the mixed models are compared under Laplace's approximation."]
+
+
+def auc_table(
+    names: list[str], judged: Sequence[tuple[Predictions, Any]], level: float
+) -> pd.DataFrame:
+    """Each model's AUC, and its paired test against the first's. `judged` has their rows' index."""
+    first, rows = judged[0]
+    for _, others in judged:
+        if rows is not None and others is not None and not pd.Index(rows).equals(pd.Index(others)):
+            raise DataError(f"The models were judged on different rows. {_SAME_ROWS}")
+    aucs, differences, errors = np.array([paired_auc(first, each) for each, _ in judged]).T
+    differences[0] = np.nan
+    # Models that rank the rows alike have no difference, and no error to test it by.
+    tests = wald_columns(differences, np.where(errors > 0, errors, np.nan), level, np.inf)
+    columns = {"auc": aucs, "difference": tests.pop("estimate"), **tests}
+    return pd.DataFrame(columns, pd.Index(distinct_names(names), name="model"))
 
 
 def pool(results: Sequence[FitResult], level: float) -> pd.DataFrame:

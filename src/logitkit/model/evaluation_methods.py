@@ -1,12 +1,17 @@
 """The ways in which a model is judged and shown."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from logitkit.errors import OptionError
+from logitkit.evaluation import Predictions
 from logitkit.files.access import open_table
 from logitkit.files.options import Gaps, ReadOptions
 from logitkit.fitting.assessment import judge, predict_known, read_known
+from logitkit.fitting.conflicts import refuse_on_partitions
 from logitkit.fitting.refitting import Refittable, Refitter
 from logitkit.inference import FitResult
 from logitkit.notes.evaluation import JudgedOn
@@ -21,7 +26,7 @@ class EvaluationMethods:
 
     _fitted: FitResult
     _refitter: Refittable | None
-    _validations: dict[tuple[int, int, str | None], Evaluation]
+    _validations: dict[tuple[Any, ...], Evaluation]
     test: Evaluation | None
 
     def _with_rows(self) -> Refittable:
@@ -67,21 +72,30 @@ class EvaluationMethods:
         frame, notes = read_known(self._fitted, open_table(data, ReadOptions.among(locals())))
         predictions, n_unseen = predict_known(self._fitted, frame, unseen)
         title = JudgedOn("given", len(frame))
-        return judge(
-            self._fitted, predictions, "test", title, notes, n_unseen * (unseen == "average")
-        )
+        n_unseen *= unseen == "average"
+        evaluation = judge(self._fitted, predictions, "test", title, notes, n_unseen)
+        return replace(evaluation, index=frame.index)
 
     def cross_validate(
-        self, folds: int | None = None, seed: int | None = None, *, hold_out: str | None = None
+        self,
+        folds: int | None = None,
+        seed: int | None = None,
+        *,
+        repeats: int | None = None,
+        window: int | None = None,
+        hold_out: str | None = None,
     ) -> Evaluation:
-        """Held-out figures beside the training ones. By default the folds and seed are `fit`'s.
+        """Held-out figures beside the training ones. By default each option is `fit`'s.
 
         Each fold repeats the whole fit: imputation, scaling, the answer to separation, and the
         choice of penalty and threshold. Above 100,000 rows, only the first fold is run.
+        After `validate_by`, each fold is a period, which is predicted from earlier ones.
 
         Args:
             folds: How many stratified folds.
             seed: The seed that deals the rows.
+            repeats: How many times to deal the rows anew. The scores are then means.
+            window: After `validate_by`, how many earlier periods a fold is fitted to.
             hold_out: With random terms: "rows", or the grouping factor whose groups are to be new.
 
         Returns:
@@ -90,16 +104,60 @@ class EvaluationMethods:
         Examples:
             >>> print(model.cross_validate(folds=10))
         """
-        refitter = self._with_rows()
         if hold_out is not None:
             self._fitted.require_random()
-            assert isinstance(refitter, Refitter)
-            refitter = refitter.holding_out(hold_out)
-        spec, held_out = refitter.pipeline.spec, refitter.pipeline.held_out_factor
-        key = spec.folds if folds is None else folds, spec.seed if seed is None else seed, held_out
+        given = {"repeats": repeats, "window": window, "hold_out": hold_out}
+        refitter = self._with_rows()
+        if changes := {name: value for name, value in given.items() if value is not None}:
+            refitter = self._in_memory(next(iter(changes))).with_options(**changes)
+        spec = refitter.pipeline.spec
+        folds, seed = spec.folds if folds is None else folds, spec.seed if seed is None else seed
+        key = folds, seed, spec.repeats, spec.window, refitter.pipeline.held_out_factor
         if key not in self._validations:
-            self._validations[key] = refitter.cross_validated(*key[:2])
+            self._validations[key] = refitter.cross_validated(folds, seed)
         return self._validations[key]
+
+    def _in_memory(self, what: str) -> Refitter:
+        refitter = self._with_rows()
+        if not isinstance(refitter, Refitter):
+            refuse_on_partitions(what)
+        return refitter
+
+    def out_of_fold(self, folds: int | None = None, seed: int | None = None) -> "pd.DataFrame":
+        """Each row's probabilities, from the fold of the cross-validation that did not see it.
+
+        A row that counts several observations can be in several folds, each with its `weight`.
+
+        Args:
+            folds: How many stratified folds; by default `fit`'s.
+            seed: The seed that deals the rows; by default `fit`'s.
+
+        Returns:
+            By row of the data: fold, outcome, and a binary model's probability or else
+            probability_CLASS for each class.
+
+        Examples:
+            >>> model.out_of_fold(folds=10)
+        """
+        import pandas as pd
+
+        refitter = self._in_memory("out_of_fold")
+        spec, frame = refitter.pipeline.spec, refitter.frame
+        folds, seed = spec.folds if folds is None else folds, spec.seed if seed is None else seed
+        found = refitter.pipeline.held_out(frame, folds, seed, every_fold=True)[0]
+        found = found.take(np.argsort(np.asarray(found.rows), kind="stable"))
+        columns = {
+            "fold": 0 * found.labels if found.folds is None else found.folds,
+            "outcome": pd.Series(frame.classes).to_numpy()[found.labels],
+        }
+        if self._fitted.family.has_event:
+            columns["probability"] = found.probabilities[:, 1]
+        else:
+            names = (f"probability_{label}" for label in frame.classes)
+            columns |= zip(names, found.probabilities.T, strict=True)
+        if (found.weights != 1).any():
+            columns["weight"] = found.weights
+        return pd.DataFrame(columns, pd.Index(frame.index)[found.rows])
 
     def bootstrap(self, samples: int = 200, seed: int = 0) -> "pd.DataFrame":
         """The training figures, less their optimism as estimated by refitting bootstrap samples.
@@ -125,3 +183,47 @@ class EvaluationMethods:
         if data is not None:
             return self.evaluate(data)
         return self.cross_validate() if self.test is None else self.test
+
+
+def compare_auc(
+    *models: EvaluationMethods | Evaluation, data: Any = None, level: float = 0.95
+) -> "pd.DataFrame":
+    """DeLong's paired test of binary models' AUCs on the same rows, each against the first.
+
+    The rows are those of `data`, or else the models' test rows, or else their cross-validation's.
+
+    Args:
+        models: Two or more models, or their evaluations.
+        data: A table or a file that has the outcome.
+        level: The intervals' coverage.
+
+    Returns:
+        By model: its auc, and the difference from the first with se, z, p_value, low and high.
+
+    Examples:
+        >>> lk.compare_auc(lk.fit("ill ~ group", data), model)
+    """
+    from logitkit.inference.several import auc_table, right_side
+
+    if len(models) < 2 or not all(isinstance(m, EvaluationMethods | Evaluation) for m in models):
+        raise OptionError("compare_auc takes two or more models or evaluations, and then data=.")
+    names, judged = [], []
+    for place, model in enumerate(models, 1):
+        if isinstance(model, Evaluation):
+            name, evaluation = f"model {place}", model
+        else:
+            name, evaluation = right_side(model._fitted), model._held_out(data)
+        if len(evaluation.metrics.classes) > 2:
+            raise OptionError("compare_auc is for binary models. Compare the others' log loss.")
+        if not isinstance(evaluation.predictions, Predictions):
+            raise OptionError(
+                "compare_auc needs each row's prediction, which neither a pickle nor a fit in "
+                "partitions keeps. Pass rows as data=."
+            )
+        names.append(name)
+        judged.append((evaluation.predictions, evaluation.index))
+    table = auc_table(names, judged, level)
+    table.attrs["notes"] = [f"{evaluation.title}."]
+    if evaluation.repeats:
+        table.attrs["notes"].append("The test is on the first repeat.")
+    return table

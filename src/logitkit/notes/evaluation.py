@@ -14,6 +14,18 @@ class JudgedOn(Note, frozen=True):
     kept_whole: Literal["sets", "clusters", None] = None
     held_out: str | None = None
     """Of a mixed model: "rows", or the grouping factor whose groups are new."""
+    repeats: int = 1
+
+
+class LaterRows(Note, frozen=True):
+    """The title of figures on rows that come after those that were fitted."""
+
+    column: str
+    first: str
+    last: str
+    n_periods: int = 0
+    """Of rolling folds; 0 for one test set."""
+    window: int | None = None
 
 
 class NeverPredicted(Note, frozen=True):

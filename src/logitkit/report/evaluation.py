@@ -121,9 +121,11 @@ class Evaluation(Document):
     """The scores of each cross-validation, where these are the mean of several."""
     predictions: Predictions | Pooled | None = None
     """What was judged. A pickle does not keep it."""
+    index: Any = None
+    """The labels of the rows, by which two evaluations are known to be paired; nor this."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"predictions": None}
+        return self.__dict__ | {"predictions": None, "index": None}
 
     @property
     def scores(self) -> dict[str, float]:

@@ -16,13 +16,25 @@ _TITLES = {
 
 def _judged_on(note: notes.JudgedOn) -> str:
     title = _TITLES[note.rows].format(note.size)
+    if note.repeats > 1:
+        title += f" (the mean of {note.repeats:,} repeats)"
     if note.held_out is not None:
         new = "rows of known groups" if note.held_out == "rows" else f"groups of {note.held_out}"
         return f"{title}, predicting new {new}"
     return f"{title}, with {note.kept_whole} kept whole" if note.kept_whole else title
 
 
+def _later_rows(note: notes.LaterRows) -> str:
+    span = note.first if note.first == note.last else f"{note.first} to {note.last}"
+    title = f"Performance on later rows ({note.column} {span})"
+    if not note.n_periods:
+        return f"{title}, which the model has not seen"
+    earlier = "all" if note.window is None else f"up to {note.window}"
+    return f"{title}, in {note.n_periods} period(s), each predicted from {earlier} before it"
+
+
 SENTENCES: Sentences = {
+    notes.LaterRows: _later_rows,
     notes.JudgedOn: _judged_on,
     notes.NeverPredicted: lambda note: (
         f"The model never predicts {listing(note.classes)}."
