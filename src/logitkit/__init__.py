@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from logitkit.api.load import load
     from logitkit.estimators import LogisticRegression, LogisticRegressionCV, OrdinalRegression
     from logitkit.model import Model, compare, pool
+    from logitkit.model.evaluation_methods import compare_auc
     from logitkit.report import Evaluation, Summary
     from logitkit.report.document import format_table
     from logitkit.runtime.threads import get_threads, set_threads
@@ -47,6 +48,7 @@ _HOMES = {
     "OrdinalRegression": "logitkit.estimators",
     "Model": "logitkit.model",
     "compare": "logitkit.model",
+    "compare_auc": "logitkit.model.evaluation_methods",
     "fit": "logitkit.api.fit",
     "pool": "logitkit.model",
     "Evaluation": "logitkit.report",
@@ -84,6 +86,7 @@ __all__ = [
     "SeparationWarning",
     "Summary",
     "compare",
+    "compare_auc",
     "describe",
     "fit",
     "format_table",
