@@ -115,6 +115,22 @@ class _Graph(Target):
             )
         return self.node("Gather", self.constant(table.ravel()), flat)
 
+    def by_range(
+        self, x: Node, edges: Sequence[float], values: Sequence[Operand], gap: float
+    ) -> Node:
+        found = values[0]
+        for edge, value in zip(edges, values[1:], strict=True):
+            found = self.node("Where", self.node("Less", x, edge), found, value)
+        return self.node("Where", self._undefined(x), gap, found)
+
+    def by_cell(self, cells: Sequence[Node], table: Floats) -> Node:
+        strides = np.array(np.ascontiguousarray(table).strides) / table.itemsize
+        steps = [
+            self.apply("multiply", *pair) for pair in zip(cells, strides.tolist(), strict=True)
+        ]
+        flat = self.node("Cast", self.total(steps), to=TensorProto.INT64)
+        return self.node("Gather", self.constant(table.ravel()), flat)
+
     def keep(self, columns: dict[str, Node]) -> list[Node]:
         return list(columns.values())
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from logitkit.arrays import Floats
 from logitkit.data.formats import ColumnFormat
+from logitkit.errors import ExportError
 
 Node: TypeAlias = str
 """A value in each row. It is undefined (NULL or NaN) where the row cannot be scored."""
@@ -58,6 +59,28 @@ class Target(ABC):
     def titled(self, name: str, value: Operand) -> Operand:
         """A term's part of the sum, under its name where the language has comments."""
         return value
+
+    def reused(self, name: str, value: Node) -> Node:
+        """A value that is worked out once, however often it is mentioned."""
+        return value
+
+    def by_range(
+        self, x: Node, edges: Sequence[float], values: Sequence[Operand], gap: float
+    ) -> Node:
+        """The first value below the first edge, the second from there on, and so on."""
+        raise NotImplementedError
+
+    def by_cell(self, cells: Sequence[Node], table: Floats) -> Node:
+        """The table's value at these places, which are whole numbers."""
+        raise NotImplementedError
+
+    def number_within(self, column: str) -> Node:
+        """The number in a label such as <0.5."""
+        raise ExportError(f"{self.name} cannot take the numbers out of the labels of {column}.")
+
+    def words(self, column: str, idf: Mapping[str, float], slopes: Floats) -> Node:
+        """The product of a text's tf-idf weights with these slopes."""
+        raise ExportError(f"{self.name} cannot split {column} into words. Export the model as SQL.")
 
     def format_of(self, column: str) -> ColumnFormat:
         """How a column was read in training."""

@@ -9,6 +9,7 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.errors import ExportError
 from logitkit.export.pieces import in_pieces
+from logitkit.export.tables import TableWriter
 from logitkit.export.target import Key, Node, Operand, Target
 from logitkit.formula.design import Block, Design, term_name
 from logitkit.formula.expressions import Variable, constant_of, level_test, operator_of, options_of
@@ -25,6 +26,7 @@ from logitkit.formula.syntax import (
     spelled,
     walk,
 )
+from logitkit.formula.table_functions import NumberWithin
 
 _VAST = 1e300
 _SPLITTER = 2.0**27 + 1
@@ -55,6 +57,8 @@ class TermWriter:
     def _block(self, block: Block, slopes: Floats) -> list[Node]:
         codings, target = self._design.codings, self._target
         keys, numeric = [], []
+        if self._design.flexible:
+            return [TableWriter(target, self._design, self._value).block(block, slopes)]
         for axis, (variable, reduced) in enumerate(block):
             if codings[variable].text:
                 raise ExportError(
@@ -183,6 +187,8 @@ class TermWriter:
         if not any(isinstance(each, Name) for each in walk(node)):
             return constant_of(node)  # PostgreSQL would work it out in decimals
         if isinstance(node, Call):
+            if isinstance(function_of(node), NumberWithin) and isinstance(node.arguments[0], Name):
+                return self._target.number_within(node.arguments[0].column)
             state = self._design.learned.get(spelled(node), {})
             return function_of(node).export(self._value(node.arguments[0]), state, self._operation)
         assert isinstance(node, Operation)

@@ -71,7 +71,18 @@ _NEEDS = {
     "no scorecard": (("base_points", "base_odds", "points_to_double"), "scorecard."),
 }
 
+_NOT_WITH_FLEXIBLE = {
+    **dict.fromkeys(
+        ("a penalty", "a shape of penalty", "method='ml'", "method='firth'"),
+        "It chooses its own penalties, so leave out the other.",
+    ),
+    **dict.fromkeys(("bounds", "strata", "correlation", "se"), _EITHER),
+    "nonparallel": "Use family='multinomial' with it.",
+    "reference": "Its levels are compared with their average, so leave out reference.",
+}
+
 CONFLICTS = {
+    **{("flexible", other): f"{{both}}. {cure}" for other, cure in _NOT_WITH_FLEXIBLE.items()},
     ("strata", "sampling_weights"): (
         "{both}: strata names matched sets. For a survey's strata, use sampling_strata."
     ),

@@ -23,10 +23,22 @@ _BESIDE_SPLINES = 150  # other columns, which their products would make dense
 _MOSTLY_ZEROS = 4  # columns per stored value, past which codes beat dense products
 
 
+class Interpolated(NamedTuple):
+    """Rows that each divide a weight of 1 between a column and the next."""
+
+    codes: Integers
+    shares: Floats
+    """The next column's."""
+
+
+Conformed = Value | Interpolated
+"""A value as its coding hands it on."""
+
+
 class Piece(NamedTuple):
     """A variable's value within a block of columns."""
 
-    value: Value
+    value: Conformed
     width: int
     reduced: bool
 
@@ -40,19 +52,19 @@ class _Entry(NamedTuple):
     """None for ones."""
 
 
-def numeric_columns(value: Value) -> list[Floats]:
+def numeric_columns(value: Conformed) -> list[Floats]:
     """A value's dense columns, if it has any."""
-    if isinstance(value, Factor | Words):
+    if isinstance(value, Factor | Words | Interpolated):
         return []
     return list(value.values) if isinstance(value, Columns) else [value]
 
 
-def _cubics(value: Value) -> Cubics | None:
+def _cubics(value: Conformed) -> Cubics | None:
     columns = value.values if isinstance(value, Columns) else None
     return columns.cubics if isinstance(columns, CubicColumns) else None
 
 
-def stored_numbers(value: Value) -> list[Floats]:
+def stored_numbers(value: Conformed) -> list[Floats]:
     """The numbers that make a value's columns, for checks that need not work those out."""
     return numeric_columns(value) if (cubics := _cubics(value)) is None else [cubics.offsets]
 
@@ -109,6 +121,9 @@ def _as_columns(blocks: Sequence[Sequence[Piece]], n_rows: int, single: bool) ->
     for block in blocks:
         if isinstance(words := block[0].value, Words):
             texts.append((n_columns, words.matrix))
+        elif isinstance(between := block[0].value, Interpolated):
+            entries.append(_Entry(between.codes + np.int32(n_columns), 1 - between.shares))
+            entries.append(_Entry(between.codes + np.int32(n_columns + 1), between.shares))
         elif all(piece.width for piece in block):
             entries.extend(_entries(block, n_columns))
         n_columns += prod(piece.width for piece in block)

@@ -12,7 +12,7 @@ from logitkit.data.columns import Factor, factorise
 from logitkit.data.faults import Faults
 from logitkit.data.labels import find_levels
 from logitkit.errors import listing
-from logitkit.formula.assembly import stored_numbers
+from logitkit.formula.assembly import Conformed, stored_numbers
 from logitkit.formula.function import Value
 from logitkit.formula.imputation import MISSING_LEVEL
 from logitkit.formula.splines import Columns
@@ -32,6 +32,11 @@ class Coding(Struct, frozen=True, forbid_unknown_fields=True):
     def levels(self) -> tuple[Any, ...] | None:
         """A factor's levels, the reference first."""
         return None
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        """The labels that it tells apart, whether or not one of them is a reference."""
+        return self.levels or ()
 
     @property
     def fields(self) -> tuple[str, ...] | None:
@@ -60,7 +65,7 @@ class Coding(Struct, frozen=True, forbid_unknown_fields=True):
         """Whether a variable's value is of this kind, which a model file has to prove."""
         raise NotImplementedError
 
-    def conformed(self, value: Value, name: str, faults: Faults, unseen: str | None) -> Value:
+    def conformed(self, value: Value, name: str, faults: Faults, unseen: str | None) -> Conformed:
         """The value on new rows, ready to assemble. Rows that it cannot take become `faults`."""
         for numbers in stored_numbers(value):
             add_extremes(numbers, name, faults)
@@ -119,7 +124,7 @@ class Levels(Coding, frozen=True, tag="levels"):
         distinct = len(set(self.levels)) == len(self.levels) == len(self.shares)
         return distinct and isinstance(value, Factor)
 
-    def conformed(self, value: Value, name: str, faults: Faults, unseen: str | None) -> Value:
+    def conformed(self, value: Value, name: str, faults: Faults, unseen: str | None) -> Conformed:
         """An unseen level gets the code after the last. `unseen` is None where users have no
         such option; where they have, an imputed gap is never a fault.
         """

@@ -17,8 +17,15 @@ from logitkit.data.faults import Faults
 from logitkit.data.formats import ColumnFormat
 from logitkit.data.labels import find_level
 from logitkit.data.table import Table
-from logitkit.errors import DataError, FormulaError, OptionError, suggestion
-from logitkit.formula.assembly import Piece, assemble, stored_numbers
+from logitkit.errors import (
+    DataError,
+    FormulaError,
+    MissingDataWarning,
+    OptionError,
+    suggestion,
+    warn,
+)
+from logitkit.formula.assembly import Conformed, Piece, assemble, stored_numbers
 from logitkit.formula.codings import (
     BasisColumns,
     Coding,
@@ -208,6 +215,8 @@ class Design:
         """The levels that an input had in training, or those that the model compares it with."""
         used = (part.variable for place in self._uses.get(name, ()) for part in self.blocks[place])
         codings = {variable: self.codings[variable] for variable in used}
+        if self.flexible:
+            return max((each.labels for each in codings.values()), key=len, default=())
         for variable, coding in codings.items():
             if "levels" in (state := self.learned.get(variable.code or "", {})):
                 return tuple(state["levels"])
@@ -231,7 +240,8 @@ class Design:
     def read(self, table: Table, faults: Faults | None = None, *more: str) -> dict[str, Column]:
         """The `sources`, and any `more` numeric columns, read as they were in training.
 
-        Without `faults` to add it to, a cell that is no number is an error.
+        Without `faults` to add it to, a cell that is no number is an error; but a flexible model
+        takes it for a gap, with a warning.
         """
         table, columns = table.as_trained(self.formats), {}
         faults = faults or Faults(table.n_rows, table.place, strict=True)
@@ -240,14 +250,22 @@ class Design:
                 columns[name] = table.labels(name, self.known_levels(name))
                 continue
             columns[name], reasons = table.numbers_or_faults(name)
-            if reasons is not None:
-                rows = np.flatnonzero(reasons.codes >= 0)
+            if reasons is None:
+                continue
+            rows = np.flatnonzero(reasons.codes >= 0)
+            if not self.flexible or name in more:
                 faults.add(rows, reasons.take(rows))
+                continue
+            columns[name] = np.where(reasons.codes >= 0, np.nan, np.asarray(columns[name]))
+            first = f"{reasons.levels[reasons.codes[rows[0]]]} at {table.place(int(rows[0]))}"
+            warn(
+                f"{first}. Such cells, {len(rows):,} in all, count as gaps.", MissingDataWarning, 4
+            )
         return columns
 
     def evaluate(
         self, columns: Mapping[str, Column], faults: Faults, unseen: str | None = None
-    ) -> dict[Variable, Value]:
+    ) -> dict[Variable, Conformed]:
         """Each variable on new rows, none of which has a missing value."""
         return {
             each: coding.conformed(each.evaluate(columns, self.learned), each.name, faults, unseen)
@@ -260,7 +278,7 @@ class Design:
         """The matrix for such rows, where any fault is an error."""
         return self.assemble(self.evaluate(columns, Faults(n_rows, place, strict=True)), n_rows)
 
-    def assemble(self, values: Mapping[Variable, Value], n_rows: int) -> Source:
+    def assemble(self, values: Mapping[Variable, Conformed], n_rows: int) -> Source:
         """The matrix of the variables' values."""
         widths = self._widths
         if sum(widths) > _MOST_COLUMNS:
@@ -274,7 +292,7 @@ class Design:
             for block in self.blocks
             if len(block) > 1
         )
-        if (count := sum(products)) > _MOST_PRODUCTS:
+        if not self.flexible and (count := sum(products)) > _MOST_PRODUCTS:
             raise DataError(
                 f"Interactions make {count:,} values in each row; the limit is {_MOST_PRODUCTS:,}."
             )

@@ -17,6 +17,7 @@ from logitkit.formula.ranges import Clip, Cut
 from logitkit.formula.smooths import SmoothBasis, read_options
 from logitkit.formula.splines import Columns, b_spline, b_spline_options, count_outside, evaluated
 from logitkit.formula.syntax import Call, Name, operands_of, spelled
+from logitkit.formula.table_functions import TABLE_FUNCTIONS
 from logitkit.formula.text import Words, tf_idf
 
 __all__ = ["FUNCTIONS", "Options", "Value", "as_numbers", "function_of"]
@@ -274,6 +275,7 @@ FUNCTIONS: dict[str, Function] = {
     for function in (
         *map(Elementwise, _ELEMENTWISE.split()),
         *DATE_PARTS,
+        *TABLE_FUNCTIONS,
         Clip("clip"),
         Cut("cut"),
         IsMissing("is_missing"),

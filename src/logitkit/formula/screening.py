@@ -11,6 +11,8 @@ from logitkit.data.columns import Column, Factor, Unusable, missing_in
 from logitkit.data.formats import DATE
 from logitkit.formula.syntax import Name, spelled
 
+IDENTIFIER, DATES_AS_NUMBERS = "identifier", "holds dates, written as numbers"
+
 _MOST_MISSING = 0.4
 _FEWEST_FOR_IDENTIFIER = 20
 _MOST_WAVES = 20  # dates that a table has as labels may be the rounds of a study
@@ -134,7 +136,7 @@ def reason_from(
         return None
     words = np.mean([len(str(level).split()) for level in values[:200]])
     advice = f"free text; to use it, put text({spelled(Name(name))}) in a formula and add a penalty"
-    return advice if words > 5 else "identifier"
+    return advice if words > 5 else IDENTIFIER
 
 
 def _reason_for_numbers(words: str, count: int, facts: NumberFacts, grouped: bool) -> str | None:
@@ -142,24 +144,24 @@ def _reason_for_numbers(words: str, count: int, facts: NumberFacts, grouped: boo
     if low == high:
         return "constant"
     if calendar:
-        return "holds dates, written as numbers"
+        return DATES_AS_NUMBERS
     if _DATE_NAME.fullmatch(words) and 2e4 < low <= high < 6e4:
         return "holds dates, as a spreadsheet's day numbers"
     if not whole:
         return None
     unique, named = distinct == count, _INDEX_NAME.fullmatch(words) or _KEY_NAME.fullmatch(words)
     if count < _FEWEST_FOR_IDENTIFIER:
-        return "identifier" if unique and named else None
+        return IDENTIFIER if unique and named else None
     equally_long = low > 0 and len(str(int(low))) == len(str(int(high)))
     if named and distinct > min(count / 2, _FEWEST_FOR_IDENTIFIER):
-        return "identifier"
+        return IDENTIFIER
     if _NUMBER_NAME.fullmatch(words) and (
         distinct > count / 2 or (low >= 1000 and distinct > _FEWEST_FOR_IDENTIFIER)
     ):
-        return "identifier"
+        return IDENTIFIER
     # A table by age, dose or year has each value once too.
     if not unique or grouped or (low >= 1800 and high <= 2100):
         return None
     if high - low + 1 == count and low in (0, 1):
         return "row number"
-    return "identifier" if ties_expected > _TELLING_TIES or (equally_long and low >= 1e7) else None
+    return IDENTIFIER if ties_expected > _TELLING_TIES or (equally_long and low >= 1e7) else None

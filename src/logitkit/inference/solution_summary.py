@@ -40,7 +40,7 @@ class SolutionSummary(NamedTuple):
             solution.separating,
             problem.totals(),
             solution.loss(),
-            _null_loss(problem),
+            null_loss(problem),
         )
 
     def separating_names(self, names: Sequence[str]) -> tuple[str, ...]:
@@ -65,7 +65,7 @@ class SolutionSummary(NamedTuple):
         return Estimates(tuple(terms), np.array(kept, np.intp), coef, thresholds)
 
 
-def _null_loss(problem: Problem) -> float:
+def null_loss(problem: Problem) -> float:
     """The loss without predictors. The intercept and the offset stay, as in R."""
     if problem.intercept and problem.offset is None:
         return problem.entropy()

@@ -1,0 +1,1 @@
+"""Flexible models, whose terms the data choose."""

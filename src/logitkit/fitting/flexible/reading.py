@@ -1,0 +1,98 @@
+"""Reading a table for a flexible model, which can use columns that a plain one cannot."""
+
+from collections.abc import Container
+
+import numpy as np
+
+from logitkit.data.columns import Column, Factor, Unusable, factorise, missing_in
+from logitkit.data.table import Table
+from logitkit.errors import DataError, FormulaError
+from logitkit.fitting.flexible.features import holds_numbers, is_text
+from logitkit.formula.design import term_name
+from logitkit.formula.expressions import Variable
+from logitkit.formula.screening import DATES_AS_NUMBERS, IDENTIFIER, reason_to_leave_out
+from logitkit.formula.syntax import Call
+from logitkit.formula.terms import Formula
+
+_ROWS_PER_CODE = 3  # on average, below which an identifier's effects cannot be told from noise
+
+
+def _only_names(variable: Variable) -> bool:
+    call = variable.tree
+    return not isinstance(call, Call) or call.function in ("C", "factor", "text")
+
+
+def read_inputs(formula: Formula, table: Table, categorical: Container[str]) -> dict[str, Column]:
+    """The formula's predictors. It may say no more than which columns to use."""
+    shaped = [
+        term_name(term)
+        for term in formula.terms
+        if len(term) > 1 or not (term[0].tree is None or (term[0].labels and _only_names(term[0])))
+    ]
+    if shaped or formula.random or not formula.intercept:
+        found = shaped[0] if shaped else "a random term" if formula.random else "- 1"
+        raise FormulaError(
+            "With flexible=True the data choose the curves, the pairs and the pooling, so the "
+            f"formula only lists columns, C(column) or text(column). It has {found}."
+        )
+    labelled = {each.columns[0] for each in formula.predictors if each.labels}
+    return {
+        name: read_input(table, name, name in labelled or table.resolve(name) in categorical)
+        for name in formula.inputs
+    }
+
+
+def read_input(table: Table, name: str, as_labels: bool = False) -> Column:
+    """Dates as days; and as labels, codes and numbers that have other cells among them."""
+    if not as_labels and table.holds_dates(name, as_labels_too=True):
+        return table.dates(name)
+    try:
+        column = None if as_labels else table.peek(name)
+    except DataError:
+        column = None
+    if isinstance(column, np.ndarray):
+        reason = _plain_reason(name, column, grouped=True)
+        if reason == DATES_AS_NUMBERS and 1e7 < np.nanmin(column) <= np.nanmax(column) < 3e7:
+            try:
+                return table.dates(name)
+            except DataError:
+                return column
+        if reason != IDENTIFIER:
+            return column
+    elif isinstance(column, Factor | Unusable):
+        return table.column(name)
+    return factorise(table.column(name, as_labels=True))
+
+
+def _plain_reason(name: str, column: Column, grouped: bool) -> str | None:
+    """That of a plain model, gaps aside."""
+    absent = missing_in(column)
+    known = column.take(np.flatnonzero(~absent)) if absent.any() else column
+    return "100% missing" if absent.all() else reason_to_leave_out(name, known, grouped)
+
+
+def reason_to_skip(table: Table, name: str, as_labels: bool, grouped: bool) -> str | None:
+    """Why a dot does not stand for a column, if it does not. Gaps are no reason."""
+    try:
+        column = read_input(table, name, as_labels)
+    except DataError as error:
+        if "day or the month" in str(error):
+            return "dates that do not show whether the day or the month comes first"
+        unusable = table.peek(name)
+        if isinstance(unusable, Unusable) and unusable.kind != "dates":
+            return f"holds {unusable.kind}"
+        return "holds times, or dates that cannot all be read"
+    if table.format_of(name, column).holds_dates:
+        return None
+    reason = _plain_reason(name, column, grouped) or ""
+    if isinstance(column, Factor):
+        few_rows = np.count_nonzero(column.codes >= 0) < _ROWS_PER_CODE * len(column.levels)
+        labels_tell = isinstance(next(iter(column.levels), 0), str) and (
+            is_text(column.levels) or holds_numbers(column)
+        )
+        if labels_tell:
+            return None
+        if few_rows and isinstance(table.peek(name, as_labels=True), np.ndarray) and not grouped:
+            reason = reason or IDENTIFIER
+    useful = reason.startswith("holds dates") or (reason == "constant" and missing_in(column).any())
+    return None if useful else reason.partition(";")[0] or None

@@ -1,0 +1,111 @@
+"""The terms of a flexible model, whose coefficients are tables of values.
+
+Each has a column for a gap, and one for any level that it does not know, so every row has a score.
+"""
+
+from itertools import pairwise
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+
+from logitkit.arrays import Floats, Integers
+from logitkit.data.columns import Column, Factor, factorise
+from logitkit.data.dates import date_text
+from logitkit.data.faults import Faults
+from logitkit.data.labels import find_levels
+from logitkit.formula.assembly import Interpolated
+from logitkit.formula.codings import Coding, Label
+from logitkit.formula.imputation import MISSING_LEVEL
+
+OTHER = "(other)"
+
+
+def short(number: float, dates: bool = False) -> str:
+    """As a person would write it, with all its digits. With `dates` it counts days."""
+    if dates:
+        return date_text(number)
+    return f"{number:.0f}" if number % 1 == 0 and abs(number) < 1e15 else repr(number)
+
+
+def _rising(values: tuple[float, ...]) -> bool:
+    return bool((np.diff(values) > 0).all())
+
+
+class Curve(Coding, frozen=True, tag="curve"):
+    """Straight between its knots, and level beyond them. A coefficient is its value at a knot."""
+
+    knots: Annotated[tuple[float, ...], Meta(min_length=1)]
+    dates: bool
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return (*(short(knot, self.dates) for knot in self.knots), MISSING_LEVEL)
+
+    def describes(self, value: Any) -> bool:
+        return isinstance(value, np.ndarray) and _rising(self.knots)
+
+    def conformed(self, value: Any, name: str, faults: Faults, unseen: str | None) -> Any:
+        return self.located(value)
+
+    def located(self, x: Floats) -> Interpolated:
+        """The knots around each number. A gap is all in the column after the last knot."""
+        count = len(self.knots)
+        places = np.where(x != x, count, np.interp(x, self.knots, np.arange(count)))
+        codes = np.minimum(places.astype(np.int32), count - 1)
+        return Interpolated(codes, places - codes)
+
+
+class Bins(Coding, frozen=True, tag="bins"):
+    """Ranges of a number. Each holds its lower edge."""
+
+    edges: tuple[float, ...]
+    dates: bool
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        edges = [short(edge, self.dates) for edge in self.edges]
+        inner = (f"{low} to {high}" for low, high in pairwise(edges))
+        ranges = [f"under {edges[0]}", *inner, f"{edges[-1]} or more"] if edges else ["any"]
+        return (*ranges, MISSING_LEVEL)
+
+    def describes(self, value: Any) -> bool:
+        return isinstance(value, np.ndarray) and _rising(self.edges)
+
+    def conformed(self, value: Any, name: str, faults: Faults, unseen: str | None) -> Factor:
+        return Factor(self.cells(value), self.fields)
+
+    def cells(self, x: Any) -> Integers:
+        """Each row's column."""
+        return np.where(x != x, len(self.edges) + 1, np.searchsorted(self.edges, x, "right"))
+
+
+class Pooled(Coding, frozen=True, tag="pooled"):
+    """Levels whose effects are shrunk towards their average."""
+
+    members: tuple[Label, ...]
+    dates: bool
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        names = (date_text(float(each)) if self.dates else str(each) for each in self.members)
+        return (*names, OTHER, MISSING_LEVEL)
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        return self.members
+
+    def describes(self, value: Any) -> bool:
+        return isinstance(value, Factor | np.ndarray) and len({*self.members}) == len(self.members)
+
+    def conformed(self, value: Any, name: str, faults: Faults, unseen: str | None) -> Factor:
+        return Factor(self.cells(value), self.fields)
+
+    def cells(self, column: Column) -> Integers:
+        """Each row's column."""
+        factor, count = factorise(column), len(self.members)
+        places = np.array([*find_levels(factor.levels, self.members), count + 1], np.int32)
+        return np.where(places < 0, count, places)[factor.codes]
+
+
+AnyTable = Curve | Bins | Pooled

@@ -1,0 +1,1 @@
+"""Sums of look-up tables with normal priors, fitted one table at a time."""
