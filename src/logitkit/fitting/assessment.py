@@ -1,10 +1,12 @@
 """How a fit scores, and is judged on, rows whose outcome is known."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
+from logitkit.data.columns import Column
 from logitkit.data.faults import Faults
 from logitkit.data.observations import complete_rows
 from logitkit.data.table import Table
@@ -32,6 +34,9 @@ from logitkit.prediction import Scorer
 from logitkit.report import Evaluation
 from logitkit.report.notes import sentence, sentences
 from logitkit.runtime.threads import numerics
+
+Completions = Sequence[Mapping[str, Column]]
+"""Some rows' columns, with their gaps filled in several ways. Empty where there are none."""
 
 
 def read_known(result: FitResult, table: Table) -> tuple[ModelFrame, list[Note]]:
@@ -74,6 +79,24 @@ def predict_known(
     rows = encoded.population._replace(offset=frame.offset)
     scored = predict_encoded(result, frame, rows, ratios, numbers, encoded.scorer)
     return scored, encoded.n_unseen
+
+
+def predict_completed(
+    result: FitResult,
+    frame: ModelFrame,
+    completions: Completions,
+    ratios: Floats | None,
+    numbers: Integers | None = None,
+) -> tuple[Predictions, int]:
+    """The same, averaged over any imputations. `numbers` are these rows' places in those."""
+    if not completions:
+        return predict_known(result, frame, "average", ratios, numbers)
+    rows, each = np.arange(len(frame)) if numbers is None else numbers, []
+    for columns in completions:
+        filled = replace(frame, columns={name: c.take(rows) for name, c in columns.items()})
+        each.append(predict_known(result, filled, "average", ratios, rows))
+    probabilities = np.mean([predictions.probabilities for predictions, _ in each], axis=0)
+    return frame.beside(probabilities, result.threshold, ratios, rows), max(n for _, n in each)
 
 
 def predict_encoded(

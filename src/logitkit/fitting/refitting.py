@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.data.columns import factorise
+from logitkit.data.columns import factorise, missing_in
 from logitkit.data.labels import find_levels
 from logitkit.dataset import Training
 from logitkit.errors import (
@@ -23,7 +23,13 @@ from logitkit.errors import (
 )
 from logitkit.evaluation import Metrics, Predictions, ThresholdRule, measure
 from logitkit.evaluation.folds import resample
-from logitkit.fitting.assessment import judge, predict_encoded, predict_known
+from logitkit.fitting.assessment import (
+    Completions,
+    judge,
+    predict_completed,
+    predict_encoded,
+    predict_known,
+)
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.estimation import estimate
 from logitkit.fitting.hold_out import ROWS, held_out_factor, holding_out
@@ -34,6 +40,7 @@ from logitkit.fitting.splitting import Sides, Timeline, rolling_folds
 from logitkit.inference import FitResult
 from logitkit.notes import Note, Threshold
 from logitkit.notes.evaluation import ClassesAbsent, ClassesReweighted, JudgedOn, LaterRows
+from logitkit.notes.imputation import ImputedBlindly
 from logitkit.options import require_seed
 from logitkit.report import Evaluation
 from logitkit.report.evaluation import Period
@@ -72,14 +79,33 @@ class Pipeline:
 
     def fit(self, frame: ModelFrame) -> FitResult:
         """Everything is learned from these rows."""
-        return self.fit_encoded(self.encoding.encode(frame), frame)
+        if not self.imputes(frame):
+            return self.fit_encoded(self.encoding.encode(frame), frame)
+        from logitkit.fitting.imputation.fits import fit_imputed
+
+        return self._with_threshold(fit_imputed(self.encoding, frame), frame)
+
+    def imputes(self, frame: ModelFrame) -> bool:
+        """Whether the rows have gaps that multiple imputation is to fill."""
+        inputs = (frame.columns[name] for name in self.encoding.formula.inputs)
+        return self.spec.missing == "multiple" and any(missing_in(each).any() for each in inputs)
+
+    def completions(self, frame: ModelFrame, beside: ModelFrame | None = None) -> Completions:
+        """The columns of rows that are to be scored, several times over if they are imputed."""
+        if not self.imputes(frame):
+            return []
+        from logitkit.fitting.imputation.fits import blind_completions
+
+        return blind_completions(self.encoding, frame, beside)
 
     def fit_encoded(self, training: Training, frame: ModelFrame) -> FitResult:
         """`frame` serves to choose a threshold."""
-        result, spec = estimate(self.spec, training), self.spec
-        if spec.threshold is None:
+        return self._with_threshold(estimate(self.spec, training), frame)
+
+    def _with_threshold(self, result: FitResult, frame: ModelFrame) -> FitResult:
+        if (spec := self.spec).threshold is None:
             return result
-        if len(training.classes) > 2 or spec.strata is not None:
+        if len(result.classes) > 2 or spec.strata is not None:
             raise OptionError("threshold applies to a binary model that has probabilities.")
         value = (rule := ThresholdRule.read(spec.threshold)).value
         if rule.kind != "fixed":
@@ -121,12 +147,13 @@ class Pipeline:
         """Out-of-fold predictions, or one fold's if there are many rows; unseen rows; notes."""
         folds, count = self._folds(frame, count, seed)
         parts, n_unseen, lacking, ratios = [], 0, set(), self.ratios(frame.classes, frame.totals())
+        completions = self.completions(frame)
         with Progress("Validating") as progress:
             progress.total = count = count if every_fold or not self.runs_one_fold(frame) else 1
             for train, test, rows in islice(folds, count):
                 try:
                     result = self.refit(train)
-                    predictions, unseen = predict_known(result, test, "average", ratios, rows)
+                    predictions, unseen = predict_completed(result, test, completions, ratios, rows)
                 except LogitkitError as error:
                     raise DataError(f"One fold of the cross-validation failed: {error}") from None
                 parts.append(predictions)
@@ -179,10 +206,18 @@ class Refitter:
         return self._on_own_rows(self.result)
 
     def _on_own_rows(self, result: FitResult) -> Evaluation:
-        predictions = predict_encoded(
-            result, self.frame, self.result.rows().population(), self._ratios
-        )
-        return judge(result, predictions, "training", JudgedOn("training"), self.pipeline.notes)
+        if completions := self.pipeline.completions(self.frame):
+            predictions = predict_completed(result, self.frame, completions, self._ratios)[0]
+        else:
+            rows = self.result.rows().population()
+            predictions = predict_encoded(result, self.frame, rows, self._ratios)
+        return judge(result, predictions, "training", JudgedOn("training"), self._notes(self.frame))
+
+    def _notes(self, judged: ModelFrame) -> list[Note]:
+        return [
+            *self.pipeline.notes,
+            *([ImputedBlindly()] if self.pipeline.imputes(judged) else []),
+        ]
 
     @property
     def _beside_held_out(self) -> Evaluation:
@@ -204,14 +239,15 @@ class Refitter:
 
     def tested(self, test: ModelFrame) -> Evaluation:
         """On rows that were split off before the fit."""
-        predictions, n_unseen = predict_known(self.result, test, ratios=self._ratios)
+        completions = self.pipeline.completions(test, self.frame)
+        predictions, n_unseen = predict_completed(self.result, test, completions, self._ratios)
         title: JudgedOn | LaterRows = JudgedOn(
             "set aside", test.size, None, self.pipeline.held_out_factor
         )
         if timeline := self.pipeline.timeline:
             title = LaterRows(timeline.name, *timeline.span(timeline.times(test)))
         return replace(
-            judge(self.result, predictions, "test", title, self.pipeline.notes, n_unseen),
+            judge(self.result, predictions, "test", title, self._notes(test), n_unseen),
             training=self._beside_held_out,
             index=test.index,
         )
@@ -243,7 +279,7 @@ class Refitter:
             title = LaterRows(timeline.name, *span, len(periods), spec.window)
         elif pipeline.runs_one_fold(frame):
             kind, title = "holdout", JudgedOn("one fold", *how)
-        notes += pipeline.notes
+        notes += self._notes(frame)
         evaluation = judge(self.result, predictions, kind, title, notes, n_unseen)
         return replace(evaluation, periods=tuple(periods), index=frame.index)
 
@@ -261,6 +297,11 @@ class Refitter:
         """Each measure on the training rows, and how far such a figure flatters (Efron 1983)."""
         require_seed("seed", seed)
         self.result.require_no_random("The bootstrap's optimism is", "Use cross-validation.")
+        if self.pipeline.imputes(self.frame):
+            raise OptionError(
+                "The bootstrap's optimism is not available with multiple imputation. Use "
+                "cross-validation."
+            )
         if not isinstance(samples, Integral) or samples < 1:
             raise OptionError(f"samples must be a whole number from 1, not {samples!r}.")
         frame, pipeline, generator = self.frame, self.pipeline, np.random.default_rng(seed)

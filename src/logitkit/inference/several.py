@@ -18,8 +18,10 @@ from logitkit.evaluation import Predictions
 from logitkit.evaluation.comparison import paired_auc
 from logitkit.formula.design import distinct_names, term_name
 from logitkit.inference.distributions import chi2_columns, critical_value, wald_columns
+from logitkit.inference.pooled import Pooled
 from logitkit.inference.random_effects import boundary_p_value, is_within
 from logitkit.inference.result import FitResult
+from logitkit.inference.rubin import pooled_estimates
 from logitkit.optimize.objective import Rows
 from logitkit.optimize.problem import Workspace
 from logitkit.runtime.threads import numerics
@@ -189,11 +191,9 @@ def auc_table(
 
 
 def pool(results: Sequence[FitResult], level: float) -> pd.DataFrame:
-    """Rubin's rules, with Barnard and Rubin's degrees of freedom."""
-    from scipy.special import stdtr, stdtrit
-
+    """Rubin's rules, for fits of data sets that were imputed elsewhere."""
     critical_value(level)
-    if (count := len(results)) < 2:
+    if len(results) < 2:
         raise OptionError("pool needs the fits of at least two imputed data sets.")
     first, *others = results
     for fit in results:
@@ -217,16 +217,16 @@ def pool(results: Sequence[FitResult], level: float) -> pd.DataFrame:
             "The fits learned different knots or scales, so their coefficients mean different "
             "things. Give splines their knots and bounds, and centre by a number: I(x - 50)."
         )
-    values = np.array([fit.estimates.values for fit in results])
-    estimate, between = values.mean(0), (1 + 1 / count) * values.var(0, ddof=1)
-    variance = np.mean([fit.estimates.errors**2 for fit in results], axis=0) + between
-    share, complete = between / variance, max(first.df_residual, 1.0)
-    complete = complete if (clusters := first.covariance.n_clusters) is None else clusters - 1
-    observed = (complete + 1) / (complete + 3) * complete * (1 - share)
-    df, se = 1 / (share**2 / (count - 1) + 1 / observed), np.sqrt(variance)
-    reach = stdtrit(df, 0.5 + level / 2) * se
-    columns = {"estimate": estimate, "se": se, "t": estimate / se, "df": df}
-    columns["p_value"] = 2 * stdtr(df, -abs(estimate / se))
-    columns |= {"low": estimate - reach, "high": estimate + reach}
-    columns["missing_information"] = share + 2 * (1 - share) / (df + 3)
-    return first.labelled(pd.DataFrame(columns | first.odds_columns(columns), first.index()))
+    return pooled_table(replace(first, estimates=pooled_estimates(results)), level)
+
+
+def pooled_table(result: FitResult, level: float) -> pd.DataFrame:
+    """Pooled estimates with their freedom and their fraction of missing information."""
+    estimates, covariance = result.estimates, result.covariance
+    assert isinstance(covariance, Pooled)
+    blank = 0 * estimates.errors
+    wald = wald_columns(estimates.values, estimates.errors, level, df := covariance.df_of())
+    columns = {"estimate": wald.pop("estimate"), "se": wald.pop("se"), "t": wald.pop("z")}
+    columns |= {"df": df + blank, **wald}
+    columns["missing_information"] = covariance.missing_information() + blank
+    return result.labelled(pd.DataFrame(columns | result.odds_columns(columns), result.index()))
