@@ -1,8 +1,9 @@
 """From a formula and a table to a model frame, with an account of what was left out."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from logitkit.data.checks import (
     missing_codes,
     refuse_table_of_counts,
 )
-from logitkit.data.columns import Column, Factor, Unusable, factorise
+from logitkit.data.columns import Column, Factor, factorise
 from logitkit.data.formats import ColumnFormat
 from logitkit.data.labels import find_levels
 from logitkit.data.observations import (
@@ -35,21 +36,36 @@ from logitkit.data.table import Table
 from logitkit.errors import DataError, FormulaError, OptionError, counted, listing
 from logitkit.families import FAMILIES, Binary, Family
 from logitkit.families.base import weighted
+from logitkit.fitting.dropped import compare_dropped
 from logitkit.fitting.encoding import Encoder
+from logitkit.fitting.formula_columns import (
+    DotColumns,
+    arithmetic_columns,
+    helper_columns,
+    label_uses,
+    read_column,
+    read_columns,
+)
 from logitkit.fitting.hold_out import holding_out
 from logitkit.fitting.model_frame import ModelFrame
-from logitkit.fitting.roles import allows_trials, require_family, settle_weights
+from logitkit.fitting.roles import allows_trials, require_family, settle_weights, with_formula_roles
 from logitkit.fitting.spec import OPTIONS, FitSpec
 from logitkit.formula.design import require_finite
 from logitkit.formula.expressions import Variable
-from logitkit.formula.screening import reason_to_leave_out
+from logitkit.formula.random_terms import numbered_groups
+from logitkit.formula.roles import role_inputs, role_variable
 from logitkit.formula.splines import Columns
 from logitkit.formula.terms import Formula, Target, parse
 from logitkit.formula.text import Words
 from logitkit.inference import FitResult
 from logitkit.notes import ColumnsLeftOut, ExtremeValue, Leak, MissingCode, Note, RowsDropped
+from logitkit.notes.survey import Subset
+
+__all__ = ["arithmetic_columns", "label_uses", "read_column"]
 
 _MOST_SCREENED = 1000  # columns that are checked for giving the outcome away
+_OF_SURVEYS = "For a survey, use sampling_weights and sampling_strata."
+_FILLED_IN = ("impute", "multiple")
 
 
 class ReadingNotes(NamedTuple):
@@ -82,33 +98,6 @@ class Ingested(NamedTuple):
     account: ReadingNotes
 
 
-class _Dot:
-    """The columns that a dot stands for, and why it skips the others."""
-
-    def __init__(self, table: Table, spec: FitSpec, present: Mask | None) -> None:
-        self._table, self._spec, self._present = table, spec, present
-        self.left_out = {table.resolve(name): "ignored" for name in spec.ignore}
-
-    def __call__(self, outcome: Sequence[str], named: Sequence[str]) -> list[str]:
-        table = self._table
-        categorical = {table.resolve(name) for name in self._spec.categorical}
-        taken = {table.resolve(name) for name in (*outcome, *self._spec.columns().values())}
-        for name in table.names:
-            if name in taken or name in self.left_out:
-                continue
-            try:
-                column = table.peek(name, name in categorical)
-            except DataError:
-                if name not in map(table.resolve, named):
-                    raise
-                continue  # the formula may subtract it, or read it through C()
-            if self._present is not None and not isinstance(column, Unusable):
-                column = column.take(np.flatnonzero(self._present))
-            if reason := reason_to_leave_out(name, column, self._spec.grouped):
-                self.left_out[name] = reason
-        return [name for name in table.names if name not in taken and name not in self.left_out]
-
-
 class UsedRows(NamedTuple):
     """The complete rows that a formula uses. Of a table in partitions, they are a sample."""
 
@@ -127,24 +116,75 @@ def read_frame(formula: str | Target, table: Table, spec: FitSpec) -> Ingested:
     """From a table in memory: read the columns that the formula uses, and choose their rows."""
     if not table.n_rows:
         raise DataError("The data has no rows.")
+    spec = with_formula_roles(formula, spec)
     special, present = role_columns(table, spec.columns())
-    dot = _Dot(table, spec, present)
+    domain, replicates, on_sample = None, [], list[Note]()
+    if spec.subset is not None:
+        from logitkit.fitting.subset import rows_in_subset
+
+        domain = rows_in_subset(spec.subset, table)
+        present = domain if present is None else present & domain
+        if not present.any():
+            raise DataError(f"Every row in the subset {spec.subset!r} has a weight of zero.")
+    if spec.replicate_weights:
+        from logitkit.fitting.survey import replicate_names
+
+        replicates = replicate_names(table, spec)
+    dot = DotColumns(table, spec, present, [*special, *replicates, *spec.impute_from])
     parsed = parse(formula, table, dot)
-    columns = special | _read_columns(parsed, table, spec)
+    columns = special | read_columns(parsed, table, spec)
     formats = {name: table.format_of(name, column) for name, column in columns.items()}
+    helpers = helper_columns(table, spec, columns)
     needed = {*special, *parsed.outcome.columns}
-    optional = set(parsed.inputs) - needed if spec.missing == "impute" else set()
-    rows = complete_rows(table, columns, present, spec.missing == "error", optional)
+    optional = {*parsed.inputs, *helpers} - needed if spec.missing in _FILLED_IN else set()
+    rows = complete_rows(table, columns | helpers, present, spec.missing == "error", optional)
     if not rows.n_rows:
         raise no_rows_left(rows.missing)
     outcome, weights = outcome_of(parsed.outcome, rows, formats), _numbers(rows, spec.weights)
     spec = settle_weights(spec, are_shares(outcome), weights is not None and has_fractions(weights))
+    survey = None
+    if spec.has_design:
+        from logitkit.fitting.survey import read_design
+
+        survey, on_sample = read_design(table, spec, label_uses(parsed), domain)
+        survey = survey if rows.rows is None else survey.take(rows.rows)
+    if domain is not None:
+        on_sample.append(Subset(str(spec.subset), int(domain.sum()), table.n_rows, spec.has_design))
     used = set(map(table.resolve, columns))
     left_out = {name: reason for name, reason in dot.left_out.items() if name not in used}
     notes = [*table.layout_notes, *(n for name in quotable(parsed) for n in table.notes_on(name))]
-    read = ingest(UsedRows(parsed, rows, formats, spec.columns(), left_out, notes), spec)
+    frame, encoding, account = ingest(
+        UsedRows(parsed, rows, formats, spec.columns(), left_out, notes), spec
+    )
     refuse_counts(parsed, table, columns, spec)
-    return read
+    notes = list(account.notes)
+    if rows.n_dropped:  # after the note that counts them
+        notes[1:1] = _on_dropped(rows, columns, present, frame, parsed.outcome, spec)
+    inputs = {**frame.columns, **{name: rows.columns[name] for name in helpers}}
+    frame = replace(frame, columns=inputs, survey=survey)
+    return Ingested(frame, encoding, account._replace(notes=(*on_sample, *notes)))
+
+
+def _on_dropped(
+    rows: Observations,
+    columns: Mapping[str, Column],
+    present: Mask | None,
+    kept: ModelFrame,
+    outcome: Variable,
+    spec: FitSpec,
+) -> Sequence[Note]:
+    """Whether the incomplete rows differ in their outcome."""
+    table = rows.table
+    lost = np.ones(table.n_rows, bool) if present is None else present.copy()
+    lost[rows.rows] = False
+    named = {role: n for role, n in spec.columns().items() if OPTIONS[role].column == "weights"}
+    inputs = [name for each in named.values() for name in role_inputs(each, table.has)]
+    known = complete_rows(table, {n: columns[n] for n in (*inputs, *outcome.columns)}, lost)
+    with suppress(DataError):  # such as a class that only those rows have
+        if known.n_rows:
+            dropped = known_frame(known, outcome, kept.classes, named, ())
+            return compare_dropped(kept, dropped, outcome.name)
+    return []
 
 
 def ingest(used: UsedRows, spec: FitSpec) -> Ingested:
@@ -233,9 +273,16 @@ def role_columns(table: Table, named: Mapping[str, str]) -> tuple[dict[str, Colu
     present = None
     for role, name in named.items():
         holds = OPTIONS[role].column
-        columns[name] = table.column(name, True) if holds == "labels" else table.numbers(name)
+        for each in role_inputs(name, table.has):
+            if holds == "labels":
+                columns[each] = table.column(each, True)
+            elif holds == "dates" and table.holds_dates(each, as_labels_too=True):
+                columns[each] = table.dates(each)
+            else:
+                columns[each] = table.numbers(each)
         if holds == "weights":
-            present = rows_with_weight(table.numbers(name), f"Column {name!r}", table.place)
+            weights = np.asarray(role_variable(name, table.has).evaluate(columns, {}))
+            present = rows_with_weight(weights, f"Column {name!r}", table.place)
     return columns, present
 
 
@@ -265,7 +312,18 @@ def frame_of(
     trials = _numbers(rows, named.get("trials"))
     weights = _numbers(rows, named.get("weights") or named.get("sampling_weights"))
     if weights is not None and "strata" in named and (weights % 1).any():
-        raise DataError(f"With strata, the weights in {named['weights']!r} must be whole numbers.")
+        raise DataError(
+            f"With strata, the weights in {named['weights']!r} must be whole numbers. {_OF_SURVEYS}"
+        )
+    by_keyword: dict[str, Any] = {
+        role: _groups(rows, column) if holds == "labels" else _numbers(rows, column)
+        for role, column in named.items()
+        if (holds := OPTIONS[role].column) != "weights"
+    }
+    if "cluster" in named and "sampling_strata" in named:
+        by_keyword["cluster"] = _groups(rows, named["sampling_strata"], named["cluster"])
+    if "cluster" in named and "strata" in named:
+        _require_nested(by_keyword["strata"], by_keyword["cluster"], named, rows)
     return ModelFrame(
         {name: rows.columns[name] for name in inputs},
         factorise(outcome).codes.copy()  # a categorical's are the caller's own
@@ -275,11 +333,7 @@ def frame_of(
         rows.index(),
         weights,
         "sampling_weights" in named,
-        {
-            role: _groups(rows, column) if holds == "labels" else _numbers(rows, column)
-            for role, column in named.items()
-            if (holds := OPTIONS[role].column) != "weights"
-        },
+        by_keyword,
         trials,
         rows.place,
     )
@@ -307,54 +361,31 @@ def known_frame(
     return frame_of(rows, value, outcome.name, classes, named, inputs)
 
 
-def _groups(rows: Observations, name: str) -> Integers:
-    return factorise(rows.columns[name]).observed().codes.astype(np.intp)
+def _groups(rows: Observations, *names: str) -> Integers:
+    """A number for each combination of labels."""
+    inputs = (each for name in names for each in role_inputs(name, rows.columns.__contains__))
+    return numbered_groups([factorise(rows.columns[each]).observed() for each in inputs])[2]
 
 
-def label_uses(formula: Formula) -> dict[str, bool]:
-    """Each column of the formula, and whether it is read only as labels."""
-    as_labels: dict[str, bool] = {}
-    for variable in formula.variables:
-        for name in variable.columns:
-            as_labels[name] = as_labels.get(name, True) and variable.labels
-    return as_labels
-
-
-def _read_columns(formula: Formula, table: Table, spec: FitSpec) -> dict[str, Column]:
-    categorical, columns = {table.resolve(name) for name in spec.categorical}, dict[str, Column]()
-    computed = arithmetic_columns(formula)
-    for name, as_labels in label_uses(formula).items():
-        if table.resolve(name) in categorical:
-            columns[name] = factorise(table.column(name, as_labels=True))
-            continue
-        columns[name] = read_column(table, name, as_labels, name in computed)
-        if (
-            name in (spec.reference or ())
-            and table.format_of(name, columns[name]).kind == "booleans"
-        ):
-            columns[name] = factorise(table.column(name, as_labels=True))
-    return columns
-
-
-def arithmetic_columns(formula: Formula) -> set[str]:
-    """Those that it computes with."""
-    return {name for variable in formula.variables for name in variable.arithmetic_columns}
-
-
-def read_column(table: Table, name: str, as_labels: bool, computed: bool) -> Column:
-    """Codes such as 007 are numbers after all where a formula has `computed` with them."""
-    column = table.column(name, as_labels)
-    if computed and isinstance(column, Factor):
-        numbers, faults = table.numbers_or_faults(name)
-        return numbers if faults is None else column
-    return column
+def _require_nested(
+    sets: Integers, clusters: Integers, named: Mapping[str, str], rows: Observations
+) -> None:
+    homes = np.empty(sets.max() + 1, np.intp)
+    homes[sets] = clusters
+    if (strays := homes[sets] != clusters).any():
+        strata, cluster = named["strata"], named["cluster"]
+        raise DataError(
+            f"The set of {rows.place(int(strays.argmax()))} has rows in several clusters of "
+            f"{cluster!r}. If sets are numbered anew in each, write strata({cluster}, {strata}) in "
+            f"the formula. {_OF_SURVEYS}"
+        )
 
 
 def _numbers(rows: Observations, name: str | None) -> Floats | None:
     if not name:
         return None
-    column = rows.columns[name]
-    if isinstance(column, Factor):
+    column = role_variable(name, rows.columns.__contains__).evaluate(rows.columns, {})
+    if not isinstance(column, np.ndarray):
         raise OptionError(f"Column {name!r} cannot be both a factor and a weight or an offset.")
     require_finite(column, name, rows.place)
     return column.astype(np.float64)

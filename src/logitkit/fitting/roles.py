@@ -12,7 +12,26 @@ from logitkit.arrays import Floats
 from logitkit.data.labels import find_level
 from logitkit.errors import DataError, OptionError, listing
 from logitkit.families import FAMILIES, Family
+from logitkit.fitting.conflicts import refuse_on_partitions
 from logitkit.fitting.spec import FAMILY_KEYWORDS, FitSpec
+from logitkit.formula.terms import Target, formula_roles
+
+
+def with_formula_roles(
+    formula: str | Target, spec: FitSpec, on_partitions: bool = False
+) -> FitSpec:
+    """With the keywords that the formula spells as R does, such as offset(x)."""
+    roles: dict[str, Any] = formula_roles(formula)
+    for keyword, name in roles.items():
+        if getattr(spec, keyword) not in (None, name):
+            raise OptionError(
+                f"The formula gives {keyword}, and so does the keyword. Give only one."
+            )
+        if on_partitions and name.endswith(")"):
+            refuse_on_partitions(f"{keyword} from {name}", "Add that to the table as a column")
+    if roles:
+        (spec := replace(spec, **roles)).require_compatible()
+    return spec
 
 
 def settle_weights(spec: FitSpec, outcome_has_shares: bool, have_fractions: bool) -> FitSpec:

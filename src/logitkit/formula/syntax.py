@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 from logitkit.errors import FormulaError, excerpt
@@ -35,8 +36,9 @@ COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _LOGIC = ("|", "&")
 # R's order of operations (its ?Syntax), with Python's // and % beside * and /.
 _PRECEDENCE = {"|": 2, "||": 2, "&": 3, "&&": 3, **dict.fromkeys(COMPARISONS, 5), "+": 6, "-": 6}
-_PRECEDENCE |= {"*": 7, "/": 7, "//": 7, "%": 7, "%%": 8, "%/%": 8, "**": 10, "^": 10}
+_PRECEDENCE |= {"*": 7, "/": 7, "//": 7, "%": 7, "%%": 8, "%/%": 8, "%in%": 8, "**": 10, "^": 10}
 _NOT, _UNARY, _ATOM = 4, 9, 11
+_WORDS = {"and": "&", "or": "|", "in": "%in%"}  # Python's, where no column's name could stand
 _SYNONYMS = {"||": "|", "&&": "&", "%%": "%", "%/%": "//", "^": "**", "!": "~"}
 
 
@@ -124,6 +126,25 @@ class Parser:
         self._position += 1
         return self._tokens[self._position - 1]
 
+    def outer_signs(self) -> list[str]:
+        """The signs from here to a tilde or the end of these brackets, other than in inner ones.
+
+        %in% is given as == where values follow it, and so it does not nest terms.
+        """
+        signs, depth = [], 0
+        for place in range(self._position, len(self._tokens)):
+            kind, text = self._tokens[place]
+            if kind != "sign":
+                continue
+            depth += (text in "([{") - (text in ")]}")
+            if depth < 0 or (text == "~" and not depth):
+                break
+            if not depth and text not in ")]}":
+                following = [token.text for token in self._tokens[place + 1 : place + 3]]
+                listed = following == ["c", "("] or following[0] == "["
+                signs.append("==" if text == "%in%" and listed else text)
+        return signs
+
     def accept(self, *signs: str) -> str | None:
         """Take the next token if it is one of these signs."""
         kind, text = self.peek()
@@ -181,8 +202,8 @@ class Parser:
         else:
             left = self._atom()
         compared = False
-        while self.peek().kind == "sign" and self._precedence.get(self.peek().text, -1) >= least:
-            sign = self.take().text
+        while self._precedence.get(sign := self._next_operator(), -1) >= least:
+            self.take()
             if compared and sign in COMPARISONS:
                 raise FormulaError("A formula cannot chain comparisons. Write a < x & x < b.")
             self._count(2)
@@ -191,8 +212,21 @@ class Parser:
                 _SYNONYMS.get(sign, sign),
                 self._precedence[sign],
             )
-            left = Operation(sign, (left, self._operations(precedence + (sign != "**"))))
+            right = self._operations(precedence + (sign != "**"))
+            left = self._among(left, right) if sign == "%in%" else Operation(sign, (left, right))
         return left
+
+    def _next_operator(self) -> str:
+        kind, text = self.peek()
+        return text if kind == "sign" else _WORDS.get(text, "") if kind == "name" else ""
+
+    def _among(self, subject: Expression, choices: Expression) -> Expression:
+        """x %in% c(a, b) is x == a | x == b."""
+        if not (items := choices.items if isinstance(choices, Items) else (choices,)):
+            raise FormulaError("%in% needs some values, as in x %in% c('a', 'b').")
+        self._count(len(items) * 2 * (1 + sum(1 for _ in walk(subject))))
+        tests: list[Expression] = [Operation("==", (subject, item)) for item in items]
+        return reduce(lambda left, right: Operation("|", (left, right)), tests)
 
     def _atom(self) -> Expression:
         kind, text = token = self.peek()
@@ -245,7 +279,29 @@ def _simplified(call: Call) -> Expression:
             return Name(str(column))
         case Call("c", items, ()):
             return Items(items)
+        case Call("relevel", (Call("factor" | "as.factor" | "C", (column,), ()), *rest), options):
+            return Call("relevel", (column, *rest), options)
+        case Call("as.numeric", (Call("as.character", (column,), ()),), ()):
+            return Call("I", (column,))
     return call
+
+
+def with_dots_as(text: str, replacement: str) -> str:
+    """A side of a formula, with other text for each dot that stands alone."""
+    return _TOKEN.sub(
+        lambda match: match[0][:-1] + replacement if match["sign"] == "." else match[0], text
+    )
+
+
+def split_sides(text: str) -> tuple[str, str] | None:
+    """What stands before and after a formula's tilde, if it has one."""
+    depth = 0
+    for match in _TOKEN.finditer(text):
+        if sign := match["sign"]:
+            depth += (sign in "([{") - (sign in ")]}")
+            if sign == "~" and not depth:
+                return text[: match.start()].strip(), text[match.end() :].strip()
+    return None
 
 
 def parse_expression(text: str, logic_first: bool = False) -> Expression:

@@ -1,19 +1,31 @@
 """From a formula's text to its outcome and terms, by Wilkinson and Rogers' algebra."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeAlias
+from functools import reduce
+from typing import NamedTuple, Protocol, TypeAlias, TypeGuard
 
 from logitkit.errors import FormulaError, excerpt
 from logitkit.formula.expressions import Variable
-from logitkit.formula.syntax import Call, Constant, Name, Parser, quoted, spelled
+from logitkit.formula.grammar import Combination, Node, Random, Reader, Role
+from logitkit.formula.roles import role_name
+from logitkit.formula.syntax import (
+    Call,
+    Expression,
+    Name,
+    Operation,
+    Parser,
+    quoted,
+    spelled,
+    split_sides,
+)
 
 Term = tuple[Variable, ...]
 """The product of its variables."""
 
 _LONGEST = 100_000
 _MOST_PRODUCTS, _MOST_IN_TERM = 50_000, 10
-_OPERATORS = (("*", "/", "%in%"), (":",))  # between sums and powers, the loosest first
+_HAS_ROLE = re.compile(r"(offset|strata|cluster|cbind)\s*\(")
 
 
 class RandomTerm(NamedTuple):
@@ -86,27 +98,6 @@ Dot: TypeAlias = Callable[[Sequence[str], Sequence[str]], list[str]]
 """Gives a dot's columns, from those of the outcome and those that the formula names."""
 
 
-@dataclass(frozen=True)
-class _Combination:
-    """Operands joined from left to right. The first sign of a sum is that of its first operand."""
-
-    signs: list[str]
-    operands: list["_Node"]
-
-
-@dataclass(frozen=True)
-class _Random:
-    """The two sides of a random term."""
-
-    effects: "_Node"
-    groups: "_Node"
-    correlated: bool
-
-
-_Node: TypeAlias = _Combination | _Random | Variable | int | None
-"""An integer is 0, 1 or a power. None is the dot."""
-
-
 def parse(formula: str | Target, table: Namespace, dot: Dot) -> Formula:
     """Read a formula, and expand it into terms."""
     text = f"{quoted(formula.name)} ~ ." if isinstance(formula, Target) else formula
@@ -121,11 +112,12 @@ def parse(formula: str | Target, table: Namespace, dot: Dot) -> Formula:
         raise FormulaError(
             f"A formula needs an outcome and a tilde, as in 'y ~ x': {excerpt(text)!r}."
         )
-    reader = _Reader(Parser(text, table.has))
+    reader = Reader(Parser(text, table.has))
     outcome, right = reader.sides()
     named = dict.fromkeys(name for variable in reader.variables for name in variable.columns)
     spelling = {table.resolve(name): name for name in named}  # a file's header may differ in case
-    right, random = _without_random(right)
+    right, added = _without_added(right)
+    random = [each for each in added if isinstance(each, RandomTerm)]
     grouping = [name for term in random for name in term.group]
     found = dot([*outcome.columns, *grouping], list(named)) if reader.dotted else []
     if outcome.smooth or set(outcome.columns) & set(grouping):
@@ -143,23 +135,58 @@ def parse(formula: str | Target, table: Namespace, dot: Dot) -> Formula:
     )
 
 
-def _without_random(right: _Node) -> tuple[_Node, list[RandomTerm]]:
-    """Take out the random terms that are added to a formula's right side."""
-    if isinstance(right, _Random):
-        return 1, _random_terms(right)
-    if not isinstance(right, _Combination) or right.signs[0] not in ("+", "-"):
-        return right, []
-    signs, operands, random = [], [], []
-    for sign, operand in zip(right.signs, right.operands, strict=True):
-        if sign == "+" and isinstance(operand, _Random):
-            random += _random_terms(operand)
-        else:
+def formula_roles(formula: str | Target) -> dict[str, str]:
+    """The keywords that a formula gives by offset(), strata(), cluster() and cbind()."""
+    if not isinstance(formula, str) or not _HAS_ROLE.search(formula) or len(formula) > _LONGEST:
+        return {}
+    if not (split_sides(formula) or ("",))[0]:
+        return {}  # `parse` refuses it
+    reader = Reader(Parser(formula))
+    arguments: dict[str, list[Expression]] = {}
+    for each in _without_added(reader.sides()[1])[1]:
+        if isinstance(each, Role):
+            arguments.setdefault(each.keyword, []).extend(each.arguments)
+    roles = {} if reader.trials is None else {"trials": role_name(reader.trials)}
+    for keyword, (first, *others) in arguments.items():
+        if keyword == "offset":
+            first = reduce(lambda left, right: Operation("+", (left, right)), others, first)
+        elif not all(isinstance(each, Name) for each in (first, *others)):
+            raise FormulaError(f"{keyword}() takes the names of columns.")
+        elif others:
+            first = Call("strata", (first, *others))
+        roles[keyword] = role_name(first)
+    return roles
+
+
+def _is_sum(node: Node) -> TypeGuard[Combination]:
+    return isinstance(node, Combination) and node.signs[0] in ("+", "-")
+
+
+def _without_added(right: Node) -> tuple[Node, list[RandomTerm | Role]]:
+    """Take out the random terms and the roles, which can only be added to the other terms."""
+    added: dict[RandomTerm | Role, None] = {}
+
+    def rest(node: Combination) -> Combination:
+        signs, operands = list[str](), list[Node]()
+        for sign, operand in zip(node.signs, node.operands, strict=True):
+            if isinstance(operand, Random | Role):
+                for each in _random_terms(operand) if isinstance(operand, Random) else [operand]:
+                    if sign == "+":
+                        added[each] = None
+                    elif added.pop(each, sign) == sign:
+                        raise FormulaError("A random term or an offset is removed, but not there.")
+                continue
+            if sign == "+" and _is_sum(operand) and not (operand := rest(operand)).signs:
+                continue
             signs.append(sign)
             operands.append(operand)
-    return _Combination(signs, operands) if signs else 1, list(dict.fromkeys(random))
+        return Combination(signs, operands)
+
+    terms = rest(right if _is_sum(right) else Combination(["+"], [right]))
+    return terms if terms.signs else 1, list(added)
 
 
-def _random_terms(node: _Random) -> list[RandomTerm]:
+def _random_terms(node: Random) -> list[RandomTerm]:
     """One for each grouping factor: a/b makes those of a and of a:b."""
     effects = _Expansion([], False).terms(node.effects, intercept=True)
     slopes = tuple(sorted(filter(None, effects.values()), key=len))
@@ -183,121 +210,11 @@ def _random_terms(node: _Random) -> list[RandomTerm]:
 def parse_term(text: str) -> frozenset[Variable] | None:
     """The variables of the one term that a text spells, if it spells one."""
     try:
-        right = _Reader(Parser(f"y ~ {text}")).sides()[1]
+        right = Reader(Parser(f"y ~ {text}")).sides()[1]
         terms = list(_Expansion([], True).terms(right))
     except FormulaError:
         return None
     return terms[0] if len(terms) == 1 else None
-
-
-class _Reader:
-    """The grammar of the terms. What is inside a function's brackets goes to the parser."""
-
-    def __init__(self, parser: Parser) -> None:
-        self._parser, self.dotted = parser, False
-        self.variables: list[Variable] = []
-
-    def sides(self) -> tuple[Variable, _Node]:
-        outcome = self._operand()
-        if not isinstance(outcome, Variable) or not self._parser.accept("~"):
-            raise FormulaError(
-                "The left of ~ must be one outcome. Put a name that has spaces or signs, or is a "
-                "number, between backticks, and arithmetic inside I()."
-            )
-        right = 1 if self._parser.peek().kind == "end" else self._sum()
-        if self._parser.accept("|", "||"):
-            raise FormulaError("A random term needs its own brackets, as in y ~ x + (1 | g).")
-        self._parser.finish()
-        return outcome, right
-
-    def _sum(self) -> _Node:
-        signs, operands = list[str](), list[_Node]()
-        while (sign := self._parser.accept("+", "-")) or not operands:
-            while further := self._parser.accept("+", "-"):
-                sign = "+" if further == sign else "-"
-            signs.append(sign or "+")
-            operands.append(self._product(0))
-        return operands[0] if signs == ["+"] else _Combination(signs, operands)
-
-    def _product(self, level: int) -> _Node:
-        if level == len(_OPERATORS):
-            return self._power()
-        signs, operands = list[str](), [self._product(level + 1)]
-        while sign := self._parser.accept(*_OPERATORS[level]):
-            signs.append(sign)
-            operands.append(self._product(level + 1))
-        return _Combination(signs, operands) if signs else operands[0]
-
-    def _power(self) -> _Node:
-        base = self._operand()
-        if not self._parser.accept("^", "**"):
-            return base
-        kind, power = self._parser.peek()
-        if isinstance(base, Variable):
-            name, power = base.code or spelled(Name(base.name)), power if kind == "number" else "2"
-            raise FormulaError(
-                f"In a formula ^ crosses terms, so {name}^{power} would be {name} again. For a "
-                f"power, write I({name}^{power})."
-            )
-        if kind != "number" or not power.isdigit() or len(power) > 9 or not int(power):
-            raise self._parser.unexpected()
-        return _Combination(["^"], [base, int(self._parser.take().text)])
-
-    def _operand(self) -> _Node:
-        parser, token = self._parser, self._parser.peek()
-        if parser.accept("."):
-            self.dotted = True
-            return None
-        if parser.accept("("):
-            parser.descend(1)
-            dotted, self.dotted = self.dotted, False
-            inner = self._sum()
-            if bar := parser.accept("|", "||"):
-                inner = _Random(inner, self._sum(), bar == "|")
-                if self.dotted:
-                    raise FormulaError("A random term cannot hold a dot. Name its columns.")
-            self.dotted |= dotted
-            parser.expect(")")
-            parser.descend(-1)
-            return inner
-        if token.kind == "number":
-            if parser.take().text not in ("0", "1"):
-                raise FormulaError(
-                    f"Arithmetic with {excerpt(token.text)} belongs inside I(), as in "
-                    f"I(x / {excerpt(token.text)}). A column of that name needs backticks."
-                )
-            return int(token.text)
-        if parser.accept("{"):
-            variable = Variable.of(parser.expression())
-            parser.expect("}")
-        elif token.kind == "name" and parser.peek(1) == ("sign", "("):
-            tree = parser.call()
-            if (
-                isinstance(tree, Call)
-                and tree.function in ("s", "te")
-                and "by" in dict(tree.keywords)
-            ):
-                return self._by(tree)
-            variable = Variable.column(tree.column) if isinstance(tree, Name) else Variable.of(tree)
-        elif (column := token.column) is not None:
-            parser.take()
-            variable = Variable.column(column)
-        else:
-            raise parser.unexpected()
-        self.variables.append(variable)
-        return variable
-
-    def _by(self, call: Call) -> _Node:
-        """s(x, by=g) is g + s(x):g. Each curve averages zero, so g has to carry their levels."""
-        keywords = dict(call.keywords)
-        match keywords.pop("by"):
-            case Name(column) | Constant(str() as column):
-                factor = Variable.column(column)
-            case expression:
-                factor = Variable.of(expression)
-        curve = Variable.of(Call(call.function, call.arguments, tuple(keywords.items())))
-        self.variables += [curve, factor]
-        return _Combination(["+", "+"], [factor, _Combination([":"], [curve, factor])])
 
 
 _Terms: TypeAlias = dict[frozenset[Variable], Term]
@@ -311,7 +228,7 @@ class _Expansion:
         self._dot, self._dotted = [(Variable.column(name),) for name in dot], dotted
         self._products_left = _MOST_PRODUCTS + len(dot)
 
-    def terms(self, node: _Node, intercept: bool = False) -> _Terms:
+    def terms(self, node: Node, intercept: bool = False) -> _Terms:
         """With `intercept`, there is one until the formula removes it."""
         start = _ordered([()] if intercept else [])
         if node is None:
@@ -320,8 +237,10 @@ class _Expansion:
             return _ordered([()] * node)
         if isinstance(node, Variable):
             return start | _ordered([(node,)])
-        if isinstance(node, _Random):
+        if isinstance(node, Random):
             raise FormulaError("A random term such as (1 | g) can only be added to the others.")
+        if isinstance(node, Role):
+            raise FormulaError(f"{node.keyword}() can only be added to the other terms.")
         if node.signs[0] in ("+", "-"):
             return self._sum(start, node)
         terms = self.terms(node.operands[0])
@@ -332,12 +251,12 @@ class _Expansion:
             terms = self._combined(terms, sign, self.terms(operand))
         return start | terms
 
-    def _sum(self, terms: _Terms, node: _Combination) -> _Terms:
+    def _sum(self, terms: _Terms, node: Combination) -> _Terms:
         for sign, operand in zip(node.signs, node.operands, strict=True):
             if operand == 0:  # adding no intercept is taking it away
                 sign, operand = "-" if sign == "+" else "+", 1
             if sign == "+":
-                if isinstance(operand, _Combination) and operand.signs[0] in ("+", "-"):
+                if _is_sum(operand):
                     # A 0 or a -1 in brackets removes the intercept of the whole sum.
                     added = self.terms(operand, intercept=frozenset() in terms)
                     terms.pop(frozenset(), None)
@@ -394,7 +313,7 @@ def _ordered(terms: Iterable[Term]) -> _Terms:
     return distinct
 
 
-def _require_distinct(product: _Combination) -> None:
+def _require_distinct(product: Combination) -> None:
     seen = set()
     for operand in product.operands:
         if isinstance(operand, Variable):

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from logitkit.arrays import Floats
 from logitkit.dataset import Dataset, Training
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.estimability import null_direction
 from logitkit.inference.estimates import Estimates, Nonparallel
-from logitkit.inference.limit import find_limit
+from logitkit.inference.limit import Limit, find_limit
 from logitkit.inference.maximum import Maximum
 from logitkit.inference.result import FitResult, prevalence_shift
 from logitkit.inference.robust import FEW_CLUSTERS, covariance_of
@@ -110,7 +109,7 @@ def conclude(
     if not needs_errors:
         return _corrected(result.without_errors(_NOT_NEEDED))
     if training.no_errors is None:
-        result = replace(_with_errors(result, maximum.root, training.dataset, se), maximum=maximum)
+        result = replace(_with_errors(result, maximum, training.dataset, se), maximum=maximum)
     return _finished(result, maximum.summary, training)
 
 
@@ -139,12 +138,29 @@ def _by_threshold(result: FitResult, maximum: Maximum) -> Estimates:
     ).with_values(maximum.theta @ maximum.change())
 
 
-def _with_errors(result: FitResult, root: Floats, dataset: Dataset, se: str | None) -> FitResult:
-    """`root` is that of the model's own covariance."""
+def _with_errors(
+    result: FitResult,
+    maximum: Maximum,
+    dataset: Dataset,
+    se: str | None,
+    limit: Limit | None = None,
+) -> FitResult:
+    """The model's own errors, or those that its rows call for. Separated data have a `limit`."""
+    root = maximum.root if limit is None else limit.root @ maximum.change()
     result = result.with_covariance(Covariance(root))
-    if dataset.strata is not None or (se is None and dataset.is_plain):
+    if dataset.survey is not None:
+        from logitkit.inference.survey import with_design_errors
+
+        return with_design_errors(result, dataset, maximum, limit)
+    if dataset.strata is not None and dataset.clusters is not None:
+        from logitkit.inference.clustered_sets import clustered_sets
+
+        covariance: Covariance = clustered_sets(result.response, dataset, se)
+    elif dataset.strata is not None or (se is None and dataset.is_plain):
         return result
-    return with_few_clusters(result.with_covariance(covariance_of(result.response, dataset, se)))
+    else:
+        covariance = covariance_of(result.response, dataset, se)
+    return with_few_clusters(result.with_covariance(covariance))
 
 
 def with_few_clusters(result: FitResult) -> FitResult:
@@ -173,7 +189,7 @@ def conclude_at_limit(
     result, change = _on_rows(maximum.summary, training, None), maximum.change()
     dataset = training.dataset
     if not needs_errors:
-        dataset, se = dataset.clustered_by(None), None
+        dataset, se = replace(dataset.clustered_by(None), survey=None), None
     columns = result.estimates.value_columns
     with numerics():
         ranges = dataset.population().source.ranges()[columns[columns >= 0]]
@@ -183,7 +199,7 @@ def conclude_at_limit(
         return None
     far = result.estimates.with_values(limit.far.theta @ change)
     result = replace(result, estimates=far, loss=limit.far.loss)
-    result = _with_errors(result, limit.root @ change, dataset, se)
+    result = _with_errors(result, maximum, dataset, se, limit)
     covariance, unmeasured = result.covariance, limit.unmeasured @ change
     if covariance.unmeasured is not None:
         unmeasured = np.vstack([unmeasured, covariance.unmeasured])

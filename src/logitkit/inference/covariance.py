@@ -63,6 +63,11 @@ class Covariance(Struct, frozen=True, forbid_unknown_fields=True, tag="model"):
     def n_clusters(self) -> int | None:
         return None
 
+    @property
+    def most_contrasts(self) -> float:
+        """How many a joint test can have."""
+        return (self.n_clusters or inf) - 1
+
     def errors(self, size: int) -> Floats:
         """Those of the values themselves; NaN where they do not hold."""
         if self.root is None:
@@ -87,7 +92,7 @@ class Covariance(Struct, frozen=True, forbid_unknown_fields=True, tag="model"):
         sizes = np.maximum(errors, 1e-300)
         spread = contrasts @ self.root.T / sizes[:, None]
         whitened, _, rank, _ = np.linalg.lstsq(spread, gaps / sizes, rcond=1e-12)
-        if rank < len(contrasts) or len(contrasts) >= (self.n_clusters or inf):
+        if rank < len(contrasts) or len(contrasts) > self.most_contrasts:
             raise DataError(
                 f"A joint test of {len(contrasts)} coefficients needs more clusters, or more rows, "
                 "than that. Test fewer at once."
@@ -124,11 +129,21 @@ class WorkingSandwich(Sandwich, frozen=True, kw_only=True, tag="gee"):
     has_likelihood: ClassVar[bool] = False
 
 
+class DesignBased(Sandwich, frozen=True, kw_only=True, tag="survey"):
+    """That of a survey's design. Tests have its degrees of freedom, less the model's slopes."""
+
+    design_df: Annotated[int, Meta(ge=0, le=2**53)]
+
+    @property
+    def most_contrasts(self) -> float:
+        return max(self.design_df, 1)
+
+
 class Bayesian(Covariance, frozen=True, tag="bayesian"):
     """The posterior covariance, with the penalties of smooth terms as priors (Wahba 1983)."""
 
 
-AnyCovariance = Covariance | QuasiBinomial | Sandwich | WorkingSandwich | Bayesian
+AnyCovariance = Covariance | QuasiBinomial | Sandwich | WorkingSandwich | DesignBased | Bayesian
 
 
 def _lengths(vectors: Floats) -> Floats:

@@ -194,7 +194,7 @@ def contrast(
     """Wald's tests and intervals, or for a Firth fit those of the penalised likelihood."""
     estimates = result.estimates
     result.require_errors()
-    read = [_read(each, result.value_names()) for each in as_list(contrasts)]
+    read = [read_contrast(each, result.value_names()) for each in as_list(contrasts)]
     if not read:
         raise OptionError("Give at least one contrast, such as 'a - b'.")
     labels, rows, targets = (list(part) for part in zip(*read, strict=True))
@@ -228,7 +228,7 @@ def contrast(
     return result.labelled(pd.DataFrame(columns, pd.Index(labels, name="contrast")))
 
 
-def _read(given: Contrast, names: list[str]) -> tuple[str, Floats, float]:
+def read_contrast(given: Contrast, names: list[str]) -> tuple[str, Floats, float]:
     """A contrast's label, its weight on each value, and the number that it is compared with."""
     weights, target = np.zeros(len(names)), 0.0
     if isinstance(given, Mapping):

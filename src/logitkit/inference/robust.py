@@ -91,19 +91,29 @@ def _sandwich(response: Response, dataset: Dataset, se: str | None) -> Covarianc
         meat = dataset.map_reduce(lambda part: _by_row(response, part, _POWERS[str(se)]), add)
     else:
         meat, count = _cluster_meat(response, dataset)
-        se = se or ("hc3" if count < FEW_CLUSTERS else "hc0")
+        se = se or default_for_clusters(count)
         if _POWERS[se]:
             meat, df = _corrected_meat(response, dataset, count, _POWERS[se]), count - 1.0
     if se == "hc1":
-        if n <= size:
-            raise DataError("se='hc1' needs more observations than coefficients. Use 'hc0'.")
-        meat = meat * (n - (count is not None)) / (n - size)
+        meat = meat * hc1_factor(n, size, count is not None)
     if np.isnan(meat).any():
         raise DataError(
             f"se={se!r} divides by 1 - leverage, and some row has a leverage of 1: it alone fixes "
             "a coefficient. Use 'hc0' or 'hc1', or merge rare levels."
         )
     return _from_meat(meat, response, dataset, se, count, df)
+
+
+def default_for_clusters(count: int) -> str:
+    """The kind of errors that holds for so many."""
+    return "hc3" if count < FEW_CLUSTERS else "hc0"
+
+
+def hc1_factor(n: float, size: int, clustered: bool) -> float:
+    """What that kind multiplies the variance by, for n observations and `size` coefficients."""
+    if n <= size:
+        raise DataError("se='hc1' needs more observations than coefficients. Use 'hc0'.")
+    return (n - clustered) / (n - size)
 
 
 def cluster_sandwich(
@@ -124,15 +134,40 @@ def cluster_sandwich(
 def _from_meat(
     meat: Floats, response: Response, dataset: Dataset, se: str, count: int | None, df: float | None
 ) -> Sandwich:
-    bread = response.estimates.covariance.root
-    assert bread is not None
+    return Sandwich(*roots_from_meat(meat, response, dataset), df, kind=se, n_clusters=count)
+
+
+def root_of(meat: Floats) -> tuple[Floats, float]:
+    """R with R'R this matrix, and its least eigenvalue."""
     spreads, axes = np.linalg.eigh(meat)
     spreads[spreads < 1e-13 * spreads[-1]] = 0.0
-    root = (axes * np.sqrt(spreads)).T @ bread
-    if spreads[0] > _FLAT or not len(lone := _within_one_unit(response, dataset)):
-        return Sandwich(root, None, None, df, kind=se, n_clusters=count)
-    reason = _DEGENERATE.format("row" if count is None else "cluster")
-    return Sandwich(root, lone @ bread, reason, df, kind=se, n_clusters=count)
+    return (axes * np.sqrt(spreads)).T, float(spreads[0])
+
+
+def roots_from_meat(
+    meat: Floats, response: Response, dataset: Dataset
+) -> tuple[Floats, Floats | None, str | None]:
+    """The root of the sandwich; and of the variance that it cannot see, with the reason."""
+    bread = response.estimates.covariance.root
+    assert bread is not None
+    root, least = root_of(meat)
+    if least > _FLAT or not len(lone := _within_one_unit(response, dataset)):
+        return root @ bread, None, None
+    reason = _DEGENERATE.format("row" if dataset.clusters is None else "cluster")
+    return root @ bread, lone @ bread, reason
+
+
+def unit_scores(response: Response, dataset: Dataset) -> Floats:
+    """(values, units), whitened: of each cluster, or else of each row. The rows are in memory."""
+    if (clusters := dataset.clusters) is None:
+        return np.hstack(over_residuals(response, dataset, lambda block: [block.scores()], add))
+
+    def sums(block: Residuals) -> list[tuple[Integers, Floats]]:
+        return [_sums_by(clusters[block.rows], block.scores())]
+
+    blocks = over_residuals(response, dataset, sums, add, _in_cluster_order(clusters))
+    names, scores = zip(*blocks, strict=True)
+    return _sums_by(np.concatenate(names), np.hstack(scores))[1]
 
 
 def _by_row(response: Response, dataset: Dataset, power: float) -> Floats:

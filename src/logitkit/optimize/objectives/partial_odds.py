@@ -4,6 +4,7 @@ theta is the coefficients of the first bound, then for each later bound how its 
 the `free` columns, led by the intercept, differ from those.
 """
 
+from copy import copy
 from functools import partial
 from operator import add
 
@@ -36,6 +37,12 @@ class PartialOdds:
         extra = np.zeros((self._likelihood.n_cuts, self._free.n_columns))
         extra[:, 0] = -theta[self._shared :]
         return np.concatenate([theta[: self._shared], extra.ravel()])
+
+    def reweighted(self, weights: Floats) -> "PartialOdds":
+        """The same rows under other weights."""
+        other = copy(self)
+        other._rows = self._rows._replace(weights=weights)
+        return other
 
     def _sides(self, rows: slice) -> Floats:
         """(2, size, rows): how eta at each row's upper and lower bound depends on theta."""
