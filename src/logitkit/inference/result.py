@@ -410,6 +410,7 @@ class FitResult:
         if self.covariance.is_robust:
             cause = "clustered" if self.covariance.n_clusters else "robust"
             cause = "sampling weights" if self.sampled else f"{cause} errors"
+            cause = "multiple imputation" if self.covariance.kind == "pooled" else cause
             raise OptionError(f"{what} not valid with {cause}. {instead}")
 
     def require_wald(self, instead: str) -> None:

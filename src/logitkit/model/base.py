@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from logitkit.model.evaluation_methods import EvaluationMethods
 from logitkit.model.grouped_methods import GroupedMethods
+from logitkit.model.imputation_methods import ImputationMethods
 from logitkit.model.inference_methods import InferenceMethods
 from logitkit.report import Summary
 
 
-class ModelBase(InferenceMethods, EvaluationMethods, GroupedMethods):
+class ModelBase(InferenceMethods, ImputationMethods, GroupedMethods):
     """A `Model`, less the methods that draw it."""
 
     n: float

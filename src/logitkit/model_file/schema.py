@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from logitkit.arrays import Floats
 from logitkit.formula.codings import AnyCoding, Label
 from logitkit.inference.covariance import AnyCovariance
+from logitkit.inference.pooled import Pooled
 from logitkit.inference.ranking import Ranking
 from logitkit.inference.smooth_terms import CurveFit
 from logitkit.penalties import elastic_net
@@ -96,7 +97,7 @@ class Estimates(Section):
     columns: list[Column]
     nonparallel_columns: list[Column]
     values: list[float]
-    covariance: AnyCovariance
+    covariance: AnyCovariance | Pooled
     profile: list[tuple[float | None, float | None, float | None]] | None
 
 
