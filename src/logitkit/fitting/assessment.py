@@ -52,7 +52,7 @@ def read_known(result: FitResult, table: Table) -> tuple[ModelFrame, list[Note]]
         plain = result.target.tree is None and "trials" not in named
         as_labels = plain and any(isinstance(label, str) for label in classes)
         columns[name] = table.labels(name, classes) if as_labels else table.column(name)
-    optional = set(inputs) - set(columns) if result.scorer.design.imputation else set()
+    optional = result.scorer.design.optional - set(columns)
     rows = complete_rows(table, inputs | columns, present, optional=optional)
     if not rows.n_rows:
         raise DataError(f"No rows can be evaluated: each lacks one of {listing(rows.missing)}.")

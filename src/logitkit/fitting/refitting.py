@@ -79,6 +79,10 @@ class Pipeline:
 
     def fit(self, frame: ModelFrame) -> FitResult:
         """Everything is learned from these rows."""
+        if self.spec.flexible:
+            from logitkit.fitting.flexible.estimation import fit_flexible
+
+            return self._with_threshold(fit_flexible(self.encoding, frame), frame)
         if not self.imputes(frame):
             return self.fit_encoded(self.encoding.encode(frame), frame)
         from logitkit.fitting.imputation.fits import fit_imputed

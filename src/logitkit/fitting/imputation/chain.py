@@ -11,7 +11,7 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Column, Factor, factorise, missing_in
-from logitkit.errors import DataError
+from logitkit.errors import DataError, OptionError, listing
 from logitkit.families import FAMILIES
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.imputation.covariates import (
@@ -24,6 +24,7 @@ from logitkit.fitting.imputation.covariates import (
 from logitkit.fitting.imputation.outcome import OutcomeModel
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.reading import label_uses
+from logitkit.formula.column_uses import optional_columns
 from logitkit.formula.design import require_finite
 from logitkit.formula.expressions import Variable
 from logitkit.formula.terms import Term
@@ -47,6 +48,11 @@ class Chain:
 
     def __init__(self, encoding: Encoder, frame: ModelFrame, uses_outcome: bool = True) -> None:
         self._frame, self._gaps = frame, gaps_in(frame.columns)
+        if kept := sorted(optional_columns(encoding.formula.variables) & self._gaps.keys()):
+            raise OptionError(
+                f"The formula gives the gaps in {listing(kept)} an effect of their own, which "
+                "missing='multiple' would fill in. Use one or the other."
+            )
         self._generator = np.random.default_rng(encoding.spec.seed)
         self._origins = {name: self._random_start(name) for name in self._gaps}
         as_labels, completed = label_uses(encoding.formula), self._completed()
