@@ -1,0 +1,131 @@
+"""bins(x) and woe(x): the terms that cut a column where a binary outcome changes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from math import sqrt
+from typing import Any
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.data.columns import Column, Factor, factorise
+from logitkit.errors import FormulaError, listing
+from logitkit.formula.bin_search import Limits
+from logitkit.formula.binning import NO_BIN, Binning, Request, learn_binning
+from logitkit.formula.function import Function, Options, State
+from logitkit.formula.syntax import Call, Name, spelled
+
+LEVELS_IN_NAME = 4
+_MOST_BINS = 100
+_TRENDS = ("auto", "up", "down", "peak", "valley", "none")
+
+
+def _are_numbers(value: Any) -> bool:
+    return (
+        isinstance(value, list)
+        and len(value) < _MOST_BINS
+        and all(type(each) in (int, float) and abs(each) < 1e300 for each in value)
+    )
+
+
+def _are_groups(value: Any) -> bool:
+    def is_group(group: Any) -> bool:
+        return isinstance(group, list) and bool(group) and list not in map(type, group)
+
+    return isinstance(value, list) and 0 < len(value) <= _MOST_BINS and all(map(is_group, value))
+
+
+_OPTIONS: Mapping[str, tuple[str, Any]] = {
+    "min_share": ("a share from 0 to 0.5", lambda v: type(v) in (int, float) and 0 <= v <= 0.5),
+    "max_bins": (f"from 2 to {_MOST_BINS}", lambda v: type(v) is int and 2 <= v <= _MOST_BINS),
+    "monotone": (f"one of {listing(_TRENDS)}", lambda v: v in _TRENDS or v is None or v is False),
+    "edges": (
+        f"a rising list of under {_MOST_BINS} numbers",
+        lambda v: _are_numbers(v) and all(low < high for low, high in pairwise(v)),
+    ),
+    "special": ("a list of distinct numbers", lambda v: _are_numbers(v) and len({*v}) == len(v)),
+    "groups": ("a list of lists of levels", _are_groups),
+}
+
+
+@dataclass(frozen=True)
+class Bins(Function):
+    """bins(x): a factor of the bins that have the greatest information value."""
+
+    takes_gaps = True
+
+    def require_valid(self, call: Call, options: Options, nested: bool) -> None:
+        if nested or options.given or not isinstance(call.arguments[0], Name):
+            raise FormulaError(
+                f"{spelled(call)} has to be a variable of its own, with one column and its options "
+                f"by name, as in {self.name}(age, max_bins=5). Add a ratio to the table first."
+            )
+        for name, value in options.named.items():
+            if name not in _OPTIONS:
+                raise FormulaError(
+                    f"{self.name}() has no option {name}. It takes {listing(_OPTIONS)}."
+                )
+            if not _OPTIONS[name][1](value):
+                raise FormulaError(f"In {spelled(call)}, {name} must be {_OPTIONS[name][0]}.")
+        given, searched = options.named.keys(), {"min_share", "max_bins", "monotone"}
+        if given & {"edges", "groups"} and given & searched:
+            raise FormulaError(f"{spelled(call)} sets its bins, so there is no search to limit.")
+
+    def defaults(self, owner: str, totals: Floats) -> Request:
+        """For an outcome whose classes have these weights."""
+        return Request(owner, Limits(0.05 * totals.sum(), 10, "auto"))
+
+    def learn(self, column: Column, call: Call, options: Options, counts: Floats) -> State:
+        """The state, from each row's (2, rows) weights as a non-event and as an event."""
+        named, totals = options.named, counts.sum(1)
+        request = self.defaults(spelled(call.arguments[0]), totals)
+        limits = request.limits._replace(
+            max_bins=named.get("max_bins", request.limits.max_bins),
+            trend=named.get("monotone", "auto") or "none",
+        )
+        if "min_share" in named:
+            limits = limits._replace(min_weight=named["min_share"] * totals.sum())
+        numbers = {key: [*map(float, named[key])] for key in ("edges", "special") if key in named}
+        request = request._replace(limits=limits, groups=named.get("groups"), **numbers)  # type: ignore[arg-type]
+        return learn_binning(column, counts, request)._asdict()
+
+    def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Column:
+        if not state:
+            raise FormulaError(f"{spelled(call)} can only be a fixed term of an ordinary fit.")
+        if not (binning := Binning(**state)).is_whole:
+            raise ValueError("its bins do not fit each other")
+        return self._value(binning, argument)
+
+    def _value(self, binning: Binning, column: Column) -> Column:
+        """An unseen level keeps its label, so that it is unseen to the factor too."""
+        codes, names = binning.codes(column), tuple(binning.names(LEVELS_IN_NAME))
+        if not (unseen := codes == NO_BIN).any():
+            return Factor(codes, names)
+        strangers = factorise(column).take(np.flatnonzero(unseen)).observed()
+        codes[unseen] = len(names) + strangers.codes
+        return Factor(codes, (*names, *(f"new: {level}" for level in strangers.levels)))
+
+    @property
+    def stepwise(self) -> bool:
+        return True
+
+    def cure_on_partitions(self, call: Call, options: Options) -> str:
+        return "Use cut() with edges of your own"
+
+
+class WeightOfEvidence(Bins):
+    """woe(x): each row's weight of evidence, in bins that are meant for prediction.
+
+    They may be smaller than those of bins(x), but each has to earn its place in the likelihood.
+    """
+
+    def defaults(self, owner: str, totals: Floats) -> Request:
+        total, rarer = totals.sum(), totals.min()
+        least = max(0.02 * total, min(20.0, total / 5))
+        limits = Limits(least, int(np.clip(sqrt(rarer) / 3, 12, 20)), "auto", "deviance", cost=1.0)
+        return Request(owner, limits, rare=3 * total / rarer)
+
+    def _value(self, binning: Binning, column: Column) -> Column:
+        """An unseen level is no evidence either way."""
+        return np.array([*binning.values, 0.0])[binning.codes(column)]
