@@ -86,7 +86,9 @@ def test_training_levels_are_not_taken_for_gaps_or_merged(tmp_path):
 def test_reasons_add_up_to_the_distance_from_the_average_row(files, run):
     data = survey()
     data.to_csv("new.csv", index=False)
-    out = run("predict", "model.json", "new.csv", "--reasons", "--threshold", "0.2")[1]
+    out = run(
+        "predict", "model.json", "new.csv", "--reasons", "--direction=both", "--threshold=0.2"
+    )[1]
     scored, model = pd.read_csv(io.StringIO(out)), lk.load("model.json")
     sizes, eta = scored.filter(like="contribution"), model.predict_linear(data)
     assert_allclose(sizes.sum(axis=1), eta - eta.mean(), atol=1e-12)
@@ -96,10 +98,26 @@ def test_reasons_add_up_to_the_distance_from_the_average_row(files, run):
     assert (scored.prediction == (scored.probability_1 >= 0.2)).all()
 
 
+def test_a_binary_models_reasons_are_never_in_the_rows_favour(files, run):
+    survey().to_csv("new.csv", index=False)
+
+    def reasons(*flags):
+        scored = pd.read_csv(io.StringIO(run("predict", "model.json", "new.csv", *flags)[1]))
+        assert (scored.reason_3.isna() == scored.contribution_3.isna()).all()
+        return scored.filter(like="contribution")
+
+    towards, both = reasons("--reasons"), reasons("--reasons", "--direction", "both")
+    assert towards.min().min() > 0 > reasons("--reasons", "--direction", "away").max().max()
+    assert_allclose(towards.fillna(0), -np.sort(-both.clip(lower=0), axis=1))
+    assert run("predict", "model.json", "new.csv", "--direction", "up")[0] == 2
+
+
 @pytest.mark.parametrize("kind", ["lasso", "partial", "text", "conditional", "LogisticRegression"])
 def test_every_kind_scores_a_file_with_reasons(kind, tmp_path):
     rows(kind).to_parquet(tmp_path / "in.parquet")
-    result = fitted(kind).predict_file(tmp_path / "in.parquet", tmp_path / "out.parquet", reasons=2)
+    result = fitted(kind).predict_file(
+        tmp_path / "in.parquet", tmp_path / "out.parquet", reasons=2, direction="both"
+    )
     scored = pd.read_parquet(tmp_path / "out.parquet")
     assert (result.n_rows, result.n_unscored, scored.reason_1.count()) == (120, 0, 120)
     if kind != "conditional":

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 Saved = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from fit --save.")]
 Threshold = Annotated[float | None, flag("SHARE", "Predict the event from this probability on.")]
-Unseen = Annotated[str, flag("POLICY", "For a new level: error, average or reference.")]
+_UNSEEN = "For a new level: error, average or reference."
+Unseen = Annotated[str | None, flag("POLICY", f"{_UNSEEN}  [default: error]")]
 Population = Annotated[bool, flags.switch("--population", "Treat every group as a new one.")]
 
 
@@ -58,10 +59,11 @@ def predict(
     ] = None,
     threshold: Threshold = None,
     reasons: Annotated[
-        bool, flags.switch("--reasons", "Add each row's largest contributions.")
+        bool, flags.switch("--reasons", "Add the terms that push each row towards the event.")
     ] = False,
     top: Annotated[int, flag("COUNT", "How many reasons.")] = 3,
-    unseen: Unseen = "error",
+    direction: Annotated[str | None, flag("WAY", "Of the reasons: towards, away or both.")] = None,
+    unseen: Unseen = None,
     population: Population = False,
     *,
     reading: dict[str, Any],
@@ -82,6 +84,7 @@ def predict(
         output,
         threshold=threshold,
         reasons=top * reasons,
+        direction=direction,
         unseen=unseen,
         **reading,
     )
@@ -101,7 +104,7 @@ def evaluate(
     model: Saved,
     file: flags.File,
     threshold: Threshold = None,
-    unseen: Unseen = "average",
+    unseen: Annotated[str, flag("POLICY", _UNSEEN)] = "average",
     population: Population = False,
     report: flags.Report = None,
     *,
@@ -136,7 +139,7 @@ def export(
     table: Annotated[str, flag("NAME", "The table that the SQL reads.")] = "data",
     dialect: Annotated[str, flag("NAME", "duckdb, postgresql or sqlite.")] = "duckdb",
     threshold: Threshold = None,
-    unseen: Unseen = "error",
+    unseen: Unseen = None,
     population: Population = False,
 ) -> None:
     """Write a saved model as SQL or ONNX, to score without Python.

@@ -62,7 +62,8 @@ class ExportMethods:
         *,
         threshold: float | None = None,
         reasons: int = 0,
-        unseen: str = "error",
+        direction: str | None = None,
+        unseen: str | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
         decimal: str | None = None,
@@ -75,15 +76,18 @@ class ExportMethods:
         """Write every row of a file with its class and probabilities, in flat memory.
 
         The output is CSV, Parquet or xlsx by its ending, or else CSV on standard output. A row that
-        cannot be scored keeps its place, with its `problem`. `reasons` adds so many of each row's
-        largest contributions.
+        cannot be scored keeps its place, with its `problem`. A scorecard adds the `points`.
 
         Args:
             source: The file to score, or `-` for standard input.
             output: The file to write.
             threshold: The probability from which to predict the event; by default the model's.
-            reasons: How many contributions to add to each row.
+            reasons: How many of the terms that move each row furthest to add to it. A scorecard's
+                are the variables on which the row lost most points.
+            direction: Whether those move it "towards" the event or the predicted class, "away" from
+                it, or "both". By default "towards" for a binary model, and otherwise "both".
             unseen: What a level that training did not see gets: "error", "average" or "reference".
+                By default an error, or an estimator's own policy.
             sheet, encoding, decimal, separator, quote, header, names, na_values: How to read a
                 file, as in `fit`.
 
@@ -96,21 +100,25 @@ class ExportMethods:
         """
         from logitkit.files.opening import TableFile
         from logitkit.prediction.file import FileScorer
+        from logitkit.prediction.reasons import Reasons
 
         path = Path(source).expanduser()
         target = None if output is None else Path(output).expanduser()
         require_apart([target], [path])
         program = self._program(threshold, unseen)
-        return FileScorer(program.scorer, program.classes, program.threshold, reasons, unseen).run(
-            TableFile(path, ReadOptions.among(locals())), target
+        wanted = Reasons.of(program.scorer, reasons, direction)
+        scorer = FileScorer(
+            program.scorer, program.classes, program.threshold, wanted, program.unseen
         )
+        return scorer.run(TableFile(path, ReadOptions.among(locals())), target)
 
-    def _program(self, threshold: float | None, unseen: str) -> "Program":
+    def _program(self, threshold: float | None, unseen: str | None) -> "Program":
         from logitkit.export.program import Program
 
         fitted = self._deployed()
         classes = fitted.classes if fitted.n_strata is None else None
-        return Program(fitted.scorer, classes, threshold_for(fitted, threshold), unseen)
+        policy = str(getattr(self, "unseen", "error")) if unseen is None else unseen
+        return Program(fitted.scorer, classes, threshold_for(fitted, threshold), policy)
 
     def to_sql(
         self,
@@ -118,7 +126,7 @@ class ExportMethods:
         dialect: str = "duckdb",
         *,
         threshold: float | None = None,
-        unseen: str = "error",
+        unseen: str | None = None,
     ) -> str:
         """One SELECT that scores a table in "duckdb", "postgresql" or "sqlite".
 
@@ -127,6 +135,7 @@ class ExportMethods:
             dialect: The database that will run it.
             threshold: The probability from which to predict the event; by default the model's.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
+                By default an error, or an estimator's own policy.
 
         Returns:
             The query.
@@ -134,12 +143,18 @@ class ExportMethods:
         Examples:
             >>> model.to_sql("patients", "postgresql")
         """
+        from logitkit.export.card import card_sql
         from logitkit.export.sql import to_sql
 
-        return to_sql(self._program(threshold, unseen), table, dialect)
+        program = self._program(threshold, unseen)
+        return (to_sql if program.scorer.card is None else card_sql)(program, table, dialect)
 
     def to_onnx(
-        self, path: Location | None = None, *, threshold: float | None = None, unseen: str = "error"
+        self,
+        path: Location | None = None,
+        *,
+        threshold: float | None = None,
+        unseen: str | None = None,
     ) -> bytes:
         """The model as ONNX, also written to `path` if there is one. It needs the `onnx` extra.
 
@@ -147,6 +162,7 @@ class ExportMethods:
             path: A file to write it to.
             threshold: The probability from which to predict the event; by default the model's.
             unseen: What a level that training did not see gets: "error", "average" or "reference".
+                By default an error, or an estimator's own policy.
 
         Returns:
             The serialised graph.
@@ -160,3 +176,23 @@ class ExportMethods:
         if path is not None:
             write_bytes(path, content)
         return content
+
+    def to_sklearn(self, *, unseen: str | None = None) -> Any:
+        """The model as scikit-learn's own fitted class, for tools such as skl2onnx.
+
+        It takes binary and multinomial logit models of plain columns and factors.
+
+        Args:
+            unseen: What a level that training did not see gets: "error", "average" or "reference".
+                By default an error, or an estimator's own policy.
+
+        Returns:
+            A `LogisticRegression` with sorted classes. With factors, a `Pipeline` that has a
+            one-hot encoder before it.
+
+        Examples:
+            >>> model.to_sklearn().predict_proba(data)
+        """
+        from logitkit.export.to_sklearn import to_sklearn
+
+        return to_sklearn(self._program(None, unseen))

@@ -9,16 +9,16 @@ import numpy as np
 import polars as pl
 
 from logitkit.arrays import Floats, Integers
-from logitkit.errors import DataError, OptionError
+from logitkit.errors import DataError
 from logitkit.files.opening import TableFile
 from logitkit.files.table import FileTable
 from logitkit.files.writing import Batch, write_batches
 from logitkit.formula.design import distinct_names
 from logitkit.optimize.prediction import decide
+from logitkit.prediction.reasons import Reasons
 from logitkit.prediction.scorer import Encoded, Scorer
 from logitkit.runtime.progress import Progress
 
-_MOST_REASONS = 20
 _KINDS_OF_PROBLEM = 1000  # that are counted apart
 
 
@@ -44,11 +44,9 @@ class FileScorer:
         scorer: Scorer,
         classes: Sequence[Any] | None,
         threshold: float | None,
-        reasons: int,
+        reasons: Reasons,
         unseen: str,
     ) -> None:
-        if not isinstance(reasons, int) or not 0 <= reasons <= _MOST_REASONS:
-            raise OptionError(f"reasons must be from 0 to {_MOST_REASONS}, not {reasons!r}.")
         self._scorer, self._classes, self._threshold = scorer, classes, threshold
         self._reasons, self._unseen = reasons, unseen
         self._problems: Counter[str] = Counter()
@@ -100,12 +98,14 @@ class FileScorer:
             added = {"prediction": _spelled(pl.Series(labels), np.where(codes < 0, chosen, -1))}
             for label, shares in zip(self._classes, probabilities.T, strict=True):
                 added[f"probability_{label}"] = pl.Series(shares, nan_to_null=True)
+        if (card := self._scorer.card) is not None:
+            added["points"] = _whole(card.points(encoded.score("linear")[:, 0]))
         if known := [group.design for group in self._scorer.groups if group.design.knows_groups]:
             rows, new = encoded.population, np.full(table.n_rows, -1)
             unknown = [design.codes(rows.columns, rows.source.n_rows) < 0 for design in known]
             new[codes < 0] = np.any(unknown, axis=0)
             added["new_group"] = _spelled(pl.Series([False, True]), new)
-        if self._reasons:
+        if self._reasons.top:
             added |= self._largest(encoded, chosen)
         counts = encoded.faults.reasons.counts()
         self._n_rows, self._n_unscored = (
@@ -119,28 +119,26 @@ class FileScorer:
         return added | {"problem": _spelled(pl.Series(reasons, dtype=pl.String), codes)}
 
     def _largest(self, encoded: Encoded, chosen: Integers) -> dict[str, pl.Series]:
-        """The terms that move each row furthest from the average row."""
-        scorer, source = encoded.scorer, encoded.population.source
-        likelihood, coefficients = scorer.predictor
+        """Each row's reasons. One without a score has none."""
+        reasons, scorer = self._reasons, encoded.scorer
         rows = np.arange(len(chosen)) if encoded.rows is None else encoded.rows
-        count = min(self._reasons, len(scorer.term_names))
-        terms, sizes = np.full((count, len(chosen)), -1), np.full((count, len(chosen)), np.nan)
-        slopes: Floats = coefficients.slopes.mean(0, keepdims=True)
-        targets = np.zeros(len(rows), np.intp)
-        if likelihood.family.by_class:
-            slopes, targets = coefficients.for_every_class(likelihood).slopes, chosen[rows]
-        for target in np.unique(targets):
-            of_target = np.flatnonzero(targets == target)
-            moves = scorer.contributions(source.take(of_target).gathered(), slopes[target])
-            order = np.argsort(-abs(moves), axis=0, kind="stable")[:count]
-            largest = np.take_along_axis(moves, order, 0)
-            terms[:, rows[of_target]] = np.where(largest != 0, order, -1)
-            sizes[:, rows[of_target]] = np.where(largest != 0, largest, np.nan)
+        shape = reasons.top, len(chosen)
+        terms, amounts = np.full(shape, -1), np.full(shape, np.nan)
+        terms[:, rows], amounts[:, rows] = reasons.ranked(
+            scorer, encoded.population.source, chosen[rows]
+        )
         added = {}
-        for place, (term, size) in enumerate(zip(terms, sizes, strict=True), 1):
+        for place, (term, amount) in enumerate(zip(terms, amounts, strict=True), 1):
             added[f"reason_{place}"] = _spelled(pl.Series(scorer.term_names), term)
-            added[f"contribution_{place}"] = pl.Series(size, nan_to_null=True)
+            if reasons.in_points:
+                added[f"points_lost_{place}"] = _whole(amount)
+            else:
+                added[f"contribution_{place}"] = pl.Series(amount, nan_to_null=True)
         return added
+
+
+def _whole(points: Floats) -> pl.Series:
+    return pl.Series(points, nan_to_null=True).cast(pl.Int64)
 
 
 def _spelled(labels: pl.Series, codes: Integers) -> pl.Series:

@@ -8,17 +8,22 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
-from logitkit.data.columns import Column, Factor, missing_in
+from logitkit.arrays import Floats, Integers, Mask
+from logitkit.data.columns import Column, Factor, factorise, missing_in
 from logitkit.data.faults import Faults
 from logitkit.data.table import Table
 from logitkit.errors import DataError, require_choice
+from logitkit.formula.binned_terms import binnings
+from logitkit.formula.binning import NO_BIN, Binning
 from logitkit.formula.codings import OTHER_LEVEL, Levels, add_extremes
 from logitkit.formula.design import Design, term_name
+from logitkit.formula.expressions import Variable
 from logitkit.formula.inputs import Population
+from logitkit.formula.roles import role_variable
 from logitkit.formula.splines import Columns
 from logitkit.matrices import Source
 from logitkit.optimize import Predictor
+from logitkit.prediction.card import Card, Characteristic
 from logitkit.prediction.group_effects import GroupEffects, MixedPredictor, RowEffects
 from logitkit.prediction.record import RecordEncoder
 from logitkit.runtime.threads import numerics
@@ -78,6 +83,22 @@ class Scorer:
     offset: str | None = None
     groups: Sequence[GroupEffects] = ()
     """The random effects, by grouping factor."""
+    card: Card | None = None
+    """The scale of its points, if it is a scorecard."""
+
+    @cached_property
+    def characteristics(self) -> list[Characteristic]:
+        """A scorecard's variables, with their points."""
+        assert self.card is not None
+        return self.card.characteristics(self.design, self.predictor.coefficients)
+
+    @cached_property
+    def offset_variable(self) -> Variable | None:
+        return role_variable(self.offset, self.design.formats.__contains__) if self.offset else None
+
+    @property
+    def offset_columns(self) -> tuple[str, ...]:
+        return self.offset_variable.columns if self.offset_variable else ()
 
     def predictor_for(self, rows: Population) -> Predictor | MixedPredictor:
         """What scores these very rows."""
@@ -106,7 +127,7 @@ class Scorer:
     def read(self, table: Table, faults: Faults) -> dict[str, Column]:
         """The inputs, read as they were in training."""
         formats = self.design.formats
-        columns = self.design.read(table, faults, *filter(None, [self.offset]))
+        columns = self.design.read(table, faults, *self.offset_columns)
         for design in (group.design for group in self.groups):
             for slopes, *_ in design.effects:
                 if not slopes.inputs.keys() <= columns.keys():
@@ -132,7 +153,9 @@ class Scorer:
         if self.design.imputation is not None:
             columns = self.design.imputation.apply(columns)
         for name, column in columns.items():
-            faults.add_missing(name, np.flatnonzero(missing_in(column)))
+            if name not in self._optional:
+                faults.add_missing(name, np.flatnonzero(missing_in(column)))
+        unbinned = self._in_no_bin(columns, faults, unseen)
         rows, offset = faults.sound_rows(), None
         while True:  # twice at most: once every fault is known, the other rows encode cleanly
             n_rows = len(faults.reasons.codes if rows is None else rows)
@@ -142,10 +165,9 @@ class Scorer:
             values = self.design.evaluate(sound, faults.within(rows), unseen) if n_rows else {}
             for group in self.groups if n_rows else ():
                 group.design.columns(sound, faults.within(rows), n_rows, unseen)
-            if self.offset:
-                add_extremes(
-                    offset := np.asarray(sound[self.offset]), self.offset, faults.within(rows)
-                )
+            if variable := self.offset_variable:
+                offset = np.asarray(variable.evaluate(sound, {})) if n_rows else np.empty(0)
+                add_extremes(offset, variable.name, faults.within(rows))
             if (left := faults.sound_rows()) is None or len(left) == n_rows:
                 break
             rows = left
@@ -154,6 +176,7 @@ class Scorer:
             if isinstance(value, Factor) and value.levels[-1] is OTHER_LEVEL:
                 strangers |= value.codes == len(value.levels) - 1
         scorer = self.with_other_level(unseen) if strangers.any() else self
+        strangers |= unbinned if rows is None else unbinned[rows]
         source = scorer.design.assemble(values, n_rows)
         outside = {
             variable.name: value.n_outside
@@ -162,6 +185,29 @@ class Scorer:
         }
         population = Population(source, sound, offset)
         return Encoded(population, rows, faults, scorer, int(strangers.sum()), outside)
+
+    @cached_property
+    def _optional(self) -> frozenset[str]:
+        """The columns in which a row may have a gap."""
+        others = set(self.offset_columns)
+        for group in self.groups:
+            others |= {*group.design.kinds, *group.design.inputs}
+        return self.design.optional - others
+
+    @cached_property
+    def _level_bins(self) -> list[tuple[str, Binning]]:
+        return [(v.columns[0], bins) for v, bins in binnings(self.design).items() if bins.levels]
+
+    def _in_no_bin(self, columns: Mapping[str, Column], faults: Faults, unseen: str) -> Mask:
+        """The rows with a level that its column's bins lack, which `unseen` may make faults."""
+        strangers = np.zeros(len(faults.reasons.codes), bool)
+        for name, binning in self._level_bins:
+            if len(rows := np.flatnonzero(binning.codes(columns[name]) == NO_BIN)):
+                strangers[rows], labels = True, factorise(columns[name]).take(rows)
+                Levels(tuple(binning.levels), ()).conformed(
+                    labels, name, faults.within(rows), unseen
+                )
+        return strangers
 
     def with_other_level(self, unseen: str) -> "Scorer":
         """Give each factor a last level, whose effect is the reference's or the average one."""
@@ -191,17 +237,18 @@ class Scorer:
         coefficients = self.predictor.coefficients._replace(
             slopes=widened(slopes, unseen != "reference")
         )
-        return Scorer(
-            replace(design, codings=codings),
-            self.predictor._replace(coefficients=coefficients),
-            Means(lambda: widened(self.means()[None], None)[0]),
-            self.offset,
-            self.groups,
+        return replace(
+            self,
+            design=replace(design, codings=codings),
+            predictor=self.predictor._replace(coefficients=coefficients),
+            means=Means(lambda: widened(self.means()[None], None)[0]),
         )
 
     @cached_property
     def record_encoder(self) -> RecordEncoder | None:
-        return None if self.groups else RecordEncoder.of(self.design, self.offset)
+        if self.groups or (self.offset_variable and self.offset_variable.tree):
+            return None
+        return RecordEncoder.of(self.design, self.offset)
 
     @cached_property
     def term_names(self) -> list[str]:

@@ -1,0 +1,199 @@
+"""The coarse shares of the training rows, which later rows are compared with.
+
+They hold no row: each bin has many, its edges are round, and rare labels are pooled unnamed.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from math import ceil, floor, log10
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from logitkit.arrays import Floats, Integers
+from logitkit.data.columns import Column, Factor, factorise
+from logitkit.data.labels import find_levels
+from logitkit.formula.binned_terms import binnings
+from logitkit.formula.binning import NO_BIN, Binning, plain_label
+from logitkit.formula.codings import Label
+from logitkit.formula.design import Design
+from logitkit.formula.edges import Distribution
+from logitkit.formula.imputation import MISSING_LEVEL
+from logitkit.formula.inputs import Population
+from logitkit.prediction.scorer import Scorer
+
+OTHER = "(other)"
+
+_BINS = 10
+_FEWEST_ROWS = 10
+_MOST_LEVELS = 20
+_MOST_VARIABLES = 500
+_MOST_ROWS = 200_000
+_REACH = 0.3  # of a bin, within which its edge is rounded
+
+
+class Shares(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One column's bins, as a `Binning` has them, and the share of the training rows in each."""
+
+    shares: tuple[Annotated[float, Meta(ge=0, le=1)], ...]
+    edges: tuple[float, ...] = ()
+    special: tuple[float, ...] = ()
+    levels: tuple[Label, ...] = ()
+    """The last is `OTHER`, which stands for the rare ones and the new."""
+    groups: tuple[Annotated[int, Meta(ge=0)], ...] = ()
+    limits: tuple[float, float] | None = None
+    """Round numbers around the training values."""
+    knows_levels: bool = False
+    """Whether the design has every training level, so that new ones can be told."""
+
+    @property
+    def binning(self) -> Binning:
+        return Binning(self.edges, self.special, self.levels, self.groups)
+
+    def codes(self, column: Column) -> Integers:
+        """Each row's bin."""
+        return _codes(self.binning, column)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether its parts fit each other."""
+        sizes = len(self.shares) == self.binning.size and len(self.levels) == len(self.groups)
+        return sizes and all(low < high for low, high in pairwise(self.edges))
+
+
+class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
+    """The shares of a model's scores and of its variables."""
+
+    n: Annotated[float, Meta(gt=0)]
+    scores: tuple[Shares, ...]
+    variables: dict[str, Shares]
+
+    @classmethod
+    def of(
+        cls, scorer: Scorer, rows: Population, conditional: bool, dropped: Mapping[str, float]
+    ) -> "Baseline":
+        """For encoded rows. `dropped` has the share of rows that each column's gaps left out."""
+        design = scorer.design
+        names = [name for name in watched_columns(design) if name in rows.columns]
+        marks = {source: name for name, source in (design.imputation or ({}, {}))[1].items()}
+        needed = (
+            [*scorer.sources(), *marks.values()] if scorer.groups else [*names, *marks.values()]
+        )
+        rows = rows._replace(columns={n: rows.columns[n] for n in needed if n in rows.columns})
+        rows = rows.thinned(_MOST_ROWS) if rows.source.n_rows > _MOST_ROWS else rows
+        own = {v.columns[0]: binning for v, binning in binnings(design).items() if scorer.card}
+        variables = {}
+        for name in names:
+            column = rows.columns[name]
+            if marks.get(name) in rows.columns and not isinstance(column, Factor):
+                column = np.where(rows.columns[marks[name]] == 1, np.nan, column)
+            known = design.known_levels(name) if design.sources()[name] == "labels" else None
+            variables[name] = _shares(
+                column, rows.weights, known, own.get(name), dropped.get(name, 0.0)
+            )
+        scores = (_shares(each, rows.weights) for each in scores_of(scorer, rows, conditional))
+        total = rows.source.n_rows if rows.weights is None else float(rows.weights.sum())
+        return cls(total, tuple(scores), variables)
+
+    def describes(self, design: Design) -> bool:
+        """Whether it can be a design's, which a model file has to prove."""
+        kinds = design.sources()
+        return all(each.is_whole for each in (*self.scores, *self.variables.values())) and all(
+            kinds.get(name) == ("labels" if each.levels else "numbers")
+            for name, each in self.variables.items()
+        )
+
+
+def watched_columns(design: Design) -> list[str]:
+    """Not free text, nor dates, which always move on. A very wide model has only its score."""
+    texts = {name for v, coding in design.codings.items() if coding.text for name in v.columns}
+    dates = {name for name, known in design.formats.items() if known.holds_dates}
+    names = [name for name in design.sources() if name not in texts and name not in dates]
+    return names if len(names) <= _MOST_VARIABLES else []
+
+
+def scores_of(scorer: Scorer, rows: Population, conditional: bool) -> Floats:
+    """(scores, rows): a card's points, the event's probability, or that of each class.
+
+    A `conditional` model has only its linear predictor.
+    """
+    predictor = scorer.predictor_for(rows)
+    if scorer.card is not None or conditional:
+        eta = predictor.linear(rows.source, rows.offset).T
+        return eta.round(9) if scorer.card is None else scorer.card.points(eta)
+    probabilities = predictor.probabilities(rows.source, rows.offset).T
+    # Rounding keeps equal rows on one side of an edge, whatever the order of their sums.
+    return probabilities[len(probabilities) == 2 :].round(12)
+
+
+def _codes(binning: Binning, column: Column) -> Integers:
+    codes = binning.codes(column)
+    codes[codes == NO_BIN] = binning.n_ordinary - 1
+    return codes
+
+
+def _shares(
+    column: Column,
+    weights: Floats | None,
+    known_levels: Sequence[Any] | None = None,
+    own: Binning | None = None,
+    dropped: float = 0.0,
+) -> Shares:
+    """In a scorecard's `own` bins, or else in deciles or the commonest levels."""
+    limits, knows_levels = None, False
+    if known_levels is not None:
+        factor = factorise(column).observed()
+        seen = [level for level in factor.levels if level != MISSING_LEVEL]
+        knows_levels = -1 not in find_levels(seen, known_levels)
+        levels = own.levels if own else _common_levels(factor, weights)
+        groups = own.groups if own else range(len(levels))
+        binning = Binning((), (), (*levels, OTHER), (*groups, max(groups, default=-1) + 1))
+    else:
+        numbers, binning = np.asarray(column, np.float64), own or Binning()
+        if (ordinary := ~np.isnan(numbers) & ~np.isin(numbers, binning.special)).any():
+            spread = Distribution.of(
+                numbers[ordinary], None if weights is None else weights[ordinary]
+            )
+            binning, limits = own or Binning(_deciles(spread)), _round_limits(spread)
+    shares = np.bincount(_codes(binning, column), weights, binning.size)
+    shares = shares / shares.sum() * (1 - dropped)
+    shares[-1] += dropped
+    parts = {
+        name: tuple(getattr(binning, name)) for name in ("edges", "special", "levels", "groups")
+    }
+    return Shares(
+        tuple(shares.clip(0, 1).tolist()), **parts, limits=limits, knows_levels=knows_levels
+    )
+
+
+def _deciles(spread: Distribution) -> list[float]:
+    """Less the edges that would leave a bin few rows."""
+    edges, start, total = [], 0.0, spread.cumulative[-1]
+    for edge in spread.edges(_BINS, _REACH):
+        below = spread.cumulative[spread.values.searchsorted(edge) - 1]
+        if min(below - start, total - below) >= _FEWEST_ROWS:
+            edges.append(edge)
+            start = below
+    return edges
+
+
+def _round_limits(spread: Distribution) -> tuple[float, float] | None:
+    """The range, widened to the leading digit of its width."""
+    low, high = float(spread.values[0]), float(spread.values[-1])
+    if not high - low > 1e-300:
+        return None
+    digits = -floor(log10(high - low))
+    step = 10.0**-digits
+    ends = round(floor(low / step) * step, digits), round(ceil(high / step) * step, digits)
+    return ends[0] - step * (ends[0] > low), ends[1] + step * (ends[1] < high)
+
+
+def _common_levels(factor: Factor, weights: Floats | None) -> list[Label]:
+    sizes = np.bincount(np.add(factor.codes, 1, dtype=np.intp), weights, len(factor.levels) + 1)[1:]
+    sizes[[level == MISSING_LEVEL for level in factor.levels]] = 0
+    order = [p for p in np.argsort(-sizes, kind="stable").tolist() if factor.levels[p] != OTHER]
+    common = [place for place in order[:_MOST_LEVELS] if sizes[place] >= _FEWEST_ROWS]
+    if common and 1e-6 < sizes.sum() - sizes[common].sum() < _FEWEST_ROWS:
+        common.pop()  # what is left over would give a rare level's count away
+    return [plain_label(factor.levels[place]) for place in sorted(common)]
