@@ -9,6 +9,7 @@ from logitkit.data.columns import Column, Factor, Unusable, factorise
 from logitkit.data.table import Table
 from logitkit.errors import DataError
 from logitkit.fitting.spec import FitSpec
+from logitkit.formula.column_uses import date_columns
 from logitkit.formula.screening import reason_to_leave_out
 from logitkit.formula.terms import Formula
 
@@ -33,6 +34,12 @@ class DotColumns:
         for name in table.names:
             if name in taken or name in self.left_out:
                 continue
+            if self._spec.flexible:
+                from logitkit.fitting.flexible.reading import reason_to_skip
+
+                if reason := reason_to_skip(table, name, name in categorical, self._spec.grouped):
+                    self.left_out[name] = reason
+                continue
             try:
                 column = table.peek(name, name in categorical)
             except DataError:
@@ -56,9 +63,22 @@ def label_uses(formula: Formula) -> dict[str, bool]:
 
 
 def read_columns(formula: Formula, table: Table, spec: FitSpec) -> dict[str, Column]:
+    """The outcome's and the terms', each as numbers, dates or labels."""
     categorical, columns = {table.resolve(name) for name in spec.categorical}, dict[str, Column]()
-    computed = arithmetic_columns(formula)
+    computed, dated = arithmetic_columns(formula), date_columns(formula.predictors)
+    if spec.flexible:
+        from logitkit.fitting.flexible.reading import read_inputs
+
+        columns = read_inputs(formula, table, categorical)
     for name, as_labels in label_uses(formula).items():
+        if name in columns:
+            continue
+        as_it_is = not (
+            as_labels or table.resolve(name) in categorical or name in formula.outcome.columns
+        )
+        if name in dated or (as_it_is and table.holds_dates(name, as_labels_too=name in computed)):
+            columns[name] = table.dates(name)
+            continue
         if table.resolve(name) in categorical:
             columns[name] = factorise(table.column(name, as_labels=True))
             continue

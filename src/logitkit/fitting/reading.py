@@ -50,6 +50,7 @@ from logitkit.fitting.hold_out import holding_out
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import allows_trials, require_family, settle_weights, with_formula_roles
 from logitkit.fitting.spec import OPTIONS, FitSpec
+from logitkit.formula.column_uses import optional_columns
 from logitkit.formula.design import require_finite
 from logitkit.formula.expressions import Variable
 from logitkit.formula.random_terms import numbered_groups
@@ -136,7 +137,9 @@ def read_frame(formula: str | Target, table: Table, spec: FitSpec) -> Ingested:
     formats = {name: table.format_of(name, column) for name, column in columns.items()}
     helpers = helper_columns(table, spec, columns)
     needed = {*special, *parsed.outcome.columns}
-    optional = {*parsed.inputs, *helpers} - needed if spec.missing in _FILLED_IN else set()
+    lenient = spec.missing in _FILLED_IN or (spec.flexible and spec.missing != "error")
+    optional = {*helpers, *(parsed.inputs if lenient else optional_columns(parsed.variables))}
+    optional -= needed
     rows = complete_rows(table, columns | helpers, present, spec.missing == "error", optional)
     if not rows.n_rows:
         raise no_rows_left(rows.missing)
@@ -200,7 +203,9 @@ def ingest(used: UsedRows, spec: FitSpec) -> Ingested:
     frame = frame_of(rows, outcome, name, classes, roles, formula.inputs)
     frame = holding_out(frame, formula, spec.hold_out)
     dropped = [RowsDropped(rows.n_dropped, tuple(rows.missing.items()))] if rows.n_dropped else []
-    notes = (*dropped, *notes, *_suspicions(frame, formula, shares))
+    # Dates have no codes for missing, and a flexible curve gives those a place of their own.
+    trusted = [name for name in frame.columns if spec.flexible or formats[name].holds_dates]
+    notes = (*dropped, *notes, *_suspicions(frame, formula, shares, trusted))
     account = ReadingNotes(rows.n_dropped, left_out, notes)
     return Ingested(frame, Encoder(formula, family, spec, formats), account)
 
@@ -250,9 +255,11 @@ def _classes_of(
     return outcome, classes, family
 
 
-def _suspicions(frame: ModelFrame, formula: Formula, shares: Floats | None) -> Iterator[Note]:
-    """Codes for missing, far values and leaks."""
-    as_labels = label_uses(formula)
+def _suspicions(
+    frame: ModelFrame, formula: Formula, shares: Floats | None, trusted: Sequence[str]
+) -> Iterator[Note]:
+    """Leaks; and codes for missing and far values, unless a column's numbers are `trusted`."""
+    as_labels = label_uses(formula) | dict.fromkeys(trusted, True)
     for name, column in frame.columns.items():
         if isinstance(column, Factor) or as_labels[name] or column.dtype == bool:
             continue

@@ -127,6 +127,8 @@ class Variable:
         try:
             with np.errstate(all="ignore"):
                 value: Value = _Evaluator(columns, learned).value(self.tree)
+                if isinstance(self.tree, Call):
+                    return function_of(self.tree).as_variable(value)
                 return value
         except LogitkitError:
             raise
@@ -151,6 +153,10 @@ def _literal(node: Expression) -> Any:
         case Call(function, arguments, keywords) if function in _TREATMENT:
             given = [*arguments, *(value for _, value in keywords)]
             return _literal(given[0]) if given else None
+        case Name("Inf" | "inf" | "np.inf"):
+            return np.inf
+        case Operation("-", (Name("Inf" | "inf" | "np.inf"),)):
+            return -np.inf
         case Name(name) if name in _TREATMENT:
             return None
     raise FormulaError(f"Expected a number, text or list, not {spelled(node)}.")
