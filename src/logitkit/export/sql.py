@@ -9,8 +9,9 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.data.formats import ColumnFormat
-from logitkit.data.labels import number_of
+from logitkit.data.labels import PLAIN_NUMBER, SIGNS, number_of
 from logitkit.errors import ExportError, listing, require_choice
+from logitkit.export import sql_dates, sql_text
 from logitkit.export.levels import gaps_of, is_numeric, numbers_of, spellings_of
 from logitkit.export.program import Program
 from logitkit.export.target import Key, Node, Operand, Target
@@ -60,6 +61,7 @@ class SqlTarget(Target):
         self.name, self._dialect, self.formats = _DIALECTS[dialect], dialect, formats
         self._taken = {name.casefold() for name in inputs}
         self._stages: list[dict[str, Node]] = []
+        self._reused: dict[Node, str] = {}
         as_stored = (
             name.encode()[:_LONGEST_NAME] if dialect == "postgresql" else name.lower()
             for name in inputs
@@ -109,7 +111,9 @@ class SqlTarget(Target):
 
     def number(self, column: str, fill: float | None = None) -> Node:
         known, value = self.format_of(column), self._cast(self._column(column))
-        if known.punctuated:
+        if known.holds_dates:
+            value = sql_dates.days(column, self._column(column), known, self._dialect)
+        elif known.punctuated:
             plain = _without_punctuation(f"CAST({self._column(column)} AS TEXT)", known.decimal)
             value = _case([(self._is_text(column), self._cast(plain))], value)
         elif known.kind == "booleans" and self._dialect != "postgresql":
@@ -132,6 +136,8 @@ class SqlTarget(Target):
                 for text in texts[1:]
             )
             return a if len(texts) == 1 else f"({a}{''.join(rest)})"
+        if operation in sql_dates.DATE_PARTS:
+            return sql_dates.date_part(operation, a, self._dialect)
         if operation == "divide":
             divisor = texts[1] if isinstance(operands[1], float) else f"NULLIF({texts[1]}, 0)"
             return f"({a} / {divisor})"
@@ -169,6 +175,38 @@ class SqlTarget(Target):
         a, b = self.literal(left), self.literal(right)
         arms = [("TRUE", self.literal(then)), ("FALSE", self.literal(otherwise))]
         return _case(arms, subject=f"({a} < {b})")
+
+    def by_range(
+        self, x: Node, edges: Sequence[float], values: Sequence[Operand], gap: float
+    ) -> Node:
+        below = zip(edges, values[:-1], strict=True)
+        arms = [(f"{x} < {self.literal(edge)}", self.literal(value)) for edge, value in below]
+        return _case([(f"{x} IS NULL", self.literal(gap)), *arms], self.literal(values[-1]))
+
+    def by_cell(self, cells: Sequence[Node], table: Floats) -> Node:
+        if not cells:
+            return self.literal(float(table))
+        arms = [(str(place), self.by_cell(cells[1:], row)) for place, row in enumerate(table)]
+        return _case(arms, subject=cells[0])
+
+    def number_within(self, column: str) -> Node:
+        text = f"CAST({self._column(column)} AS TEXT)"
+        for sign in SIGNS:
+            text = f"REPLACE({text}, {_text(sign)}, '')"
+        value = self._cast(text)
+        if self._dialect != "sqlite":
+            value = _case([(f"{text} ~ '^{PLAIN_NUMBER}$'", value)])
+        for code in self.format_of(column).missing_codes():
+            value = f"NULLIF({value}, {self.literal(code)})"
+        return value
+
+    def words(self, column: str, idf: Mapping[str, float], slopes: Floats) -> Node:
+        words = sql_text.words_of(f"CAST({self._column(column)} AS TEXT)", idf, self._dialect)
+        rows = (
+            f"{_text(word)}, {self.literal(idf[word])}, {self.literal(slope)}"
+            for word, slope in zip(idf, slopes.tolist(), strict=True)
+        )
+        return sql_text.weighted_sum(words, rows)
 
     def look_up(self, keys: Sequence[Key], table: Floats) -> Node:
         if not keys:
@@ -225,7 +263,15 @@ class SqlTarget(Target):
         self._taken.add(unique.casefold())
         return unique
 
+    def reused(self, name: str, value: Node) -> Node:
+        """Such values make a first stage, which the result does not show."""
+        if value not in self._reused:
+            self._reused[value] = self.unique_name(name)
+        return f"{'t' if self._dialect == 'duckdb' else 's1'}.{quoted_name(self._reused[value])}"
+
     def keep(self, columns: dict[str, Node]) -> list[Node]:
+        if self._reused and not self._stages:
+            self._stages.append({name: value for value, name in self._reused.items()})
         stage = {self.unique_name(name): value for name, value in columns.items()}
         self._stages.append(stage)
         scope = "t" if self._dialect == "duckdb" else f"s{len(self._stages)}"
@@ -235,7 +281,7 @@ class SqlTarget(Target):
         """Each stage's results are out of reach of the table's columns, whatever their names."""
         source = ".".join(map(quoted_name, table.split("."))) + " AS t"
         layouts = {"duckdb": _nested, "postgresql": _lateral, "sqlite": _correlated}
-        return layouts[self._dialect](source, self._stages)
+        return layouts[self._dialect](source, self._stages, int(bool(self._reused)))
 
 
 def _select(stage: dict[str, Node], *first: str) -> str:
@@ -244,23 +290,25 @@ def _select(stage: dict[str, Node], *first: str) -> str:
     )
 
 
-def _nested(source: str, stages: list[dict[str, Node]]) -> str:
+def _nested(source: str, stages: list[dict[str, Node]], hidden: int) -> str:
     """A column of the table that is named like a result gives way to it."""
     results = "|".join(re.escape(name) for stage in stages for name in stage)
     query, columns = "", f"t.* NOT SIMILAR TO {_text(f'(?i)({results})')}"
-    for stage in stages:
+    for number, stage in enumerate(stages):
         query = f"{_select(stage, columns)}\nFROM {source}"
         source, columns = f"(\n{query}\n) AS t", "t.*"
+        if number < hidden:
+            columns += f" EXCLUDE ({', '.join(map(quoted_name, stage))})"
     return query
 
 
-def _lateral(source: str, stages: list[dict[str, Node]]) -> str:
+def _lateral(source: str, stages: list[dict[str, Node]], hidden: int) -> str:
     # An offset keeps the planner from copying each expression into every use of it.
     joins = [
         f"CROSS JOIN LATERAL (\n{_with_own_copy(_select(stage), number)}\nOFFSET 0) AS s{number}"
         for number, stage in enumerate(stages, 1)
     ]
-    columns = ", ".join(["t.*", *(f"s{number + 1}.*" for number in range(len(stages)))])
+    columns = ", ".join(["t.*", *(f"s{number + 1}.*" for number in range(hidden, len(stages)))])
     return "\n".join([f"SELECT {columns}", f"FROM {source}", *joins])
 
 
@@ -272,13 +320,14 @@ def _with_own_copy(select: str, number: int) -> str:
     return f"{select}\nFROM (SELECT {outer}.* OFFSET 0) AS {outer}"
 
 
-def _correlated(source: str, stages: list[dict[str, Node]]) -> str:
+def _correlated(source: str, stages: list[dict[str, Node]], hidden: int) -> str:
     """SQLite has no lateral join, so each result has the stages before it as a subquery."""
     results, earlier = dict[str, Node](), ""
     for number, stage in enumerate(stages, 1):
         results |= {
             name: f"(SELECT {value}{earlier})" if earlier else value
             for name, value in stage.items()
+            if number > hidden
         }
         earlier = f" FROM ({_select(stage)}{earlier} LIMIT -1 OFFSET 0) AS s{number}"
     return f"{_select(results, 't.*')}\nFROM {source}"

@@ -271,6 +271,8 @@ class FitResult:
 
     @property
     def method(self) -> str:
+        if self.design.flexible:
+            return "flexible"
         if self.smooths or not self.covariance.has_likelihood:
             return "reml" if self.smooths else "gee"
         return "firth" if self.firth else "ml" if self.penalty is None else "penalized"

@@ -31,6 +31,7 @@ from logitkit.inference.covariance import Covariance
 from logitkit.inference.estimates import NO_COLUMN, Nonparallel
 from logitkit.inference.random_effects import RandomPart
 from logitkit.inference.smooth_terms import curves_of
+from logitkit.inference.tables import tables_are_whole
 from logitkit.model_file import schema
 from logitkit.model_file.migration import from_format_1
 from logitkit.model_file.plain_data import loaded_matrix, unpacked
@@ -158,6 +159,7 @@ def _design(saved: schema.Design) -> Design:
             name: ColumnFormat(**msgspec.structs.asdict(known))
             for name, known in saved.formats.items()
         },
+        saved.flexible,
     )
     _require(set(inputs) == {name for variable in variables for name in variable.columns}, "inputs")
     for part in (part for block in design.blocks for part in block):
@@ -166,8 +168,8 @@ def _design(saved: schema.Design) -> Design:
         all(len(b) == 1 or not any(codings[v].text for v, _ in b) for b in design.blocks), "blocks"
     )
     if imputation is not None:
-        _require(set(imputation.fills) == set(sources := design.sources()), "fills")
-        _require(set(imputation.indicators.values()) <= set(sources), "indicators")
+        _require(set(imputation.indicators.values()) <= set(imputation.fills), "indicators")
+        _require(set(imputation.fills) <= set(sources := design.sources()), "fills")
         for name, fill in imputation.fills.items():
             _require(isinstance(fill, str) == (sources[name] == "labels"), "fills")
     _try_out(design)
@@ -326,5 +328,6 @@ def _fitted(model: schema.Model) -> FitResult:
     _require(len(list(curves_of(design))) == len(result.smooths), "smooth terms")
     if result.random is not None and (root := result.covariance.root) is not None:
         _require(all(len(g.root_changes) == len(root) for g in result.random.groups), "errors")
+    _require(tables_are_whole(result), "tables")
     _require(0 < result.weight < 1e300 and all(map(isfinite, result.pseudo_r2.values())), "totals")
     return result

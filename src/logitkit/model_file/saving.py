@@ -11,6 +11,7 @@ from logitkit.arrays import Floats
 from logitkit.formula.codings import Coding
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
+from logitkit.formula.tables import Pooled
 from logitkit.inference import FitResult
 from logitkit.inference.random_effects import RandomPart
 from logitkit.model_file import schema
@@ -40,6 +41,8 @@ def _source(variable: Variable) -> schema.Source:
 
 def _plain(coding: Coding) -> Any:
     """With levels that JSON can hold."""
+    if isinstance(coding, Pooled):
+        return msgspec.structs.replace(coding, members=tuple(map(label, coding.members)))
     if coding.levels is None:
         return coding
     return msgspec.structs.replace(coding, levels=tuple(map(label, coding.levels)))
@@ -69,6 +72,7 @@ def _design(design: Design) -> schema.Design:
             }
             for call, state in design.learned.items()
         },
+        flexible=design.flexible,
         imputation=None if imputation is None else schema.Imputation(**imputation._asdict()),
         formats={
             name: schema.ColumnFormat(**known._asdict()) for name, known in design.formats.items()

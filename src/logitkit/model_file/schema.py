@@ -5,11 +5,14 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from logitkit.arrays import Floats
+from logitkit.data.formats import Kind
 from logitkit.formula.codings import AnyCoding, Label
+from logitkit.formula.tables import AnyTable
 from logitkit.inference.covariance import AnyCovariance
 from logitkit.inference.pooled import Pooled
 from logitkit.inference.ranking import Ranking
 from logitkit.inference.smooth_terms import CurveFit
+from logitkit.inference.tables import AfterSelection
 from logitkit.penalties import elastic_net
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
@@ -36,7 +39,7 @@ Source = ColumnSource | ExpressionSource
 class Variable(Section):
     name: str
     source: Source
-    coding: AnyCoding
+    coding: AnyCoding | AnyTable
 
 
 class Block(Section):
@@ -50,7 +53,7 @@ class Imputation(Section):
 
 
 class ColumnFormat(Section):
-    kind: Literal["numbers", "booleans", "labels"] | None
+    kind: Kind | None
     na_values: tuple[str, ...] | None
     origin: str
     decimal: Literal[".", ","] | None
@@ -67,6 +70,7 @@ class Design(Section):
     learned: dict[str, dict[str, Any]]
     imputation: Imputation | None
     formats: dict[str, ColumnFormat]
+    flexible: bool = False
 
 
 class Predictor(Section):
@@ -97,7 +101,7 @@ class Estimates(Section):
     columns: list[Column]
     nonparallel_columns: list[Column]
     values: list[float]
-    covariance: AnyCovariance | Pooled
+    covariance: AnyCovariance | Pooled | AfterSelection
     profile: list[tuple[float | None, float | None, float | None]] | None
 
 
