@@ -73,6 +73,8 @@ class ColumnFormat(NamedTuple):
     """The level that each other spelling was merged into."""
     format_1: bool = False
     """As that format read all columns: 12% is 12, and any spelling of a code's number matches."""
+    label: str | None = None
+    """The variable label of an SPSS, Stata or SAS file."""
 
     @property
     def holds_dates(self) -> bool:

@@ -61,6 +61,7 @@ class ColumnFormat(Section):
     punctuated: bool
     spellings: dict[str, str]
     format_1: bool
+    label: str | None = None
 
 
 class Design(Section):
