@@ -31,6 +31,7 @@ from logitkit.fitting.spec import (
 )
 from logitkit.formula.terms import Target
 from logitkit.model.model import Model
+from logitkit.model.update_method import Origin
 from logitkit.notes import Alert, Note
 from logitkit.options import declared_options
 from logitkit.partitions.cluster import is_dask
@@ -205,7 +206,9 @@ def fit(
 
         refitter, test = fit_streamed(formula, stream, spec)
     _warn(refitter.result.notes)
-    return Model(refitter.result, refitter, test, _call(arguments))
+    model = Model(refitter.result, refitter, test, _call(arguments))
+    model._origin = Origin.of(fit, arguments)
+    return model
 
 
 def open_stream(data: Any, spec: FitSpec) -> "Stream | None":

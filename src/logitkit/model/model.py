@@ -20,6 +20,7 @@ from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
 from logitkit.model.base import ModelBase
 from logitkit.model.export_methods import ExportMethods, threshold_for
+from logitkit.model.update_method import UpdateMethod
 from logitkit.notes import Threshold
 from logitkit.optimize.prediction import decide
 from logitkit.partitions.cluster import is_dask, lazy_rows
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from logitkit.model.plotting import Plots
 
 
-class Model(ModelBase, ExportMethods):
+class Model(ModelBase, ExportMethods, UpdateMethod):
     """What `fit` returns. It keeps its training rows in memory, but never in a file or a pickle.
 
     Attributes:
