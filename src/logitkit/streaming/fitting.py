@@ -27,7 +27,7 @@ from logitkit.fitting.reading import (
     refuse_counts,
 )
 from logitkit.fitting.refitting import Pipeline
-from logitkit.fitting.roles import settle_weights
+from logitkit.fitting.roles import settle_weights, with_formula_roles
 from logitkit.fitting.spec import FitSpec
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
@@ -219,6 +219,7 @@ def fit_streamed(
     formula: str | Target, stream: Stream, spec: FitSpec
 ) -> tuple[PartitionedRefitter, Evaluation | None]:
     """Read the table, count and sample what the model uses, and then fit."""
+    spec = with_formula_roles(formula, spec, on_partitions=True)
     spec.require_partitionable()
     if spec.threshold is not None and ThresholdRule.read(spec.threshold).kind != "fixed":
         refuse_on_partitions("Choosing a threshold", "Give it a number")

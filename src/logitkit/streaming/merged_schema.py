@@ -14,7 +14,8 @@ from logitkit.data.labels import in_order, merge_spellings
 from logitkit.data.table import Table, spelling_notes
 from logitkit.errors import DataError
 from logitkit.fitting.conflicts import refuse_on_partitions
-from logitkit.fitting.reading import arithmetic_columns, label_uses, quotable
+from logitkit.fitting.formula_columns import arithmetic_columns, label_uses
+from logitkit.fitting.reading import quotable
 from logitkit.fitting.spec import FitSpec
 from logitkit.formula.expressions import Variable, options_of
 from logitkit.formula.functions import Standardiser, function_of

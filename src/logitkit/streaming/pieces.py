@@ -14,7 +14,8 @@ from logitkit.data.labels import label_key, number_of
 from logitkit.data.table import Table, Use
 from logitkit.files.several import require_same_columns
 from logitkit.files.table import FileTable
-from logitkit.fitting.reading import read_column, role_columns
+from logitkit.fitting.formula_columns import read_column
+from logitkit.fitting.reading import role_columns
 from logitkit.formula.screening import NumberFacts
 from logitkit.notes import Note
 from logitkit.runtime.scrambling import scrambled

@@ -12,8 +12,9 @@ from logitkit.data.columns import Column, Factor, factorise
 from logitkit.data.observations import Observations, complete_rows
 from logitkit.data.outcome import add_by_class, count_events, require_few_classes
 from logitkit.dataset import Grouping
+from logitkit.fitting.formula_columns import label_uses
 from logitkit.fitting.model_frame import ModelFrame
-from logitkit.fitting.reading import known_frame, label_uses, outcome_of, role_columns
+from logitkit.fitting.reading import known_frame, outcome_of, role_columns
 from logitkit.formula.design import KnownStatistics, require_finite
 from logitkit.formula.expressions import Variable
 from logitkit.formula.functions import Standardiser, function_of
