@@ -17,7 +17,7 @@ from logitkit.runtime.printable import plain
 
 T = TypeVar("T")
 
-_SETTING = re.compile(r"(?<!\S)(?P<name>[a-z_]+)='(?P<value>[^']*)'")
+_SETTING = re.compile(r"(?<!\S)(?P<name>[a-z_]+)=(?:'(?P<value>[^']*)'|True\b)")
 
 
 def flag(metavar: str, description: str, *names: str) -> Any:
@@ -45,9 +45,8 @@ def as_flags(message: object, names: Container[str]) -> str:
 
     def respelled(match: re.Match[str]) -> str:
         flag_name = match["name"].replace("_", "-")
-        return (
-            f"--{flag_name} {shlex.quote(match['value'])}" if match["name"] in names else match[0]
-        )
+        value = "" if match["value"] is None else f" {shlex.quote(match['value'])}"
+        return f"--{flag_name}{value}" if match["name"] in names else match[0]
 
     return _SETTING.sub(respelled, str(message))
 
