@@ -56,10 +56,11 @@ class RecordEncoder(NamedTuple):
 
     @classmethod
     def of(cls, design: Design, offset: str | None) -> "RecordEncoder | None":
-        """None for a design that has expressions, interactions or codes for missing values."""
+        """None for a design that has expressions, interactions, dates or codes for missing values."""
         width, sources = design.n_columns, design.sources()
         numbers, factors = [(offset, width)] if offset else [], []
-        if any(known.na_values for known in design.formats.values()):
+        needs_reading = any(f.na_values or f.holds_dates for f in design.formats.values())
+        if needs_reading or not sources.keys() <= design.inputs.keys():
             return None
         for ((variable, reduced), *others), span in zip(design.blocks, design.spans(), strict=True):
             coding, name = design.codings[variable], variable.columns[0]
