@@ -49,7 +49,25 @@ def residents(count=1700):
     return table.value_counts().rename("Freq").reset_index()
 
 
-for name, make in {"birthwt": births, "telco_churn": customers, "housing": residents}.items():
+def respondents(count=3000):
+    unit, age = rng.integers(30, size=count), rng.integers(4, size=count)
+    log_odds = 0.7 * age - 3.3 + rng.normal(0, 0.3, 30)[unit]
+    high = pd.Series(rng.logistic(size=count) < log_odds, dtype="Int64")
+    return pd.DataFrame(
+        {
+            "high": high.mask(rng.random(count) < 0.05),
+            "race": rng.choice(["black", "hispanic", "other", "white"], count),
+            "age": np.array(["0-19", "20-39", "40-59", "60+"])[age],
+            "sex": rng.choice(["female", "male"], count),
+            "psu": 1 + unit % 2,
+            "stratum": 1 + unit // 2,
+            "weight": rng.lognormal(10, 0.6, count).round(2),
+        }
+    )
+
+
+FILES = {"birthwt": births, "telco_churn": customers, "housing": residents, "nhanes": respondents}
+for name, make in FILES.items():
     try:
         make().to_csv(f"{name}.csv", index=False, mode="x")
         print(f"Wrote generated rows to {name}.csv.")
