@@ -17,7 +17,7 @@ from logitkit.data.formats import ColumnFormat
 from logitkit.dataset import Grouping
 from logitkit.errors import ModelFileError
 from logitkit.evaluation import Tuning
-from logitkit.families import FAMILIES
+from logitkit.families import FAMILIES, LINKS
 from logitkit.fitting.spec import OPTIONS
 from logitkit.formula.design import Design, Part
 from logitkit.formula.expressions import Variable
@@ -264,7 +264,7 @@ def _random(saved: schema.RandomPart, outputs: int) -> RandomPart:
 def _fitted(model: schema.Model) -> FitResult:
     design, saved, classes = _design(model.design), model.predictor, tuple(model.classes)
     width = design.n_columns
-    _require(model.family.type in FAMILIES, "family")
+    _require(model.family.type in FAMILIES and model.family.link in LINKS, "family")
     family = FAMILIES[model.family.type]
     likelihood = family.likelihood(len(classes), model.family.link)
     outputs = len(classes) - 1 if model.estimates.nonparallel_columns else likelihood.outputs
