@@ -85,3 +85,39 @@ def test_imputed_values_get_no_errors_and_sparse_ones_are_refused(data):
     assert "imputed values" not in str(estimator.fit(data[["x", "g"]], data.y).summary())
     with pytest.raises(lk.OptionError, match="sparse"):
         estimator.fit(sparse.eye(300, format="csr"), data.y)
+
+
+@pytest.mark.parametrize("terms", ["x + z", "x + g", "g + z - 1"])
+@pytest.mark.parametrize(("outcome", "options"), [("y", {"positive": "ill"}), ("three", {})])
+def test_scikit_learns_own_classes_give_the_same_probabilities(data, outcome, options, terms):
+    model = lk.fit(f"{outcome} ~ {terms}", data, **options)
+    theirs = model.to_sklearn()
+    assert type(theirs).__module__.startswith("sklearn.")
+    X, order = data[list(theirs.feature_names_in_)], np.argsort(model.classes)
+    assert_allclose(theirs.predict_proba(X), model.predict_proba(X)[:, order], rtol=1e-10)
+    assert theirs.predict(X).tolist() == model.predict(X).tolist()
+
+
+def test_an_estimator_becomes_scikit_learns_with_its_policy(data):
+    array = data[["x", "z"]].to_numpy()
+    estimator = lk.LogisticRegression().fit(array, data.three)
+    theirs = estimator.to_sklearn()
+    assert type(theirs) is sklearn.linear_model.LogisticRegression
+    assert_allclose(theirs.predict_proba(array), estimator.predict_proba(array), rtol=1e-10)
+    estimator = lk.LogisticRegression(unseen="average").fit(data[["x", "g"]], data.y)
+    new = pd.DataFrame({"x": [0.3, 1.0], "g": ["new", "a"]})
+    assert_allclose(estimator.to_sklearn().predict_proba(new), estimator.predict_proba(new))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "cause"),
+    [
+        ("y ~ x * g", {}, "the term x:g"),
+        ("y ~ x", {"link": "probit"}, "probit"),
+        ("y ~ x", {"threshold": 0.3}, "threshold"),
+        ("y ~ x", {"offset": "z"}, "offset"),
+    ],
+)
+def test_what_scikit_learn_cannot_hold_is_refused_by_name(data, formula, options, cause):
+    with pytest.raises(lk.ExportError, match=cause):
+        lk.fit(formula, data, **options).to_sklearn()

@@ -41,6 +41,8 @@ from logitkit.optimize import Predictor
 from logitkit.optimize.objectives.firth import Firth
 from logitkit.penalties.elastic_net import ElasticNet
 from logitkit.prediction import Means, Scorer
+from logitkit.prediction.baseline import Baseline
+from logitkit.prediction.card import Card
 from logitkit.runtime.threads import numerics
 
 if TYPE_CHECKING:
@@ -105,6 +107,10 @@ class FitResult:
     """One for each of `curves`."""
     ranking: Ranking | None = None
     """The variables by importance, where the rows that give it are gone."""
+    baseline: Baseline | None = None
+    """The training rows' coarse shares, likewise."""
+    card: Card | None = None
+    """The scale of its points, if it is a scorecard."""
     means: Means
     predictor: Predictor | None = None
     """What scores new rows, where that is not worked out from the estimates."""
@@ -151,7 +157,9 @@ class FitResult:
     def scorer(self) -> Scorer:
         predictor = self.predictor or self.response.predictor()
         groups = self.random.groups if self.random else ()
-        return Scorer(self.design, predictor, self.means, self.roles.get("offset"), groups)
+        return Scorer(
+            self.design, predictor, self.means, self.roles.get("offset"), groups, self.card
+        )
 
     @cached_property
     def population_scorer(self) -> Scorer:

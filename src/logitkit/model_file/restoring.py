@@ -323,11 +323,17 @@ def _fitted(model: schema.Model) -> FitResult:
         random=None if model.random is None else _random(model.random, outputs),
         smooths=model.smooths,
         ranking=model.ranking,
+        baseline=model.baseline,
+        card=model.card,
         **fit,
     )
     _require(len(list(curves_of(design))) == len(result.smooths), "smooth terms")
     if result.random is not None and (root := result.covariance.root) is not None:
         _require(all(len(g.root_changes) == len(root) for g in result.random.groups), "errors")
+    if (card := result.card) is not None:
+        _require(family.has_event and result.link == "logit", "points")
+        _require(card.describes(design, predictor.coefficients), "points")
+    _require(result.baseline is None or result.baseline.describes(design), "shares")
     _require(tables_are_whole(result), "tables")
     _require(0 < result.weight < 1e300 and all(map(isfinite, result.pseudo_r2.values())), "totals")
     return result

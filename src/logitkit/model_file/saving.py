@@ -167,6 +167,8 @@ def to_json(fitted: FitResult, estimator: dict[str, Any] | None) -> bytes:
         random=None if fitted.random is None else _random(fitted.random),
         smooths=fitted.smooths,
         ranking=fitted.ranking,
+        baseline=fitted.baseline,
+        card=fitted.card,
     )
     content = msgspec.to_builtins(model, enc_hook=saved_array)
     head = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": VERSION}

@@ -14,6 +14,8 @@ from logitkit.inference.ranking import Ranking
 from logitkit.inference.smooth_terms import CurveFit
 from logitkit.inference.tables import AfterSelection
 from logitkit.penalties import elastic_net
+from logitkit.prediction.baseline import Baseline
+from logitkit.prediction.card import Card
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Column = Annotated[int, Meta(ge=-1, le=2**31)]
@@ -179,3 +181,5 @@ class Model(Section):
     random: RandomPart | None = None
     smooths: tuple[CurveFit, ...] = ()
     ranking: Ranking | None = None
+    baseline: Baseline | None = None
+    card: Card | None = None

@@ -56,7 +56,7 @@ class RecordEncoder(NamedTuple):
 
     @classmethod
     def of(cls, design: Design, offset: str | None) -> "RecordEncoder | None":
-        """None for a design that has expressions, interactions, dates or codes for missing values."""
+        """None for a design with expressions, interactions, dates or codes for missing values."""
         width, sources = design.n_columns, design.sources()
         numbers, factors = [(offset, width)] if offset else [], []
         needs_reading = any(f.na_values or f.holds_dates for f in design.formats.values())
