@@ -21,9 +21,13 @@ from logitkit.inference.maximum import (
 from logitkit.inference.result import NO_ERRORS_IN_BOUNDS
 from logitkit.inference.robust import needs_sandwich
 from logitkit.notes import Separation, TermsGrouped, ThresholdsCross
+from logitkit.notes.remedies import RidgeChosen
 from logitkit.optimize import PenaltyPath, solve_fully
+from logitkit.optimize.objectives.firth import firth_is_slow
 from logitkit.runtime.threads import serial_blas
 
+_MANY_COLUMNS = 40  # fewer cannot hold a large factor
+_MANY_PARAMETERS = 300  # beyond them, finding the limit of a likelihood takes seconds
 _NO_MAXIMUM = (
     "This needs a finite maximum of the likelihood, which separated data lack. Use Wald tests and "
     "intervals, or merge or drop the separating columns."
@@ -35,6 +39,10 @@ def estimate(spec: FitSpec, training: Training) -> FitResult:
     problem, texts = training.dataset.problem, training.design.texts()
     if texts and not spec.penalised:
         raise OptionError(f"{texts[0]} needs a penalty, such as penalty='cv'.")
+    if problem.source.n_columns >= _MANY_COLUMNS and not spec.penalised:
+        from logitkit.fitting.remedies import pooled
+
+        problem = (training := pooled(spec, training)).dataset.problem
     if training.random or any(variable.smooth for variable in training.design.codings):
         from logitkit.fitting.marginal import estimate_marginal
 
@@ -56,16 +64,54 @@ def _by_likelihood(spec: FitSpec, training: Training) -> FitResult:
     dataset = training.dataset
     freed = len(dataset.nonparallel) * dataset.rows.likelihood.n_cuts
     cure = "Add a penalty, such as penalty='cv', or use fewer columns or levels."
-    require_covariance(count_parameters(dataset.rows) + freed, cure)
-    obstacle = _against_firth(spec, dataset)
+    size, obstacle = count_parameters(dataset.rows) + freed, _against_firth(spec, dataset)
+    may_hurry = spec.method == "auto" and dataset.strata is None and not freed
+    if may_hurry and size > _MANY_PARAMETERS and _wide(dataset):
+        return _without_trying(spec, training)
+    require_covariance(size, cure)
     if spec.method == "firth" and obstacle:
         instead = "Leave out method" if dataset.strata is not None else "Use penalty='cv'"
         raise OptionError(f"Firth's method is not available with {obstacle}. {instead}.")
+    if obstacle is None:
+        slow = may_hurry and firth_is_slow(dataset.problem)
+    else:
+        slow = (
+            may_hurry and size > _MANY_PARAMETERS and not (dataset.sampled or _saturated(dataset))
+        )
+    if slow:
+        return _quickly(spec, training, obstacle)
     rescue = spec.method == "auto" and not obstacle
     maximum = maximise(dataset, lambda separated: spec.method == "firth" or (separated and rescue))
     if maximum.summary.separating:
         return _separated(spec, training, maximum, obstacle)
     return _with_crossings(conclude(maximum, training, spec.se, spec.needs_errors))
+
+
+def _quickly(spec: FitSpec, training: Training, obstacle: str | None) -> FitResult:
+    """Maximum likelihood, with a weak prior on any columns that separate."""
+    from logitkit.fitting.remedies import estimate_with_prior, separating_levels
+
+    if not (columns := separating_levels(training)):
+        maximum = maximise(training.dataset)
+        if not (columns := maximum.summary.separating):
+            return conclude(maximum, training, spec.se, spec.needs_errors)
+    result = estimate_with_prior(spec, training, columns, instead_of_firth=obstacle is None)
+    return replace(result, no_rows=_NO_MAXIMUM)
+
+
+def _wide(dataset: Dataset) -> bool:
+    """Whether its columns can fit any outcome, so that no search for a maximum is needed."""
+    return bool(dataset.problem.source.n_columns >= dataset.problem.totals().sum())
+
+
+def _without_trying(spec: FitSpec, training: Training) -> FitResult:
+    """The ridge that a search would end in."""
+    from logitkit.fitting.remedies import announce
+
+    problem = training.dataset.problem
+    note = announce(RidgeChosen(count_parameters(problem), round(problem.totals().sum())))
+    result = _ridge_instead(spec, training, [])
+    return replace(result, separating=tuple(training.design.names())).with_notes(note)
 
 
 def _against_firth(spec: FitSpec, dataset: Dataset) -> str | None:
@@ -108,35 +154,40 @@ def _separated(
         return replace(finite, no_rows=_NO_MAXIMUM).with_notes(
             Separation(columns, outcome, "limit")
         )
-    result = replace(_ridge_instead(spec, training, maximum.summary), separating=columns)
+    # With more columns than rows, redundancy is an accident of the sample.
+    source = dataset.problem.source
+    aliased = maximum.summary.aliased if source.n_columns < source.n_rows else []
+    result = replace(_ridge_instead(spec, training, aliased), separating=columns)
     return result.with_notes(
         Separation(columns, outcome, "tuned ridge" if result.tuning else "fixed ridge", obstacle)
     )
 
 
-def _ridge_instead(spec: FitSpec, training: Training, summary: SolutionSummary) -> FitResult:
+def _ridge_instead(spec: FitSpec, training: Training, aliased: list[int]) -> FitResult:
     """Cross-validated if the rows are in memory and enough to hold some out; otherwise light."""
     dataset, cure = training.dataset, "drop or merge the separating columns"
     source, clusters = dataset.problem.source, dataset.clusters
-    # With more columns than rows, redundancy is an accident of the sample.
-    aliased = summary.aliased if source.n_columns < source.n_rows else []
     if dataset.in_memory:
         units = source.n_rows if clusters is None else int(clusters.max(initial=0)) + 1
         tuned = replace(spec, penalty="cv", C=None, folds=max(min(spec.folds, units), 2))
         with suppress(LogitkitError):
-            return _penalised(tuned, training, cure, aliased)
+            return _penalised(tuned, training, cure, aliased, roughly=_wide(dataset))
     return _penalised(replace(spec, C=1.0, scale="standard"), training, cure, aliased)
 
 
 def _penalised(
-    spec: FitSpec, training: Training, cure: str, aliased: list[int] | None = None
+    spec: FitSpec,
+    training: Training,
+    cure: str,
+    aliased: list[int] | None = None,
+    roughly: bool = False,
 ) -> FitResult:
     """A fit under a penalty or bounds, without the `aliased` columns."""
     names, factors, used = training.design.names(), factors_of(spec, training.design), training
     if aliased:
         kept = np.delete(np.arange(len(names)), aliased)
         used = training._replace(dataset=training.dataset.select(kept))
-    (penalty, tuning), problem = choose_penalty(spec, used, factors), used.dataset.problem
+    (penalty, tuning), problem = choose_penalty(spec, used, factors, roughly), used.dataset.problem
     if penalty is not None:
         problem = PenaltyPath(problem, penalty.scale, factors).at(penalty.C, penalty.l1_ratio)
     summary = SolutionSummary.of(solve_fully(problem, None if aliased else used.dataset.start))

@@ -12,10 +12,10 @@ import numpy as np
 from logitkit.arrays import Floats, Precision
 from logitkit.matrices.cholesky import Cholesky
 from logitkit.optimize.objective import Differentiable, Point
+from logitkit.optimize.prior import PRIOR_DEVIATION
 from logitkit.optimize.quasi_newton import QuasiNewton
 
 _VANISHED = 1e-7  # information, as a share of that in the model without slopes
-_PRIOR_SD = 2.5  # of a slope over its column's range (Gelman and others 2008)
 _MOST_STEPS = 100
 
 
@@ -77,7 +77,7 @@ def find_limit(
     stays = shares > _VANISHED
     if stays.all() or not stays.any():
         return None
-    shrunk = _Shrunk(objective, far.theta, axes[:, ~stays], slopes / _PRIOR_SD)
+    shrunk = _Shrunk(objective, far.theta, axes[:, ~stays], slopes / PRIOR_DEVIATION)
     moved = (
         QuasiNewton(shrunk, shrunk.evaluate(np.zeros(np.count_nonzero(~stays)))).settle(1e-12).theta
     )

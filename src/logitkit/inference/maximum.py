@@ -49,7 +49,8 @@ class Maximum:
     nonparallel: Integers | None = None
 
     @cached_property
-    def _working_root(self) -> Floats:
+    def working_root(self) -> Floats:
+        """R with R'R the covariance of theta."""
         with numerics():
             # Along a valley that is flat to working precision, damping leaves the errors vast.
             return Cholesky(self.objective.information(self.theta)).usable().inverse_root()
@@ -58,7 +59,7 @@ class Maximum:
     def root(self) -> Floats:
         """R with R'R the model's own covariance of the reported values."""
         with numerics():
-            return self._working_root @ self.change()
+            return self.working_root @ self.change()
 
     @cached_property
     def top(self) -> Point:
@@ -69,7 +70,7 @@ class Maximum:
         """The inverse Hessian at the top, or close to it."""
         if isinstance(self.objective, Firth):
             return QuasiNewton(self.objective, self.top).inverse
-        return self._working_root.T @ self._working_root
+        return self.working_root.T @ self.working_root
 
     def restricted(self, forms: Floats, targets: Floats | float = 0.0) -> float:
         """Twice the log-likelihood lost where theta @ forms is held at the targets."""

@@ -13,12 +13,8 @@ from logitkit.optimize.marginal.additive import fit_additive
 from logitkit.optimize.marginal.criterion import Criterion
 from logitkit.optimize.marginal.grouping import GroupingFactor
 from logitkit.optimize.marginal.likelihood import MarginalLikelihood
+from logitkit.optimize.prior import with_prior
 from logitkit.optimize.problem import ESTIMATOR_ACCURACY, Problem, Solution, Stop, Workspace
-from logitkit.penalties.penalty import Penalty
-
-PRIOR_DEVIATION = 2.5
-"""Of the normal prior on a separating column's log odds ratio, from one of its two values to the
-other or else over two standard deviations (the scale of Gelman and others, 2008)."""
 
 _RUNAWAY = 40.0  # a standard deviation on its way to infinity
 
@@ -66,18 +62,7 @@ def _plain(problem: Problem, columns: Integers) -> tuple[Solution, Problem]:
     plain = solve(problem.select(columns) if some else problem, ESTIMATOR_ACCURACY)
     aliased, separating = (columns[part].tolist() for part in (plain.aliased, plain.separating))
     plain = plain._replace(aliased=aliased, separating=separating)
-    return plain, _with_prior(problem, separating) if separating else problem
-
-
-def _with_prior(problem: Problem, columns: list[int]) -> Problem:
-    source = problem.source.select(np.array(columns, np.intp))
-    (mean, deviation), spans = source.moments(problem.weights), source.ranges()
-    highest, lowest = (problem.rehearsal() or problem).source.select(np.array(columns)).extremes()
-    # Only a column with two values has so large a variance (Bhatia and Davis 2000).
-    two_valued = deviation**2 > (1 - 1e-6) * (highest - mean) * (mean + lowest)
-    ridge = np.zeros(problem.source.n_columns)
-    ridge[columns] = (np.where(two_valued, spans, 2 * deviation) / PRIOR_DEVIATION) ** 2
-    return problem._replace(penalty=Penalty(ridge))
+    return plain, with_prior(problem, separating) if separating else problem
 
 
 def _answer(plain: Solution, space: Workspace, theta: Floats, loss: float) -> Solution:
@@ -129,7 +114,7 @@ def fit_mixed(
         and not (criterion.settled and criterion.minimum.converged)
     ):
         plain = plain._replace(separating=kept)
-        space, criterion = maximised(_with_prior(problem, kept))
+        space, criterion = maximised(with_prior(problem, kept))
     _require_convergence(criterion)
     point = criterion.minimum.point
     theta, loss = point.theta[: criterion.n_leading], point.value

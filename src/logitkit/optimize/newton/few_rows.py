@@ -15,6 +15,7 @@ from logitkit.matrices.cholesky import Cholesky
 from logitkit.optimize.newton.solver import solve_smooth
 from logitkit.optimize.problem import Coefficients, Problem, Solution, Workspace
 from logitkit.penalties.penalty import Penalty
+from logitkit.runtime.threads import numerics
 
 _MOST_ROWS = 1500  # beyond them, K costs more than the passes that it saves
 _STRIP = 1024  # columns
@@ -28,6 +29,12 @@ def has_few_rows(problem: Problem) -> bool:
         return False
     few = n_rows <= _MOST_ROWS and np.count_nonzero(ridge == 0) < n_rows / 2
     return bool(few) and problem.rehearsal() is None
+
+
+def row_space_form(problem: Problem) -> Problem:
+    """Without a penalty, on columns whose ridge of 1 predicts as this problem's own ridge does."""
+    with numerics():
+        return problem.unpenalised()._replace(source=RowSpace(problem).source)
 
 
 class RowSpace:
@@ -44,7 +51,7 @@ class RowSpace:
         if not np.isfinite(kernel).all() and not np.isfinite(kernel := self._kernel(False)).all():
             raise problem.overflow()
         self._lower = Cholesky(kernel).usable().lower
-        self._source = self._columns()
+        self.source = self._columns()
         self._last: Coefficients | None = None
 
     def _kernel(self, single: bool) -> Floats:
@@ -77,9 +84,9 @@ class RowSpace:
         given, first = problem.penalty.ridge, self._space.problem.penalty.ridge
         assert given is not None
         assert first is not None
-        ridge = np.zeros(self._source.n_columns)
+        ridge = np.zeros(self.source.n_columns)
         ridge[-len(self._lower) :] = given.max() / first.max()
-        small = problem._replace(source=self._source, penalty=Penalty(ridge=ridge))
+        small = problem._replace(source=self.source, penalty=Penalty(ridge=ridge))
         rough = solve_smooth(small, 1e-4 * accuracy, max_iter, self._last)
         self._last, steps = rough.coefficients, len(rough.values) - 1
         solution = solve_smooth(problem, accuracy, max_iter - steps, self._on_columns(self._last))

@@ -12,9 +12,10 @@ from logitkit.errors import ConvergenceError
 from logitkit.families.base import weighted
 from logitkit.matrices import block_size
 from logitkit.matrices.cholesky import Cholesky
+from logitkit.optimize.costs import ProblemSize
 from logitkit.optimize.newton.warm_up import rough_optimum
 from logitkit.optimize.objective import Objective, Point, Rows, add_pairs, assemble
-from logitkit.optimize.problem import Workspace
+from logitkit.optimize.problem import Problem, Workspace
 from logitkit.optimize.quasi_newton import QuasiNewton
 
 _CLOSE = 0.5  # a decrement at the ordinary optimum below which the penalty only nudges it
@@ -24,7 +25,23 @@ _MOST_HOPS = 80
 # In evaluations. A start where the information all but vanishes can take any number.
 _LONGEST_HOP = 400
 _ILL_CONDITIONED = 1e-5
-_HOPPING = 5e8  # nanoseconds, by the cost model
+_HOPPING, _SLOW = 5e8, 5e9  # nanoseconds, by the cost model
+PROFILE_EVALUATIONS = 20
+"""For one coefficient's interval and test."""
+
+
+def _evaluation_cost(extent: ProblemSize) -> float:
+    return 3 * extent.hessian_cost(1, single=False) + 3 * extent.pass_cost()
+
+
+def firth_is_slow(problem: Problem) -> bool:
+    """Whether a fit with its profile intervals would take more than a few seconds."""
+    source, likelihood = problem.source, problem.likelihood
+    columns = source.n_columns + problem.intercept
+    size = columns * likelihood.outputs
+    entries = round(source.entries) + 1 if source.entries < source.n_columns else None
+    extent = ProblemSize(source.n_rows, columns, likelihood.outputs, size, entries)
+    return size * PROFILE_EVALUATIONS * _evaluation_cost(extent) > _SLOW
 
 
 def whitened(space: Workspace) -> Workspace:
@@ -52,12 +69,7 @@ class Firth:
 
     def cost(self) -> float:
         """About the nanoseconds that one evaluation takes."""
-        extent = self._plain.extent
-        return (
-            3 * extent.hessian_cost(1, single=False)
-            + 3 * extent.pass_cost()
-            + 5 * self._plain.latency
-        )
+        return _evaluation_cost(self._plain.extent) + 5 * self._plain.latency
 
     def evaluate(self, theta: Floats) -> Point:
         plain, factor = self._plain, Cholesky(self.information(theta))

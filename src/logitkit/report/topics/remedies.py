@@ -1,0 +1,16 @@
+"""A weak prior on the columns that separate."""
+
+from logitkit.inference import FitResult
+from logitkit.notes.remedies import WeakPrior
+from logitkit.report.topics import Topic
+
+
+class _Prior(Topic):
+    def applies(self, result: FitResult) -> bool:
+        return any(note.kind == WeakPrior.__name__ for note in result.notes)
+
+    def method(self, result: FitResult) -> str:
+        return "likelihood, with a weak prior on the separating columns"
+
+
+TOPIC = _Prior()
