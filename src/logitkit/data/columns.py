@@ -7,6 +7,9 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
 
+MISSING_LEVEL = "(missing)"
+"""What gaps are called, where they are a level of their own."""
+
 
 class Factor(NamedTuple):
     """A column of categories. A code of -1 is missing."""

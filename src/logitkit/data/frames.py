@@ -60,6 +60,8 @@ class FrameTable(Table):
         super().__init__([str(key) for key in keys], len(frame), style)
         self._keys, self._frame, self._arrow = keys, frame, arrow
         self._booleans: set[int] = set()
+        if is_pandas(frame) and isinstance(labels := frame.attrs.get("variable_labels"), Mapping):
+            self.variable_labels = {str(k): v for k, v in labels.items() if isinstance(v, str)}
 
     def index(self, rows: Integers | None) -> Any:
         if not is_pandas(self._frame):

@@ -35,6 +35,8 @@ class Table(ABC):
         self.names, self.n_rows, self.style = list(names), n_rows, style
         self.layout_notes: list[Note] = []
         """What was skipped or filled in to find the table."""
+        self.variable_labels: Mapping[str, str] = {}
+        """What an SPSS, Stata or SAS file says that each column holds."""
         self._places = {name: place for place, name in enumerate(names)}
         self._repeated = {name for name, uses in Counter(names).items() if uses > 1}
         self._columns: dict[tuple[str, Use], Column | Unusable] = {}
@@ -125,7 +127,7 @@ class Table(ABC):
     def format_of(self, name: str, column: Column) -> ColumnFormat:
         """How the training rows' column was read. `column` is what became of it."""
         reader = self._readers.get(self.resolve(name)) or self._reader(name)
-        found = reader.format
+        found = reader.format._replace(label=self.variable_labels.get(self.resolve(name)))
         if isinstance(column, Factor):
             return found._replace(kind="labels")
         boolean = column.dtype == bool or self._is_boolean(self._places[self.resolve(name)])

@@ -177,7 +177,7 @@ def _by_matrix(program: Program) -> tuple[_Graph, list[Any], list[Node]]:
 def to_onnx(program: Program) -> bytes:
     """One input per column, or the matrix X for an estimator that was fitted to an array."""
     scorer, classes = program.scorer, program.classes
-    kinds = scorer.sources() | ({scorer.offset: "numbers"} if scorer.offset else {})
+    kinds = scorer.sources() | dict.fromkeys(scorer.offset_columns, "numbers")
     graph, inputs, eta = _by_matrix(program) if scorer.unnamed else _by_columns(program, kinds)
     linear, shares, predicted = (
         name + "_" * next(n for n in range(len(kinds) + 1) if name + "_" * n not in kinds)

@@ -64,15 +64,15 @@ class Target(ABC):
         """A value that is worked out once, however often it is mentioned."""
         return value
 
+    @abstractmethod
     def by_range(
         self, x: Node, edges: Sequence[float], values: Sequence[Operand], gap: float
     ) -> Node:
         """The first value below the first edge, the second from there on, and so on."""
-        raise NotImplementedError
 
+    @abstractmethod
     def by_cell(self, cells: Sequence[Node], table: Floats) -> Node:
         """The table's value at these places, which are whole numbers."""
-        raise NotImplementedError
 
     def number_within(self, column: str) -> Node:
         """The number in a label such as <0.5."""

@@ -8,9 +8,11 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import ExportError
+from logitkit.export.bins import binned_key, binned_value
 from logitkit.export.pieces import in_pieces
 from logitkit.export.tables import TableWriter
 from logitkit.export.target import Key, Node, Operand, Target
+from logitkit.formula.binned_terms import is_binned
 from logitkit.formula.design import Block, Design, term_name
 from logitkit.formula.expressions import Variable, constant_of, level_test, operator_of, options_of
 from logitkit.formula.functions import Basis, Pieces, TensorSmooth, function_of
@@ -85,7 +87,7 @@ class TermWriter:
         """Also gives the slopes with a place for a gap that is imputed, and for unseen levels."""
         levels = (self._design.codings[variable].levels or ())[:-1]
         plain = variable.tree is None or variable.labels
-        imputed = plain and variable.columns[0] in self._fills
+        imputed = is_binned(variable) or (plain and variable.columns[0] in self._fills)
         if imputed and MISSING_LEVEL not in levels:
             levels = (*levels, MISSING_LEVEL)
             slopes = np.concatenate([slopes, slopes.take([-1], axis)], axis)
@@ -93,6 +95,8 @@ class TermWriter:
             slopes = slopes.copy()
             np.moveaxis(slopes, axis, 0)[-1] = np.nan
         gap = levels.index(MISSING_LEVEL) if imputed else None
+        if is_binned(variable):
+            return binned_key(self._target, self._design, variable, levels), slopes
         if plain:
             return Key(
                 name := variable.columns[0], None, levels, gap, self._target.format_of(name)
@@ -113,6 +117,8 @@ class TermWriter:
 
     def value(self, variable: Variable) -> Operand:
         """That of a variable which is one number. Its columns need not be the design's."""
+        if is_binned(variable):
+            return binned_value(self._target, self._design, variable, self._refuse)
         return (
             self._input(variable.columns[0])
             if variable.tree is None

@@ -13,6 +13,7 @@ from logitkit.data.outcome import require_classes
 from logitkit.dataset import Dataset, Training
 from logitkit.errors import FormulaError, OptionError
 from logitkit.families import Family
+from logitkit.fitting.binning import learn_bins, why_no_errors
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import prevalences
 from logitkit.fitting.spec import OPTIONS, FitSpec
@@ -79,6 +80,7 @@ class Encoder:
             reference=spec.reference and self._references_of(terms),
             weights=mass,
             known=known,
+            learned=learn_bins(terms, columns, frame),
         )
         return replace(design, imputation=imputation).with_formats(self.formats), source, columns
 
@@ -146,7 +148,8 @@ class Encoder:
         # Beside is_missing(x), what fills x is only the point that its gaps are compared with.
         if gaps.keys() - optional_columns(self.formula.predictors):
             training = training._replace(no_errors=_IMPUTED)
-        return training
+        reason = why_no_errors(design)
+        return training._replace(no_errors=reason) if reason else training
 
     def training(self, dataset: Dataset, design: Design, classes: tuple[Any, ...]) -> Training:
         """The dataset with its names, and the notes on how its rows count."""

@@ -211,6 +211,10 @@ class Design:
         filled = self.imputation.fills if self.imputation else ()
         return frozenset(optional_columns(self.codings).union(filled))
 
+    def label_of(self, column: str) -> str:
+        """Its variable label, if its file had one, and otherwise its name."""
+        return self.formats.get(column, ColumnFormat()).label or column
+
     def known_levels(self, name: str) -> tuple[Any, ...]:
         """The levels that an input had in training, or those that the model compares it with."""
         used = (part.variable for place in self._uses.get(name, ()) for part in self.blocks[place])

@@ -11,8 +11,16 @@ from logitkit.arrays import Floats
 from logitkit.data.columns import Factor, factorise
 from logitkit.data.labels import find_level
 from logitkit.errors import FormulaError, listing
+from logitkit.formula.as_numeric import AsNumeric
 from logitkit.formula.date_parts import DATE_PARTS
 from logitkit.formula.function import ADD_AS_COLUMN, Function, Options, State, T, Value, as_numbers
+from logitkit.formula.natural_splines import (
+    natural_spline,
+    ns_options,
+    rcs_option,
+    restricted_cubic,
+)
+from logitkit.formula.nearest import nearest_function
 from logitkit.formula.ranges import Clip, Cut
 from logitkit.formula.smooths import SmoothBasis, read_options
 from logitkit.formula.splines import Columns, b_spline, b_spline_options, count_outside, evaluated
@@ -125,6 +133,24 @@ class Categorical(Function):
         return None if isinstance(call.arguments[0], Name) else _LEAVE_OUT
 
 
+class Relevel(Categorical):
+    """R's relevel(x, ref), in which a number is the level's place from 1."""
+
+    def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Factor:
+        given = [*options.given, *options.named.values()]
+        if len(given) != 1 or set(options.named) - {"ref"}:
+            raise FormulaError("relevel() takes a column and its reference, as in ref='a'.")
+        if type(reference := given[0]) is int and not state:
+            levels = factorise(argument).levels
+            if not 1 <= reference <= len(levels):
+                raise FormulaError(
+                    f"In relevel() a number is a place from 1 to {len(levels)}. For the level "
+                    f"{reference}, write ref='{reference}'."
+                )
+            reference = levels[reference - 1]
+        return super().evaluate(argument, call, Options([reference], {}), state)
+
+
 def _in_order(
     factor: Factor, owner: str, reference: Any = None, levels: list[Any] | None = None
 ) -> Factor:
@@ -199,6 +225,27 @@ class NaturalSpline(Basis):
     def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
         columns = super().columns(numbers, options, state)
         return columns._replace(n_outside=count_outside(numbers, state))
+
+
+class RNaturalSpline(Basis):
+    """ns(x), as in R's splines."""
+
+    def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
+        return natural_spline(numbers, options, state)
+
+    def cure_on_partitions(self, call: Call, options: Options) -> str | None:
+        fixed = {"knots", "Boundary.knots"} <= set(ns_options(options))
+        return None if fixed else "Give it knots and Boundary.knots"
+
+
+class RestrictedCubic(Basis):
+    """rcs(x), as in R's rms."""
+
+    def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
+        return restricted_cubic(numbers, options, state)
+
+    def cure_on_partitions(self, call: Call, options: Options) -> str | None:
+        return None if isinstance(rcs_option(options), list) else "Give it the knots"
 
 
 class CyclicSpline(Basis):
@@ -284,9 +331,14 @@ FUNCTIONS: dict[str, Function] = {
         Standardiser("scale", scales=True),
         Categorical("C"),
         Categorical("factor"),
+        Categorical("as.factor"),
+        Relevel("relevel"),
+        AsNumeric("as.numeric"),
         BagOfWords("text"),
         BSpline("bs"),
         NaturalSpline("cr"),
+        RNaturalSpline("ns"),
+        RestrictedCubic("rcs"),
         CyclicSpline("cc"),
         Polynomial("poly"),
         Smooth("s"),
@@ -299,8 +351,10 @@ def function_of(call: Call) -> Function:
     """The listed function that is called. An elementwise one may be spelled with np."""
     function = FUNCTIONS.get(call.function.removeprefix("np."))
     if function is None or (function.name != call.function and type(function) is not Elementwise):
-        choices = listing(sorted(name for name in FUNCTIONS if FUNCTIONS[name].public), 50)
-        raise FormulaError(f"A formula cannot call {call.function}(). It can call {choices}.")
+        advice = nearest_function(
+            call.function, sorted(n for n in FUNCTIONS if FUNCTIONS[n].public)
+        )
+        raise FormulaError(f"A formula cannot call {call.function}(). {advice}")
     if not call.arguments:
         raise FormulaError(f"{call.function}() in the formula needs a column.")
     return function

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.data.columns import Column, Factor, factorise, missing_in
+from logitkit.data.columns import MISSING_LEVEL, Column, Factor, factorise, missing_in
 from logitkit.errors import DataError
 from logitkit.formula.column_uses import marks_gaps
 from logitkit.formula.expressions import Variable
 from logitkit.formula.terms import Term
 
-MISSING_LEVEL = "(missing)"
+__all__ = ["MISSING_LEVEL", "Imputation", "learn_imputation", "weighted_median"]
 
 
 class Imputation(NamedTuple):

@@ -11,7 +11,8 @@ from logitkit.data.columns import Column, Factor, Unusable, missing_in
 from logitkit.data.formats import DATE
 from logitkit.formula.syntax import Name, spelled
 
-IDENTIFIER, DATES_AS_NUMBERS = "identifier", "holds dates, written as numbers"
+IDENTIFIER, HOLDS_DATES = "identifier", "holds dates"
+DATES_AS_NUMBERS = f"{HOLDS_DATES}, written as numbers"
 
 _MOST_MISSING = 0.4
 _FEWEST_FOR_IDENTIFIER = 20
@@ -118,6 +119,16 @@ def reason_to_leave_out(name: str, column: Column | Unusable, grouped: bool = Fa
     return reason_from(name, len(column), len(values), facts, grouped)
 
 
+def reason_gaps_aside(name: str, column: Column, grouped: bool) -> str | None:
+    """The same for a model to which a gap is one more value."""
+    if (absent := missing_in(column)).all():
+        return "100% missing"
+    if not absent.any():
+        return reason_to_leave_out(name, column, grouped)
+    reason = reason_to_leave_out(name, column.take(np.flatnonzero(~absent)), grouped)
+    return None if reason == "constant" else reason
+
+
 def reason_from(
     name: str, n_rows: int, n_known: int, values: NumberFacts | Sequence[Any], grouped: bool
 ) -> str | None:
@@ -131,7 +142,7 @@ def reason_from(
     if len(values) == 1:
         return "constant"
     if len(values) > _MOST_WAVES and all(re.match(DATE, str(each)) for each in values[:_PROBE]):
-        return "holds dates"
+        return HOLDS_DATES
     if n_known < _FEWEST_FOR_IDENTIFIER or len(values) <= n_known / 2:
         return None
     words = np.mean([len(str(level).split()) for level in values[:200]])
@@ -146,7 +157,7 @@ def _reason_for_numbers(words: str, count: int, facts: NumberFacts, grouped: boo
     if calendar:
         return DATES_AS_NUMBERS
     if _DATE_NAME.fullmatch(words) and 2e4 < low <= high < 6e4:
-        return "holds dates, as a spreadsheet's day numbers"
+        return f"{HOLDS_DATES}, as a spreadsheet's day numbers"
     if not whole:
         return None
     unique, named = distinct == count, _INDEX_NAME.fullmatch(words) or _KEY_NAME.fullmatch(words)

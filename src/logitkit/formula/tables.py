@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from logitkit.arrays import Floats, Integers
+from logitkit.arrays import Floats, Integers, as_vector
 from logitkit.data.columns import Column, Factor, factorise
 from logitkit.data.dates import date_text
 from logitkit.data.faults import Faults
@@ -17,6 +17,7 @@ from logitkit.data.labels import find_levels
 from logitkit.formula.assembly import Interpolated
 from logitkit.formula.codings import Coding, Label
 from logitkit.formula.imputation import MISSING_LEVEL
+from logitkit.kernels import compiled
 
 OTHER = "(other)"
 
@@ -30,6 +31,12 @@ def short(number: float, dates: bool = False) -> str:
 
 def _rising(values: tuple[float, ...]) -> bool:
     return bool((np.diff(values) > 0).all())
+
+
+def _edges_reached(x: Floats, edges: Any) -> Integers:
+    counts = np.zeros(len(x), np.int32)
+    compiled.count_edges(as_vector(x), np.array(edges, np.float64), counts)
+    return counts
 
 
 class Curve(Coding, frozen=True, tag="curve"):
@@ -50,10 +57,14 @@ class Curve(Coding, frozen=True, tag="curve"):
 
     def located(self, x: Floats) -> Interpolated:
         """The knots around each number. A gap is all in the column after the last knot."""
-        count = len(self.knots)
-        places = np.where(x != x, count, np.interp(x, self.knots, np.arange(count)))
-        codes = np.minimum(places.astype(np.int32), count - 1)
-        return Interpolated(codes, places - codes)
+        knots, x = np.array(self.knots), as_vector(x)
+        codes = _edges_reached(x, knots[1:])
+        shares = x.clip(knots[0], knots[-1])
+        shares -= knots.take(codes)
+        shares /= np.append(np.diff(knots), 1.0).take(codes)
+        if (gaps := np.isnan(x)).any():
+            codes[gaps], shares[gaps] = len(knots) - 1, 1.0
+        return Interpolated(codes, shares)
 
 
 class Bins(Coding, frozen=True, tag="bins"):
@@ -77,7 +88,9 @@ class Bins(Coding, frozen=True, tag="bins"):
 
     def cells(self, x: Any) -> Integers:
         """Each row's column."""
-        return np.where(x != x, len(self.edges) + 1, np.searchsorted(self.edges, x, "right"))
+        cells = _edges_reached(x, self.edges)
+        cells[np.isnan(x)] = len(self.edges) + 1
+        return cells
 
 
 class Pooled(Coding, frozen=True, tag="pooled"):

@@ -1,7 +1,7 @@
 """Loops over rows that each fall in one cell of a table."""
 
 import cython
-from cython import double
+from cython import Py_ssize_t, double
 
 
 def cell_sums(
@@ -29,3 +29,17 @@ def cell_shift(
         for k in range(eta.shape[0]):
             for i in range(cells.shape[0]):
                 eta[k, i] += table[k, cells[i]]
+
+
+def count_edges(
+    x: cython.const[double][::1], edges: cython.const[double][::1], out: cython.int[::1]
+) -> None:
+    """Add how many of a few edges each number has reached. A search would mispredict branches."""
+    first: Py_ssize_t
+    with cython.nogil:
+        for first in range(0, x.shape[0], 1024):
+            values, counts = cython.address(x[first]), cython.address(out[first])
+            for k in range(edges.shape[0]):
+                edge = edges[k]
+                for i in range(min(1024, x.shape[0] - first)):
+                    counts[i] += values[i] >= edge

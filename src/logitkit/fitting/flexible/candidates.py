@@ -126,8 +126,9 @@ def curve_table(
     curve = Curve(tuple(knots.tolist()), dates)
     step = 1 if len(knots) == len(values) else _CELLS_PER_PIECE
     places = np.arange(step * (len(knots) - 1) + 1) / step
-    cells = np.rint(step * np.interp(x, knots, np.arange(len(knots))))
-    cells = np.where(x != x, len(places), cells).astype(np.uint16)
+    located = curve.located(x)
+    cells = step * located.codes + np.rint(step * located.shares).astype(np.int32)
+    cells = cells.clip(0, len(places)).astype(np.uint16)  # the last is that of a gap
     mass = np.bincount(cells, weights, len(places) + 1)
     shares = mass[:-1] / mass[:-1].sum()
     components = []

@@ -4,13 +4,14 @@ from collections.abc import Container
 
 import numpy as np
 
-from logitkit.data.columns import Column, Factor, Unusable, factorise, missing_in
+from logitkit.data.columns import Column, Factor, Unusable, factorise
 from logitkit.data.table import Table
 from logitkit.errors import DataError, FormulaError
 from logitkit.fitting.flexible.features import holds_numbers, is_text
 from logitkit.formula.design import term_name
 from logitkit.formula.expressions import Variable
-from logitkit.formula.screening import DATES_AS_NUMBERS, IDENTIFIER, reason_to_leave_out
+from logitkit.formula.functions import Categorical, function_of
+from logitkit.formula.screening import DATES_AS_NUMBERS, HOLDS_DATES, IDENTIFIER, reason_gaps_aside
 from logitkit.formula.syntax import Call
 from logitkit.formula.terms import Formula
 
@@ -18,16 +19,20 @@ _ROWS_PER_CODE = 3  # on average, below which an identifier's effects cannot be 
 
 
 def _only_names(variable: Variable) -> bool:
+    """Whether it is a column, text(column), or C(column) without options."""
     call = variable.tree
-    return not isinstance(call, Call) or call.function in ("C", "factor", "text")
+    if not isinstance(call, Call):
+        return call is None
+    plain = len(call.arguments) == 1 and not call.keywords
+    return variable.labels and (
+        variable.words or (plain and type(function_of(call)) is Categorical)
+    )
 
 
 def read_inputs(formula: Formula, table: Table, categorical: Container[str]) -> dict[str, Column]:
     """The formula's predictors. It may say no more than which columns to use."""
     shaped = [
-        term_name(term)
-        for term in formula.terms
-        if len(term) > 1 or not (term[0].tree is None or (term[0].labels and _only_names(term[0])))
+        term_name(term) for term in formula.terms if len(term) > 1 or not _only_names(term[0])
     ]
     if shaped or formula.random or not formula.intercept:
         found = shaped[0] if shaped else "a random term" if formula.random else "- 1"
@@ -51,7 +56,7 @@ def read_input(table: Table, name: str, as_labels: bool = False) -> Column:
     except DataError:
         column = None
     if isinstance(column, np.ndarray):
-        reason = _plain_reason(name, column, grouped=True)
+        reason = reason_gaps_aside(name, column, grouped=True)
         if reason == DATES_AS_NUMBERS and 1e7 < np.nanmin(column) <= np.nanmax(column) < 3e7:
             try:
                 return table.dates(name)
@@ -62,13 +67,6 @@ def read_input(table: Table, name: str, as_labels: bool = False) -> Column:
     elif isinstance(column, Factor | Unusable):
         return table.column(name)
     return factorise(table.column(name, as_labels=True))
-
-
-def _plain_reason(name: str, column: Column, grouped: bool) -> str | None:
-    """That of a plain model, gaps aside."""
-    absent = missing_in(column)
-    known = column.take(np.flatnonzero(~absent)) if absent.any() else column
-    return "100% missing" if absent.all() else reason_to_leave_out(name, known, grouped)
 
 
 def reason_to_skip(table: Table, name: str, as_labels: bool, grouped: bool) -> str | None:
@@ -84,7 +82,7 @@ def reason_to_skip(table: Table, name: str, as_labels: bool, grouped: bool) -> s
         return "holds times, or dates that cannot all be read"
     if table.format_of(name, column).holds_dates:
         return None
-    reason = _plain_reason(name, column, grouped) or ""
+    reason = reason_gaps_aside(name, column, grouped) or ""
     if isinstance(column, Factor):
         few_rows = np.count_nonzero(column.codes >= 0) < _ROWS_PER_CODE * len(column.levels)
         labels_tell = isinstance(next(iter(column.levels), 0), str) and (
@@ -94,5 +92,4 @@ def reason_to_skip(table: Table, name: str, as_labels: bool, grouped: bool) -> s
             return None
         if few_rows and isinstance(table.peek(name, as_labels=True), np.ndarray) and not grouped:
             reason = reason or IDENTIFIER
-    useful = reason.startswith("holds dates") or (reason == "constant" and missing_in(column).any())
-    return None if useful else reason.partition(";")[0] or None
+    return None if reason.startswith(HOLDS_DATES) else reason.partition(";")[0] or None
