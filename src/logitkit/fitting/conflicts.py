@@ -141,6 +141,14 @@ CONFLICTS = {
         for name in ("strata", "nonparallel")
         for other in ("a penalty", "bounds")
     },
+    **{
+        ("method='firth'", feature): f"Firth's method is not available with {name}. {cure}."
+        for feature, name, cure in (
+            ("strata", "strata", "Leave out method"),
+            ("sampling_weights", "sampling weights", "Use penalty='cv'"),
+            ("cluster", "cluster", "Use penalty='cv'"),
+        )
+    },
     ("weights", "sampling_weights"): (
         "{both}. Multiply them into sampling_weights, or repeat the rows."
     ),
@@ -186,6 +194,7 @@ CONFLICTS = {
 """The pairs of `FitSpec.features` that cannot be combined, each with its message."""
 
 NEEDS_MEMORY = {
+    "a random term": "Use cluster in its place",
     "penalty='cv'": "Give the penalty a number",
     "missing='impute'": "Leave it out",
     "strata": "Leave it out",

@@ -3,6 +3,7 @@
 The command line makes its flags from this module, so it loads nothing numerical.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -307,10 +308,10 @@ class FitSpec:
         }
         return asked | {name for name, holds in derived.items() if holds}
 
-    def require_partitionable(self) -> None:
-        """Refuse the options that need all the rows in one memory."""
-        for feature in sorted(self.features() & NEEDS_MEMORY.keys()):
-            refuse_on_partitions(feature, NEEDS_MEMORY[feature])
+    def require_partitionable(self, terms: Iterable[str] = ()) -> None:
+        """Refuse the options and a formula's `features` that need all the rows in one memory."""
+        for feature in sorted(self.features().union(terms) & NEEDS_MEMORY.keys()):
+            refuse_on_partitions(re.sub("^a ", "A ", feature), NEEDS_MEMORY[feature])
 
     def columns(self) -> dict[str, str]:
         """The column that each keyword names."""

@@ -59,8 +59,7 @@ def _others(head: Table, spec: FitSpec, outcome: Sequence[str]) -> list[str]:
 def column_request(formula: str | Target, head: Table, origin: str, spec: FitSpec) -> ColumnRequest:
     """Every column that the formula may turn out to use."""
     parsed = parse(formula, head, lambda outcome, _: _others(head, spec, outcome))
-    if parsed.random:
-        refuse_on_partitions("A random term", "Use cluster in its place")
+    spec.require_partitionable(parsed.features)
     spec.require_compatible(parsed.features)
     standardisers(parsed)
     categorical, uses = {head.resolve(name) for name in spec.categorical}, label_uses(parsed)
