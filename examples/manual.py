@@ -2,7 +2,7 @@
 
 A `text` block straight after a `python` block shows what that prints. In a `console` block, each
 line that starts with `$ logitkit` is followed by its output. An output whose last line is `...`
-is cut to the length that it has.
+is cut to the length that it has. A table under a comment that names a script is that script's.
 """
 
 import io
@@ -26,6 +26,7 @@ EXAMPLE = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 COMMAND = re.compile(r"^\$ (logitkit .*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+TABLE = re.compile(r"^<!-- (examples/\w+\.py) -->\n(?:\|.*\n)*", re.MULTILINE)
 
 
 def cut_like(shown, printed):
@@ -47,6 +48,10 @@ def with_command_output(match):
     return f"$ {match[1]}\n{cut_like(match[2], out.read())}"
 
 
+def with_table(match):
+    return f"<!-- {match[1]} -->\n{runpy.run_path(ROOT / match[1])['table']()}"
+
+
 def with_output(text):
     """The page with today's output. It runs in the current folder, beside the generated files."""
     names = {}
@@ -64,7 +69,7 @@ def with_output(text):
     with redirect_stdout(io.StringIO()):
         runpy.run_path(ROOT / "examples" / "stand_ins.py")
     with patch.dict(os.environ, COLUMNS="100"):
-        return EXAMPLE.sub(run, text)
+        return TABLE.sub(with_table, EXAMPLE.sub(run, text))
 
 
 if __name__ == "__main__":
