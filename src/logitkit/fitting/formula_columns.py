@@ -10,7 +10,7 @@ from logitkit.data.table import Table
 from logitkit.errors import DataError
 from logitkit.fitting.spec import FitSpec
 from logitkit.formula.column_uses import date_columns
-from logitkit.formula.screening import reason_to_leave_out
+from logitkit.formula.screening import reason_gaps_aside, reason_to_leave_out
 from logitkit.formula.terms import Formula
 
 
@@ -48,7 +48,11 @@ class DotColumns:
                 continue  # the formula may subtract it, or read it through C()
             if self._present is not None and not isinstance(column, Unusable):
                 column = column.take(np.flatnonzero(self._present))
-            if reason := reason_to_leave_out(name, column, self._spec.grouped):
+            if self._spec.scorecard and not isinstance(column, Unusable):
+                reason = reason_gaps_aside(name, column, self._spec.grouped)
+            else:
+                reason = reason_to_leave_out(name, column, self._spec.grouped)
+            if reason:
                 self.left_out[name] = reason
         return [name for name in table.names if name not in taken and name not in self.left_out]
 
@@ -88,7 +92,20 @@ def read_columns(formula: Formula, table: Table, spec: FitSpec) -> dict[str, Col
             and table.format_of(name, columns[name]).kind == "booleans"
         ):
             columns[name] = factorise(table.column(name, as_labels=True))
+    if spec.family == "ordinal" and spec.levels is None and formula.outcome.tree is None:
+        name = formula.outcome.columns[0]
+        columns[name] = _ordered_by_codes(columns[name], table, name)
     return columns
+
+
+def _ordered_by_codes(outcome: Column, table: Table, name: str) -> Column:
+    """Value labels have the order of their codes, once an ordinal model is asked for."""
+    if not isinstance(outcome, Factor) or outcome.ordered:
+        return outcome
+    numbers, faults = table.numbers_or_faults(name)
+    places, firsts = np.unique(outcome.codes, return_index=True)
+    rising = faults is None and bool((np.diff(numbers[firsts[places >= 0]]) > 0).all())
+    return outcome._replace(ordered=rising)
 
 
 def helper_columns(table: Table, spec: FitSpec, used: Iterable[str]) -> dict[str, Column]:

@@ -50,6 +50,7 @@ from logitkit.fitting.hold_out import holding_out
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import allows_trials, require_family, settle_weights, with_formula_roles
 from logitkit.fitting.spec import OPTIONS, FitSpec
+from logitkit.formula.binned_terms import as_scorecard, is_binned
 from logitkit.formula.column_uses import optional_columns
 from logitkit.formula.design import require_finite
 from logitkit.formula.expressions import Variable
@@ -61,8 +62,6 @@ from logitkit.formula.text import Words
 from logitkit.inference import FitResult
 from logitkit.notes import ColumnsLeftOut, ExtremeValue, Leak, MissingCode, Note, RowsDropped
 from logitkit.notes.survey import Subset
-
-__all__ = ["arithmetic_columns", "label_uses", "read_column"]
 
 _MOST_SCREENED = 1000  # columns that are checked for giving the outcome away
 _OF_SURVEYS = "For a survey, use sampling_weights and sampling_strata."
@@ -78,7 +77,8 @@ class ReadingNotes(NamedTuple):
 
     def attach(self, result: FitResult) -> FitResult:
         """The result with this account of its table."""
-        reasons = dict(self.left_out)
+        left_out = {**self.left_out, **result.left_out}
+        reasons = dict(left_out)
         for variable, coding in result.design.codings.items():
             if coding.levels is not None and len(coding.levels) == 1:
                 reasons[variable.name] = "constant"
@@ -88,7 +88,7 @@ class ReadingNotes(NamedTuple):
         if reasons:
             notes.append(ColumnsLeftOut(tuple(reasons.items())))
         ordered = (*notes, *result.notes, *leaks)
-        return replace(result, notes=ordered, n_dropped=self.n_dropped, left_out=self.left_out)
+        return replace(result, notes=ordered, n_dropped=self.n_dropped, left_out=left_out)
 
 
 class Ingested(NamedTuple):
@@ -133,6 +133,7 @@ def read_frame(formula: str | Target, table: Table, spec: FitSpec) -> Ingested:
         replicates = replicate_names(table, spec)
     dot = DotColumns(table, spec, present, [*special, *replicates, *spec.impute_from])
     parsed = parse(formula, table, dot)
+    parsed = as_scorecard(parsed) if spec.scorecard else parsed
     columns = special | read_columns(parsed, table, spec)
     formats = {name: table.format_of(name, column) for name, column in columns.items()}
     helpers = helper_columns(table, spec, columns)
@@ -203,8 +204,13 @@ def ingest(used: UsedRows, spec: FitSpec) -> Ingested:
     frame = frame_of(rows, outcome, name, classes, roles, formula.inputs)
     frame = holding_out(frame, formula, spec.hold_out)
     dropped = [RowsDropped(rows.n_dropped, tuple(rows.missing.items()))] if rows.n_dropped else []
-    # Dates have no codes for missing, and a flexible curve gives those a place of their own.
-    trusted = [name for name in frame.columns if spec.flexible or formats[name].holds_dates]
+    # Dates have no codes for missing, and bins or a flexible curve give those a place of their own.
+    unbinned = {name for each in formula.variables if not is_binned(each) for name in each.columns}
+    trusted = [
+        name
+        for name in frame.columns
+        if spec.flexible or formats[name].holds_dates or name not in unbinned
+    ]
     notes = (*dropped, *notes, *_suspicions(frame, formula, shares, trusted))
     account = ReadingNotes(rows.n_dropped, left_out, notes)
     return Ingested(frame, Encoder(formula, family, spec, formats), account)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from logitkit.arrays import Mask
+from logitkit.arrays import Floats, Mask
 from logitkit.data.columns import missing_in
 from logitkit.data.table import Table
 from logitkit.errors import DataError, FormulaError, OptionError
@@ -47,7 +47,7 @@ def _truth(node: Expression, table: Table) -> tuple[Mask, Mask]:
     return values == 1, values == 0
 
 
-def _values(variable: Variable, table: Table) -> np.ndarray:
+def _values(variable: Variable, table: Table) -> Floats:
     """NaN in the rows that lack one of its columns."""
     computed = variable.arithmetic_columns
     columns = {name: read_column(table, name, False, name in computed) for name in variable.columns}

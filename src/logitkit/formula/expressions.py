@@ -112,8 +112,10 @@ class Variable:
         """The columns that it computes with, which therefore have to be numbers."""
         operands: list[Expression] = []
         for node in walk(self.tree):
-            if isinstance(node, Call) and not function_of(node).reads_labels:
-                operands += operands_of(node)
+            if isinstance(node, Call):
+                function = function_of(node)
+                if not (function.reads_labels or function.takes_gaps):
+                    operands += operands_of(node)
             elif isinstance(node, Operation) and level_test(node) is None:
                 operands += node.operands
         return {operand.column for operand in operands if isinstance(operand, Name)}
