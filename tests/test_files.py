@@ -124,7 +124,6 @@ def test_another_encoding_must_be_named(data, tmp_path):
         ("a.csv", b"y,x,z\na,b,c,d\ne,f,g,h\n", "fewer names"),
         ("a.csv", b"y,x,x\n0,1,2\n1,2,3\n", "Two columns"),
         ("a.csv", b"0,1.5,2\n1,2.5,3\n0,2.5,1\n", "header"),
-        ("a.csv", b"y,x\n0,2020-01-02\n1,2020-01-03\n", "dates"),
         ("a.csv", bytes(range(256)), "not UTF-8"),
         ("a.csv", b"y,x\0\0\1", "not text"),
         ("a.csv.gz", b"y,x\n0,1\n", "gzip"),

@@ -69,7 +69,7 @@ def read(
             file, as in `fit`.
 
     Returns:
-        A pandas frame.
+        A pandas frame. Any variable labels of SPSS, Stata or SAS are in `attrs["variable_labels"]`.
 
     Examples:
         >>> data.to_csv("patients.csv", sep=";", decimal=",", index=False)
@@ -88,4 +88,7 @@ def read(
             columns[name] = table.parsed(name).values.to_list()
         else:
             columns[name] = column
-    return pd.DataFrame(columns)
+    frame = pd.DataFrame(columns)
+    if table.variable_labels:
+        frame.attrs["variable_labels"] = dict(table.variable_labels)
+    return frame

@@ -31,15 +31,14 @@ _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
 _ARROW = {".arrow", ".feather", ".ipc"}
 _JSON_LINES = {".jsonl", ".ndjson", ".json"}
+_STATISTICAL = {".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"}
 _PACKED = {".gz", ".gzip", ".zip"}
 _PARQUET_CODECS = {".snappy", ".zstd", ".zst", ".brotli", ".lz4"}
 ENDINGS = {".csv", ".tsv", ".txt", *_PACKED, *_PARQUET, *_ARROW, *_JSON_LINES, *_WORKBOOKS}
+ENDINGS |= _STATISTICAL
 _NOT_READ = {
     "ARFF": {".arff"},
     "LIBSVM": {".libsvm", ".svm", ".svmlight"},
-    "SPSS": {".sav", ".zsav", ".por"},
-    "Stata": {".dta"},
-    "SAS": {".sas7bdat", ".xpt"},
     "R data": {".rds", ".rda", ".rdata"},
     "pickle": {".pkl", ".pickle"},
     "NumPy": {".npy", ".npz"},
@@ -123,6 +122,8 @@ class TableFile:
                 raise not_read(self._name, name)
         if self._kind in _WORKBOOKS:
             return self._workbook
+        if self._kind in _STATISTICAL:
+            return self._statistical
         if self._kind in _PARQUET | _ARROW:
             return self._columnar
         return self._json_lines if self._kind in _JSON_LINES else self._delimited
@@ -210,7 +211,7 @@ class TableFile:
 
     def estimated_bytes(self) -> float:
         """About the memory that a fit takes if it holds the whole file."""
-        if not self.path.is_file():
+        if not self.path.is_file() or self._kind in _STATISTICAL:  # these are always read whole
             return 0.0
         if self._kind in _PARQUET | _ARROW:
             with suppress(pl.exceptions.PolarsError, OSError):  # reading it will say what is wrong
@@ -239,6 +240,12 @@ class TableFile:
         for table in file.tables(size, self._reading.style("parquet")):
             self.done = table.lines[-1] / file.n_rows
             yield table
+
+    def _statistical(self, content: BinaryIO, whole: bool) -> Iterator[FileTable]:
+        from logitkit.files.statistical import read_statistical
+
+        source = content.read() if self._packing else self.path
+        yield read_statistical(source, self._kind, self._name, self._reading)
 
     def _json_lines(self, content: BinaryIO, whole: bool) -> Iterator[FileTable]:
         self._reading.allow("JSON Lines", "encoding")

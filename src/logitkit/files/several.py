@@ -4,6 +4,7 @@ import glob
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -134,6 +135,10 @@ def _stacked(name: str, tables: list[FileTable]) -> FileColumn:
         levels = dict.fromkeys(level for each in found for level in each.levels or ())
         return Categories(tuple(levels), found[0].ordered and len(set(found)) == 1)
 
+    labelled: dict[str, Any] = {
+        "value_labels": _agreed_labels(name, tables),
+        "label": parts[0].label,
+    }
     kinds = {part.values.dtype for part in parts}
     try:
         if len(kinds) == 1 or all(kind.is_numeric() for kind in kinds):
@@ -141,12 +146,24 @@ def _stacked(name: str, tables: list[FileTable]) -> FileColumn:
             values = pl.concat(frames, how="vertical_relaxed").to_series()
             if values.dtype != pl.String:
                 spelled = text if any(part.spelled for part in parts) else None
-                return FileColumn(values, spelled, categories=categories)
-        return FileColumn(text(), typed=np.concatenate(list(map(_typed_cells, parts))))
+                return FileColumn(values, spelled, categories=categories, **labelled)
+        return FileColumn(text(), typed=np.concatenate(list(map(_typed_cells, parts))), **labelled)
     except pl.exceptions.PolarsError:
         raise DataError(
             f"Column {name!r} has types that do not go together in {tables[0].file} and others."
         ) from None
+
+
+def _agreed_labels(name: str, tables: list[FileTable]) -> dict[Any, str]:
+    agreed: dict[Any, str] = {}
+    for table in tables:
+        for code, label in (table.parsed(name).value_labels or {}).items():
+            if agreed.setdefault(code, label) != label:
+                raise DataError(
+                    f"In column {name!r} the code {code!r} is {label!r} in {table.file}, but "
+                    f"{agreed[code]!r} in another file. Give the files the same codes."
+                )
+    return agreed
 
 
 def _typed_cells(column: FileColumn) -> Mask:

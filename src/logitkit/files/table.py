@@ -1,18 +1,23 @@
 """A file's cells as a table."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from logitkit.arrays import Integers, Mask
+from logitkit.arrays import Floats, Integers, Mask
 from logitkit.data.arrow import Categories
 from logitkit.data.cells import Text
+from logitkit.data.columns import Column, Factor
 from logitkit.data.formats import CellStyle
 from logitkit.data.frames import read_series
 from logitkit.data.table import Cells, Table, Use
 from logitkit.files.header import rows_of
+from logitkit.files.value_labels import LabelledCodes
+from logitkit.notes import Note
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,9 @@ class FileColumn:
     typed: Mask | None = None
     """The cells of text that were numbers in a workbook or in JSON."""
     categories: Callable[[], Categories | None] = field(default=lambda: None)
+    value_labels: Mapping[Any, str] | None = None
+    label: str | None = None
+    """The variable label."""
 
     def take(self, rows: Integers) -> "FileColumn":
         """Chosen rows."""
@@ -49,6 +57,7 @@ class FileTable(Table):
     ) -> None:
         super().__init__(names, len(lines), style)
         self.columns, self.lines, self.file = list(columns), lines, "the file"
+        self.variable_labels = {n: c.label for n, c in zip(names, columns, strict=True) if c.label}
         self._folded: dict[str, list[str]] = {}
         for name in names:
             self._folded.setdefault(_fold(name), []).append(name)
@@ -86,6 +95,35 @@ class FileTable(Table):
         table.file, table.layout_notes = self.file, self.layout_notes
         return table
 
+    def _labelled(self, name: str) -> LabelledCodes | None:
+        if not (column := self.parsed(name)).value_labels:
+            return None
+        return LabelledCodes(column.values, column.value_labels, self._known(name).missing_codes())
+
+    def _as_codes(self) -> "FileTable":
+        """The same table without its value labels."""
+        table = copy(self)
+        table.columns = [replace(each, value_labels=None) for each in self.columns]
+        table._columns = {}
+        return table
+
+    def numbers_or_faults(self, name: str) -> tuple[Floats, Factor | None]:
+        """Where numbers are needed, a labelled column gives its codes."""
+        if self.parsed(name).value_labels:
+            return self._as_codes().numbers_or_faults(name)
+        return super().numbers_or_faults(name)
+
+    def labels(self, name: str, levels: Sequence[Any]) -> Column:
+        """So it does for a model that was trained on the codes."""
+        if self.parsed(name).value_labels and levels and not isinstance(levels[0], str):
+            return self._as_codes().labels(name, levels)
+        return super().labels(name, levels)
+
+    def notes_on(self, name: str, spellings: bool = True) -> list[Note]:
+        as_numbers = (self.resolve(name), "labels") not in self._columns
+        codes = self._labelled(name) if as_numbers else None
+        return [*super().notes_on(name, spellings), *(codes.notes(name) if codes else ())]
+
     def _has_points(self, place: int) -> bool:
         return self.style.delimited and self.columns[place].values.dtype == pl.Float64
 
@@ -97,6 +135,9 @@ class FileTable(Table):
         values, typed = column.values, column.typed
         if (categories := column.categories()) is not None:
             return categories.factor(values)
+        codes = self._labelled(name) if column.value_labels else None
+        if codes is not None and (use == "labels" or codes.are_categories):
+            return codes.factor()
         lossy = self._has_points(place) or (use == "labels" and values.has_nulls())
         if column.spelled is not None and use != "any" and lossy:
             values = column.spelled()

@@ -40,10 +40,8 @@ from logitkit.fitting.dropped import compare_dropped
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.formula_columns import (
     DotColumns,
-    arithmetic_columns,
     helper_columns,
     label_uses,
-    read_column,
     read_columns,
 )
 from logitkit.fitting.hold_out import holding_out
@@ -62,6 +60,8 @@ from logitkit.formula.text import Words
 from logitkit.inference import FitResult
 from logitkit.notes import ColumnsLeftOut, ExtremeValue, Leak, MissingCode, Note, RowsDropped
 from logitkit.notes.survey import Subset
+
+__all__ = ["label_uses"]
 
 _MOST_SCREENED = 1000  # columns that are checked for giving the outcome away
 _OF_SURVEYS = "For a survey, use sampling_weights and sampling_strata."

@@ -1,0 +1,14 @@
+"""Notes on the value labels of SPSS, Stata and SAS files."""
+
+from logitkit.notes import Note
+
+
+class PartlyLabelled(Note, frozen=True):
+    """A column is read as numbers, and some of its codes have labels."""
+
+    column: str
+    labels: tuple[tuple[str, str], ...]
+
+
+class CatalogUsed(Note, frozen=True):
+    file: str
