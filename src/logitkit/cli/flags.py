@@ -30,7 +30,10 @@ def switch(name: str, description: str) -> Any:
     return typer.Option(name, help=description)
 
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, xlsx, Parquet, JSON Lines, or -.")]
+File = Annotated[
+    Path,
+    typer.Argument(metavar="FILE", help="CSV, xlsx, Parquet, JSON Lines, SPSS, Stata, SAS, or -."),
+]
 Report = Annotated[Path | None, flag("FILE", "Write an HTML report.")]
 AsJson = Annotated[bool, switch("--json", "Print JSON instead of text.")]
 

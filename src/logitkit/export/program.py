@@ -33,7 +33,7 @@ class Program:
         scorer = self.scorer.with_other_level(self.unseen)
         likelihood, (intercepts, slopes, _) = scorer.predictor
         terms = TermWriter(target, scorer.design, refuse_unseen=self.unseen == "error")
-        offset = [target.number(scorer.offset)] if scorer.offset else []
+        offset = [terms.value(scorer.offset_variable)] if scorer.offset_variable else []
         starts = likelihood.family.reported_intercepts(intercepts).tolist()
         names = ["linear_predictor"]
         if len(slopes) > 1 and self.classes is not None:

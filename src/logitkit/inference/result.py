@@ -441,8 +441,8 @@ class FitResult:
         """Refuse what needs each row's probability, if the model has none."""
         if self.n_strata is not None:
             raise OptionError(
-                "A conditional model has no intercepts, so it gives no probabilities or risks. Use "
-                "its odds ratios, or predict_linear() to compare rows of one set."
+                "A conditional model has no intercepts, so it gives no risks. Use its odds ratios, "
+                "or predict_proba() and choice_shares() within sets."
             )
 
     def rows(self) -> Dataset:

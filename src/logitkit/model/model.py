@@ -19,6 +19,7 @@ from logitkit.fitting.refitting import Refittable
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
 from logitkit.model.base import ModelBase
+from logitkit.model.choice_methods import ChoiceMethods
 from logitkit.model.export_methods import ExportMethods, threshold_for
 from logitkit.model.update_method import UpdateMethod
 from logitkit.notes import Threshold
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from logitkit.model.plotting import Plots
 
 
-class Model(ModelBase, ExportMethods, UpdateMethod):
+class Model(ModelBase, ExportMethods, UpdateMethod, ChoiceMethods):
     """What `fit` returns. It keeps its training rows in memory, but never in a file or a pickle.
 
     Attributes:
@@ -211,7 +212,8 @@ class Model(ModelBase, ExportMethods, UpdateMethod):
 
         A level that training did not see is an "error", or gets the "average" effect of the
         factor's levels, or the "reference" level's. With random terms, a known group gets its own
-        effects, and a new group the average probability over all that it may be.
+        effects, and a new group the average probability over all that it may be. Under `strata`,
+        the second column is each row's chance of being the one chosen in its set.
 
         Args:
             data: A table, the path of a file, one record as a dict or a Series, or a list of them.
@@ -226,7 +228,6 @@ class Model(ModelBase, ExportMethods, UpdateMethod):
         Examples:
             >>> model.predict_proba({"age": [60], "group": ["a"]})
         """
-        self._fitted.require_probabilities()
         return self._score("probabilities", data, unseen, population, ReadOptions.among(locals()))
 
     def predict_log_proba(
@@ -259,7 +260,6 @@ class Model(ModelBase, ExportMethods, UpdateMethod):
         Examples:
             >>> model.predict_log_proba(data[:3])
         """
-        self._fitted.require_probabilities()
         return self._score(
             "log_probabilities", data, unseen, population, ReadOptions.among(locals())
         )
@@ -334,10 +334,11 @@ class Model(ModelBase, ExportMethods, UpdateMethod):
         Examples:
             >>> model.predict(data[:3], threshold=0.3)
         """
-        self._fitted.require_probabilities()
-        probabilities = self._score(
-            "probabilities", data, unseen, population, ReadOptions.among(locals())
-        )
+        reading = ReadOptions.among(locals())
+        if self._fitted.n_strata is None:
+            probabilities = self._score("probabilities", data, unseen, population, reading)
+        else:
+            probabilities = self._choices(open_table(from_records(data), reading), unseen)
         classify = partial(
             _classes,
             classes=list(self._fitted.classes),
@@ -421,6 +422,9 @@ class Model(ModelBase, ExportMethods, UpdateMethod):
         population: bool,
         reading: ReadOptions,
     ) -> Floats:
+        if self._fitted.n_strata is not None and way != "linear":
+            logs = self._log_chances(open_table(from_records(data), reading), unseen)
+            return np.exp(logs) if way == "probabilities" else logs
         scorer = self._fitted.scorer
         quick = reading is DEFAULT_READING and unseen in UNSEEN
         if quick and scorer.record_encoder and (row := scorer.record_encoder.encode(data)):
