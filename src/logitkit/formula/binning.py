@@ -1,6 +1,6 @@
 """One column's bins, and learning them from a binary outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from math import log, sqrt
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.data.checks import extremes, missing_codes
-from logitkit.data.columns import Column, Factor, factorise
+from logitkit.data.columns import MISSING_LEVEL, Column, Factor, factorise
 from logitkit.data.labels import find_level, find_levels
 from logitkit.errors import FormulaError, listing
 from logitkit.formula.bin_search import (
@@ -20,7 +20,6 @@ from logitkit.formula.bin_search import (
     weights_of_evidence,
 )
 from logitkit.formula.edges import Distribution, bin_numbers, exact_text, range_names, round_between
-from logitkit.formula.imputation import MISSING_LEVEL
 
 NO_BIN = -1
 
@@ -88,9 +87,11 @@ class Binning(NamedTuple):
             members[group].append(level)
         return members
 
-    def names(self, most_levels: int | None = None) -> list[str]:
+    def names(
+        self, most_levels: int | None = None, spell: Callable[[float], str] = exact_text
+    ) -> list[str]:
         """A distinct one for each bin. A group is named by its levels, or by the first of them."""
-        ordinary = range_names(self.edges)
+        ordinary = range_names(self.edges, spell)
         if self.levels:
             ordinary = [_group_name(levels, most_levels) for levels in self.members()]
         if len(set(ordinary)) < len(ordinary):  # a level may itself hold a comma

@@ -1,6 +1,6 @@
 """Round numbers at which to cut a column. A value on an edge belongs to the bin above it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from math import floor, log10
 from typing import NamedTuple
@@ -74,9 +74,9 @@ def exact_text(number: float) -> str:
     return repr(float(number)).removesuffix(".0")
 
 
-def range_names(edges: Sequence[float]) -> list[str]:
+def range_names(edges: Sequence[float], spell: Callable[[float], str]) -> list[str]:
     """One for each bin."""
-    texts = list(map(exact_text, edges))
+    texts = list(map(spell, edges))
     if not texts:
         return ["any value"]
     return [f"< {texts[0]}", *(f"[{a}, {b})" for a, b in pairwise(texts)), f">= {texts[-1]}"]

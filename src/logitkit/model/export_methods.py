@@ -50,9 +50,11 @@ class ExportMethods:
         Examples:
             >>> model.save("model.json")
         """
+        from logitkit.fitting.baseline import with_baseline
         from logitkit.model_file.saving import to_json
 
         fitted = self._deployed() if groups else self._deployed().described.without_groups()
+        fitted = with_baseline(fitted)
         write_bytes(path, to_json(fitted, self._estimator_state()))
 
     def predict_file(
@@ -110,6 +112,12 @@ class ExportMethods:
         scorer = FileScorer(
             program.scorer, program.classes, program.threshold, wanted, program.unseen
         )
+        if (strata := (fitted := self._deployed()).roles.get("strata")) is not None:
+            from logitkit.prediction.choice_file import ChoiceFileScorer
+
+            scorer = ChoiceFileScorer(
+                program.scorer, fitted.classes, strata, wanted, program.unseen
+            )
         return scorer.run(TableFile(path, ReadOptions.among(locals())), target)
 
     def _program(self, threshold: float | None, unseen: str | None) -> "Program":

@@ -3,19 +3,19 @@
 They hold no row: each bin has many, its edges are round, and rare labels are pooled unnamed.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import pairwise
 from math import ceil, floor, log10
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta, Struct
 
-from logitkit.arrays import Floats, Integers
-from logitkit.data.columns import Column, Factor, factorise
-from logitkit.data.labels import find_levels
+from logitkit.arrays import Floats, Integers, Mask
+from logitkit.data.columns import Column, Factor, factorise, missing_in
 from logitkit.formula.binned_terms import binnings
 from logitkit.formula.binning import NO_BIN, Binning, plain_label
+from logitkit.formula.bins import LEVELS_IN_NAME
 from logitkit.formula.codings import Label
 from logitkit.formula.design import Design
 from logitkit.formula.edges import Distribution
@@ -44,8 +44,6 @@ class Shares(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     groups: tuple[Annotated[int, Meta(ge=0)], ...] = ()
     limits: tuple[float, float] | None = None
     """Round numbers around the training values."""
-    knows_levels: bool = False
-    """Whether the design has every training level, so that new ones can be told."""
 
     @property
     def binning(self) -> Binning:
@@ -54,6 +52,17 @@ class Shares(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     def codes(self, column: Column) -> Integers:
         """Each row's bin."""
         return _codes(self.binning, column)
+
+    def names(self) -> list[str]:
+        """One for each bin."""
+        return self.binning.names(LEVELS_IN_NAME)
+
+    def is_outside(self, column: Column) -> Mask:
+        """Which rows lie beyond the limits. A special code never does."""
+        if self.limits is None or isinstance(column, Factor):
+            return np.zeros(len(missing_in(column)), bool)
+        beyond = (column < self.limits[0]) | (column > self.limits[1])
+        return np.asarray(beyond & ~np.isin(column, self.special))
 
     @property
     def is_whole(self) -> bool:
@@ -88,9 +97,9 @@ class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
             column = rows.columns[name]
             if marks.get(name) in rows.columns and not isinstance(column, Factor):
                 column = np.where(rows.columns[marks[name]] == 1, np.nan, column)
-            known = design.known_levels(name) if design.sources()[name] == "labels" else None
+            labelled = design.sources()[name] == "labels"
             variables[name] = _shares(
-                column, rows.weights, known, own.get(name), dropped.get(name, 0.0)
+                column, rows.weights, labelled, own.get(name), dropped.get(name, 0.0)
             )
         scores = (_shares(each, rows.weights) for each in scores_of(scorer, rows, conditional))
         total = rows.source.n_rows if rows.weights is None else float(rows.weights.sum())
@@ -136,17 +145,14 @@ def _codes(binning: Binning, column: Column) -> Integers:
 def _shares(
     column: Column,
     weights: Floats | None,
-    known_levels: Sequence[Any] | None = None,
+    labelled: bool = False,
     own: Binning | None = None,
     dropped: float = 0.0,
 ) -> Shares:
     """In a scorecard's `own` bins, or else in deciles or the commonest levels."""
-    limits, knows_levels = None, False
-    if known_levels is not None:
-        factor = factorise(column).observed()
-        seen = [level for level in factor.levels if level != MISSING_LEVEL]
-        knows_levels = -1 not in find_levels(seen, known_levels)
-        levels = own.levels if own else _common_levels(factor, weights)
+    limits = None
+    if labelled:
+        levels = own.levels if own else _common_levels(factorise(column), weights)
         groups = own.groups if own else range(len(levels))
         binning = Binning((), (), (*levels, OTHER), (*groups, max(groups, default=-1) + 1))
     else:
@@ -162,9 +168,7 @@ def _shares(
     parts = {
         name: tuple(getattr(binning, name)) for name in ("edges", "special", "levels", "groups")
     }
-    return Shares(
-        tuple(shares.clip(0, 1).tolist()), **parts, limits=limits, knows_levels=knows_levels
-    )
+    return Shares(tuple(shares.clip(0, 1).tolist()), **parts, limits=limits)
 
 
 def _deciles(spread: Distribution) -> list[float]:
