@@ -46,6 +46,7 @@ from logitkit.matrices import Dense, Source
 
 _MOST_COLUMNS = 10**7
 _MOST_PRODUCTS = 50_000
+_LIKE_A_TERM = re.compile(r"^Intercept$|[:(\[]")
 
 
 class Part(NamedTuple):
@@ -282,8 +283,19 @@ class Design:
         """The matrix for such rows, where any fault is an error."""
         return self.assemble(self.evaluate(columns, Faults(n_rows, place, strict=True)), n_rows)
 
+    @cached_property
+    def _are_numbers(self) -> bool:
+        """Whether each block is one numeric column."""
+        numbers = all(type(coding) is Numbers for coding in self.codings.values())
+        return numbers and set(map(len, self.blocks)) == {1}
+
     def assemble(self, values: Mapping[Variable, Conformed], n_rows: int) -> Source:
         """The matrix of the variables' values."""
+        if n_rows and self._are_numbers:  # for thousands of them, the general way is slow
+            columns: list[Any] = [values[variable] for ((variable, _),) in self.blocks]
+            single = any(column.dtype == np.float32 for column in columns)
+            stored_as = np.dtype(np.float32) if single else None
+            return Dense(np.array(columns, np.float64).T, stored_as=stored_as)
         widths = self._widths
         if sum(widths) > _MOST_COLUMNS:
             widest = _block_name(self.blocks[int(np.argmax(widths))])
@@ -352,7 +364,7 @@ def _with_distinct_names(design: Design) -> Design:
     suspects = [
         variable
         for variable in design.codings
-        if variable.tree is None and re.search(r"^Intercept$|[:(\[]", variable.name)
+        if variable.tree is None and _LIKE_A_TERM.search(variable.name)
     ]
     if not suspects or sum(design._widths) > _MOST_COLUMNS:
         return design
@@ -500,6 +512,11 @@ def _independent_blocks(
     """
     spanned: set[frozenset[Variable]] = {frozenset()} if intercept else set()
     for term in terms:
+        if len(term) == 1 and term[0] not in factors:
+            if (alone := frozenset(term)) not in spanned:
+                spanned.add(alone)
+                yield (Part(term[0]),), term
+            continue
         numeric = frozenset(term) - factors
         categorical = [variable for variable in term if variable in factors]
         pieces: list[dict[Variable, bool]] = []

@@ -8,7 +8,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Column, Factor
 from logitkit.formula.design import Design
-from logitkit.matrices import Source
+from logitkit.matrices import Dense, Source
 
 
 class Population(NamedTuple):
@@ -67,7 +67,10 @@ class Inputs(Mapping[str, Column]):
     def __getitem__(self, name: str) -> Column:
         if name in self._copies:
             return self._copies[name]
-        column = self._source.select(np.array([self._places[name]]))
+        source, place = self._source, self._places[name]
+        if isinstance(source, Dense) and source.rows is None and source.columns is None:
+            return source.values[:, place].astype(np.float64)
+        column = source.select(np.array([place]))
         return np.asarray(column.dot(slice(None), np.ones((1, 1)))[0])
 
     def __iter__(self) -> Iterator[str]:
