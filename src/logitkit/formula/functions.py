@@ -12,6 +12,7 @@ from logitkit.data.columns import Factor, factorise
 from logitkit.data.labels import find_level
 from logitkit.errors import FormulaError, listing
 from logitkit.formula.as_numeric import AsNumeric
+from logitkit.formula.bins import Bins, WeightOfEvidence
 from logitkit.formula.date_parts import DATE_PARTS
 from logitkit.formula.function import ADD_AS_COLUMN, Function, Options, State, T, Value, as_numbers
 from logitkit.formula.natural_splines import (
@@ -334,6 +335,8 @@ FUNCTIONS: dict[str, Function] = {
         Categorical("as.factor"),
         Relevel("relevel"),
         AsNumeric("as.numeric"),
+        Bins("bins"),
+        WeightOfEvidence("woe"),
         BagOfWords("text"),
         BSpline("bs"),
         NaturalSpline("cr"),
