@@ -27,6 +27,8 @@ class Predictions(NamedTuple):
     """Where entries come from several models, the model of each."""
     rows: Integers | None = None
     """The row that each entry is of."""
+    sets: Integers | None = None
+    """In a conditional model, each entry's set."""
 
     def take(self, rows: Integers | slice) -> "Predictions":
         """Chosen entries."""

@@ -65,7 +65,7 @@ class WithinFolds:
         """With each fold's log-odds moved to the common mean; and its standard error."""
         if not self._rankings:
             return np.nan, np.nan
-        labels, probabilities, decided, weights, units, folds, _ = self._predictions
+        labels, probabilities, decided, weights, units, folds, *_ = self._predictions
         assert folds is not None
         scores = log_odds(probabilities[:, self._label])
         sizes = np.maximum(np.bincount(folds, weights), 1e-300)

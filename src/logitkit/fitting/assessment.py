@@ -1,5 +1,6 @@
 """How a fit scores, and is judged on, rows whose outcome is known."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -13,11 +14,11 @@ from logitkit.data.table import Table
 from logitkit.errors import DataError, listing
 from logitkit.evaluation import Predictions, measure
 from logitkit.evaluation.pooling import Pooled
+from logitkit.fitting.choices import accuracy_by_set, within_sets
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.reading import known_frame, role_columns
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
-from logitkit.matrices import Stored
 from logitkit.notes import Note
 from logitkit.notes.evaluation import (
     ColumnAbsent,
@@ -28,15 +29,20 @@ from logitkit.notes.evaluation import (
     UnseenLevels,
     WithinSets,
 )
-from logitkit.optimize.objective import Rows
-from logitkit.optimize.objectives.conditional import Conditional, informative_rows
 from logitkit.prediction import Scorer
 from logitkit.report import Evaluation
 from logitkit.report.notes import sentence, sentences
-from logitkit.runtime.threads import numerics
 
 Completions = Sequence[Mapping[str, Column]]
 """Some rows' columns, with their gaps filled in several ways. Empty where there are none."""
+
+
+def outcome_columns(result: FitResult, table: Table) -> dict[str, Column]:
+    """Those that the left of the formula uses, of a table that is read `as_trained`."""
+    plain = result.target.tree is None and "trials" not in result.roles
+    if plain and any(isinstance(label, str) for label in result.classes):
+        return {name: table.labels(name, result.classes) for name in result.target.columns}
+    return {name: table.column(name) for name in result.target.columns}
 
 
 def read_known(result: FitResult, table: Table) -> tuple[ModelFrame, list[Note]]:
@@ -48,10 +54,7 @@ def read_known(result: FitResult, table: Table) -> tuple[ModelFrame, list[Note]]
     columns, present = role_columns(table, named)
     inputs = result.scorer.read(table, Faults(table.n_rows, table.place, strict=True))
     classes = result.classes
-    for name in result.target.columns:
-        plain = result.target.tree is None and "trials" not in named
-        as_labels = plain and any(isinstance(label, str) for label in classes)
-        columns[name] = table.labels(name, classes) if as_labels else table.column(name)
+    columns |= outcome_columns(result, table)
     optional = result.scorer.design.optional - set(columns)
     rows = complete_rows(table, inputs | columns, present, optional=optional)
     if not rows.n_rows:
@@ -112,7 +115,7 @@ def predict_encoded(
     numbers = np.arange(len(frame)) if numbers is None else numbers
     if frame.strata is not None:
         eta = predictor.linear(rows.source, rows.offset)[:, 0]
-        return _within_sets(frame.beside(np.column_stack([eta, eta]), None, None, numbers))
+        return within_sets(frame, eta, numbers)
     probabilities = predictor.probabilities(rows.source, rows.offset)
     if result.classes != frame.classes:
         # A class that a fold lacked gets half an observation's probability.
@@ -120,19 +123,6 @@ def predict_encoded(
         wider[:, [frame.classes.index(label) for label in result.classes]] = probabilities
         probabilities = wider / wider.sum(1, keepdims=True)
     return frame.beside(probabilities, result.threshold, ratios, numbers)
-
-
-def _within_sets(scores: Predictions) -> Predictions:
-    """From linear predictors to each row's chance of being among its set's cases."""
-    assert scores.units is not None
-    rows, sizes = informative_rows(scores.units, scores.labels)
-    labels, weights = scores.labels[rows], scores.weights[rows]
-    sets = Rows(Stored(scores.probabilities[None, rows, 0]), labels, weights, None)
-    with numerics():
-        chances = Conditional(sets, sizes).chances(np.ones(1))
-    decided = (chances > 0.5).astype(np.intp)
-    both = np.column_stack([1 - chances, chances])
-    return scores.take(rows)._replace(probabilities=both, decided=decided)
 
 
 def judge(
@@ -152,6 +142,17 @@ def judge(
     if result.family.has_event:
         notes.append(EventJudged(result.event))
     metrics = measure(predictions, result.classes, result.family.ordered)
+    if isinstance(predictions, Predictions) and predictions.sets is not None:
+        metrics.scores.update(accuracy_by_set(predictions))
+    if kind == "training":
+        # The fit itself has set these figures, so they have no sampling error.
+        idle = (key for key in metrics.scores if re.fullmatch("calibration_.*_(se|low|high)", key))
+        metrics.scores.update(dict.fromkeys(idle, np.nan))
     return Evaluation(
-        metrics, kind, sentence(title), tuple(sentences(notes)), predictions=predictions
+        metrics,
+        kind,
+        sentence(title),
+        tuple(sentences(notes)),
+        card=result.scorer.card,
+        predictions=predictions,
     )

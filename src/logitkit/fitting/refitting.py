@@ -104,6 +104,10 @@ class Pipeline:
 
     def fit_encoded(self, training: Training, frame: ModelFrame) -> FitResult:
         """`frame` serves to choose a threshold."""
+        if self.spec.scorecard:
+            from logitkit.fitting.scorecard import estimate_scorecard
+
+            return self._with_threshold(estimate_scorecard(self.spec, training), frame)
         return self._with_threshold(estimate(self.spec, training), frame)
 
     def _with_threshold(self, result: FitResult, frame: ModelFrame) -> FitResult:

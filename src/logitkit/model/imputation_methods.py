@@ -12,6 +12,11 @@ from logitkit.model.evaluation_methods import EvaluationMethods
 if TYPE_CHECKING:
     import pandas as pd
 
+_NOT_IMPUTED = (
+    "The model is not pooled over imputations: no input has a gap, or it was not fitted with "
+    "missing='multiple'."
+)
+
 
 class ImputationMethods(EvaluationMethods):
     """The part of `Model` that describes its multiple imputation."""
@@ -33,7 +38,7 @@ class ImputationMethods(EvaluationMethods):
         from logitkit.inference.several import pooled_table
 
         if not isinstance(self._fitted.covariance, Pooled):
-            raise OptionError("The model is not pooled. Fit rows with gaps by missing='multiple'.")
+            raise OptionError(_NOT_IMPUTED)
         return pooled_table(self._fitted, level)
 
     def imputed_data(self) -> "list[pd.DataFrame]":
@@ -54,8 +59,8 @@ class ImputationMethods(EvaluationMethods):
 
         refitter = self._with_rows()
         encoding, frame = refitter.pipeline.encoding, refitter.frame
-        if encoding.spec.missing != "multiple":
-            raise OptionError("The model has no imputed data sets. Fit it by missing='multiple'.")
+        if not refitter.pipeline.imputes(frame):
+            raise OptionError(_NOT_IMPUTED)
 
         def series(column: Column) -> "np.ndarray | pd.Categorical":
             if not isinstance(column, Factor):

@@ -12,13 +12,14 @@ from logitkit.arrays import Floats
 from logitkit.data.labels import find_level
 from logitkit.errors import DataError, OptionError, suggestion
 from logitkit.evaluation import Metrics, Predictions
-from logitkit.evaluation.calibration import Calibration
+from logitkit.evaluation.calibration import Calibration, log_odds
 from logitkit.evaluation.curves import BANDS, Curves
 from logitkit.evaluation.gains import cutoff_table, gains_table
 from logitkit.evaluation.metrics import ranking_of
 from logitkit.evaluation.pooling import Pooled
 from logitkit.evaluation.ranking import Ranking
 from logitkit.inference.distributions import critical_value
+from logitkit.prediction.card import Card
 from logitkit.report.document import Document, Grid, Heading, Lines, Part
 from logitkit.report.notes import sentences
 from logitkit.report.text import count
@@ -51,9 +52,16 @@ NAMES = {
     "mean_absolute_error": "Mean absolute error, in levels",
     "weighted_kappa": "Weighted kappa",
 }
+_BY_SET = {
+    "accuracy": "Accuracy by set",
+    "baseline_accuracy": "Accuracy of guessing within each set",
+}
 _HEADERS = {
+    "points_low": "Points from",
+    "points_high": "to",
+    "points": "Decline up to points",
     "low": "From",
-    "high": "To",
+    "high": "to",
     "events": "Events",
     "predicted": "Predicted",
     "event_rate": "Event rate",
@@ -66,6 +74,7 @@ _HEADERS = {
     "event_rate_declined": "Event rate, declined",
     "false_positive_rate": "False positive rate",
 }
+_COUNTS = ("n", "events", "points", "points_low", "points_high")
 _MOST_CLASSES = 20  # in a printed confusion matrix
 
 Columns = dict[str, Floats]
@@ -94,10 +103,13 @@ def _records(columns: Columns) -> list[dict[str, float]]:
 
 def _grid(corner: str, records: Sequence[dict[str, float]], names: Sequence[str] = ()) -> Grid:
     """A row for each record, under its name or else its number."""
-    header = [corner, *(_HEADERS.get(key) or NAMES.get(key, key) for key in records[0])]
+    # Points take the place of the probabilities that they stand for.
+    hidden = ("low", "high", "threshold") if {"points", "points_low"} & records[0].keys() else ()
+    keys = [key for key in records[0] if key not in hidden]
+    header = [corner, *(_HEADERS.get(key) or NAMES.get(key, key) for key in keys)]
     rows = (
         [names[place] if names else str(place + 1)]
-        + [count(value) if key in ("n", "events") else _figure(value) for key, value in row.items()]
+        + [count(row[key]) if key in _COUNTS else _figure(row[key]) for key in keys]
         for place, row in enumerate(records)
     )
     return Grid([header, *rows])
@@ -119,6 +131,8 @@ class Evaluation(Document):
     periods: tuple[Period, ...] = ()
     repeats: tuple[dict[str, float], ...] = ()
     """The scores of each cross-validation, where these are the mean of several."""
+    card: Card | None = None
+    """A scorecard's scale, on which the gains and cut-offs are given too."""
     predictions: Predictions | Pooled | None = None
     """What was judged. A pickle does not keep it."""
     index: Any = None
@@ -234,6 +248,16 @@ class Evaluation(Document):
             )
         return pd.DataFrame(curve)
 
+    def _with_points(self, table: Columns) -> Columns:
+        """Led by a scorecard's points, which fall as the probability rises."""
+        if (card := self.card) is None:
+            return table
+        if "threshold" in table:
+            exact = card.offset - card.factor * log_odds(table["threshold"])
+            return {"points": np.floor(exact + 1e-6)} | table
+        low, high = (card.points(log_odds(table[end])) for end in ("high", "low"))
+        return {"points_low": low, "points_high": high} | table
+
     def gains(self, bands: int = BANDS, label: Any = None) -> "pd.DataFrame":
         """The gains table: bands of equal size, the most probable first. Ties stay together.
 
@@ -243,7 +267,8 @@ class Evaluation(Document):
 
         Returns:
             By band: its low and high probability, n, events, predicted, event_rate and lift; and
-            up to that band, share_of_rows, share_of_events and ks.
+            up to that band, share_of_rows, share_of_events and ks. A scorecard adds points_low and
+            points_high.
 
         Examples:
             >>> model.cross_validate().gains(5)
@@ -254,7 +279,9 @@ class Evaluation(Document):
             raise OptionError(f"bands must be a whole number from 1 to a million, not {bands!r}.")
         usual = bands == BANDS
         table = self._curves(label).gains if usual else gains_table(self._ranking(label), bands)
-        return pd.DataFrame(table, pd.RangeIndex(1, len(table["n"]) + 1, name="band"))
+        return pd.DataFrame(
+            self._with_points(table), pd.RangeIndex(1, len(table["n"]) + 1, name="band")
+        )
 
     def cutoffs(
         self, thresholds: float | Sequence[float] | None = None, label: Any = None
@@ -267,7 +294,7 @@ class Evaluation(Document):
 
         Returns:
             The columns threshold, approval_rate, event_rate_approved, event_rate_declined, recall
-            and false_positive_rate.
+            and false_positive_rate. A scorecard adds the most points that are declined.
 
         Examples:
             >>> model.cross_validate().cutoffs([0.2, 0.5])
@@ -275,11 +302,12 @@ class Evaluation(Document):
         import pandas as pd
 
         if thresholds is None:
-            return pd.DataFrame(self._curves(label).cutoffs)
+            return pd.DataFrame(self._with_points(self._curves(label).cutoffs))
         given = np.ravel(thresholds)
         if given.dtype.kind not in "iuf" or not ((given >= 0) & (given <= 1)).all():
             raise OptionError(f"thresholds must be probabilities from 0 to 1, not {thresholds!r}.")
-        return pd.DataFrame(cutoff_table(self._ranking(label), given.astype(np.float64)))
+        table = cutoff_table(self._ranking(label), given.astype(np.float64))
+        return pd.DataFrame(self._with_points(table))
 
     @property
     def by_period(self) -> "pd.DataFrame":
@@ -311,7 +339,8 @@ class Evaluation(Document):
         """The scores as text cells."""
         sides, keys = self._sides(), [key for key in NAMES if key in self.metrics.scores]
         header = ["Measure", *(side.kind.capitalize() for side in sides)]
-        rows = [[NAMES[key], *(_figure(side[key]) for side in sides)] for key in keys]
+        names = NAMES | _BY_SET if "n_sets" in self.metrics.scores else NAMES
+        rows = [[names[key], *(_figure(side[key]) for side in sides)] for key in keys]
         sizes = ["Observations", *(count(side["n"]) for side in sides)]
         if self.repeats:
             header, sizes = [*header, "SD over repeats"], [*sizes, ""]
@@ -347,7 +376,8 @@ class Evaluation(Document):
         if len(self.metrics.classes) > 2:
             return {}
         curves = self._curves(None)
-        return {"gains": _records(curves.gains), "cutoffs": _records(curves.cutoffs)}
+        tables = {"gains": curves.gains, "cutoffs": curves.cutoffs}
+        return {name: _records(self._with_points(table)) for name, table in tables.items()}
 
     def gains_parts(self) -> list[Part]:
         """The gains and cut-off tables as a document."""

@@ -5,7 +5,6 @@ The second factor is the formula itself, so its interactions and curves are not 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from math import ceil, log
 
 import numpy as np
 
@@ -14,16 +13,16 @@ from logitkit.data.columns import Column, Factor, factorise, missing_in
 from logitkit.errors import DataError, OptionError, listing
 from logitkit.families import FAMILIES
 from logitkit.fitting.encoding import Encoder
+from logitkit.fitting.formula_columns import label_uses
 from logitkit.fitting.imputation.covariates import (
-    N_DONORS,
     Categories,
     ColumnModel,
     Covariates,
     Matching,
 )
+from logitkit.fitting.imputation.mixing import Mixing
 from logitkit.fitting.imputation.outcome import OutcomeModel
 from logitkit.fitting.model_frame import ModelFrame
-from logitkit.fitting.reading import label_uses
 from logitkit.formula.column_uses import optional_columns
 from logitkit.formula.design import require_finite
 from logitkit.formula.expressions import Variable
@@ -31,10 +30,8 @@ from logitkit.formula.terms import Term
 from logitkit.runtime.progress import Progress
 from logitkit.runtime.threads import numerics
 
-_MEMORY = 0.1  # the most that one imputation should be correlated with the one before
-_MOST_SWEEPS = 30  # between two imputations
-_BURN_IN = 3  # times as many come before the first
-_COLD_SWEEPS = 2
+_BURN_IN = 2  # times the sweeps between two imputations
+_COLD_SWEEPS = 2  # which take donors only among the observed rows
 
 
 def gaps_in(columns: Mapping[str, Column]) -> dict[str, Integers]:
@@ -62,18 +59,20 @@ class Chain:
         }
         extra = _design_columns(frame)
         offset = {} if frame.offset is None else {"(offset)": frame.offset}
-        self._terms = _with_helpers(encoding, [*completed, *extra])
+        terms = _with_helpers(encoding, [*completed, *extra])
         self._outcome = None
         with numerics():
             self._covariates = Covariates(typed | extra | offset, len(frame))
             self._models = {name: self._model_of(name, typed[name]) for name in self._gaps}
+            labels = frame.labels if uses_outcome else 0 * frame.labels
+            self._mixing = Mixing(self._covariates, self._gaps, terms, labels)
             if uses_outcome:
                 # Slopes that differ by threshold are within a multinomial model's reach.
                 free = bool(encoding.spec.nonparallel)
                 family = FAMILIES["multinomial"] if free else encoding.family
                 link = "logit" if free else encoding.spec.link
                 likelihood = family.likelihood(len(frame.classes), link)
-                self._outcome = OutcomeModel(self._terms, likelihood, frame, completed | extra)
+                self._outcome = OutcomeModel(terms, likelihood, frame, completed | extra)
 
     def _random_start(self, name: str) -> Integers:
         origins, gaps = np.arange(len(self._frame)), self._gaps[name]
@@ -119,24 +118,23 @@ class Chain:
             origins[rows] = donors[chosen]
             self._covariates.copy_rows(name, rows, origins[rows])
 
-    def sweeps_between(self) -> int:
-        """A sweep forgets about the share of information that is observed, where it moves a gap."""
-        share = 0.0
-        for term in self._terms:
-            gaps = [self._gaps[n] for each in term for n in each.columns if n in self._gaps]
-            share = max(share, len(np.unique(np.concatenate([[], *gaps]))) / len(self._frame))
-        kept = share + (1 - share) / (N_DONORS + 1)
-        return ceil(log(_MEMORY) / log(min(kept, _MEMORY ** (1 / _MOST_SWEEPS))))
+    def _burn_in(self) -> None:
+        done = 0
+        while done < _COLD_SWEEPS + _BURN_IN * self._mixing.sweeps():
+            self._sweep(warm=done >= _COLD_SWEEPS)
+            done += 1
 
     def imputations(self, count: int) -> Iterator[dict[str, Column]]:
         """So many completions of the columns, far enough apart to count as independent."""
-        between = self.sweeps_between()
         with Progress("Imputing") as progress:
             progress.total = count
-            for number in range(count):
+            with numerics():
+                self._burn_in()
+                between = self._mixing.sweeps()
+            for _ in range(count):
                 with numerics():
-                    for sweep in range(between if number else _COLD_SWEEPS + _BURN_IN * between):
-                        self._sweep(warm=number > 0 or sweep >= _COLD_SWEEPS)
+                    for _ in range(between):
+                        self._sweep(warm=True)
                 yield self._completed()
                 progress.advance()
 

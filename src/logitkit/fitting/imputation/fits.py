@@ -7,7 +7,14 @@ import numpy as np
 
 from logitkit.data.columns import Column, Factor
 from logitkit.dataset import Training
-from logitkit.errors import DataError, SeparationError, listing, separation_message
+from logitkit.errors import (
+    DataError,
+    OptionError,
+    SeparationError,
+    listing,
+    quietly,
+    separation_message,
+)
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.estimation import estimate
 from logitkit.fitting.imputation.chain import Chain, gaps_in
@@ -36,7 +43,8 @@ def fit_imputed(encoding: Encoder, frame: ModelFrame) -> FitResult:
     count = spec.imputations if spec.needs_errors else min(spec.imputations, FOR_PREDICTION)
     fits, stacked, rejected = list[FitResult](), list[Population](), []
     for training in _encoded(encoding, frame, Chain(encoding, frame).imputations(count)):
-        fit = estimate(spec, training)
+        with quietly():  # the pooled fit's notes say it once
+            fit = estimate(spec, training)
         if len(fits) < _ASSUMPTIONS_TESTED and fit.family.ordered:
             rejected.append(fit.complete.nonproportional)
         if not stacked or (len(stacked) + 1) * len(frame) <= _STACKED_ROWS:
@@ -73,6 +81,8 @@ def _encoded(
     names = encoding.formula.inputs
     inputs = ({name: columns[name] for name in names} for columns in imputations)
     yield (training := encoding.encode(replace(frame, columns=next(inputs))))
+    if training.no_errors:
+        raise OptionError(f"missing='multiple' needs errors to pool. {training.no_errors}")
     for columns in inputs:
         source = training.design.encode(columns, len(frame), frame.place)
         rows = training.dataset.rows._replace(source=source)

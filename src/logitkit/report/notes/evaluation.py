@@ -52,6 +52,9 @@ SENTENCES: Sentences = {
         f"Some folds had no training rows of {listing(note.classes)}."
     ),
     notes.ClassesReweighted: "Classes are reweighted to their prevalence.",
-    notes.WithinSets: "Probabilities are those of being a case, given the set's number of cases.",
+    notes.WithinSets: (
+        "Probabilities are those of being a case, given the set's number of cases. Accuracy is the "
+        "share of sets whose cases are the most probable rows."
+    ),
     notes.EventJudged: "Precision, recall and lift are those of the {event}.",
 }
