@@ -96,6 +96,11 @@ class Model(PredictionMethods, ModelBase, ExportMethods, UpdateMethod):
     def _deployed(self) -> FitResult:
         return self._fitted
 
+    def _detached(self) -> FitResult:
+        from logitkit.fitting.detaching import detached
+
+        return detached(self._fitted)
+
     def _by_term(self, values: Floats, name: str) -> "pd.Series[float] | pd.DataFrame":
         import pandas as pd
 
@@ -193,7 +198,7 @@ class Model(PredictionMethods, ModelBase, ExportMethods, UpdateMethod):
             >>> model.with_threshold(0.3).predict(data[:3])
         """
         value = threshold_for(self._fitted, threshold)
-        result = self._fitted.described.without_rows()
+        result = self._detached()
         assert value is not None
         notes = [note for note in result.notes if note.kind != Threshold.__name__]
         return Model(replace(result, threshold=value, notes=(*notes, Threshold(value))))
@@ -210,7 +215,7 @@ class Model(PredictionMethods, ModelBase, ExportMethods, UpdateMethod):
             >>> clinics = data.assign(clinic=np.arange(300) % 20)
             >>> lk.fit("ill ~ age + (1 | clinic)", clinics).without_groups().save("model.json")
         """
-        return Model(self._fitted.described.without_rows().without_groups())
+        return Model(self._detached().without_groups())
 
     @property
     def plot(self) -> "Plots":
@@ -247,4 +252,4 @@ class Model(PredictionMethods, ModelBase, ExportMethods, UpdateMethod):
         return None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self._fitted, None, self.test)
+        return Model, (self._detached(), None, self.test)
