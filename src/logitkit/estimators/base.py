@@ -40,6 +40,7 @@ from logitkit.inference import FitResult
 from logitkit.inference.conclusion import conclude
 from logitkit.matrices import Source
 from logitkit.model.export_methods import ExportMethods
+from logitkit.model.flexible_methods import FlexibleMethods
 from logitkit.model.inference_methods import InferenceMethods
 from logitkit.model_file.plain_data import packed
 from logitkit.notes import Note
@@ -86,7 +87,14 @@ def read_Cs(Cs: Any) -> int | Floats:
     return values.astype(np.float64)
 
 
-class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Estimator(
+    ArgumentReader,
+    InferenceMethods,
+    FlexibleMethods,
+    ExportMethods,
+    ClassifierMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+):
     """The base of the scikit-learn estimators.
 
     Subclasses say which likelihood they use and how they show its coefficients.
@@ -97,7 +105,7 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
     max_iter: int
     solver: str
     learning_rate: float | str = "auto"
-    warm_start = False
+    warm_start = flexible = False
     unseen: str = "error"
     n_jobs: int | None
     coef_: Floats
@@ -105,8 +113,8 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.missing == "impute"
-        tags.input_tags.sparse = self.missing != "impute"
+        tags.input_tags.allow_nan = self.missing == "impute" or bool(self.flexible)
+        tags.input_tags.sparse = not tags.input_tags.allow_nan
         return tags
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
@@ -135,7 +143,7 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
         """Take on a model that was saved. `encoded` says that its table had labels."""
         design, names = fitted.design, getattr(self, "feature_names_in_", None)
         self._features = Features(
-            len(design.sources()),
+            getattr(self, "n_features_in_", len(design.sources())),
             None if names is None else names.tolist(),
             design if encoded else None,
         )
@@ -178,6 +186,8 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
 
     def _read(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> FitArguments:
         self._check_options()
+        if self.flexible:
+            raise OptionError("A flexible model chooses its own penalties, so it has no path.")
         if self.solver == _DESCENT and is_dask(X):
             raise OptionError("Gradient descent cannot run on Dask data. Use solver='auto'.")
         return self._read_arguments(X, y, sample_weight, penalised)
@@ -217,17 +227,21 @@ class Estimator(ArgumentReader, InferenceMethods, ExportMethods, ClassifierMixin
         start = start and start.against_first_class(problem.likelihood)
         return descend(problem, rate, self._accuracy(), self.max_iter, start)
 
-    def _remember(self, solution: Solution, features: Features, classes: NDArray[Any]) -> None:
+    def _learned(
+        self, coefficients: Coefficients, features: Features, classes: NDArray[Any], losses: Floats
+    ) -> None:
         self.classes_, self._features = classes, features
-        self._store(solution.coefficients)
+        self._store(coefficients)
         self.n_features_in_ = features.width
         if features.names is not None:
             self.feature_names_in_ = np.array(features.names, object)
         else:
             self.__dict__.pop("feature_names_in_", None)
-        weight = float(solution.workspace.problem.totals().sum())
-        self.loss_curve_ = [value / weight for value in solution.values]
-        self.n_iter_ = np.array([len(solution.values) - 1], np.int32)
+        self.loss_curve_, self.n_iter_ = losses.tolist(), np.array([len(losses) - 1], np.int32)
+
+    def _remember(self, solution: Solution, features: Features, classes: NDArray[Any]) -> None:
+        losses = np.array(solution.values) / solution.workspace.problem.totals().sum()
+        self._learned(solution.coefficients, features, classes, losses)
         self.converged_, self.separated_ = solution.converged, solution.separated
         names = features.coef_names() if solution.aliased else []
         self.aliased_ = [names[column] for column in solution.aliased]

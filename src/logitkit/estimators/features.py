@@ -62,8 +62,15 @@ def _as_frame(X: Any) -> Any:
     import pandas as pd
 
     if issparse(X):
-        raise OptionError("missing='impute' needs an array or a table, not a sparse matrix.")
+        raise OptionError("missing='impute' and flexible=True take no sparse matrix.")
     return pd.DataFrame(X, columns=Features(X.shape[1]).coef_names(), copy=False)
+
+
+def as_named_frame(X: Any) -> Any:
+    """A frame that has names as it is; any other columns under the names x0, x1 and so on."""
+    if not is_frame(X):
+        return _as_frame(X)
+    return X if frame_names(X) else X.set_axis(Features(X.shape[1]).coef_names(), axis=1)
 
 
 def as_array(X: Any) -> Any:
@@ -87,7 +94,8 @@ def as_array(X: Any) -> Any:
     return array
 
 
-def _names(frame: Any) -> list[str] | None:
+def frame_names(frame: Any) -> list[str] | None:
+    """Those of its columns, if they are all text."""
     arrow = type(frame).__module__.startswith("pyarrow")
     names = list(frame.column_names if arrow else frame.columns)
     return names if all(isinstance(name, str) for name in names) else None
@@ -124,7 +132,7 @@ def learn_features(
             return Features(X.shape[1]), Population(
                 source if rows is None else source.take(rows), {}
             )
-        names = _names(X)
+        names = frame_names(X)
         if names is not None and len(set(names)) < len(names):
             repeated = {name for name in names if names.count(name) > 1}
             raise DataError(f"X has several columns named {listing(repeated)}. Rename them.")
@@ -189,7 +197,7 @@ def encode_table(
     X: Any, features: Features, predictor: Predictor, unseen: str, owner: str
 ) -> Encoded:
     """New rows for an estimator that has a design. Its columns are matched by name."""
-    count, _, design = features
+    count, names, design = features
     assert design is not None
     if not is_frame(X := with_named_columns(X)):
         if "labels" in design.inputs.values():
@@ -197,10 +205,11 @@ def encode_table(
                 f"{owner} was fitted on a table, so X must be a table with its columns."
             )
         _require_width(X := as_array(X), count, owner)
-        X = _as_frame(X).set_axis(list(design.sources()), axis=1)
-    table = as_table(X)
+        names = Features(count, names).coef_names() if design.flexible else list(design.sources())
+        X = _as_frame(X).set_axis(names, axis=1)
+    table = as_table(as_named_frame(X) if design.flexible else X)
     columns = design.read(table)
-    if design.imputation is None:
+    if not design.optional:
         complete_rows(table, columns, refuse=True)
     scorer = Scorer(design, predictor, Means(np.zeros(design.n_columns)))
     return scorer.encode_columns(columns, Faults(table.n_rows, table.place, strict=True), unseen)
@@ -211,7 +220,7 @@ def read_features(X: Any, features: Features, owner: str) -> Source:
     count, names, _ = features
     given = None
     if type(X) is not np.ndarray and is_frame(X := with_named_columns(X)):
-        given = _names(X)
+        given = frame_names(X)
         if names is not None and given is not None and given != names:
             table = as_table(X)
             given = [table.resolve(name) for name in names]

@@ -55,6 +55,11 @@ class FixedPenalty(Estimator):
         Examples:
             >>> lk.LogisticRegression(C=0.1).fit(X, y)
         """
+        if self.flexible:
+            from logitkit.estimators.flexible import fit_flexibly
+
+            fit_flexibly(self, X, y, sample_weight)
+            return self
         penalty = self._penalty()
         with self._threads():
             self._fit(self._read(X, y, sample_weight, penalty is not None), penalty)

@@ -101,6 +101,8 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         tol: Values under the default tighten the stopping rule; none loosens it.
         fit_intercept: Whether to fit an intercept. It is never penalised.
         class_weight: A dict of weights by class, or "balanced".
+        flexible: Let the data choose curves, pooled levels, the parts of dates and pairs, with
+            their penalties. Gaps and unseen levels then get a score.
         unseen: What a level that training did not see gets: "error", the "average" effect of its
             factor's levels, or the "reference" level's.
         missing: "error", or "impute": gaps get the median and an indicator, or their own level.
@@ -134,6 +136,7 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         fit_intercept: bool = True,
         intercept_scaling: float = 1,
         class_weight: Any = None,
+        flexible: bool = False,
         unseen: str = "error",
         missing: str = "error",
         random_state: Any = None,
@@ -155,6 +158,7 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         self.fit_intercept = fit_intercept
         self.intercept_scaling = intercept_scaling
         self.class_weight = class_weight
+        self.flexible = flexible
         self.unseen = unseen
         self.missing = missing
         self.random_state = random_state

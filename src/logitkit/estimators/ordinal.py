@@ -43,6 +43,7 @@ class OrdinalRegression(FixedPenalty):
         bounds: Any = None,
         tol: float = 1e-4,
         class_weight: Any = None,
+        flexible: bool = False,
         unseen: str = "error",
         missing: str = "error",
         solver: str = "auto",
@@ -60,6 +61,7 @@ class OrdinalRegression(FixedPenalty):
         self.bounds = bounds
         self.tol = tol
         self.class_weight = class_weight
+        self.flexible = flexible
         self.unseen = unseen
         self.missing = missing
         self.solver = solver

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from logitkit.arrays import Mask
+from logitkit.arrays import Floats, Mask
 from logitkit.data.frames import is_frame, is_pandas
 from logitkit.data.observations import has_fractions, rows_with_weight
 from logitkit.data.outcome import require_classes
@@ -51,6 +51,15 @@ class FitArguments(NamedTuple):
     @property
     def problem(self) -> Problem:
         return self.dataset.rows
+
+
+class Targets(NamedTuple):
+    """The classes and weights of the rows that are `present`."""
+
+    labels: Labels
+    weights: Floats | None
+    present: Mask | None
+    fractional: bool
 
 
 class _Rows(NamedTuple):
@@ -105,7 +114,8 @@ class ArgumentReader:
             fractional,
         )
 
-    def _read_memory(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> _Rows:
+    def _read_targets(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Targets]:
+        """X as a frame or an array, and what goes with its rows."""
         if type(X) is not np.ndarray and is_frame(X):
             require_aligned(X, y, "y")
             require_aligned(X, sample_weight, "sample_weight")
@@ -116,7 +126,7 @@ class ArgumentReader:
         labels = read_labels(as_vector(y, X.shape[0]))
         weights = None if sample_weight is None else read_weights(sample_weight, X.shape[0])
         present = None if weights is None else rows_with_weight(weights, "sample_weight")
-        fractional = not penalised and weights is not None and has_fractions(weights)
+        fractional = weights is not None and has_fractions(weights)
         if self.class_weight is not None:
             per_row = class_weights(self.class_weight, labels, weights)[labels.codes]
             weights = per_row if weights is None else per_row * weights
@@ -124,7 +134,11 @@ class ArgumentReader:
         if present is not None and weights is not None:
             labels, weights = labels.take(present), weights[present]
         require_classes(labels.classes.tolist(), "y")
-        labels, intercept = self._order_classes(labels, y), self._has_intercept()
+        return X, Targets(self._order_classes(labels, y), weights, present, fractional)
+
+    def _read_memory(self, X: Any, y: Any, sample_weight: Any, penalised: bool) -> _Rows:
+        X, (labels, weights, present, fractional) = self._read_targets(X, y, sample_weight)
+        intercept, fractional = self._has_intercept(), fractional and not penalised
         features, (source, columns, *_) = learn_features(
             X, weights, present, Encoding(intercept, penalised, self.missing == "impute")
         )

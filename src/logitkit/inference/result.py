@@ -23,6 +23,7 @@ from logitkit.inference.distributions import two_sided_p_values
 from logitkit.inference.estimability import breaks_tie
 from logitkit.inference.estimates import NO_COLUMN, Estimates
 from logitkit.inference.maximum import Maximum, blas_limit
+from logitkit.inference.missed import missed_curves, missed_dates
 from logitkit.inference.parallel_slopes import nonproportional_terms
 from logitkit.inference.profile import profile_reaches
 from logitkit.inference.random_effects import (
@@ -540,9 +541,23 @@ class FitResult:
     def described(self) -> "FitResult":
         """`complete`, with the profiles of the variances too if they are affordable."""
         random, criterion = self.random, self.criterion
-        if random is None or criterion is None or random.profile is not None:
+        if random is None:
+            return self._with_what_is_missed
+        if criterion is None or random.profile is not None:
             return self.complete
         return self._with_profiles if is_affordable(random, criterion) else self
+
+    @cached_property
+    def _with_what_is_missed(self) -> "FitResult":
+        """With notes on the dates and the curves that a flexible fit would use."""
+        dataset = self.dataset
+        if dataset is None or self.design.flexible or self.n_strata:
+            return self.complete
+        notes = missed_dates(self.left_out)
+        if dataset.in_memory and dataset.prevalence is None and not len(dataset.nonparallel):
+            notes += missed_curves(dataset, self.design, self.scorer.predictor)
+        fresh = [note for note in notes if note not in self.notes]
+        return self.complete.with_notes(*fresh) if fresh else self.complete
 
     @cached_property
     def _with_profiles(self) -> "FitResult":

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from logitkit.model.flexible_methods import FlexibleMethods
 from logitkit.model.grouped_methods import GroupedMethods
 from logitkit.model.imputation_methods import ImputationMethods
 from logitkit.model.inference_methods import InferenceMethods
 from logitkit.report import Summary
 
 
-class ModelBase(InferenceMethods, ImputationMethods, GroupedMethods):
+class ModelBase(InferenceMethods, ImputationMethods, GroupedMethods, FlexibleMethods):
     """A `Model`, less the methods that draw it."""
 
     n: float
