@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from logitkit.export.target import Key, Node, Operand, Target
+from logitkit.export.target import Key, Node, Target
 from logitkit.formula.binned_terms import binning_of
 from logitkit.formula.binning import Binning
 from logitkit.formula.bins import LEVELS_IN_NAME
@@ -46,14 +46,7 @@ def _by_bin(
         return by_level(target, column, binning, values, unseen)
     fill = design.imputation.fills.get(column) if design.imputation else None
     x, less = target.number(column, float(fill or 0.0)), target.if_less
-
-    def among(start: int, stop: int) -> Operand:
-        if stop - start == 1:
-            return float(values[start])
-        middle = (start + stop) // 2
-        return less(x, binning.edges[middle - 1], among(start, middle), among(middle, stop))
-
-    value = among(0, binning.n_ordinary)
+    value = target.by_range(x, binning.edges, values[: binning.n_ordinary], np.nan)
     for place, code in enumerate(binning.special, binning.n_ordinary):
         distance = target.apply("abs", target.apply("subtract", x, code))
         value = less(0.0, distance, value, float(values[place]))

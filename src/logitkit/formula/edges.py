@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
+from logitkit.arrays import Floats, Integers, as_vector
+from logitkit.kernels import compiled
 
 _VAST = 1e300
-_FEW_EDGES = 24  # up to which comparing with each is quicker than bisection
+_FEW_EDGES = 100  # up to which comparing with each is quicker than bisection
 
 
 class Distribution(NamedTuple):
@@ -60,13 +61,12 @@ def round_between(low: float, high: float) -> float:
 
 
 def bin_numbers(numbers: Floats, edges: Sequence[float]) -> Integers:
-    """How many of the edges each number has reached."""
+    """How many of the edges each number has reached. NaN's count means nothing."""
     if len(edges) > _FEW_EDGES:
         return np.searchsorted(edges, numbers, "right")
-    codes = np.zeros(len(numbers), np.int8)
-    for edge in edges:
-        codes += (numbers >= edge).view(np.int8)
-    return codes.astype(np.intp)
+    codes = np.zeros(len(numbers), np.int32)
+    compiled.count_edges(as_vector(numbers), np.array(edges, np.float64), codes)
+    return codes
 
 
 def exact_text(number: float) -> str:

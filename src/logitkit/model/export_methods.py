@@ -50,11 +50,11 @@ class ExportMethods:
         Examples:
             >>> model.save("model.json")
         """
-        from logitkit.fitting.baseline import with_baseline
+        from logitkit.fitting.detaching import detached
         from logitkit.model_file.saving import to_json
 
-        fitted = self._deployed() if groups else self._deployed().described.without_groups()
-        fitted = with_baseline(fitted)
+        fitted = detached(self._deployed())
+        fitted = fitted if groups else fitted.without_groups()
         write_bytes(path, to_json(fitted, self._estimator_state()))
 
     def predict_file(

@@ -103,7 +103,7 @@ class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
             )
         scores = (_shares(each, rows.weights) for each in scores_of(scorer, rows, conditional))
         total = rows.source.n_rows if rows.weights is None else float(rows.weights.sum())
-        return cls(total, tuple(scores), variables)
+        return cls(float(total), tuple(scores), variables)
 
     def describes(self, design: Design) -> bool:
         """Whether it can be a design's, which a model file has to prove."""
