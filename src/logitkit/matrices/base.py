@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 # Small enough to be read again from cache, large enough to outweigh handing over the GIL.
 BLOCK_BYTES = 3 << 20
+_CACHED_VALUES = 1_500_000  # one product with so few takes less time than waking a thread
 
 
 class Matrix(Protocol):
@@ -175,6 +176,8 @@ def over_blocks(
 
 def transposed_product(matrix: Matrix, values: Floats) -> Floats:
     """X' times (outputs, rows), block by block."""
+    if matrix.n_rows * matrix.n_columns * len(values) <= _CACHED_VALUES:
+        return matrix.block(slice(0, matrix.n_rows)).transpose_dot(values)
     return over_blocks(
         lambda rows: matrix.block(rows).transpose_dot(values[:, rows]),
         matrix.n_rows,

@@ -94,10 +94,11 @@ class Dense:
         gather_columns(source.read, width, columns, basis, out, places)
 
     def robust_basis(self, intercept: bool) -> Basis:
-        probe = self.read(slice(None, None, max(1, self.n_rows // 24) | 1)).astype(np.float64)
+        rows = self.read(slice(None, None, max(1, self.n_rows // 24) | 1))
+        probe = np.array(rows, np.float64, order="F")
         probe.sort(axis=0)
         trim = len(probe) // 8
-        centre = probe[len(probe) // 2] if intercept else np.zeros(self.n_columns)
+        centre = probe[len(probe) // 2].copy() if intercept else np.zeros(self.n_columns)
         low, high = probe[trim], probe[-1 - trim]
         scale = high - low if intercept else np.maximum(high, -low)
         scale[scale == 0] = 1.0
