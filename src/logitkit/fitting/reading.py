@@ -55,13 +55,13 @@ from logitkit.formula.expressions import Variable
 from logitkit.formula.random_terms import numbered_groups
 from logitkit.formula.roles import role_inputs, role_variable
 from logitkit.formula.splines import Columns
+from logitkit.formula.syntax import Call, Name
 from logitkit.formula.terms import Formula, Target, parse
 from logitkit.formula.text import Words
 from logitkit.inference import FitResult
 from logitkit.notes import ColumnsLeftOut, ExtremeValue, Leak, MissingCode, Note, RowsDropped
+from logitkit.notes.labelled import LevelsScored
 from logitkit.notes.survey import Subset
-
-__all__ = ["label_uses"]
 
 _MOST_SCREENED = 1000  # columns that are checked for giving the outcome away
 _OF_SURVEYS = "For a survey, use sampling_weights and sampling_strata."
@@ -211,7 +211,12 @@ def ingest(used: UsedRows, spec: FitSpec) -> Ingested:
         for name in frame.columns
         if spec.flexible or formats[name].holds_dates or name not in unbinned
     ]
-    notes = (*dropped, *notes, *_suspicions(frame, formula, shares, trusted))
+    notes = (
+        *dropped,
+        *notes,
+        *_scored(frame, formula),
+        *_suspicions(frame, formula, shares, trusted),
+    )
     account = ReadingNotes(rows.n_dropped, left_out, notes)
     return Ingested(frame, Encoder(formula, family, spec, formats), account)
 
@@ -259,6 +264,17 @@ def _classes_of(
         family = Binary.family
     require_family(spec, family)
     return outcome, classes, family
+
+
+def _scored(frame: ModelFrame, formula: Formula) -> Iterator[Note]:
+    """The order in which as.numeric() takes levels, which may be no more than the alphabet's."""
+    for variable in formula.predictors:
+        match variable.tree:
+            case Call(
+                "as.numeric", (Name(name) | Call("factor" | "as.factor", (Name(name),), ()),)
+            ):
+                if isinstance(column := frame.columns[name], Factor):
+                    yield LevelsScored(name, tuple(map(str, column.levels)))
 
 
 def _suspicions(

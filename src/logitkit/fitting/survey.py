@@ -16,7 +16,7 @@ from logitkit.notes import Note
 from logitkit.notes.survey import LoneUnits, LooksLikeFay, Replicates, Stratified
 
 _USUAL_FAY = 0.5
-_MOST_COMPARED = 2000  # rows, from which the pattern of the replicates is read
+_MOST_COMPARED = 50_000  # weights, from which the pattern of the replicates is read
 
 
 def replicate_names(table: Table, spec: FitSpec) -> list[str]:
@@ -25,7 +25,7 @@ def replicate_names(table: Table, spec: FitSpec) -> list[str]:
     taken = {table.resolve(name) for name in spec.columns().values() if table.has(name)}
     names: list[str] = []
     for given in map(str, spec.replicate_weights):
-        found = [table.resolve(given)] if table.has(given) else _matching(given, table.names)
+        found = [given] if given in table.names else _matching(given, table.names)
         if not (found := [name for name in found if name not in taken]):
             hint = suggestion(given.replace("*", "1"), table.names)
             raise DataError(f"replicate_weights={given!r} matches no column of replicates. {hint}")
@@ -154,7 +154,7 @@ def _replicated(
             table, "replicate_weights", name, gaps, "Give 0 where a replicate lacks a row."
         )
     rows = np.flatnonzero(used)
-    rows = rows[:: len(rows) // _MOST_COMPARED + 1]
+    rows = rows[:: len(rows) * len(names) // _MOST_COMPARED + 1]
     some = np.array([column[rows] for column in columns], np.float64)
     if 0.5 < some.mean() < 2 and not 0.5 < some.mean() / weights[rows].mean() < 2:
         raise DataError(

@@ -13,7 +13,8 @@ from logitkit.arrays import Floats
 from logitkit.data.columns import Column, Factor
 from logitkit.data.labels import find_level, find_levels
 from logitkit.errors import FormulaError, LogitkitError
-from logitkit.formula.functions import BagOfWords, Options, Smooth, Value, as_numbers, function_of
+from logitkit.formula.function import Options, Value, as_numbers
+from logitkit.formula.functions import BagOfWords, Smooth, function_of
 from logitkit.formula.syntax import (
     COMPARISONS,
     Call,

@@ -159,15 +159,16 @@ def roots_from_meat(
 
 def unit_scores(response: Response, dataset: Dataset) -> Floats:
     """(values, units), whitened: of each cluster, or else of each row. The rows are in memory."""
-    if (clusters := dataset.clusters) is None:
-        return np.hstack(over_residuals(response, dataset, lambda block: [block.scores()], add))
+    clusters = dataset.clusters
+    count = 0 if clusters is None else int(clusters.max()) + 1
 
-    def sums(block: Residuals) -> list[tuple[Integers, Floats]]:
-        return [_sums_by(clusters[block.rows], block.scores())]
+    def by_cluster(scores: Floats, rows: slice | Integers) -> Floats:
+        return np.array([np.bincount(np.asarray(clusters)[rows], each, count) for each in scores])
 
-    blocks = over_residuals(response, dataset, sums, add, _in_cluster_order(clusters))
-    names, scores = zip(*blocks, strict=True)
-    return _sums_by(np.concatenate(names), np.hstack(scores))[1]
+    if 0 < count <= response.block_rows(2 * response.size):  # then no row's score need be kept
+        return over_residuals(response, dataset, lambda b: by_cluster(b.scores(), b.rows), add)
+    scores = np.hstack(over_residuals(response, dataset, lambda block: [block.scores()], add))
+    return by_cluster(scores, slice(None)) if count else scores
 
 
 def _by_row(response: Response, dataset: Dataset, power: float) -> Floats:

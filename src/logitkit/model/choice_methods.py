@@ -22,7 +22,7 @@ class ChoiceMethods:
 
     _fitted: FitResult
 
-    def _encode(self, table: Table, unseen: Any, population: bool) -> Encoded:
+    def _encode(self, table: Table, unseen: str, population: bool) -> Encoded:
         raise NotImplementedError
 
     def _sets_of(self, table: Table) -> Integers:
@@ -33,12 +33,12 @@ class ChoiceMethods:
             warn(message, MissingDataWarning, stacklevel=4)
         return sets
 
-    def _log_chances(self, table: Table, unseen: Any) -> Floats:
+    def _log_chances(self, table: Table, unseen: str) -> Floats:
         """(rows, 2): of being passed over within the set, and of being chosen."""
         sets = self._sets_of(table)
         return log_chances(self._encode(table, unseen, False).score("linear")[:, 0], sets)
 
-    def _choices(self, table: Table, unseen: Any) -> Floats:
+    def _choices(self, table: Table, unseen: str) -> Floats:
         """The same shape, with certainty for the favourite of each set."""
         sets = self._sets_of(table)
         eta = np.where(sets < 0, np.nan, self._encode(table, unseen, False).score("linear")[:, 0])
@@ -74,7 +74,7 @@ class ChoiceMethods:
                 )
             rows, sets, column = dataset.population(), dataset.strata, dataset.columns[by]
         else:
-            encoded = self._encode(table := open_table(data), None, False)
+            encoded = self._encode(table := open_table(data), "error", False)
             rows, sets, column = encoded.population, self._sets_of(table), table.column(by, True)
             if not rows.source.n_rows:
                 raise DataError("The data has no complete rows.")

@@ -1,4 +1,4 @@
-"""Notes on the value labels of SPSS, Stata and SAS files."""
+"""Notes on the codes behind labels, such as those of SPSS, Stata and SAS files."""
 
 from logitkit.notes import Note
 
@@ -12,3 +12,10 @@ class PartlyLabelled(Note, frozen=True):
 
 class CatalogUsed(Note, frozen=True):
     file: str
+
+
+class LevelsScored(Note, frozen=True):
+    """as.numeric() has numbered a factor's levels."""
+
+    column: str
+    levels: tuple[str, ...]

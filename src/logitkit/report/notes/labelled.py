@@ -1,5 +1,6 @@
 """The sentences for notes on value labels."""
 
+from logitkit.errors import excerpt
 from logitkit.notes import labelled as notes
 from logitkit.report.notes import Sentences
 
@@ -14,5 +15,9 @@ def _partly_labelled(note: notes.PartlyLabelled) -> str:
 
 SENTENCES: Sentences = {
     notes.PartlyLabelled: _partly_labelled,
+    notes.LevelsScored: lambda note: (
+        f"The levels of {note.column} were scored as "
+        + excerpt(", ".join(f"{level} = {n}" for n, level in enumerate(note.levels, 1)), 300)
+    ),
     notes.CatalogUsed: "Value labels were taken from {file}.",
 }
