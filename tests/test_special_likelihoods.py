@@ -124,8 +124,7 @@ def test_the_conditional_likelihood_sums_over_every_choice_of_cases():
     assert_allclose([loglik(coef + h) - loglik(coef - h) for h in steps], 0, atol=1e-10)
     bends = [(2 * model.loglik - loglik(coef + h) - loglik(coef - h)) / 1e-8 for h in steps]
     assert_allclose(np.linalg.inv(model.covariance).diagonal(), bends, rtol=1e-5)
-    with pytest.raises(lk.OptionError, match="predict_linear"):
-        model.predict_proba(data)
+    assert_allclose(np.bincount(data.c, model.predict_proba(data)[:, 1]), 1)
     assert_allclose(model.predict_linear(data), data[["x", "z"]] @ coef + data.o)
 
 
