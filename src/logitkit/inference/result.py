@@ -554,7 +554,9 @@ class FitResult:
         if dataset is None or self.design.flexible or self.n_strata:
             return self.complete
         notes = missed_dates(self.left_out)
-        if dataset.in_memory and dataset.prevalence is None and not len(dataset.nonparallel):
+        independent = dataset.clusters is None and dataset.survey is None
+        plain = dataset.prevalence is None and not len(dataset.nonparallel)
+        if dataset.in_memory and independent and plain:
             notes += missed_curves(dataset, self.design, self.scorer.predictor)
         fresh = [note for note in notes if note not in self.notes]
         return self.complete.with_notes(*fresh) if fresh else self.complete
