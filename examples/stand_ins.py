@@ -66,7 +66,30 @@ def respondents(count=3000):
     )
 
 
+def loans(count=8000, start="2023-01-01", days=730, downturn=0.0):
+    rng = np.random.default_rng([7, count])
+    homes = {"own": -0.4, "mortgage": -0.3, "rent": 0.4, "parents": 0.5}
+    waited = pd.to_timedelta(np.sort(rng.integers(days, size=count)), "D")
+    table = pd.DataFrame(
+        {
+            "opened": pd.Timestamp(start) + waited,
+            "age": rng.integers(18, 76, count),
+            "income": rng.lognormal(10.4, 0.5, count).round(-2),
+            "debt_ratio": (rng.beta(2, 5, count) + 0.3 * downturn).round(2),
+            "home": rng.choice([*homes], count, p=[0.3, 0.35, 0.25, 0.1]),
+            "arrears": rng.poisson(0.3, count),
+            "channel": rng.choice(["branch", "broker", "web"], count),
+        }
+    )
+    log_odds = table.eval("3 * debt_ratio - log(income / 33000) - 0.02 * age + 0.8 * arrears - 2.8")
+    unknown = rng.random(count) < 0.08
+    log_odds += table.home.map(homes) + 0.6 * unknown + downturn
+    bad = (rng.logistic(size=count) < log_odds).astype(int)
+    return table.assign(income=table.income.mask(unknown), bad=bad)
+
+
 FILES = {"birthwt": births, "telco_churn": customers, "housing": residents, "nhanes": respondents}
+FILES |= {"loans": loans, "later_loans": lambda: loans(4000, "2025-01-01", 181, downturn=0.3)}
 for name, make in FILES.items():
     try:
         make().to_csv(f"{name}.csv", index=False, mode="x")

@@ -13,6 +13,7 @@ from logitkit.inference import FitResult
 from logitkit.model.base import ModelBase
 from logitkit.model.export_methods import ExportMethods, threshold_for
 from logitkit.model.prediction_methods import PredictionMethods
+from logitkit.model.scorecard_methods import ScorecardMethods
 from logitkit.model.update_method import UpdateMethod
 from logitkit.notes import Threshold
 from logitkit.report import Evaluation
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from logitkit.model.plotting import Plots
 
 
-class Model(PredictionMethods, ModelBase, ExportMethods, UpdateMethod):
+class Model(PredictionMethods, ModelBase, ExportMethods, ScorecardMethods, UpdateMethod):
     """What `fit` returns. It keeps its training rows in memory, but never in a file or a pickle.
 
     Attributes:
