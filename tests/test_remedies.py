@@ -46,7 +46,11 @@ def test_a_pooled_factor_is_validated_on_rows_and_predicts_better_than_none():
 
 @pytest.mark.parametrize(
     ("formula", "options"),
-    [("y ~ x + shop", {"C": 1}), ("y ~ x * shop", {}), ("y ~ x + shop - 1", {})],
+    [
+        ("y ~ x + shop", {"reference": {"shop": "shop1"}}),
+        ("y ~ x * shop", {}),
+        ("y ~ x + shop - 1", {}),
+    ],
 )
 def test_what_is_not_pooled(formula, options):
     assert not lk.fit(formula, shops(), **options).random_covariance
@@ -72,6 +76,13 @@ def test_a_weak_prior_stands_in_for_a_slow_firth_fit():
     assert model.se.to_numpy() == pytest.approx(np.sqrt(covariance.diagonal()))
     assert np.isfinite(model.intervals()).all(axis=None)
     assert "weak prior" in str(model.summary())
+
+
+def test_the_prior_narrows_where_columns_are_nearly_as_many_as_rows():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(1300, 200))).add_prefix("x")
+    data["y"] = rng.logistic(size=1300) < data.sum(axis=1) / 7
+    assert lk.fit("y ~ .", data[:300]).evaluate(data[300:]).log_loss < np.log(2) - 0.05
 
 
 def test_a_prior_among_many_classes_does_not_depend_on_the_first():

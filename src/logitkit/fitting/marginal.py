@@ -31,11 +31,17 @@ from logitkit.inference.response import Response
 from logitkit.inference.robust import is_overdispersed, pearson_chi2
 from logitkit.inference.smooth_terms import Curve, CurveFit, curves_of, smooth_statistic
 from logitkit.notes import grouped
+from logitkit.notes.remedies import FactorPooled
 from logitkit.optimize import Solution
 from logitkit.optimize.marginal.criterion import Criterion
 from logitkit.optimize.marginal.driver import SmoothFit, SmoothPenalty, fit_mixed, fit_smooth
 from logitkit.optimize.marginal.grouping import GroupingFactor
-from logitkit.optimize.marginal.likelihood import LARGE_DEVIATION, MarginalLikelihood, is_scalar
+from logitkit.optimize.marginal.likelihood import (
+    LARGE_DEVIATION,
+    Effort,
+    MarginalLikelihood,
+    is_scalar,
+)
 from logitkit.prediction.group_effects import GroupEffects
 
 MOST_MIXED_COEFFICIENTS, MOST_SMOOTH_COEFFICIENTS, MOST_CURVES = 1000, 3000, 200
@@ -127,8 +133,11 @@ def _concluded(
 
 
 def _mixed(spec: FitSpec, training: Training, groupings: Sequence[GroupingFactor]) -> FitResult:
+    pooled = any(isinstance(note, FactorPooled) for note in training.notes)
+    effort = Effort.ONE_START if pooled else Effort.SEVERAL_STARTS
+    effort = effort if spec.needs_errors else Effort.PREDICTION
     solution, criterion, within_groups = fit_mixed(
-        training.dataset.problem, groupings, spec.quadrature
+        training.dataset.problem, groupings, spec.quadrature, effort
     )
     (point, root, _), size = criterion.minimum, criterion.n_leading
     change = np.pad(reported_change(solution.workspace), [(0, len(root) - size), (0, 0)])

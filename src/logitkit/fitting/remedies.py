@@ -20,14 +20,16 @@ from logitkit.data.labels import find_levels
 from logitkit.dataset import Training
 from logitkit.errors import OptionError, warn
 from logitkit.fitting.spec import FitSpec
+from logitkit.formula.codings import Levels
 from logitkit.formula.expressions import Variable
 from logitkit.formula.random_terms import learn_random
 from logitkit.formula.terms import RandomTerm
 from logitkit.inference import FitResult
 from logitkit.inference.conclusion import conclude
 from logitkit.inference.maximum import count_parameters, ordinary
+from logitkit.matrices.cholesky import Cholesky
 from logitkit.notes.remedies import FactorPooled, PriorChosen, Remedy, WeakPrior
-from logitkit.optimize import solve_fully
+from logitkit.optimize import Problem, Solution, solve_fully
 from logitkit.optimize.objective import Objective, Point
 from logitkit.optimize.prior import PRIOR_DEVIATION, with_prior
 from logitkit.report.notes import sentence
@@ -35,6 +37,10 @@ from logitkit.runtime.threads import numerics
 
 LARGE_FACTOR = 50
 """The fewest levels of a factor that is pooled."""
+
+_ROWS_PER_COLUMN = 20  # with fewer, so many weak priors together would overfit
+_MOST_WIDTHS = 8
+_DENSE_PARAMETERS = 2000
 
 Announced = TypeVar("Announced", bound=Remedy)
 
@@ -51,6 +57,7 @@ class _SeparatingFactor(NamedTuple):
     """A column of labels that is a term by itself, with levels that have no finite estimate."""
 
     variable: Variable
+    coding: Levels
     columns: Integers
     separating: Mask
     """By level."""
@@ -69,9 +76,9 @@ def _separating_factors(training: Training, fewest_levels: int) -> Iterator[_Sep
     if not dataset.in_memory or not dataset.rows.intercept:
         return
     for variable, coding in design.codings.items():
-        if len(levels := coding.levels or ()) < fewest_levels or (variable,) not in design.terms:
+        if not isinstance(coding, Levels) or len(levels := coding.levels) < fewest_levels:
             continue
-        if variable.tree is not None and not variable.labels:
+        if (variable,) not in design.terms or not (variable.tree is None or variable.labels):
             continue
         problem, factor = dataset.problem, factorise(dataset.columns[variable.columns[0]])
         factor = factor.recoded(find_levels(factor.levels, levels), levels)
@@ -83,7 +90,8 @@ def _separating_factors(training: Training, fewest_levels: int) -> Iterator[_Sep
             separating = np.asarray(~seen[1:].any(0) | ~seen[:-1].any(0))
         if separating.any():
             columns = design.term_columns()[variable,]
-            yield _SeparatingFactor(variable, columns, separating, bool(seen.sum(0).max() > 1))
+            varies = bool(seen.sum(0).max() > 1)
+            yield _SeparatingFactor(variable, coding, columns, separating, varies)
 
 
 def separating_levels(training: Training) -> list[int]:
@@ -102,6 +110,7 @@ def pooled(spec: FitSpec, training: Training) -> Training:
         factor
         for factor in _separating_factors(training, LARGE_FACTOR)
         if factor.varies_within
+        and not factor.coding.named_reference
         and len(design.involving(factor.variable.columns)[1]) == len(factor.columns)
         and not grouping.intersection(factor.variable.columns)
     ]
@@ -114,19 +123,18 @@ def pooled(spec: FitSpec, training: Training) -> Training:
     from logitkit.fitting.marginal import MOST_MIXED_CLASSES, MOST_MIXED_COEFFICIENTS
 
     fixed, columns = design.without([(factor.variable,) for factor in factors])
-    rest = dataset.select(columns)
-    if (
-        count_parameters(rest.rows) > MOST_MIXED_COEFFICIENTS
-        or rest.rows.likelihood.outputs >= MOST_MIXED_CLASSES
-    ):
+    rest, outputs = dataset.select(columns), dataset.rows.likelihood.outputs
+    if count_parameters(rest.rows) > MOST_MIXED_COEFFICIENTS or outputs >= MOST_MIXED_CLASSES:
         return training
+    if outputs > 2 and count_parameters(dataset.rows) < _DENSE_PARAMETERS:
+        return training  # a prior is quicker than a covariance between so many classes
     terms = [RandomTerm(factor.variable.columns, (), True, True) for factor in factors]
     random = learn_random(terms, dataset.columns, dataset.rows.source.n_rows, row_place, None)
     notes = [
         announce(
             FactorPooled(variable.columns[0], training.outcome.name, len(levels), int(levels.sum()))
         )
-        for variable, _, levels, _ in factors
+        for variable, _, _, levels, _ in factors
     ]
     return training._replace(
         dataset=rest,
@@ -152,6 +160,27 @@ class _Posterior:
         return self.hessian(self.evaluate(theta), np.float64)
 
 
+def _prior_precision(objective: Objective) -> Floats:
+    return np.array([objective.ridge_gradient(unit) for unit in np.eye(objective.size)])
+
+
+def _narrowed(solution: Solution, problem: Problem, columns: list[int]) -> tuple[Solution, float]:
+    """Under the width that maximises the marginal likelihood, by MacKay's (1992) fixed point."""
+    width = PRIOR_DEVIATION
+    for _ in range(_MOST_WIDTHS):
+        objective, theta = solution.workspace.objective, solution.theta
+        with numerics():
+            covariance = Cholesky(_Posterior(objective).information(theta)).usable().inverse()
+            precision = _prior_precision(objective)
+            edf = len(columns) * objective.shape[0] - (covariance * precision).sum()
+            better = min(width * float(np.sqrt(theta @ precision @ theta / edf)), PRIOR_DEVIATION)
+        if not abs(better / width - 1) > 0.1 or not better > 0:
+            break
+        width = better
+        solution = solve_fully(with_prior(problem, columns, width), solution.coefficients)
+    return solution, width
+
+
 def estimate_with_prior(
     spec: FitSpec, training: Training, columns: list[int], instead_of_firth: bool
 ) -> FitResult:
@@ -161,15 +190,18 @@ def estimate_with_prior(
     note = announce(PriorChosen(named, training.outcome.name, instead_of_firth))
     while (solution := solve_fully(with_prior(problem, columns))).separated:
         columns = sorted({*columns, *solution.separating})
+    width = PRIOR_DEVIATION
+    if len(columns) > problem.totals().sum() / _ROWS_PER_COLUMN:
+        solution, width = _narrowed(solution, problem, columns)
     objective = solution.workspace.objective
     top = replace(ordinary(solution._replace(separating=columns)), objective=_Posterior(objective))
     result = conclude(top, training, spec.se, spec.needs_errors)
     if (covariance := result.covariance).is_robust and covariance.root is not None:
         # Separated rows have no residuals, so a sandwich alone would take the prior as certain.
         with numerics():
-            ridge = np.array([objective.ridge_gradient(unit) for unit in np.eye(objective.size)])
+            ridge = _prior_precision(objective)
             shares, axes = np.linalg.eigh(top.working_root @ ridge @ top.working_root.T)
             of_prior = (axes * np.sqrt(shares.clip(0))).T @ top.root
             root = np.linalg.qr(np.vstack([covariance.root, of_prior]), mode="r")
         result = result.with_covariance(structs.replace(covariance, root=root))
-    return replace(result, maximum=None).with_notes(note, WeakPrior(PRIOR_DEVIATION))
+    return replace(result, maximum=None).with_notes(note, WeakPrior(width))

@@ -10,13 +10,13 @@ PRIOR_DEVIATION = 2.5
 other or else over two standard deviations (the scale of Gelman and others, 2008)."""
 
 
-def with_prior(problem: Problem, columns: list[int]) -> Problem:
-    """The problem with that prior on these columns, as a ridge."""
+def with_prior(problem: Problem, columns: list[int], width: float = PRIOR_DEVIATION) -> Problem:
+    """The problem with that prior on these columns, as a ridge. `width` is its deviation."""
     source = problem.source.select(np.array(columns, np.intp))
     (mean, deviation), spans = source.moments(problem.weights), source.ranges()
     highest, lowest = (problem.rehearsal() or problem).source.select(np.array(columns)).extremes()
     # Only a column with two values has so large a variance (Bhatia and Davis 2000).
     two_valued = deviation**2 > (1 - 1e-6) * (highest - mean) * (mean + lowest)
     ridge = np.zeros(problem.source.n_columns)
-    ridge[columns] = (np.where(two_valued, spans, 2 * deviation) / PRIOR_DEVIATION) ** 2
+    ridge[columns] = (np.where(two_valued, spans, 2 * deviation) / width) ** 2
     return problem._replace(penalty=Penalty(ridge))

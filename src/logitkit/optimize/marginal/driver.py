@@ -12,7 +12,7 @@ from logitkit.optimize.driver import solve
 from logitkit.optimize.marginal.additive import fit_additive
 from logitkit.optimize.marginal.criterion import Criterion
 from logitkit.optimize.marginal.grouping import GroupingFactor
-from logitkit.optimize.marginal.likelihood import MarginalLikelihood
+from logitkit.optimize.marginal.likelihood import Effort, MarginalLikelihood
 from logitkit.optimize.prior import with_prior
 from logitkit.optimize.problem import ESTIMATOR_ACCURACY, Problem, Solution, Stop, Workspace
 
@@ -88,7 +88,7 @@ def _require_convergence(criterion: Criterion | None) -> None:
 
 
 def fit_mixed(
-    problem: Problem, groupings: Sequence[GroupingFactor], points: int | None
+    problem: Problem, groupings: Sequence[GroupingFactor], points: int | None, effort: Effort
 ) -> MixedFit:
     """Maximum likelihood. Without `points`, as many are used as the answer needs.
 
@@ -102,7 +102,7 @@ def fit_mixed(
             space = replace(space, problem=problem)
             start = space.null_start()
         criterion = MarginalLikelihood(space.objective, groupings)
-        criterion.maximise(start, points)
+        criterion.maximise(start, points, effort)
         return space, criterion
 
     space, criterion = maximised(problem)

@@ -1,6 +1,7 @@
 """The marginal likelihood of a mixed model, and its maximum."""
 
 from collections.abc import Sequence
+from enum import Enum, auto
 
 import numpy as np
 
@@ -32,6 +33,17 @@ _ROUGH = 1e-3
 _FEW_ROWS = 300
 _NEAR_ZERO = 0.05
 _CHEAP = 1e5
+
+
+class Effort(Enum):
+    """How closely a maximum is examined."""
+
+    PREDICTION = auto()
+    """The first that is reached, without a Hessian."""
+    ONE_START = auto()
+    """Its Hessian proves it a maximum. Other starts are tried only if it looks wrong."""
+    SEVERAL_STARTS = auto()
+    """Sparse data are searched for other maxima too."""
 
 
 def is_scalar(groupings: Sequence[GroupingFactor], outputs: int) -> bool:
@@ -106,7 +118,7 @@ class MarginalLikelihood(Criterion):
             "weights and offset."
         )
 
-    def maximise(self, plain: Floats, points: int | None) -> None:
+    def maximise(self, plain: Floats, points: int | None, effort: Effort) -> None:
         """Start from the fit without random effects."""
         self._plain, n_scales = plain, len(self.effects.free)
         point, root, _ = self._start(plain, 1.0)
@@ -116,8 +128,13 @@ class MarginalLikelihood(Criterion):
         elif points is not None and points > 1:
             self.use_points(points)
             point = self.evaluate(point.theta)
+        if effort is Effort.PREDICTION:
+            self.minimum = descend(self.evaluate, point, root, n_scales, _SETTLED_DECREMENT)
+            if self.minimum.converged:
+                self.evaluate(self.minimum.point.theta)  # the parts keep the last modes
+                return
         best = minimise(self.evaluate, point, root, n_scales, self.accuracy)
-        sparse, starts = self._is_sparse(), list[float]()
+        sparse, starts = effort is Effort.SEVERAL_STARTS and self._is_sparse(), list[float]()
         if sparse or self.effects.objective.evaluate(plain).value < best.point.value:
             starts.append(_NEAR_ZERO)
         if self.deviation(best.point.theta) < 0.3 and self.cost() < _CHEAP:
@@ -133,7 +150,7 @@ class MarginalLikelihood(Criterion):
         if self.points == 1:
             return self.minimum.point.value
         other = MarginalLikelihood(self.effects.objective, self._groupings)
-        other.maximise(self._plain, 1)
+        other.maximise(self._plain, 1, Effort.SEVERAL_STARTS)
         return other.minimum.point.value
 
     def deviation(self, theta: Floats) -> float:

@@ -19,7 +19,8 @@ SENTENCES: Sentences = {
     notes.FactorPooled: (
         "Separation: in {n_separating:,} of the {n_levels:,} levels of {factor}, some value of "
         "{outcome} never occurs, so they have no finite estimate. {factor} is pooled as the random "
-        "intercept (1 | {factor}), which draws rare levels towards the average."
+        "intercept (1 | {factor}), which draws rare levels towards the average. To "
+        "keep a coefficient for each level instead, name its reference level."
     ),
     notes.PriorChosen: _prior_chosen,
     notes.RidgeChosen: (
@@ -27,7 +28,7 @@ SENTENCES: Sentences = {
         "finite maximum-likelihood estimate exists. A ridge is fitted."
     ),
     notes.WeakPrior: (
-        "The prior has a standard deviation of {deviation:g}, for the step between a column's two "
-        "values or else for two standard deviations. Errors and intervals include it."
+        "The prior has a standard deviation of {deviation:.2g}, for the step between a column's "
+        "two values or else for two standard deviations. Errors and intervals include it."
     ),
 }
