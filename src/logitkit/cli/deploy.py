@@ -20,7 +20,8 @@ Unseen = Annotated[str | None, flag("POLICY", f"{_UNSEEN}  [default: error]")]
 Population = Annotated[bool, flags.switch("--population", "Treat every group as a new one.")]
 
 
-def _load(path: Path, population: bool) -> "Model":
+def load_model(path: Path, population: bool = False) -> "Model":
+    """With `population`, every group is a new one to it."""
     from logitkit.model import Model
     from logitkit.model_file.restoring import read_model
 
@@ -79,7 +80,7 @@ def predict(
 
     output = None if str(output) == "-" else output
     require_apart([output], [model])
-    n_rows, n_unscored, problems, outside = _load(model, population).predict_file(
+    n_rows, n_unscored, problems, outside = load_model(model, population).predict_file(
         file,
         output,
         threshold=threshold,
@@ -122,7 +123,7 @@ def evaluate(
     from logitkit.files.atomic import require_apart
 
     require_apart([report], [model, file])
-    loaded, output = _load(model, population), Output()
+    loaded, output = load_model(model, population), Output()
     loaded = loaded if threshold is None else loaded.with_threshold(threshold)
     table = open_table(file, ReadOptions(**reading))
     evaluation = loaded.evaluate(table, unseen=unseen)
@@ -134,7 +135,7 @@ def evaluate(
 
 def export(
     model: Saved,
-    to: Annotated[str, flag("FORMAT", "sql or onnx.")],
+    to: Annotated[str, flag("FORMAT", "sql or onnx; for a scorecard also markdown or xlsx.")],
     output: Annotated[Path | None, flag("FILE", "Where to write it.", "--output", "-o")] = None,
     table: Annotated[str, flag("NAME", "The table that the SQL reads.")] = "data",
     dialect: Annotated[str, flag("NAME", "duckdb, postgresql or sqlite.")] = "duckdb",
@@ -142,28 +143,32 @@ def export(
     unseen: Unseen = None,
     population: Population = False,
 ) -> None:
-    """Write a saved model as SQL or ONNX, to score without Python.
+    """Write a saved model as SQL or ONNX, to score without Python; or a scorecard's table.
 
-    SQL goes to standard output. So does ONNX in a pipe or a redirect.
+    Text goes to standard output. So do ONNX and a workbook in a pipe or a redirect.
 
     \b
     Examples:
       logitkit export model.json --to sql --table customers --dialect postgresql
       logitkit export model.json --to onnx -o model.onnx
+      logitkit export card.json --to xlsx -o card.xlsx
     """
     import sys
 
     from logitkit.files.atomic import require_apart, write_bytes
 
-    require_choice("--to", to := to.lower(), ("sql", "onnx"))
+    require_choice("--to", to := to.lower(), ("sql", "onnx", "markdown", "xlsx"))
     require_apart([output], [model])
-    if to == "onnx" and output is None and sys.stdout.isatty():
-        raise OptionError("ONNX is not text. Name a file for it, as in -o model.onnx.")
-    loaded = _load(model, population)
+    if to in ("onnx", "xlsx") and output is None and sys.stdout.isatty():
+        raise OptionError(f"{to.upper()} is not text. Name a file for it, as in -o model.{to}.")
+    loaded = load_model(model, population)
     if to == "sql":
         content = loaded.to_sql(table, dialect, threshold=threshold, unseen=unseen).encode()
-    else:
+    elif to == "onnx":
         content = loaded.to_onnx(threshold=threshold, unseen=unseen)
+    else:
+        card = loaded.scorecard()
+        content = card.to_workbook() if to == "xlsx" else card.to_markdown().encode()
     if output is None:
         flags.write_out(content)
     else:

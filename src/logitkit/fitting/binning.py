@@ -30,7 +30,7 @@ CHOSEN_BY_OUTCOME = (
 
 _WEAK = 0.02  # the information value that is commonly called unpredictive
 _SOME_SIGN, _BEYOND_DOUBT = 1.5, 4.0  # standard deviations above chance
-_REDUNDANT = 0.95
+_REDUNDANT = 0.9
 _CORRELATED_ROWS = 50_000
 
 
