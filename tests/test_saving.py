@@ -120,10 +120,8 @@ def test_an_expression_in_a_file_is_never_run(tmp_path):
 STRAYS = [None, True, -1, 0, 1, 3, 10**30, 0.5, -1e300, "", "x", "bs(x, df=9)", [], [1], [[]], {}]
 
 
-@settings(max_examples=600, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.sampled_from(KINDS), st.randoms(use_true_random=False))
-def test_any_edit_under_a_fresh_checksum_loads_or_is_refused(tmp_path, kind, random):
-    content = json.loads((FORMAT_1 / f"{kind}.json").read_text())
+def damage(content, random):
+    """Delete or replace one part of a file's model."""
     parent, key = content, "model"
     while isinstance(own := parent[key], dict | list) and own and random.random() < 0.9:
         parent, key = own, random.choice(list(own) if isinstance(own, dict) else range(len(own)))
@@ -131,6 +129,13 @@ def test_any_edit_under_a_fresh_checksum_loads_or_is_refused(tmp_path, kind, ran
         del parent[key]
     else:
         parent[key] = random.choice(STRAYS)
+
+
+@settings(max_examples=600, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(KINDS), st.randoms(use_true_random=False))
+def test_any_edit_under_a_fresh_checksum_loads_or_is_refused(tmp_path, kind, random):
+    content = json.loads((FORMAT_1 / f"{kind}.json").read_text())
+    damage(content, random)
     try:
         model = lk.load(signed(content, tmp_path / "model.json"))
         assert "Log-likelihood" in str(model.summary())
@@ -143,12 +148,14 @@ def test_any_edit_under_a_fresh_checksum_loads_or_is_refused(tmp_path, kind, ran
 PIECES = [
     *"x g w y z 1 0 2.5 + - * / : ^ ** ~ ( ) ( ) , . ` ' \" [ ] { } = == | % \\ ; lambda".split(),  # noqa: SIM905
     *"I( C( log( bs( poly( Q( text( df= np. x. __import__( open( eval( __class__ 'a' :=".split(),  # noqa: SIM905
+    *"s( te( by= || bins( cut( clip( is_missing( year( ns( rcs( c( cbind( offset( strata(".split(),  # noqa: SIM905
 ]
 
 
 @settings(max_examples=1500)
 @given(st.lists(st.sampled_from(PIECES), max_size=9))
 @pytest.mark.filterwarnings("ignore::logitkit.SeparationWarning")
+@pytest.mark.filterwarnings("ignore::logitkit.ApproximationWarning")
 def test_any_formula_fits_or_is_refused(pieces):
     formula = "y ~ " + "".join(pieces)
     try:

@@ -13,6 +13,7 @@ import typer
 from logitkit.cli.deploy import describe, evaluate, export, predict
 from logitkit.cli.fit import fit
 from logitkit.cli.flags import as_flags, tell
+from logitkit.cli.monitor import monitor
 from logitkit.errors import LogitkitError
 from logitkit.version import VERSION
 
@@ -42,7 +43,7 @@ def _logitkit(
 
 
 _FLAGS: set[str] = set()
-for command in describe, fit, predict, evaluate, export:
+for command in describe, fit, predict, evaluate, monitor, export:
     app.command()(command)
     _FLAGS |= command.__annotations__.keys()
 
