@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, combinations, pairwise, product
+from itertools import accumulate, pairwise, product, starmap
 from math import floor, log10, prod
 from typing import Any, NamedTuple
 
@@ -35,6 +35,7 @@ from logitkit.formula.codings import (
     add_extremes,
 )
 from logitkit.formula.column_uses import optional_columns
+from logitkit.formula.contrasts import independent_pieces
 from logitkit.formula.expressions import Learned, Variable
 from logitkit.formula.function import Value
 from logitkit.formula.imputation import Imputation
@@ -467,7 +468,8 @@ def learn_design(
     if every_level:
         blocks = {tuple(map(Part, term)): term for term in terms}
     else:
-        blocks = dict(_independent_blocks(terms, set(factors), intercept))
+        pieces = independent_pieces(terms, set(factors), intercept)
+        blocks = {tuple(starmap(Part, piece.items())): term for piece, term in pieces}
     inputs = {
         name: "labels" if isinstance(columns[name], Factor) else "numbers"
         for variable in codings
@@ -500,40 +502,3 @@ def _typical(values: Floats, weights: Floats | None) -> float | None:
     if not 0 < variance < np.inf:
         return None
     return round(mean, -floor(log10(variance) / 2 - 0.5)) + 0.0
-
-
-def _independent_blocks(
-    terms: Sequence[Term], factors: set[Variable], intercept: bool
-) -> Iterator[tuple[Block, Term]]:
-    """Code each term's factors so that it adds only what earlier terms do not span.
-
-    A term spans one piece per subset of its factors, each factor reduced. A piece with a factor
-    and the same piece without it are together that factor with every level.
-    """
-    spanned: set[frozenset[Variable]] = {frozenset()} if intercept else set()
-    for term in terms:
-        if len(term) == 1 and term[0] not in factors:
-            if (alone := frozenset(term)) not in spanned:
-                spanned.add(alone)
-                yield (Part(term[0]),), term
-            continue
-        numeric = frozenset(term) - factors
-        categorical = [variable for variable in term if variable in factors]
-        pieces: list[dict[Variable, bool]] = []
-        for size in range(len(categorical) + 1):
-            for subset in combinations(categorical, size):
-                if (key := numeric.union(subset)) not in spanned:
-                    spanned.add(key)
-                    _absorb(pieces, dict.fromkeys(subset, True))
-        for piece in pieces:
-            used = (v for v in term if v in piece or v in numeric)
-            yield tuple(Part(v, piece.get(v, False)) for v in used), term
-
-
-def _absorb(pieces: list[dict[Variable, bool]], new: dict[Variable, bool]) -> None:
-    for old in pieces:
-        extra = [variable for variable in new if variable not in old]
-        if len(extra) == 1 and new[extra[0]] and old.items() <= new.items():
-            pieces.remove(old)
-            return _absorb(pieces, {**new, extra[0]: False})
-    return pieces.append(new)
