@@ -3,40 +3,30 @@
 Each has a column for a gap, and one for any level that it does not know, so every row has a score.
 """
 
-from itertools import pairwise
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
 
 from logitkit.arrays import Floats, Integers, as_vector
-from logitkit.data.columns import Column, Factor, factorise
+from logitkit.data.columns import MISSING_LEVEL, Column, Factor, factorise
 from logitkit.data.dates import date_text
 from logitkit.data.faults import Faults
 from logitkit.data.labels import find_levels
 from logitkit.formula.assembly import Interpolated
 from logitkit.formula.codings import Coding, Label
-from logitkit.formula.imputation import MISSING_LEVEL
-from logitkit.kernels import compiled
+from logitkit.formula.edges import bin_numbers, exact_text, range_names
 
 OTHER = "(other)"
 
 
-def short(number: float, dates: bool = False) -> str:
-    """As a person would write it, with all its digits. With `dates` it counts days."""
-    if dates:
-        return date_text(number)
-    return f"{number:.0f}" if number % 1 == 0 and abs(number) < 1e15 else repr(number)
+def _speller(dates: bool) -> Callable[[float], str]:
+    return date_text if dates else exact_text
 
 
 def _rising(values: tuple[float, ...]) -> bool:
     return bool((np.diff(values) > 0).all())
-
-
-def _edges_reached(x: Floats, edges: Any) -> Integers:
-    counts = np.zeros(len(x), np.int32)
-    compiled.count_edges(as_vector(x), np.array(edges, np.float64), counts)
-    return counts
 
 
 class Curve(Coding, frozen=True, tag="curve"):
@@ -47,7 +37,7 @@ class Curve(Coding, frozen=True, tag="curve"):
 
     @property
     def fields(self) -> tuple[str, ...]:
-        return (*(short(knot, self.dates) for knot in self.knots), MISSING_LEVEL)
+        return (*map(_speller(self.dates), self.knots), MISSING_LEVEL)
 
     def describes(self, value: Any) -> bool:
         return isinstance(value, np.ndarray) and _rising(self.knots)
@@ -58,7 +48,7 @@ class Curve(Coding, frozen=True, tag="curve"):
     def located(self, x: Floats) -> Interpolated:
         """The knots around each number. A gap is all in the column after the last knot."""
         knots, x = np.array(self.knots), as_vector(x)
-        codes = _edges_reached(x, knots[1:])
+        codes = bin_numbers(x, self.knots[1:]).astype(np.int32, copy=False)
         shares = x.clip(knots[0], knots[-1])
         shares -= knots.take(codes)
         shares /= np.append(np.diff(knots), 1.0).take(codes)
@@ -75,10 +65,7 @@ class Bins(Coding, frozen=True, tag="bins"):
 
     @property
     def fields(self) -> tuple[str, ...]:
-        edges = [short(edge, self.dates) for edge in self.edges]
-        inner = (f"{low} to {high}" for low, high in pairwise(edges))
-        ranges = [f"under {edges[0]}", *inner, f"{edges[-1]} or more"] if edges else ["any"]
-        return (*ranges, MISSING_LEVEL)
+        return (*range_names(self.edges, _speller(self.dates)), MISSING_LEVEL)
 
     def describes(self, value: Any) -> bool:
         return isinstance(value, np.ndarray) and _rising(self.edges)
@@ -88,7 +75,7 @@ class Bins(Coding, frozen=True, tag="bins"):
 
     def cells(self, x: Any) -> Integers:
         """Each row's column."""
-        cells = _edges_reached(x, self.edges)
+        cells = bin_numbers(as_vector(x), self.edges)
         cells[np.isnan(x)] = len(self.edges) + 1
         return cells
 

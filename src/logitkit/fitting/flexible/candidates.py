@@ -7,6 +7,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.data.checks import missing_codes
 from logitkit.data.columns import Factor
+from logitkit.formula.edges import round_between
 from logitkit.formula.tables import Bins, Curve, Pooled
 from logitkit.optimize.backfitting.table import MOST_CELLS, Component
 
@@ -39,15 +40,6 @@ class Axis(NamedTuple):
     functions: Floats
     """(cells, functions): uncorrelated over the rows, each scaled by its prior deviation."""
     ordered: bool
-
-
-def rounded_between(low: float, high: float) -> float:
-    """A number of few digits that is above the first, and at most the second."""
-    middle = low / 2 + high / 2
-    for digits in range(1, 17):
-        if low < (value := float(f"{middle:.{digits}g}")) <= high:
-            return value
-    return high
 
 
 def _standardised(functions: Floats, shares: Floats) -> Floats:
@@ -220,7 +212,7 @@ def number_axis(x: Floats, spread: Spread, weights: Floats | None, dates: bool) 
         places = spread.places(levels)
         starts = np.unique(np.append(places, places[shares[places] > 1 / _AXIS_CELLS] + 1))
         starts = starts[(starts > 0) & (starts < len(values))]
-    edges = [rounded_between(values[start - 1], values[start]) for start in starts]
+    edges = [round_between(values[start - 1], values[start]) for start in starts]
     coding = Bins(tuple(map(float, edges if (values % 1).any() else np.ceil(edges))), dates)
     cells, count = coding.cells(x), len(starts) + 1
     walk = np.tril(np.ones((count, count - 1)), -1) / np.sqrt(max(count - 1, 1))

@@ -74,6 +74,6 @@ def _surface(table: Table, title: str, unit: str, ax: Axes | None) -> Axes:
     ax.grid(visible=False)
     for axis, labels, places, turn in zip((ax.xaxis, ax.yaxis), fields, used, (40, 0), strict=True):
         ticks = range(0, len(places), -(-len(places) // _MOST_TICKS))
-        shown = [text(labels[places[tick]].split(" to ")[0], 14) for tick in ticks]
+        shown = [text(labels[places[tick]].split(", ")[0].removeprefix("["), 14) for tick in ticks]
         axis.set_ticks(ticks, shown, fontsize=8, rotation=turn, ha="right")
     return finish(ax, title, text(table.columns[0]), text(table.columns[1]))
