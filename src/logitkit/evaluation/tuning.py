@@ -99,8 +99,11 @@ class Tuner:
     recode: Callable[[Fold], tuple[Problem, PenaltyFactors]] | None = None
     """All the rows as a fold's training rows alone encode them, if terms learn from the outcome."""
 
-    def run(self, Cs: int | Floats) -> Tuning:
-        """A number of values makes an automatic grid, which grows while its best is at an edge."""
+    def run(self, Cs: int | Floats, whole: bool = True) -> Tuning:
+        """A number of values makes an automatic grid, which grows while its best is at an edge.
+
+        Unless it is wanted `whole`, it starts without the weaker half, whose fits are the slowest.
+        """
         self.problem.source.check_finite()  # inside a fold, rows have other numbers
         self._splits = self._split()
         self._ends: dict[tuple[int, float], Coefficients] = {}
@@ -115,7 +118,7 @@ class Tuner:
             if isinstance(Cs, int):
                 grid = PenaltyPath(self.problem, self.scale, self.penalty_factors).grid(
                     self.l1_ratios, Cs
-                )
+                )[: None if whole else Cs // 2]
                 tuning = self._grown(Tuning(grid, ratios, self._losses(grid), shares))
             else:
                 grid = np.unique(Cs)
