@@ -1,20 +1,23 @@
-"""Chained equations that agree with the model of the outcome (Bartlett and others 2015).
+"""Chained equations that agree with the model of the outcome.
 
-Each gap is drawn in proportion to P(value | other columns) * P(outcome | value, other columns).
-The second factor is the formula itself, so its interactions and curves are not flattened.
+Under a formula of main effects, the outcome is one more predictor of each incomplete column. That
+would flatten interactions and curves. With those, an input's gaps are drawn in proportion to
+P(value | other columns) * P(outcome | value, other inputs), where the second factor is the formula
+itself (Bartlett and others 2015).
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Column, Factor, factorise, missing_in
 from logitkit.errors import DataError, OptionError, listing
-from logitkit.families import FAMILIES
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.formula_columns import label_uses
 from logitkit.fitting.imputation.covariates import (
+    OFFSET,
+    WEIGHT,
     Categories,
     ColumnModel,
     Covariates,
@@ -25,7 +28,6 @@ from logitkit.fitting.imputation.outcome import OutcomeModel
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.formula.column_uses import optional_columns
 from logitkit.formula.design import require_finite
-from logitkit.formula.expressions import Variable
 from logitkit.formula.terms import Term
 from logitkit.runtime.progress import Progress
 from logitkit.runtime.threads import numerics
@@ -57,22 +59,21 @@ class Chain:
             name: _typed(column, as_labels.get(name, False), name, frame)
             for name, column in completed.items()
         }
-        extra = _design_columns(frame)
-        offset = {} if frame.offset is None else {"(offset)": frame.offset}
-        terms = _with_helpers(encoding, [*completed, *extra])
-        self._outcome = None
+        terms, names = encoding.formula.terms, encoding.formula.inputs
+        inputs = {name: typed[name] for name in names}
+        helpers = {name: column for name, column in typed.items() if name not in names}
+        if frame.offset is not None:
+            inputs[OFFSET] = frame.offset
+        if frame.weights is not None:  # they say how a row came to be in the sample
+            helpers[WEIGHT] = np.log(frame.weights)
+        labels = Factor(frame.labels * uses_outcome, frame.classes).observed()
+        self._outcome, self._weighed = None, set[str]()
         with numerics():
-            self._covariates = Covariates(typed | extra | offset, len(frame))
+            self._covariates = Covariates(inputs, helpers, labels)
+            if uses_outcome and not all(map(_is_main_effect, terms)):
+                self._outcome, self._weighed = OutcomeModel(encoding, frame, completed), set(names)
             self._models = {name: self._model_of(name, typed[name]) for name in self._gaps}
-            labels = frame.labels if uses_outcome else 0 * frame.labels
-            self._mixing = Mixing(self._covariates, self._gaps, terms, labels)
-            if uses_outcome:
-                # Slopes that differ by threshold are within a multinomial model's reach.
-                free = bool(encoding.spec.nonparallel)
-                family = FAMILIES["multinomial"] if free else encoding.family
-                link = "logit" if free else encoding.spec.link
-                likelihood = family.likelihood(len(frame.classes), link)
-                self._outcome = OutcomeModel(terms, likelihood, frame, completed | extra)
+            self._mixing = Mixing(self._covariates, self._gaps, terms, labels.codes)
 
     def _random_start(self, name: str) -> Integers:
         origins, gaps = np.arange(len(self._frame)), self._gaps[name]
@@ -86,10 +87,11 @@ class Chain:
 
     def _model_of(self, name: str, completed: Column) -> ColumnModel | None:
         """None for a column with one value, which the start has already filled in."""
+        given = self._covariates, name, self._gaps[name], name not in self._weighed
         if not isinstance(completed, Factor):
-            return Matching(self._covariates, name, self._gaps[name])
+            return Matching(*given)
         if len(completed.levels) > 1:
-            return Categories(self._covariates, name, self._gaps[name], completed)
+            return Categories(*given, completed)
         return None
 
     def _completed(self) -> dict[str, Column]:
@@ -102,12 +104,14 @@ class Chain:
         outcome = self._outcome
         if outcome is not None:
             outcome.draw(self._generator)
+            if self._covariates.has_helpers:
+                self._covariates.detach_helpers(outcome.residuals())
         for name, model in self._models.items():
             if model is None:
                 continue
             rows, origins = self._gaps[name], self._origins[name]
             donors, chances = model.propose(origins, self._generator, warm)
-            if outcome is None:
+            if outcome is None or name not in self._weighed:
                 chosen = _choose(chances, self._generator)
             else:
                 encoded = outcome.encode(name, rows, donors, self._origins)
@@ -152,13 +156,5 @@ def _typed(column: Column, as_labels: bool, name: str, frame: ModelFrame) -> Col
     return column
 
 
-def _design_columns(frame: ModelFrame) -> dict[str, Column]:
-    """Sampling weights say how a row came to be in the sample, so they help too."""
-    return {} if frame.weights is None else {"(weight)": np.log(frame.weights)}
-
-
-def _with_helpers(encoding: Encoder, names: Sequence[str]) -> tuple[Term, ...]:
-    """The formula's terms, and one for each other column: it may tell of the outcome too."""
-    terms = encoding.formula.terms
-    used = {name for term in terms for variable in term for name in variable.columns}
-    return (*terms, *((Variable.column(name),) for name in names if name not in used))
+def _is_main_effect(term: Term) -> bool:
+    return len(term) == 1 and (term[0].tree is None or term[0].labels)

@@ -1,6 +1,7 @@
 """Each incomplete column's model given the other columns, which proposes its values."""
 
 from collections.abc import Mapping
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,7 +14,9 @@ from logitkit.fitting.imputation.posterior import Posterior, weak_prior
 from logitkit.matrices.cholesky import Cholesky
 
 N_DONORS = 7
-"""How many are proposed for each gap in a column of numbers."""
+"""How many are proposed for each gap in a column of numbers, for the outcome to choose among."""
+
+OFFSET, WEIGHT, _OUTCOME = "(the offset)", "(the weight)", "(the outcome)"
 
 _FEWEST_NEIGHBOURS = 5  # on each side
 _MOST_COLUMNS = 2_000
@@ -33,37 +36,74 @@ def require_small(n_rows: int, widths: Mapping[str, int]) -> None:
 
 
 class Covariates:
-    """The completed columns as one standardised (columns, rows) matrix, which ones lead."""
+    """The completed columns as one standardised (columns, rows) matrix.
 
-    def __init__(self, columns: Mapping[str, Column], n_rows: int) -> None:
+    Ones lead it. Then come the inputs, the helpers, the outcome, and the helpers once more, less
+    what the outcome has added to them.
+    """
+
+    def __init__(
+        self,
+        inputs: Mapping[str, Column],
+        helpers: Mapping[str, Column],
+        outcome: Factor,
+    ) -> None:
+        columns, n_rows = {**inputs, **helpers, _OUTCOME: outcome}, len(outcome.codes)
         widths = {
             name: len(column.levels) - 1 if isinstance(column, Factor) else 1
             for name, column in columns.items()
         }
         require_small(n_rows, widths)
-        self.values, self.spans, start = np.ones((1 + sum(widths.values()), n_rows)), {}, 1
-        self.indicators = np.zeros(len(self.values), bool)
+        ends = accumulate(widths.values(), initial=1)
+        self.spans = dict(zip(columns, starmap(slice, pairwise(ends)), strict=True))
+        self._outcome = self.spans[_OUTCOME]
+        self._helpers = slice(1 + sum(widths[name] for name in inputs), self._outcome.start)
+        self.n_plain = self._outcome.stop
+        self.has_helpers = bool(helpers)
+        size = self.n_plain + sum(widths[name] for name in helpers)
+        self.values, self.indicators = np.ones((size, n_rows)), np.zeros(size, bool)
         for name, column in columns.items():
-            self.spans[name] = span = slice(start, start := start + widths[name])
-            self.indicators[span] = isinstance(column, Factor)
-            self.values[span] = (
+            self.indicators[self.spans[name]] = isinstance(column, Factor)
+            self.values[self.spans[name]] = (
                 column.codes == np.arange(1, len(column.levels))[:, None]
                 if isinstance(column, Factor)
                 else column
             )
+        for array in self.values, self.indicators:
+            array[self.n_plain :] = array[self._helpers]
         standardise(self.values)
         self.gram = self.values @ self.values.T
 
-    def others(self, name: str) -> Integers:
-        """The places of all but one column's."""
-        return np.delete(np.arange(len(self.values)), self.spans[name])
+    def predictors(self, name: str, with_outcome: bool) -> Integers:
+        """The places of those of one column."""
+        hidden = (
+            np.s_[self.n_plain :] if with_outcome else np.s_[self._helpers.start : self.n_plain]
+        )
+        used = np.ones(len(self.values), bool)
+        used[self.spans[name]] = used[hidden] = False
+        return np.flatnonzero(used)
+
+    def _changed(self, span: slice) -> None:
+        self.gram[span] = self.values[span] @ self.values.T
+        self.gram[:, span] = self.gram[span].T
 
     def copy_rows(self, name: str, rows: Integers, donors: Integers) -> None:
         """Give some rows the values that others have in one column."""
-        own = self.values[span := self.spans[name]]
+        own = self.values[self.spans[name]]
         own[:, rows] = own[:, donors]
-        self.gram[span] = own @ self.values.T
-        self.gram[:, span] = self.gram[span].T
+        self._changed(self.spans[name])
+
+    def detach_helpers(self, residuals: Floats) -> None:
+        """Make their copies unrelated to these residuals of the outcome, one for each later class.
+
+        Given the outcome, the copies say all that the helpers do. Yet they add nothing to the
+        formula's account of it, even where a helper is a consequence of the outcome.
+        """
+        outcome, helpers = self.values[self._outcome], self.values[self._helpers]
+        products = residuals @ outcome.T + np.eye(len(outcome))
+        shifts = np.linalg.lstsq(products, residuals @ helpers.T, rcond=None)[0]
+        self.values[self.n_plain :] = helpers - shifts.T @ outcome
+        self._changed(np.s_[self.n_plain :])
 
 
 def standardise(columns: Floats) -> tuple[Floats, Floats]:
@@ -82,7 +122,7 @@ class Proposal(NamedTuple):
     donors: Integers
     """(candidates, gaps)."""
     chances: Floats
-    """Of the same shape: in proportion to their probabilities before the outcome is known."""
+    """Of the same shape: in proportion to their probabilities."""
 
 
 class ColumnModel(Protocol):
@@ -95,14 +135,17 @@ class ColumnModel(Protocol):
 class Matching:
     """Predictive mean matching: donors are rows whose predicted value is close to the gap's.
 
-    Imputed rows are donors too. The observed ones alone would be a biased pool, wherever it depends
-    on the outcome whether a value is missing. The pool is a bootstrap sample, and the regression is
+    Imputed rows are donors too. Without the outcome, the observed ones alone would be a biased pool
+    wherever gaps depend on it. The pool is a bootstrap sample, and the regression is
     drawn from its posterior, so that the imputations differ as much as the data leave open.
     """
 
-    def __init__(self, covariates: Covariates, name: str, gaps: Integers) -> None:
+    def __init__(
+        self, covariates: Covariates, name: str, gaps: Integers, with_outcome: bool
+    ) -> None:
         self._covariates, self._own = covariates, covariates.spans[name].start
-        self._others, self._gaps = covariates.others(name), gaps
+        self._others, self._gaps = covariates.predictors(name, with_outcome), gaps
+        self._final = with_outcome
         self._observed = np.delete(np.arange(covariates.values.shape[1]), gaps)
 
     def _predict(self, generator: np.random.Generator) -> tuple[Floats, float]:
@@ -120,7 +163,10 @@ class Matching:
         return predicted, min(sigma, predicted.std()) * n_rows ** (-1 / 3)
 
     def propose(self, origins: Integers, generator: np.random.Generator, warm: bool) -> Proposal:
-        """The present value comes first, which makes the choice among them an exact Gibbs step."""
+        """Where the outcome is still to choose, the present value is a candidate too.
+
+        That makes the choice among so few an exact Gibbs step.
+        """
         predicted, reach = self._predict(generator)
         size = len(origins) if warm else len(self._observed)
         pool = generator.integers(size, size=size)
@@ -130,17 +176,20 @@ class Matching:
         low, middle, high = ranked.searchsorted(wanted + np.array([[-reach], [0], [reach]]))
         low = np.minimum(low, middle - _FEWEST_NEIGHBOURS).clip(0)
         high = np.maximum(high, middle + _FEWEST_NEIGHBOURS).clip(max=size)
-        places = low + (generator.random((N_DONORS, len(low))) * (high - low)).astype(np.intp)
-        donors = origins[np.vstack([self._gaps, pool[places]])]
+        shape = 1 if self._final else N_DONORS, len(low)
+        drawn = pool[low + (generator.random(shape) * (high - low)).astype(np.intp)]
+        donors = origins[drawn if self._final else np.vstack([self._gaps, drawn])]
         return Proposal(donors, np.ones(donors.shape))
 
 
 class Categories:
     """A binary or multinomial logistic model, which proposes every level."""
 
-    def __init__(self, covariates: Covariates, name: str, gaps: Integers, column: Factor) -> None:
+    def __init__(
+        self, covariates: Covariates, name: str, gaps: Integers, with_outcome: bool, column: Factor
+    ) -> None:
         """`column` is a first completion."""
-        self._covariates, self._others = covariates, covariates.others(name)
+        self._covariates, self._others = covariates, covariates.predictors(name, with_outcome)
         self._codes, self._gaps = column.codes, gaps
         count = len(column.levels)
         if (size := (count - 1) * len(self._others)) > _MOST_PARAMETERS:

@@ -44,7 +44,7 @@ class Mixing:
 
     def sweeps(self) -> int:
         """By the correlations as they are now."""
-        gram = self._covariates.gram
+        gram = self._covariates.gram[: (size := self._covariates.n_plain), :size]
         precision = np.linalg.inv(gram + np.eye(len(gram)))[np.ix_(self._places, self._places)]
         squared = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
         coupling = min((squared * self._together).sum(1).max(initial=0.0), 1.0)

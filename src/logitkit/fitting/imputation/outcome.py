@@ -7,12 +7,12 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Column, row_place
 from logitkit.data.faults import Faults
-from logitkit.families import Likelihood
+from logitkit.families import FAMILIES
+from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.imputation.covariates import require_small, standardise
 from logitkit.fitting.imputation.posterior import Posterior, weak_prior
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.formula.design import learn_design, term_name
-from logitkit.formula.terms import Term
 from logitkit.inference.response import as_given
 
 
@@ -21,14 +21,18 @@ class OutcomeModel:
 
     def __init__(
         self,
-        terms: tuple[Term, ...],
-        likelihood: Likelihood,
+        encoding: Encoder,
         frame: ModelFrame,
         columns: Mapping[str, Column],
     ) -> None:
         """`columns` is a first completion, from which knots and the like are learned."""
         self._labels, self._offset, self._columns = frame.labels, frame.offset, columns
-        self._design, source = learn_design(terms, columns, len(frame), frame.place)
+        likelihood = encoding.family.likelihood(len(frame.classes), encoding.spec.link)
+        if encoding.spec.nonparallel:  # slopes that differ by threshold are within this one's reach
+            likelihood = FAMILIES["multinomial"].likelihood(len(frame.classes), "logit")
+        self._design, source = learn_design(
+            encoding.formula.terms, columns, len(frame), frame.place
+        )
         widths = {term_name(term): len(at) for term, at in self._design.term_columns().items()}
         require_small(len(frame), widths)
         self._values = np.array(as_given(source).dense(np.float64), order="C")
@@ -42,6 +46,12 @@ class OutcomeModel:
         self._coef, self._cuts = self._posterior.draw(
             self._values, self._labels, generator, self._offset
         )
+
+    def residuals(self) -> Floats:
+        """(classes but the first, rows): whether each row has the class, less its probability."""
+        eta = self._coef @ self._values + (0.0 if self._offset is None else self._offset)
+        chances = self._posterior.likelihood.probabilities(eta, self._cuts)
+        return np.asarray((self._labels == np.arange(len(chances))[:, None]) - chances)[1:]
 
     def encode(
         self, name: str, rows: Integers, donors: Integers, origins: Mapping[str, Integers]
