@@ -80,10 +80,10 @@ def _against_rest(predictions: Predictions | Pooled, label: int) -> tuple[dict[s
     return scores | {"ks": ranked.ks()}, curves
 
 
-def _binary_scores(scores: dict[str, float]) -> dict[str, float]:
+def _binary_scores(scores: dict[str, float], critical: float) -> dict[str, float]:
     """With Gini's coefficient and the 95% limits."""
     limits = {
-        f"{name}_{side}": scores[name] + sign * _Z * scores[f"{name}_se"]
+        f"{name}_{side}": scores[name] + sign * critical * scores[f"{name}_se"]
         for name in ("auc", "calibration_slope", "calibration_intercept")
         for side, sign in (("low", -1), ("high", 1))
     }
@@ -95,8 +95,13 @@ def _ratio(part: Floats, whole: Floats) -> Floats:
     return np.asarray(np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0))
 
 
-def measure(predictions: Predictions | Pooled, classes: Sequence[Any], ordered: bool) -> Metrics:
-    """A binary model's rates are its event's. With more classes they are macro averages."""
+def measure(
+    predictions: Predictions | Pooled, classes: Sequence[Any], ordered: bool, critical: float = _Z
+) -> Metrics:
+    """A binary model's rates are its event's. With more classes they are macro averages.
+
+    Intervals extend `critical` standard errors to each side.
+    """
     confusion, losses = (
         predictions.sums if isinstance(predictions, Pooled) else Tally.of(predictions)
     )
@@ -127,7 +132,7 @@ def measure(predictions: Predictions | Pooled, classes: Sequence[Any], ordered: 
         "brier": float(losses[1] / total) / (2 if count == 2 else 1),
     }
     if count == 2:
-        scores |= _binary_scores(ranked[0])
+        scores |= _binary_scores(ranked[0], critical)
     else:
         by_class |= {key: np.array([each[key] for each in ranked]) for key in (*_RANKED, "auc_se")}
         for name in _RANKED:

@@ -19,6 +19,8 @@ from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.reading import known_frame, role_columns
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
+from logitkit.inference.distributions import critical_value
+from logitkit.inference.pooled import Pooled as PooledCovariance
 from logitkit.notes import Note
 from logitkit.notes.evaluation import (
     ColumnAbsent,
@@ -125,6 +127,13 @@ def predict_encoded(
     return frame.beside(probabilities, result.threshold, ratios, numbers)
 
 
+def _design_df(result: FitResult) -> float:
+    """A survey's degrees of freedom, which its figures' intervals take too."""
+    covariance = result.covariance
+    kind = covariance.within if isinstance(covariance, PooledCovariance) else covariance.kind
+    return (covariance.error_df or np.inf) if kind == "survey" else np.inf
+
+
 def judge(
     result: FitResult,
     predictions: Predictions | Pooled,
@@ -141,18 +150,20 @@ def judge(
         notes.append(WithinSets())
     if result.family.has_event:
         notes.append(EventJudged(result.event))
-    metrics = measure(predictions, result.classes, result.family.ordered)
+    df = _design_df(result)
+    metrics = measure(predictions, result.classes, result.family.ordered, critical_value(0.95, df))
+    # A figure that the fit itself has set has no sampling error.
+    idle = ["calibration_.*_(se|low|high)"] if kind == "training" else []
     if isinstance(predictions, Predictions) and predictions.sets is not None:
         metrics.scores.update(accuracy_by_set(predictions))
-    if kind == "training":
-        # The fit itself has set these figures, so they have no sampling error.
-        idle = (key for key in metrics.scores if re.fullmatch("calibration_.*_(se|low|high)", key))
-        metrics.scores.update(dict.fromkeys(idle, np.nan))
+        idle.append("calibration_intercept.*")
+    metrics.scores.update({k: np.nan for k in metrics.scores if re.fullmatch("|".join(idle), k)})
     return Evaluation(
         metrics,
         kind,
         sentence(title),
         tuple(sentences(notes)),
+        df=df,
         card=result.scorer.card,
         predictions=predictions,
     )

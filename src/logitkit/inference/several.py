@@ -175,7 +175,7 @@ def _on_one_approximation(results: Sequence[FitResult]) -> tuple[Sequence[FitRes
 
 
 def auc_table(
-    names: list[str], judged: Sequence[tuple[Predictions, Any]], level: float
+    names: list[str], judged: Sequence[tuple[Predictions, Any]], level: float, df: float
 ) -> pd.DataFrame:
     """Each model's AUC, and its paired test against the first's. `judged` has their rows' index."""
     first, rows = judged[0]
@@ -185,7 +185,7 @@ def auc_table(
     aucs, differences, errors = np.array([paired_auc(first, each) for each, _ in judged]).T
     differences[0] = np.nan
     # Models that rank the rows alike have no difference, and no error to test it by.
-    tests = wald_columns(differences, np.where(errors > 0, errors, np.nan), level, np.inf)
+    tests = wald_columns(differences, np.where(errors > 0, errors, np.nan), level, df)
     columns = {"auc": aucs, "difference": tests.pop("estimate"), **tests}
     return pd.DataFrame(columns, pd.Index(distinct_names(names), name="model"))
 

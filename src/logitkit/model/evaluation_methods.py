@@ -222,7 +222,7 @@ def compare_auc(
             )
         names.append(name)
         judged.append((evaluation.predictions, evaluation.index))
-    table = auc_table(names, judged, level)
+    table = auc_table(names, judged, level, evaluation.df)
     table.attrs["notes"] = [f"{evaluation.title}."]
     if evaluation.repeats:
         table.attrs["notes"].append("The test is on the first repeat.")

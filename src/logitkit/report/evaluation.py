@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import isfinite, isnan
+from math import inf, isfinite, isnan
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -131,6 +131,8 @@ class Evaluation(Document):
     periods: tuple[Period, ...] = ()
     repeats: tuple[dict[str, float], ...] = ()
     """The scores of each cross-validation, where these are the mean of several."""
+    df: float = inf
+    """The degrees of freedom of its intervals."""
     card: Card | None = None
     """A scorecard's scale, on which the gains and cut-offs are given too."""
     predictions: Predictions | Pooled | None = None
@@ -221,9 +223,7 @@ class Evaluation(Document):
         return pd.DataFrame(self._curves(label).calibration)
 
     def _smooth_calibration(self, label: Any = None, level: float = 0.95) -> Columns | None:
-        if self.predictions is None:
-            return None
-        return Calibration(self._ranking(label)).curve(critical_value(level))
+        return Calibration(self._ranking(label)).curve(critical_value(level, self.df))
 
     def smooth_calibration(self, label: Any = None, level: float = 0.95) -> "pd.DataFrame":
         """The observed rate as a natural spline of the predicted log-odds, with a pointwise band.
@@ -240,8 +240,7 @@ class Evaluation(Document):
         """
         import pandas as pd
 
-        curve = Calibration(self._ranking(label)).curve(critical_value(level))
-        if curve is None:
+        if (curve := self._smooth_calibration(label, level)) is None:
             raise DataError(
                 "No smooth curve fits: the predictions take too few values, or they separate the "
                 "classes. Use calibration_curve()."

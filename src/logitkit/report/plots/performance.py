@@ -85,7 +85,8 @@ def calibration(evaluation: Evaluation, ax: Axes | None) -> Axes:
     def points(curve: Curves) -> tuple[Floats, Floats]:
         return curve.calibration["predicted"], curve.calibration["observed"]
 
-    smooth = evaluation._smooth_calibration() if len(curves) == 1 else None
+    possible = len(curves) == 1 and evaluation.predictions is not None
+    smooth = evaluation._smooth_calibration() if possible else None
     style = {} if smooth is None else {"linestyle": "none"}
     keys = _each_class(ax, evaluation, points, ("calibration_slope", "slope"), True, **style)
     top = min(1.1 * max(np.max(points(curve)) for curve in curves.values()), 1.0)
