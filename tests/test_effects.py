@@ -138,10 +138,11 @@ def test_the_explanation_gives_the_figures_and_claims_no_cause():
         f"pounds 10 higher: odds \N{MULTIPLICATION SIGN} {ratio.odds_ratio:.2f}, 95% interval "
         f"{ratio.low:.2f} to {ratio.high:.2f}; on average {points:.1f} points more likely."
     )
-    assert lines[2].startswith("g b rather than a")
-    assert lines[2].endswith("compatible with no difference.")
-    assert "odds" not in lines[4]
-    assert "less likely" in lines[4]
+    assert lines[2].startswith("g as a whole makes a difference (p = ")
+    assert lines[3].startswith("  g b rather than a")
+    (interacting,) = (line for line in lines if line.startswith("z "))
+    assert "odds" not in interacting
+    assert "less likely" in interacting
     assert "need not be causes" in lines[-1]
 
 

@@ -14,6 +14,9 @@ from logitkit.files.options import ReadOptions
 from logitkit.fitting.spec import FitSpec
 
 Many = list[str] | None
+Style = Annotated[str, flag("NAME", "text, markdown, latex, html or json.", "--format")]
+STYLES = "text", "markdown", "latex", "html", "json"
+_CARDS = ".md", ".xlsx"
 
 
 @flags.with_options(options=FitSpec, reading=ReadOptions)
@@ -25,10 +28,14 @@ def fit(
     save: Annotated[Path | None, flag("FILE", "Write the model, as JSON.")] = None,
     no_groups: Annotated[bool, switch("--no-groups", "Save no group's label or effects.")] = False,
     report: flags.Report = None,
+    card: Annotated[Path | None, flag("FILE", "Write the scorecard, as .md or .xlsx.")] = None,
     *,
     options: dict[str, Any],
+    everything: Annotated[bool, switch("--all", "Show every table whole, and the names.")] = False,
     no_validation: Annotated[bool, switch("--no-validation", "Skip cross-validation.")] = False,
     bootstrap: Annotated[int, flag("COUNT", "Correct for optimism, with so many samples.")] = 0,
+    gains: Annotated[bool, switch("--gains", "Add the gains and cut-off tables.")] = False,
+    out_of_fold: Annotated[Path | None, flag("FILE", "Write held-out probabilities.")] = None,
     explain: Annotated[bool, switch("--explain", "Add the findings in sentences.")] = False,
     intervals: Annotated[str | None, flag("METHOD", "Add intervals: wald or profile.")] = None,
     level: Annotated[float, flag("SHARE", "The level of the added intervals.")] = 0.95,
@@ -43,6 +50,15 @@ def fit(
     risk_differences: Annotated[bool, switch("--risk-differences", "Add those.")] = False,
     risk_ratios: Annotated[bool, switch("--risk-ratios", "Add those.")] = False,
     at: Annotated[Many, flag("COLUMN[=A,B]", "Add adjusted predictions over a grid.")] = None,
+    by: Annotated[str | None, flag("COLUMN[=A,B]", "Give those by subgroup, with a test.")] = None,
+    pairwise: Annotated[Many, flag("COLUMN", "Compare every pair of its levels.")] = None,
+    adjust: Annotated[str, flag("METHOD", "For pairs: tukey, holm, bonferroni or none.")] = "tukey",
+    measure: Annotated[str | None, flag("NAME", "For pairs, such as risk_difference.")] = None,
+    ratio: Annotated[
+        tuple[str, str] | None, flag("TOP BOTTOM", "Add a ratio of coefficients.")
+    ] = None,
+    table: Annotated[bool, switch("--table", "Print a journal's table, not the summary.")] = False,
+    choice_shares: Annotated[str | None, flag("COLUMN", "Add its alternatives' shares.")] = None,
     random_effects: Annotated[bool, switch("--random-effects", "Add each group's.")] = False,
     curves: Annotated[bool, switch("--curves", "Add points of each smooth term.")] = False,
     proportional_odds: Annotated[str | None, flag("METHOD", "Test them: lr or brant.")] = None,
@@ -51,10 +67,10 @@ def fit(
     compare: Annotated[Many, flag("FORMULA", "Compare with this model of the same rows.")] = None,
     pool: Annotated[list[Path] | None, flag("FILE", "Pool with this imputed data set.")] = None,
     reading: dict[str, Any],
-    style: Annotated[str, flag("NAME", "text, markdown, latex or json.", "--format")] = "text",
+    style: Style = "text",
     as_json: flags.AsJson = False,
 ) -> None:
-    """Fit a model to a table; print its summary and how well it predicts.
+    """Fit a model to a table; print how well it predicts, what drives it, and its summary.
 
     \b
     Examples:
@@ -66,16 +82,25 @@ def fit(
     """
     if (target is None) == (formula is None):
         raise OptionError("Give either --target COLUMN or --formula FORMULA.")
-    require_choice("--format", style, ("text", "markdown", "latex", "json"))
+    require_choice("--format", style, STYLES)
+    if card is not None and not (options.get("scorecard") and card.suffix.lower() in _CARDS):
+        raise OptionError("--card needs --scorecard, and a file that ends in .md or .xlsx.")
     from logitkit import model as models
     from logitkit.api import fit as fitting
+    from logitkit.cli.answers import lead
     from logitkit.cli.output import Output
-    from logitkit.cli.questions import answer, judge, require_possible_on_partitions
+    from logitkit.cli.questions import (
+        answer,
+        compare_with,
+        judge,
+        require_possible_on_partitions,
+        tabulate,
+    )
     from logitkit.files.access import open_table
-    from logitkit.files.atomic import require_apart
+    from logitkit.files.atomic import require_apart, write_bytes
     from logitkit.formula.terms import Target
 
-    require_apart([save, report], [file, *(pool or ())])
+    require_apart([save, report, card, out_of_fold], [file, *(pool or ())])
     read = partial(open_table, reading=ReadOptions(**reading))
     stream = fitting.open_stream(file, FitSpec.of(options | reading))
     options.pop("scheduler", None)  # the stream has it
@@ -83,31 +108,34 @@ def fit(
         require_possible_on_partitions(context.params)
         context.with_resource(stream)
     fit_model: Callable[..., models.Model] = partial(fitting.fit, **options)
-    wanted, table, output = (
+    wanted, data, output = (
         Target(target) if target is not None else str(formula),
         stream or read(file),
-        Output(),
+        Output(context.params),
     )
-    model = fit_model(wanted, table)
+    model = fit_model(wanted, data)
     if pool:
         pooled = models.pool(
             model, *(fit_model(wanted, read(other)) for other in pool), level=level
         )
         output.table("pooled", f"Pooled over {len(pool) + 1} imputed data sets", pooled)
-    summary = model.summary()
-    account = {"n_dropped": model.n_dropped, "left_out": model.left_out}
-    output.add(summary.parts(), summary.to_dict() | account)
+    style, others = "json" if as_json else style, [fit_model(each, data) for each in compare or ()]
+    if table:
+        tabulate([model, *others], context.params, output)
     answer(model, context.params, output)
-    judge(model, context.params, output)
-    if compare:
-        others = [fit_model(other, table) for other in compare]
-        output.table(
-            "comparison", "Each model against the one before", models.compare(model, *others)
-        )
+    if not table:
+        evaluation = judge(model, context.params, output)
+        if others:
+            compare_with(model, others, not no_validation, output)
+        lead(model, evaluation, everything or style not in ("text", "json"), output)
+    if out_of_fold is not None:
+        write_bytes(out_of_fold, model.out_of_fold().to_csv(index_label="row").encode())
     if save is not None:
         model.save(save, groups=not no_groups)
         if model.random_covariance and not no_groups:
             flags.tell("Note", f"{save} holds the groups' labels. --no-groups leaves them out.")
+    if card is not None:
+        model.scorecard().save(card)  # type: ignore[attr-defined, unused-ignore]
     if report is not None:
         model.report(report, command=flags.command_line())
-    output.show("json" if as_json else style)
+    output.show(style, wrapped=not everything)

@@ -1,9 +1,16 @@
 """Printing a command's results in the format that was asked for."""
 
 import json
+import shutil
+import sys
+from collections.abc import Container
+from functools import partial
 from typing import Any
 
-from logitkit.report.document import WRITERS, Lines, Part, parts_of
+from logitkit.cli.flags import as_flags
+from logitkit.report.document import BLOCK, WRITERS, Lines, Part, as_text, parts_of
+
+_WIDEST = 100
 
 
 class Output:
@@ -12,7 +19,9 @@ class Output:
     Results are gathered first, so that a refusal leaves no half of them on the screen.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, flags: Container[str] = ()) -> None:
+        """Sentences that name one of these keywords get it spelled as a flag."""
+        self._flags = flags
         self._documents: list[list[Part]] = []
         self._data: dict[str, Any] = {}
 
@@ -20,6 +29,11 @@ class Output:
         """One result, as a document and as plain data."""
         self._documents.append(parts)
         self._data |= data
+
+    def lead_with(self, parts: list[Part], data: dict[str, Any]) -> None:
+        """One that goes before all the others."""
+        self._documents.insert(0, parts)
+        self._data = data | self._data
 
     def table(self, key: str, title: str, table: Any) -> None:
         """A pandas frame or series."""
@@ -29,12 +43,33 @@ class Output:
         """Sentences."""
         self.add([Lines(text.split("\n"))], {key: text.split("\n")})
 
-    def show(self, style: str) -> None:
-        """To standard output."""
+    def _respelled(self, part: Part) -> Part:
+        if not isinstance(part, Lines):
+            return part
+        return type(part)([as_flags(line, self._flags) for line in part.lines])
+
+    def show(self, style: str, wrapped: bool = False) -> None:
+        """To standard output. Text may be `wrapped` to the terminal."""
         if style == "json":
             print(json.dumps(self._data, indent=2))
-        else:
-            print("\n\n".join(WRITERS[style](parts).rstrip() for parts in self._documents))
+            return
+        write: Any = WRITERS[style]
+        if style == "text" and wrapped:
+            write = partial(
+                as_text, width=min(max(shutil.get_terminal_size().columns, 40), _WIDEST)
+            )
+        text = "\n\n".join(
+            write([*map(self._respelled, parts)]).rstrip() for parts in self._documents if parts
+        )
+        has_blocks = (sys.stdout.encoding or "utf").lower().startswith("utf")
+        print(text if has_blocks else text.replace(BLOCK, "#"))
+
+
+def show_alone(document: Any, style: str) -> None:
+    """Print one that has `parts` and `to_dict`."""
+    output = Output()
+    output.add(document.parts(), document.to_dict())
+    output.show(style)
 
 
 def _nested(table: Any) -> dict[str, Any]:

@@ -1,19 +1,21 @@
 """The flags of `fit` that ask the fitted model for more than its summary."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from logitkit.cli.flags import items, number, pairs, tell
 from logitkit.cli.output import Output
 from logitkit.errors import LogitkitError
 from logitkit.fitting.conflicts import refuse_on_partitions
-from logitkit.model import Model
+from logitkit.model import Model, compare
+from logitkit.model.evaluation_methods import compare_auc
+from logitkit.report import Evaluation
 
 _MOST_INFLUENTIAL = 10
 _CURVE_POINTS = 11
 _NEEDING_ROWS = (
     *("crude", "effects", "risk_differences", "risk_ratios", "at", "proportional_odds"),
-    *("diagnostics", "influence", "compare", "pool", "bootstrap"),
+    *("diagnostics", "influence", "compare", "pool", "bootstrap", "out_of_fold"),
 )
 
 
@@ -34,10 +36,12 @@ def answer(model: Model, asked: Mapping[str, Any], output: Output) -> None:
     per = pairs(asked["per"], "--per", "COLUMN=STEP", number)
     percent = f"{100 * level:g}% interval"
     stepped = ("explain", "effects", "risk_differences", "risk_ratios")
+    by = _grid([asked["by"]]) if asked["by"] else None
     with_steps = any(asked[name] for name in stepped)
     if asked["explain"]:
         output.lines("explanation", model.explain(per=per))
-    if method or level != 0.95:
+    in_table = asked["table"]  # which then takes the steps, the intervals and the crude ratios
+    if (method or level != 0.95) and not in_table:
         title = f"{'Profile-likelihood ' * (method == 'profile')}{percent}s"
         output.table("intervals", title, model.intervals(level, method))
         if model.random_covariance:
@@ -51,7 +55,11 @@ def answer(model: Model, asked: Mapping[str, Any], output: Output) -> None:
         for name in model.smooth_tests().index:
             table = model.smooth_curve(name, _CURVE_POINTS, level)
             output.table(name, f"{name}, with a {percent}", table)
-    if asked["odds_ratios"] or asked["crude"] or (per and not with_steps):
+    others = ("effects", "risk_differences", "risk_ratios", "at", "pairwise")
+    if by and (asked["odds_ratios"] or not any(asked[name] for name in others)):
+        table = model.odds_ratios(level, method, per=per, crude=asked["crude"], by=by)
+        output.table("odds_ratios", f"Odds ratios by subgroup, with {percent}s", table)
+    elif asked["odds_ratios"] or (not in_table and (asked["crude"] or (per and not with_steps))):
         # A step meant for another table may be of a column that has no coefficient of its own.
         steps = {n: s for n, s in (per or {}).items() if n in model.selected or not with_steps}
         table = model.odds_ratios(level, method, per=steps, crude=asked["crude"])
@@ -70,30 +78,42 @@ def answer(model: Model, asked: Mapping[str, Any], output: Output) -> None:
     ]:
         if asked[name]:
             output.table(
-                key, f"{title}, with {percent}s", getattr(model, key)(per=per, level=level)
+                key, f"{title}, with {percent}s", getattr(model, key)(per=per, by=by, level=level)
             )
     if asked["at"]:
-        table = model.adjusted_predictions(_grid(asked["at"]), level=level)
+        table = model.adjusted_predictions(_grid(asked["at"]), by=by, level=level)
         output.table("adjusted_predictions", f"Adjusted predictions, with {percent}s", table)
+    for name in asked["pairwise"] or ():
+        table = model.pairwise(
+            name, measure=asked["measure"], adjust=asked["adjust"], by=by, level=level
+        )
+        output.table(f"pairwise_{name}", f"Pairs of levels of {name}, with {percent}s", table)
+    if name := asked["choice_shares"]:
+        table = model.choice_shares(name, level=level)
+        output.table("choice_shares", "Expected shares of the choices", table)
+    if asked["ratio"]:
+        table = model.ratio(asked["ratio"][0], asked["ratio"][1], level)
+        output.table("ratio", f"Ratio of coefficients, with Fieller's {percent}", table)
     if test := asked["proportional_odds"]:
         table = model.proportional_odds_test(test)
         output.table("proportional_odds", f"Test of proportional odds ({test})", table)
     has_maximum = model.method == "firth" or (model.method == "ml" and not model.separated)
+    has_maximum &= model._fitted.covariance.kind != "pooled"
     if asked["diagnostics"]:
         output.table("diagnostics", "Diagnostics", model.diagnostics())
         if has_maximum:
             output.table("vif", "Variance inflation", model.vif())
     if asked["influence"]:
         table = model.influence()
-        by = table.cooks_distance.fillna(table.deviance_residual.abs())
-        rows = by.nlargest(_MOST_INFLUENTIAL).index
+        pull = table.cooks_distance.fillna(table.deviance_residual.abs())
+        rows = pull.nlargest(_MOST_INFLUENTIAL).index
         title = "The most influential rows, counted from 0"
         output.table("influence", title, table.loc[rows])
         if has_maximum:
             output.table("dfbetas", "Their DFBETAs", model.dfbetas().loc[rows])
 
 
-def judge(model: Model, asked: Mapping[str, Any], output: Output) -> None:
+def judge(model: Model, asked: Mapping[str, Any], output: Output) -> Evaluation | None:
     """Add held-out figures. Where the rows are too few for them, the fit still stands."""
     evaluation = model.test
     if evaluation is None and not asked["no_validation"]:
@@ -104,9 +124,45 @@ def judge(model: Model, asked: Mapping[str, Any], output: Output) -> None:
             evaluation = model.evaluate()
     if evaluation is not None:
         output.add(evaluation.parts(), {"evaluation": evaluation.to_dict()})
+        if asked["gains"]:
+            output.add(evaluation.gains_parts(), {})
     if samples := asked["bootstrap"]:
         table = model.bootstrap(samples, asked["seed"] or 0)
         output.table("bootstrap", f"Optimism, from {samples:,} bootstrap samples", table)
+    return evaluation
+
+
+def compare_with(model: Model, others: list[Model], validated: bool, output: Output) -> None:
+    """By likelihood, and by held-out AUC. Either may be refused if the other stands."""
+    tables: list[tuple[str, str, Callable[..., Any]]] = [
+        ("comparison", "Each model against the one before", compare)
+    ]
+    if validated and len(model.classes) == 2:
+        tables.append(("auc_comparison", "Each model's AUC against the first", compare_auc))
+    refusals = []
+    for key, title, comparison in tables:
+        try:
+            output.table(key, title, comparison(model, *others))
+        except LogitkitError as error:
+            refusals.append(error)
+    if len(refusals) == len(tables):
+        raise refusals[0]
+    for refusal in refusals:
+        tell("Warning", refusal)
+
+
+def tabulate(models: list[Model], asked: Mapping[str, Any], output: Output) -> None:
+    """Add the models side by side, as a journal takes them."""
+    from logitkit.api.tables import regression_table
+
+    table = regression_table(
+        models,
+        per=pairs(asked["per"], "--per", "COLUMN=STEP", number),
+        crude=asked["crude"],
+        level=asked["level"],
+        method=asked["intervals"],
+    )
+    output.add(table.parts(), {"table": table.to_dict()})
 
 
 def require_possible_on_partitions(asked: Mapping[str, Any]) -> None:

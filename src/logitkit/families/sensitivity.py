@@ -3,6 +3,7 @@
 An ordinal model is taken with one output per threshold, eta[j] = x'b - threshold[j].
 """
 
+from functools import cache, cached_property
 from typing import Protocol
 
 import numpy as np
@@ -17,11 +18,18 @@ class Sensitivity(Protocol):
 
     probabilities: Floats
     """(classes, rows)."""
-    jacobian: Floats
-    """(classes, outputs, rows)."""
+
+    @property
+    def jacobian(self) -> Floats:
+        """(classes, outputs, rows)."""
 
     def turn(self, direction: Floats) -> Floats:
         """The derivative of `jacobian` along a change of eta."""
+
+
+@cache
+def _moves(outputs: int) -> Floats:
+    return np.diff(np.eye(outputs + 1), axis=1)[:, :, None]
 
 
 class _Cumulative:
@@ -37,7 +45,7 @@ class _Cumulative:
         tail = np.exp(-loss)
         density = tail * slope
         self._second_derivative = sign * (tail * second_derivative - density * slope)
-        self._moves = np.diff(np.eye(len(eta) + 1), axis=1)[:, :, None]
+        self._moves = _moves(len(eta))
         self.jacobian: Floats = self._moves * density
 
     def turn(self, direction: Floats) -> Floats:
@@ -50,11 +58,19 @@ class _Softmax:
     def __init__(self, likelihood: Likelihood, eta: Floats) -> None:
         if len(eta) == likelihood.n_classes:
             likelihood = likelihood.with_every_class()
-        self.probabilities = shares = likelihood.probabilities(eta, np.empty(0))
-        self._first = first = len(shares) - len(eta)
-        self._rest = np.eye(len(shares))[:, first:, None] - shares[first:]
-        np.einsum("kki->ki", self._rest[first:])[...] = complements(shares)[first:]
-        self.jacobian: Floats = shares[:, None] * self._rest
+        self.probabilities = likelihood.probabilities(eta, np.empty(0))
+        self._first = len(self.probabilities) - len(eta)
+
+    @cached_property
+    def _rest(self) -> Floats:
+        shares, first = self.probabilities, self._first
+        rest = np.eye(len(shares))[:, first:, None] - shares[first:]
+        np.einsum("kki->ki", rest[first:])[...] = complements(shares)[first:]
+        return rest
+
+    @cached_property
+    def jacobian(self) -> Floats:
+        return self.probabilities[:, None] * self._rest
 
     def turn(self, direction: Floats) -> Floats:
         change = (self.jacobian * direction).sum(1)

@@ -1,26 +1,38 @@
-"""What there is to say about each variable: its odds ratios, its average effects or its shape."""
+"""What there is to say about each variable: its odds ratios and its average effects."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.errors import LogitkitError
+from logitkit.data.columns import Column, Factor, factorise, missing_in
+from logitkit.data.labels import find_levels
+from logitkit.errors import DataError, LogitkitError
+from logitkit.formula.codings import Levels
 from logitkit.formula.design import Design, term_name
+from logitkit.formula.expressions import Variable
 from logitkit.formula.inputs import Population
-from logitkit.inference.changes import Change, changes
-from logitkit.inference.covariance import MINOR
-from logitkit.inference.effects import before_and_after
-from logitkit.inference.group_averages import averages_of, covariance_for_averages
-from logitkit.inference.hypotheses import joint_p_value
+from logitkit.inference.changes import (
+    Change,
+    changes,
+    levels_of,
+    made_factors,
+    require_input,
+    round_values,
+)
+from logitkit.inference.group_averages import averages_of
+from logitkit.inference.measures import LinearEffect, OddsRatio, RiskDifference
 from logitkit.inference.result import FitResult
 from logitkit.runtime.threads import numerics
 
+MOST_CLASSES = 3
+"""A multinomial model with more ratios than this for each change is told by probabilities."""
+_CELLS, _FEWEST_ROWS = 100_000, 2000  # rows by classes, that probabilities are averaged over
 _SHAPE_POINTS = 25
-_SHAPE_ROWS = 2000
-_MIXED_ROWS = 20_000
+_NEARLY_AS_COMMON = 0.9
+_CURVE_QUANTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
 
 
 class Shape(NamedTuple):
@@ -36,132 +48,204 @@ class Association(NamedTuple):
 
     change: Change
     odds: dict[Any, Floats]
-    """By class or threshold, or under None if there is one. Empty if it varies from row to row."""
+    """By class or threshold, or under None if there is one. Empty if no one ratio holds."""
     points: dict[Any, Floats]
-    """By class, the average change in probability."""
+    """By class, the average change in probability. It has limits only where `odds` is empty."""
     varies: bool
-    p_value: float = np.nan
-    """Where it varies, the test of all the terms that use the column."""
-    shape: Shape | None = None
-    """Where the column has a curve, which an average would hide."""
-    proportional: bool = True
+    """Whether its effect on the linear predictor differs from row to row."""
+    strength: float
+    """How far it moves the predictions, times the root of the share of rows that it concerns."""
 
 
-def _clearness(result: FitResult) -> Floats:
-    """By the design's column: the largest z, or else the largest standardised coefficient."""
-    estimates, count = result.estimates, result.design.n_columns
-    # A coefficient whose error is blank still has an effect.
-    strength = abs(
-        estimates.values if estimates.root is None else np.nan_to_num(estimates.z, nan=1)
-    )
-    by_column = np.zeros(count + 1)
-    np.maximum.at(by_column, estimates.value_columns, strength)
-    if estimates.root is None and result.dataset is not None:
-        with numerics():
-            by_column[:-1] *= result.dataset.rows.source.moments(result.dataset.rows.weights)[1]
-    return by_column
+class Finding(NamedTuple):
+    """One variable's associations: a step, or some levels or values against a typical one."""
+
+    column: str
+    associations: list[Association]
+    n_omitted: int
+    """Levels that tell less than these."""
+    curved: bool
+    proportional: bool
+
+    @property
+    def strongest(self) -> Association:
+        return max(self.associations, key=lambda each: each.strength)
 
 
-def clearest_inputs(result: FitResult, by_column: Floats | None = None) -> list[str]:
-    """The inputs that have any effect, the clearest first."""
-    by_column = _clearness(result) if by_column is None else by_column
-    design = result.design
-    strength = {n: by_column[design.involving([n])[1]].max(initial=0) for n in design.inputs}
-    return sorted((name for name in strength if strength[name] > 0), key=lambda n: -strength[n])
+def base_level(shares: Floats, named: bool = False) -> int:
+    """The place of the level that the others are compared with: as a rule, the commonest.
+
+    The first stays if the user `named` it, if it is about as common, or if there are only two.
+    """
+    stays = named or len(shares) == 2 or shares[0] >= _NEARLY_AS_COMMON * shares.max()
+    return 0 if stays else int(shares.argmax())
 
 
-def associations(
-    result: FitResult, population: Population, per: Mapping[str, float] | None, most: int
-) -> tuple[list[Association], int]:
-    """At most so many, the clearest first if some must go; and how many there are in all."""
-    found, by_column, design = result.complete, _clearness(result), result.design
-
-    def clearness(change: Change) -> float:
-        involved = design.involving([change.column])[1] if change.place is None else [change.place]
-        return float(by_column[involved].max(initial=0))
-
-    # Reading a column takes a pass over the rows, so a wide model's weak ones are never read.
-    used = clearest_inputs(result, by_column)
-    read = [name for name in design.inputs if name in used[:most]]
-    every = [c for c in changes(result, population.columns, read, per, "round") if clearness(c) > 0]
-    wanted = every if len(every) <= most else sorted(every, key=clearness, reverse=True)[:most]
-    p_values = {
-        name: joint_p_value(result, design.involving([name])[1])
-        for name in {change.column for change in wanted if change.place is None}
-        - _splitting_curves(design)
-    }
-    described = []
-    for change, points in zip(wanted, _points(result, population, wanted), strict=True):
-        terms = map(term_name, design.involving([change.column])[0].terms)
-        proportional = found.nonproportional.keys().isdisjoint(terms)
-        stepped = change.column in (per or ())
-        described.append(
-            Association(
-                change,
-                _odds(result, change),
-                points,
-                varies=change.place is None,
-                p_value=p_values.get(change.column, np.nan),
-                shape=None if stepped or not proportional else _shape(result, population, change),
-                proportional=proportional,
-            )
-        )
-    return described, len(every) + len(used) - len(read)
+def findings(
+    result: FitResult,
+    population: Population,
+    names: Sequence[str],
+    per: Mapping[str, float] | None = None,
+    most_levels: int = 4,
+) -> Iterator[Finding]:
+    """For those of these variables that the model uses and that can be changed."""
+    design, per = result.design, per or {}
+    for name in per:
+        require_input(design, name)
+    cells = _CELLS // (1 if result.random is None else 20)  # a mixed model's take an integral
+    rows = population.thinned(max(cells // len(result.classes), _FEWEST_ROWS))
+    markers = design.imputation.indicators if design.imputation else {}
+    for name in names:
+        inputs = [name, *(marker for marker, column in markers.items() if column == name)]
+        for column in filter(design.inputs.__contains__, inputs):
+            part, places = design.involving([column])
+            if part.texts() == tuple(v.name for v in part.codings):
+                continue
+            if result.response.coef[:, 1 + places].any():
+                with suppress(DataError):  # such as a value between two that C() has seen
+                    yield from _finding(result, rows, column, per, most_levels)
 
 
-def _splitting_curves(design: Design) -> set[str]:
-    """The factors whose every level has its own curve. Those need not be zero to be alike."""
+def _finding(
+    result: FitResult, rows: Population, name: str, per: Mapping[str, float], most_levels: int
+) -> Iterator[Finding]:
+    design, column, curved = result.design, rows.columns[name], False
+    wanted: dict[Change, float] = {}
+    made = [] if name in per else made_factors(design, name)
+    own = [v for v in design.involving([name])[0].codings if name in v.columns and v not in made]
+    for factor in made:
+        wanted |= _against_base(design, name, factor, column)
+    if levels_of(design, name, column) and name not in per:
+        wanted |= _against_base(design, name, None, column)
+    elif own:
+        step = [*changes(result, rows.columns, [name], per, "round")][-1]
+        transformed = any(variable.tree is not None for variable in own)
+        if transformed and step.values is None and name not in per:
+            curved = bool(LinearEffect(result).effects(rows, [step]).details["varies"].any())
+            curved |= design.flexible or any(variable.stepwise for variable in own)
+        wanted |= _along_curve(design, name, column) if curved else {step: 1.0}
+    if design.flexible and (gaps := float(missing_in(column).mean())) and wanted:
+        base = (next(iter(wanted)).values or (None,))[0]
+        wanted |= {Change(name, name, (base, None)): gaps} if base is not None else {}
+    chosen = _most_telling(result, rows, wanted, most_levels + curved)
+    terms = map(term_name, design.involving([name])[0].terms)
+    proportional = result.complete.nonproportional.keys().isdisjoint(terms)
+    if associations := _associations(result, rows, chosen):
+        yield Finding(name, associations, len(wanted) - len(chosen), curved, proportional)
+
+
+def _against_base(
+    design: Design, name: str, factor: Variable | None, column: Column
+) -> dict[Change, float]:
+    """A factor's other levels against its base, each with its share of the rows."""
+    label, levels = (factor and (factor.name, ())) or levels_of(design, name, column) or (name, ())
+    coding = next((c for variable, c in design.codings.items() if variable.name == label), None)
+    if isinstance(coding, Levels):
+        levels, shares, named = coding.levels, np.array(coding.shares), coding.named_reference
+    else:
+        known = factorise(column)
+        shares, named = known.counts()[find_levels(levels, known.levels)] / len(known.codes), False
+    base = levels[base_level(shares, named)]
     return {
-        name
-        for block in design.blocks
-        if any(part.variable.smooth for part in block)
-        for variable, reduced in block
-        if design.codings[variable].levels and not reduced
-        for name in variable.columns
+        Change(name, f"{label}[T.{level}]", (base, level), factor=factor): float(share)
+        for level, share in zip(levels, shares, strict=True)
+        if level != base
     }
 
 
-def _points(
-    result: FitResult, population: Population, wanted: list[Change]
-) -> list[dict[Any, Floats]]:
-    if result.n_strata is not None:
-        return [{} for _ in wanted]
-    if result.random is not None:  # each row's probability is an integral
-        population = population.thinned(_MIXED_ROWS)
-    with numerics():
-        pairs = list(before_and_after(averages_of(result, population), population, wanted))
-    points, covariance = [], covariance_for_averages(result)
-    for before, after in pairs:
-        errors = covariance.errors_of(after.gradient - before.gradient, MINOR)
-        margins = np.outer(result.estimates.critical_value(0.95) * errors, [0, -1, 1])
-        ends = (after.value - before.value)[:, None] + margins
-        points.append(dict(zip(result.classes, ends, strict=True)))
-    return points
+def _along_curve(design: Design, name: str, column: Column) -> dict[Change, float]:
+    """Some round values against the median."""
+    assert not isinstance(column, Factor)
+    (base,) = round_values(column, [0.5])
+    values = round_values(column, _CURVE_QUANTILES)
+    if len(values) < 3:  # most rows have one value
+        values = sorted({*values, *round_values(column[column != base], [0.25, 0.75])})
+    if holds_dates(design, name):
+        values = _whole_weeks_apart(values, base := float(np.floor(base)))
+    return {Change(name, name, (base, value)): 0.25 for value in values if value != base}
 
 
-def _odds(result: FitResult, change: Change) -> dict[Any, Floats]:
-    found, estimates = result.complete, result.complete.estimates
-    if change.place is None or found.link != "logit" or not found.estimable({change.place: 1.0}):
-        return {}
-    values = np.vstack([estimates.values, estimates.interval()])
-    with np.errstate(over="ignore"):
-        ratios = np.exp(values[:, estimates.value_columns == change.place].T * (change.step or 1.0))
-    ratios[:, 1:].sort()
-    keys: Any = [None] if len(ratios) == 1 else found.coef_classes or found.threshold_names
-    return dict(zip(keys, ratios, strict=True))
+def holds_dates(design: Design, name: str) -> bool:
+    """Whether a column's numbers are days since 1970."""
+    return name in design.formats and design.formats[name].holds_dates
 
 
-def _shape(result: FitResult, population: Population, change: Change) -> Shape | None:
+def _whole_weeks_apart(days: Any, base: float) -> list[float]:
+    """So that a trend over months is not mixed with the days of the week."""
+    weeks = np.unique(base + 7 * np.trunc((np.asarray(days) - base) / 7))
+    return list((weeks if len(weeks) > 2 else np.asarray(days)).tolist())
+
+
+def _most_telling(
+    result: FitResult, rows: Population, wanted: dict[Change, float], most: int
+) -> dict[Change, float]:
+    """Those that move the linear predictor most, for their share of the rows."""
+    if len(wanted) <= most + 1:  # to say that one is left out takes as much room
+        return wanted
+    if len(wanted) > 10 * most:
+        wanted = {c: wanted[c] for c in sorted(wanted, key=lambda c: -wanted[c])[: 10 * most]}
+    some = rows.thinned(_FEWEST_ROWS // 10)
+    values = LinearEffect(result.without_errors("")).effects(some, list(wanted)).values
+    # The cap keeps the vast coefficient of a few rows from counting for more than they can.
+    sizes = np.nan_to_num(abs(values)).max(0).clip(0, 3) * np.sqrt([*wanted.values()])
+    kept = set(np.argsort(-sizes)[:most].tolist())
+    return {change: share for place, (change, share) in enumerate(wanted.items()) if place in kept}
+
+
+def _associations(
+    result: FitResult, rows: Population, wanted: Mapping[Change, float]
+) -> list[Association]:
+    if not (listed := list(wanted)):
+        return []
+    ratio = OddsRatio(result)
+    linear = ratio.effects(rows, listed)
+    varies, sizes = linear.details["varies"][0] > 0, np.nan_to_num(abs(linear.values)).max(0)
+    odds: list[dict[Any, Floats]] = [{} for _ in listed]
+    if result.link == "logit" and not (
+        result.family.by_class and len(linear.values) > MOST_CLASSES
+    ):
+        keys = ratio.keys[1] if ratio.keys else [None]
+        figures = _with_limits(ratio.columns(linear, 0.95), ratio.name, len(listed))
+        for place in np.flatnonzero(~varies & np.isfinite(linear.values[0])):
+            parallel = result.family.ordered and np.ptp(linear.values[:, place]) == 0
+            odds[place] = dict(zip([None] if parallel else keys, figures[place], strict=False))
+    points: list[dict[Any, Floats]] = [{} for _ in listed]
+    if result.n_strata is None:
+        risk, errors = RiskDifference(result), not all(odds)
+        effects = risk.effects(rows, listed, errors)
+        columns = (risk if errors else RiskDifference(result.without_errors(""))).columns(
+            effects, 0.95
+        )
+        classes = result.classes[result.family.shown]
+        points = [
+            dict(zip(classes, each, strict=True))
+            for each in _with_limits(columns, risk.name, len(listed))
+        ]
+        sizes = np.where(np.isfinite(effects.values[0]), abs(effects.values).max(0), 1e-3 * sizes)
+    strengths = sizes * np.sqrt([*wanted.values()])
+    found = map(Association, listed, odds, points, varies.tolist(), strengths.tolist())
+    # A level that a penalty or a bin has merged with the base has nothing to tell.
+    return [
+        each
+        for each, values in zip(found, linear.values.T, strict=True)
+        if values.any() or each.varies
+    ]
+
+
+def _with_limits(columns: Mapping[str, Floats], name: str, count: int) -> Floats:
+    """(changes, keys, 3)."""
+    return np.reshape([columns[key] for key in (name, "low", "high")], (3, -1, count)).T
+
+
+def shape_of(result: FitResult, population: Population, name: str) -> Shape | None:
     """Between the column's first and last percentile, for the class that moves most."""
-    name = change.column
-    codings = result.design.involving([name])[0].codings
-    involved = [coding for variable, coding in codings.items() if name in variable.columns]
-    if change.step is None or result.n_strata or (len(involved) == 1 and not involved[0].fields):
-        return None
-    rows = population.thinned(_SHAPE_ROWS)
-    shares = np.linspace(0.01, 0.99, _SHAPE_POINTS)
+    rows = population.thinned(_FEWEST_ROWS)
     column = np.asarray(rows.columns[name], np.float64)
-    values = np.unique(np.quantile(column, shares, weights=rows.weights, method="inverted_cdf"))
+    known, shares = np.isfinite(column), np.linspace(0.01, 0.99, _SHAPE_POINTS)
+    weights = None if rows.weights is None else rows.weights[known]
+    values = np.unique(np.quantile(column[known], shares, weights=weights, method="inverted_cdf"))
+    if holds_dates(result.design, name):
+        values = np.array(_whole_weeks_apart(values, float(np.floor(np.median(values)))))
     with numerics(), suppress(LogitkitError):  # such as a value at which a logarithm is undefined
         averages = averages_of(result, rows, gradients=False)
         curves = np.array([averages.at({name: averages.constant(name, x)}).value for x in values]).T
@@ -169,3 +253,16 @@ def _shape(result: FitResult, population: Population, change: Change) -> Shape |
             place = np.ptp(curves, axis=1).argmax() if result.family.by_class else -1
             return Shape(result.classes[place], values, curves[place])
     return None
+
+
+def whole_p_value(result: FitResult, name: str) -> float:
+    """The test of all the terms that use a variable. NaN where none holds."""
+    from logitkit.inference.hypotheses import joint_p_value
+
+    design = result.design
+    for block in design.involving([name])[0].blocks:
+        # Where every level has its own curve, those need not be zero to be alike.
+        splits = (v for v, reduced in block if design.codings[v].levels and not reduced)
+        if any(part.variable.smooth for part in block) and any(name in v.columns for v in splits):
+            return np.nan
+    return np.nan if result.no_errors else joint_p_value(result, design.involving([name])[1])

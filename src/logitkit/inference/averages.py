@@ -3,7 +3,6 @@
 Changed inputs are encoded anew, so they pass through interactions, transforms and splines.
 """
 
-from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from operator import add
@@ -12,14 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.data.columns import Column, Factor, row_place
-from logitkit.errors import DataError, OptionError
+from logitkit.data.columns import Column
+from logitkit.errors import DataError
 from logitkit.families.sensitivity import Sensitivity
 from logitkit.formula.inputs import Population
+from logitkit.inference.changes import Change, Settings, constant, encode_with
 from logitkit.inference.estimability import TOLERANCE, breaks_tie
 from logitkit.inference.response import as_given
 from logitkit.inference.result import FitResult
 from logitkit.matrices import Matrix, over_blocks
+from logitkit.runtime.progress import Progress
 
 
 class Average(NamedTuple):
@@ -50,21 +51,16 @@ class Averages:
 
     def constant(self, name: str, value: Any) -> Column:
         """A column that has this value in every row."""
-        if self._design.inputs[name] == "labels":
-            return Factor(np.zeros(self._n_rows, np.int32), (value,))
-        try:
-            return np.full(self._n_rows, float(value))
-        except (TypeError, ValueError):
-            raise OptionError(f"{name} takes numbers, not {value!r}.") from None
+        return constant(self._design, name, value, self._n_rows)
 
     def _sensitivity(self, eta: Floats, rows: slice) -> Sensitivity:
         return self._response.at(eta)
 
-    def _encode(self, changed: Mapping[str, Column]) -> tuple[Matrix, Integers]:
+    def _encode(self, changed: Settings) -> tuple[Matrix, Integers]:
         """The columns that depend on these inputs, and their places after the intercept."""
-        part, places = self._design.involving(changed)
-        columns = ChainMap[str, Column](dict(changed), self._population.columns)  # type: ignore[arg-type]
-        return as_given(part.encode(columns, self._n_rows, row_place), intercept=False), 1 + places
+        names = (key if isinstance(key, str) else key.columns[0] for key in changed)
+        part, places = self._design.involving(names)
+        return as_given(encode_with(part, self._population, changed), intercept=False), 1 + places
 
     def _totals(self, task: Callable[[slice, Matrix, Floats | None], Floats]) -> Floats:
         """A task gives (count, classes, outputs, columns + 2): each gradient, then its value."""
@@ -86,7 +82,7 @@ class Averages:
         classes = self._response.likelihood.n_classes
         return np.zeros((count, classes, outputs, columns * self._inferred + 1))
 
-    def at(self, changed: Mapping[str, Column]) -> Average:
+    def at(self, changed: Settings) -> Average:
         """The mean probabilities, had every row these inputs."""
         response, (new, places) = self._response, self._encode(changed)
         others = response.coef.copy()
@@ -111,12 +107,39 @@ class Averages:
 
         return self._averages(self._totals(sums))[0]
 
+    def before_and_after(self, wanted: Sequence[Change]) -> list[tuple[Average, Average]]:
+        """NaN for a step that takes some row to where the model is not defined."""
+        known: dict[Any, Average] = {}
+
+        def average(change: Change, side: int) -> Average:
+            key: Any = change if side else None
+            if change.values is not None:
+                key = change.factor or change.column, change.values[side]
+            if key not in known:
+                known[key] = self.at(change.settings(self._design, self._population, side))
+            return known[key]
+
+        pairs = []
+        with Progress("Averaging") as progress:
+            progress.total = len(wanted)
+            for change in wanted:
+                before = average(change, 0)
+                try:
+                    after = average(change, 1)
+                except DataError:
+                    if change.values is not None:
+                        raise
+                    after = Average(np.nan * before.value, np.nan * before.gradient)
+                pairs.append((before, after))
+                progress.advance()
+        return pairs
+
     def _derivative(self, name: str) -> tuple[Callable[[slice], Floats], Integers]:
         """The derivative of the design's columns in one input, and their places."""
         places = self._design.involving([name])[1]
         values = np.asarray(self._population.columns[name], np.float64)
-        low, high = np.quantile(values[:: len(values) // 2000 + 1], [0.25, 0.75])
-        spread = high - low or values.std() or abs(values[0]) or 1.0
+        low, high = np.nanquantile(values[:: len(values) // 2000 + 1], [0.25, 0.75])
+        spread = high - low or np.nanstd(values) or abs(high) or 1.0
         # Small against the spread for a spline, and against the value for a logarithm.
         step = 1e-5 * np.clip(abs(values), 1e-4 * spread, spread)
         above, below = values + step, values - step
@@ -124,7 +147,8 @@ class Averages:
 
         def derivative(rows: slice) -> Floats:
             rise = ahead.block(rows).dense(np.float64) - behind.block(rows).dense(np.float64)
-            return np.asarray(rise / (above[rows] - below[rows]))
+            slopes: Floats = np.nan_to_num(rise / (above[rows] - below[rows]))  # a gap stays put
+            return slopes
 
         return derivative, 1 + places
 

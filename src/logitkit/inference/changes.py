@@ -1,5 +1,6 @@
 """The changes to an input column whose effects are reported."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from math import floor, isfinite, log10
 from numbers import Real
@@ -8,10 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.data.columns import Column, Factor
+from logitkit.data.columns import Column, Factor, row_place
+from logitkit.data.faults import Faults
 from logitkit.errors import OptionError, suggestion
 from logitkit.formula.design import Design
+from logitkit.formula.expressions import Variable
+from logitkit.formula.inputs import Population
 from logitkit.inference.result import FitResult
+from logitkit.matrices import Source
+
+Settings = Mapping[Any, Column]
+"""New values for some inputs, by name, or for factors that are made of inputs, by `Variable`."""
 
 
 class Change(NamedTuple):
@@ -27,11 +35,55 @@ class Change(NamedTuple):
     step: float | None = None
     place: int | None = None
     """The design's column that it moves, if no other moves with it."""
+    factor: Variable | None = None
+    """If `values` are the levels of a factor that is made of the column, such as month(day)."""
 
     def __str__(self) -> str:
         if self.values is not None:
             return "{} to {}".format(*self.values)
         return "derivative" if self.step is None else f"{self.step:+g}"
+
+    def settings(self, design: Design, rows: Population, side: int) -> Settings:
+        """Those before it, for `side` 0, and those after."""
+        if self.values is not None:
+            key = self.factor or self.column
+            return {key: constant(design, key, self.values[side], rows.source.n_rows)}
+        column = np.asarray(rows.columns[self.column], np.float64)
+        return {self.column: column + (self.step or 0.0)} if side else {}
+
+
+def constant(design: Design, key: str | Variable, value: Any, n_rows: int) -> Column:
+    """A column that has this value in every row. None is a gap."""
+    if isinstance(key, Variable) or design.inputs[key] == "labels":
+        return Factor(np.full(n_rows, -(value is None), np.int32), (value,))
+    try:
+        return np.full(n_rows, np.nan if value is None else float(value))
+    except (TypeError, ValueError):
+        raise OptionError(f"{key} takes numbers, not {value!r}.") from None
+
+
+def encode_with(part: Design, rows: Population, settings: Settings) -> Source:
+    """The columns of a part of the design, had the rows these settings."""
+    faults = Faults(rows.source.n_rows, row_place, strict=True)
+    values = part.evaluate(ChainMap(dict(settings), rows.columns), faults)  # type: ignore[arg-type]
+    for key in values.keys() & settings.keys():
+        values[key] = part.codings[key].conformed(settings[key], key.name, faults, None)
+    return part.assemble(values, rows.source.n_rows)
+
+
+def made_factors(design: Design, name: str) -> list[Variable]:
+    """The factors that a formula makes of one column's values, such as cut(age, 4)."""
+    return [
+        variable
+        for variable, coding in design.involving([name])[0].codings.items()
+        if variable.columns == (name,) and coding.levels and variable.tree and not variable.labels
+    ]
+
+
+def interacts(design: Design, name: str, other: str) -> bool:
+    """Whether some term uses both inputs."""
+    terms = design.involving([name])[0].terms
+    return any(other in variable.columns for term in terms for variable in term)
 
 
 def require_input(design: Design, name: str) -> None:
@@ -58,8 +110,23 @@ def levels_of(design: Design, name: str, column: Column) -> tuple[str, tuple[Any
 
 def round_step(values: Floats) -> float:
     """The largest power of ten within a standard deviation; for whole numbers, at least 1."""
+    values = values[values == values]
     step = 10.0 ** floor(log10(values.std(dtype=np.float64) or 1.0))
     return max(step, 1.0) if (values == np.round(values)).all() else step
+
+
+def round_values(column: Floats, shares: list[float]) -> list[float]:
+    """Distinct quantiles, rounded as a person would where that keeps them within the range."""
+    known = column[np.isfinite(column)].astype(np.float64)
+    if not len(known):
+        return []
+    low, high, *exact = np.quantile(known, [0.25, 0.75, *shares], method="nearest").tolist()
+    digits = -floor(log10(high - low or known.std() or 1.0)) + 1
+    if all(value.is_integer() for value in (low, high, *exact)):
+        digits = min(digits, 0)
+    rounded = (round(value, digits) + 0.0 for value in exact)
+    pairs = zip(rounded, exact, strict=True)
+    return sorted({new if known.min() <= new <= known.max() else old for new, old in pairs})
 
 
 def changes(
@@ -84,6 +151,13 @@ def changes(
         if not codings or any(coding.text for coding in codings.values()):
             continue
         column = columns[name]
+        if (made := made_factors(design, name)) and name not in per:
+            for each in made:
+                first, *others = design.codings[each].levels or ()
+                for level in others:
+                    yield Change(name, f"{each.name}[T.{level}]", (first, level), factor=each)
+            if all(each in made for each in codings if name in each.columns):
+                continue
         if factor := levels_of(design, name, column):
             if name in per:
                 raise OptionError(f"per sets steps for numbers, but {name!r} is a factor.")
@@ -95,13 +169,21 @@ def changes(
         yield from _placed(found, part, places, kept)
 
 
+def is_switch(column: Floats) -> bool:
+    """Whether it holds only 0 and 1, gaps aside."""
+    first = column[0]
+    if first not in (0, 1) and first == first:
+        return False
+    return bool(((column == 0) | (column == 1) | (column != column)).all())
+
+
 def _of_number(
     name: str, column: Column, per: Mapping[str, float], default: str, stepwise: bool
 ) -> Change:
     assert not isinstance(column, Factor)
     if name in per:
         return Change(name, name, step=require_step(name, per[name]))
-    if column[0] in (0, 1) and ((column == 0) | (column == 1)).all():
+    if is_switch(column):
         return Change(name, name, (0, 1))
     if default == "derivative" and not stepwise:
         return Change(name, name)

@@ -1,7 +1,6 @@
 """Effects on the scale of probability: marginal effects, risks, and predictions with intervals."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Mapping, Sequence
 from itertools import product
 from math import prod
 from typing import Any
@@ -12,18 +11,20 @@ import pandas as pd
 from logitkit.arrays import Floats
 from logitkit.data.columns import Factor
 from logitkit.data.labels import find_level
-from logitkit.errors import DataError, OptionError
+from logitkit.errors import OptionError
 from logitkit.families.sensitivity import complements
 from logitkit.formula.inputs import Population
-from logitkit.inference.averages import Average, Averages
-from logitkit.inference.changes import Change, changes, levels_of, require_input
+from logitkit.inference.averages import Average
+from logitkit.inference.changes import Change, changes, interacts, levels_of, require_input
 from logitkit.inference.covariance import MINOR
-from logitkit.inference.distributions import wald_columns
+from logitkit.inference.distributions import critical_value
 from logitkit.inference.estimability import NOT_ESTIMABLE, TOLERANCE
 from logitkit.inference.group_averages import averages_of, covariance_for_averages, row_errors
 from logitkit.inference.hypotheses import Names, as_list
+from logitkit.inference.measures import Effects, Measure
 from logitkit.inference.response import as_given
 from logitkit.inference.result import FitResult
+from logitkit.inference.subgroups import By, interaction_p_value, subgroups_of
 from logitkit.matrices import over_blocks
 from logitkit.prediction.group_effects import RowEffects
 from logitkit.runtime.progress import Progress
@@ -32,7 +33,11 @@ from logitkit.runtime.threads import numerics
 _MOST_POINTS = 100_000
 _MOST_VARIABLES = 2_000
 _DEFAULT_POINTS = 11
-_FEW_CELLS = 20_000
+WITHIN_GROUPS = "These odds ratios are within-group: they hold the group's effects fixed."
+_AVERAGED = (
+    "Where other interactions or a curve make an effect differ from row to row, it is averaged "
+    "over the rows on the scale of the coefficients."
+)
 
 
 def _by_class(result: FitResult, index: "pd.Index[Any]", columns: dict[str, Any]) -> pd.DataFrame:
@@ -52,140 +57,107 @@ def _shown(result: FitResult, values: Sequence[Floats]) -> Floats:
     return by_class[result.family.shown].ravel()
 
 
-def _errors(result: FitResult, averages: Sequence[Average]) -> Floats:
-    if not averages:
-        return np.empty(0)
-    gradients = np.array([average.gradient[result.family.shown] for average in averages])
-    return covariance_for_averages(result).errors_of(gradients, MINOR).T.ravel()
-
-
-def _wald_columns(
-    result: FitResult, estimate: Floats, effects: Sequence[Average], level: float
-) -> dict[str, Floats]:
-    return wald_columns(estimate, _errors(result, effects), level, result.covariance.df)
-
-
-def _numerics(result: FitResult, population: Population) -> AbstractContextManager[Any]:
-    """A tiny table's products start no threads, and take less time than limiting them does."""
-    tiny = population.source.n_rows * result.response.coef.size * len(result.classes) < _FEW_CELLS
-    return np.errstate(all="ignore") if tiny else numerics()
-
-
-def before_and_after(
-    averages: Averages, population: Population, wanted: Sequence[Change]
-) -> Iterator[tuple[Average, Average]]:
-    """NaN for a step that takes some row to where the model is not defined."""
-    starts: dict[tuple[str, Any] | None, Average] = {}
-    with Progress("Averaging") as progress:
-        progress.total = len(wanted)
-        for name, _, values, step, _ in wanted:
-            start = values and (name, values[0])
-            if start not in starts:
-                starts[start] = averages.at({name: averages.constant(*start)} if start else {})
-            if values is not None:
-                after = averages.at({name: averages.constant(name, values[1])})
-            else:
-                try:
-                    after = averages.at(
-                        {name: np.asarray(population.columns[name], np.float64) + (step or 0.0)}
-                    )
-                except DataError:
-                    after = Average(np.nan * starts[start].value, np.nan * starts[start].gradient)
-            yield starts[start], after
-            progress.advance()
-
-
-def _difference(before: Average, after: Average) -> Average:
-    return Average(after.value - before.value, after.gradient - before.gradient)
-
-
-def _table(
-    result: FitResult, wanted: list[Change], estimate: Floats, columns: dict[str, Floats]
-) -> pd.DataFrame:
-    shown = len(result.classes[result.family.shown])
-    index = pd.Index([change.name for change in wanted], name="term")
-    blank = np.isnan(estimate) & (result.null_direction is not None)
-    labels = [
-        f"{change}{': not estimable' * int(gap)}"
-        for change, gap in zip(wanted * shown, blank, strict=True)
-    ]
-    return _by_class(result, index, {**columns, "change": labels})
-
-
-def _wanted(
-    result: FitResult,
+def variable_effects(
+    measure: Measure,
     population: Population,
-    names: Names,
+    variables: Names,
     per: Mapping[str, float] | None,
-    kind: str,
-) -> list[Change]:
-    chosen = list(result.design.inputs) if names is None else as_list(names)
+    level: float,
+    by: By = None,
+) -> pd.DataFrame:
+    """One row per variable or level, and per class unless the model is binary.
+
+    With `by`, the variables are by default those that interact with its column, if any do.
+    """
+    result = measure.result
+    chosen = list(result.design.inputs) if variables is None else as_list(variables)
     if len(chosen) > _MOST_VARIABLES:
         raise OptionError(
             f"Name at most {_MOST_VARIABLES:,} variables; the model has {len(chosen):,}."
         )
-    return list(changes(result, population.columns, chosen, per, kind))
+    if variables is None and (names := as_list(by if isinstance(by, str | None) else [*by])) != [
+        None
+    ]:
+        chosen = [name for name in chosen if name not in names]
+        crossed = [name for name in chosen if any(interacts(result.design, name, b) for b in names)]
+        chosen = crossed or chosen
+    wanted = list(changes(result, population.columns, chosen, per, measure.default_step))
+    return effect_table(measure, population, wanted, level, by)
 
 
-def marginal_effects(
-    result: FitResult,
-    population: Population,
-    variables: Names,
-    per: Mapping[str, float] | None,
-    level: float,
+def effect_table(
+    measure: Measure, population: Population, wanted: Sequence[Change], level: float, by: By
 ) -> pd.DataFrame:
-    """One row per variable or level, and per class unless the model is binary."""
-    wanted = _wanted(result, population, variables, per, "derivative")
-    with _numerics(result, population):
-        averages = averages_of(result, population)
-        smooth = [change for change in wanted if not (change.values or change.step)]
-        slopes = averages.slopes([change.column for change in smooth])
-        # A variable without a derivative gets a step of 1.
-        wanted = [
-            c if c.values or c.step or c.column in slopes else c._replace(step=1.0) for c in wanted
+    """Its rows run through the classes, within those the changes, and within those subgroups."""
+    result, more, notes = measure.result, dict[str, Any](), list[str]()
+    if by is None:
+        effects = measure.effects(population, wanted)
+        keys: dict[str, list[Any]] = {"term": [change.name for change in wanted]}
+    else:
+        effects, keys, more, notes = _within_subgroups(measure, population, wanted, by)
+    columns = measure.columns(effects, level)
+    if "varies" in columns and columns.pop("varies").any():
+        notes.append(_AVERAGED)
+    labels = [str(change) for change in effects.changes] * len(effects.values)
+    if result.null_direction is not None and (blank := np.isnan(effects.values.ravel())).any():
+        labels = [
+            label + ": not estimable" * gap
+            for label, gap in zip(labels, blank.tolist(), strict=True)
         ]
-        jumps = [change for change in wanted if change.column not in slopes]
-        ends = before_and_after(averages, population, jumps) if jumps else iter(())
-        pairs = dict(zip(jumps, ends, strict=True))
-        effects = [slopes.get(change.column) or _difference(*pairs[change]) for change in wanted]
-    estimate = _shown(result, [effect.value for effect in effects])
-    return _table(result, wanted, estimate, _wald_columns(result, estimate, effects, level))
+        notes.append(NOT_ESTIMABLE)
+    if result.random is not None and measure.name == "odds_ratio":
+        notes.append(WITHIN_GROUPS)
+    if measure.keys is not None:
+        name, values = measure.keys
+        first = [value for value in values for _ in effects.changes]
+        keys = {name: first} | {key: each * len(values) for key, each in keys.items()}
+    if len(keys) == 1:
+        index = pd.Index(keys["term"], name="term")
+    else:
+        index = pd.MultiIndex.from_arrays(list(keys.values()), names=list(keys))
+    return result.labelled(pd.DataFrame({**columns, **more, "change": labels}, index), notes)
 
 
-def risks(
-    result: FitResult,
-    population: Population,
-    variables: Names,
-    per: Mapping[str, float] | None,
-    level: float,
-    ratio: bool,
-) -> pd.DataFrame:
-    """The average risk before and after each change, and their difference or ratio."""
-    wanted = _wanted(result, population, variables, per, "unit")
-    with numerics():
-        pairs = list(before_and_after(averages_of(result, population), population, wanted))
-        ends = {
-            name: _shown(result, [pair[side].value for pair in pairs])
-            for side, name in enumerate(("risk_before", "risk_after"))
-        }
-        if ratio:
-            pairs = [(_logarithm(before), _logarithm(after)) for before, after in pairs]
-        effects = [_difference(*pair) for pair in pairs]
-        estimate = _shown(result, [effect.value for effect in effects])
-        columns = _wald_columns(result, estimate, effects, level)
-        if ratio:
-            columns |= {key: np.exp(columns[key]) for key in ("estimate", "low", "high")}
-            del columns["se"]
-    name = "risk_ratio" if ratio else "risk_difference"
-    return _table(result, wanted, estimate, {**ends, name: columns.pop("estimate"), **columns})
-
-
-def _logarithm(average: Average) -> Average:
-    return Average(np.log(average.value), average.gradient / average.value[:, None])
+def _within_subgroups(
+    measure: Measure, population: Population, wanted: Sequence[Change], by: By
+) -> tuple[Effects, dict[str, list[Any]], dict[str, Any], list[str]]:
+    """The effects, their index, the test of interaction and notes."""
+    design = measure.result.design
+    subgroups = subgroups_of(measure.result, population, by)
+    column, notes = subgroups.column, subgroups.notes
+    if not wanted or any(change.column == column for change in wanted):
+        raise OptionError(f"Within subgroups of {column!r}, name a variable other than that.")
+    parts = [measure.effects(rows, wanted) for rows in subgroups.rows.values()]
+    values = np.stack([part.values for part in parts], axis=2)
+    gradients = np.stack([part.gradients for part in parts], axis=2)
+    p_values, names = np.full(values.shape, np.nan), np.array([c.column for c in wanted])
+    for name in dict.fromkeys(names.tolist()):
+        if not interacts(design, name, column):
+            notes.append(
+                f"No term lets the effect of {name} depend on {column}, so there is no test of "
+                f"interaction. Add {name}:{column} to the formula."
+            )
+            continue
+        for row, own, slopes in zip(p_values, values, gradients, strict=True):
+            mine = names == name
+            row[mine] = interaction_p_value(measure, own[mine], slopes[mine])
+    flat = len(values), -1
+    effects = Effects(
+        [part.changes[place] for place in range(len(wanted)) for part in parts],
+        values.reshape(flat),
+        gradients.reshape(*flat, gradients.shape[-1]),
+        {
+            k: np.stack([part.details[k] for part in parts], 2).reshape(flat)
+            for k in parts[0].details
+        },
+    )
+    key = f"{column} (subgroup)" if column in ("term", "class", "threshold") else column
+    index = {key: [*subgroups.rows] * len(wanted), "term": [c.name for c in effects.changes]}
+    return effects, index, {"p_interaction": p_values.ravel()}, notes
 
 
 def _probability_columns(
-    probability: Floats, rest: Floats, se: Floats, critical: float
+    probability: Floats, rest: Floats, se: Floats, critical: float | Floats
 ) -> dict[str, Floats]:
     """The interval is Wald's for the log-odds, which keeps it within 0 and 1."""
     with np.errstate(all="ignore"):
@@ -223,27 +195,40 @@ def grid_of(result: FitResult, population: Population, at: Any) -> dict[str, lis
 
 
 def adjusted_predictions(
-    result: FitResult, population: Population, at: Any, level: float
+    result: FitResult, population: Population, at: Any, level: float, by: By = None
 ) -> pd.DataFrame:
     """The average probability at each point of a grid, the other columns as they are."""
     grid = grid_of(result, population, at)
-    points, means = list(product(*grid.values())), []
+    parts: dict[tuple[Any, ...], Population] = {(): population}
+    names, notes = list(grid), list[str]()
+    if by is not None:
+        subgroups = subgroups_of(result, population, by)
+        if subgroups.column in grid:
+            raise OptionError(f"{subgroups.column!r} cannot be both in the grid and in by.")
+        names, notes = [subgroups.column, *names], subgroups.notes
+        parts = {(value,): rows for value, rows in subgroups.rows.items()}
+    points, means = list(product(*grid.values())), list[Average]()
     with numerics(), Progress("Averaging") as progress:
-        averages, progress.total = averages_of(result, population), len(points)
-        for point in points:
-            settings = zip(grid, point, strict=True)
-            means.append(
-                averages.at({name: averages.constant(name, value) for name, value in settings})
-            )
-            progress.advance()
+        progress.total = len(parts) * len(points)
+        for rows in parts.values():
+            averages = averages_of(result, rows)
+            for point in points:
+                settings = zip(grid, point, strict=True)
+                means.append(averages.at({n: averages.constant(n, value) for n, value in settings}))
+                progress.advance()
     probability, rest = (
         _shown(result, [f(mean.value) for mean in means]) for f in (np.array, complements)
     )
-    index = pd.DataFrame(points, columns=list(grid)).set_index(list(grid)).index
+    gradients = np.concatenate(np.stack([mean.gradient[result.family.shown] for mean in means], 1))
+    covariance = covariance_for_averages(result)
+    critical = critical_value(level, covariance.df_of(gradients))
     columns = _probability_columns(
-        probability, rest, _errors(result, means), result.estimates.critical_value(level)
+        probability, rest, covariance.errors_of(gradients, MINOR), critical
     )
-    return _by_class(result, index, columns)
+    keys = pd.DataFrame([(*key, *point) for key in parts for point in points], columns=names)
+    table = _by_class(result, keys.set_index(names).index, columns)
+    table.attrs["notes"] += notes
+    return table
 
 
 def prediction_intervals(

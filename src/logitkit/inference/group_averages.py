@@ -5,7 +5,7 @@ and then through the entries of the covariances' roots.
 """
 
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -20,6 +20,7 @@ from logitkit.errors import DataError, OptionError
 from logitkit.families.sensitivity import Sensitivity
 from logitkit.formula.inputs import Population
 from logitkit.inference.averages import Average, Averages
+from logitkit.inference.changes import Settings
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.response import Response
 from logitkit.inference.result import FitResult
@@ -93,7 +94,7 @@ class GroupAverages(Averages):
         return cast(Sensitivity, AveragedSensitivity(self._response, eta, self._effects.take(rows)))
 
     def _extended(
-        self, task: Callable[["GroupAverages"], list[Average]], changed: Mapping[str, Column]
+        self, task: Callable[["GroupAverages"], list[Average]], changed: Settings
     ) -> list[Average]:
         """Run a task of `Averages`, and add to its gradients by differences."""
         columns = ChainMap[str, Column](dict(changed), self._population.columns)  # type: ignore[arg-type]
@@ -110,7 +111,7 @@ class GroupAverages(Averages):
             for place, (value, gradient) in enumerate(averages)
         ]
 
-    def at(self, changed: Mapping[str, Column]) -> Average:
+    def at(self, changed: Settings) -> Average:
         return self._extended(lambda averages: [Averages.at(averages, changed)], changed)[0]
 
     def slopes(self, names: Sequence[str]) -> dict[str, Average]:
@@ -146,7 +147,8 @@ def covariance_for_averages(result: FitResult) -> Covariance:
     """That of all the parameters in which an average has its gradient."""
     if result.random is None or (root := result.covariance.root) is None:
         return result.covariance
-    return Covariance(np.hstack([root, _nudged(result.random.groups)[1]]))
+    ways = _nudged(result.random.groups)[1]
+    return Covariance(np.hstack([root, ways]), error_df=result.covariance.error_df)
 
 
 def row_errors(

@@ -11,18 +11,24 @@ from logitkit.arrays import Floats
 from logitkit.data.columns import Factor, factorise
 from logitkit.data.labels import find_levels
 from logitkit.dataset import Training
-from logitkit.errors import OptionError, SeparationError, separation_message
+from logitkit.errors import OptionError, SeparationError, require_choice, separation_message
 from logitkit.families.base import weighted
 from logitkit.formula.design import find_name
+from logitkit.formula.inputs import Population
 from logitkit.formula.terms import Term
 from logitkit.inference.changes import levels_of, require_step
 from logitkit.inference.conclusion import conclude, conclude_at_limit
-from logitkit.inference.distributions import wald_columns
+from logitkit.inference.effects import WITHIN_GROUPS, variable_effects
 from logitkit.inference.hypotheses import intervals, term_values
 from logitkit.inference.maximum import maximise
+from logitkit.inference.measures import OddsRatio, contrast_tests
 from logitkit.inference.result import FitResult
+from logitkit.inference.subgroups import By
 
-WITHIN_GROUPS = "These odds ratios are within-group: they hold the group's effects fixed."
+_FLEXIBLE = (
+    "A flexible model has no odds ratios by coefficient, as its terms are curves and tables. Use "
+    "explain(), shapes(), importance() or adjusted_predictions()."
+)
 _NO_SINGLE_RATIO = (
     "A blank odds ratio belongs to a curve or an interaction, for which no one ratio holds. See "
     "the average effects, or the predictions at chosen values."
@@ -65,18 +71,8 @@ def log_odds_ratios(result: FitResult, level: float = 0.95, method: str | None =
                 contrasts, [(0, 0), (0, len(estimates.values) - estimates.coef.size)]
             )
             shown = places[column] + len(places) * np.arange(len(contrasts))
-            figures[:, shown] = _contrasted(result, contrasts, level, method)
-    return figures
-
-
-def _contrasted(result: FitResult, contrasts: Floats, level: float, method: str | None) -> Floats:
-    covariance = result.covariance
-    values = contrasts @ result.estimates.values
-    wald = wald_columns(values, covariance.errors_of(contrasts), level, covariance.df)
-    figures = np.array([wald[key] for key in ("estimate", "low", "high", "p_value")])
-    if method == "profile" or (method is None and result.firth):
-        affordable = result.maximum is not None and (method or result.profiles_everything)
-        figures[[3, 1, 2]] = result.profiled(contrasts, 0.0, level) if affordable else np.nan
+            tests = contrast_tests(result, contrasts @ estimates.values, contrasts, level, method)
+            figures[:, shown] = [tests[key] for key in ("estimate", "low", "high", "p_value")]
     return figures
 
 
@@ -84,6 +80,8 @@ def _ratios(
     result: FitResult, level: float, method: str | None, per: Mapping[str, float] | None
 ) -> pd.DataFrame:
     result.require_logit()
+    if result.design.flexible:
+        raise OptionError(_FLEXIBLE)
     steps, (*logs, p_value) = _steps(result, per), log_odds_ratios(result, level, method)
     with np.errstate(over="ignore"):
         ratio, *ends = np.exp(logs * steps)
@@ -113,6 +111,26 @@ def odds_ratios(
     """Limits are NaN where the fit has no errors."""
     table = _ratios(result, level, method, per).drop(columns="p_value")
     return _finished(result, table.assign(per=_steps(result, per)) if per else table)
+
+
+def subgroup_odds_ratios(
+    result: FitResult,
+    population: Population,
+    level: float,
+    method: str | None,
+    per: Mapping[str, float] | None,
+    by: By,
+) -> pd.DataFrame:
+    """Each variable's ratio within each subgroup, with the test of interaction."""
+    result.require_logit()
+    require_choice("method", method, (None, "wald", "profile"))
+    if method == "profile":
+        result.require_likelihood("Profile-likelihood intervals are", "Use method='wald'.")
+        result.top()
+    elif method == "wald":
+        result.require_wald("Use method='profile'.")
+    table = variable_effects(OddsRatio(result, method), population, None, per, level, by)
+    return table[["odds_ratio", "low", "high", "p_value", "p_interaction", "change"]]
 
 
 def _alone(result: FitResult, term: Term) -> FitResult | None:

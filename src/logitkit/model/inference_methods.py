@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Any
 from logitkit.errors import OptionError
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
-from logitkit.report.sentences import Explanation, explanation
+from logitkit.inference.ranking import Ranking
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from logitkit.inference.hypotheses import Contrast, Names
+    from logitkit.inference.subgroups import By
+    from logitkit.report.sentences import Explanation
 
 Steps = Mapping[str, float] | None
 
-_MOST_SENTENCES = 30
+_MOST_EXPLAINED = 30
+_NO_ROWS = "This model does not hold its training rows. Pass rows as data=."
 
 
 class InferenceMethods:
@@ -35,11 +38,54 @@ class InferenceMethods:
         result = self._result()
         if data is not None:
             return result, self._new_rows(data)[0]
-        if roughly and result.stand_in is not None:
+        # That of a pooled fit is no sample: it has all the rows, as each imputation filled them.
+        if result.stand_in is not None and (roughly or result.covariance.kind == "pooled"):
             return result, result.stand_in
         if result.dataset is None:
-            raise OptionError("This model does not hold its training rows. Pass rows as data=.")
+            raise OptionError(_NO_ROWS)
         return result, result.dataset.population()
+
+    def _ranking(self, data: Any) -> Ranking:
+        from logitkit.inference.importance import rank_variables, with_ranking
+
+        if data is not None:
+            return rank_variables(*self._population(data))
+        if (ranking := with_ranking(self._result()).ranking) is None:
+            raise OptionError(_NO_ROWS)
+        return ranking
+
+    def _effects(self, measure: str, data: Any, *arguments: Any) -> "pd.DataFrame":
+        from logitkit.inference.effects import variable_effects
+        from logitkit.inference.measures import MEASURES
+
+        result, rows = self._population(data)
+        return variable_effects(MEASURES[measure](result), rows, *arguments)
+
+    def importance(self, *, data: Any = None) -> "pd.DataFrame":
+        """The variables, the most important first. Each is judged whole, with all its terms.
+
+        Importance is how far the mean log loss would rise without the variable, beyond what a
+        useless one gains by chance. Variables that stand in for each other are left out together,
+        and share the rise.
+
+        Args:
+            data: Rows to judge them on; by default the training rows.
+
+        Returns:
+            The columns importance, share (of the total) and stands_in_for, by variable.
+
+        Examples:
+            >>> model.importance()
+        """
+        import pandas as pd
+
+        ranking = self._ranking(data)
+        columns = {
+            "importance": ranking.losses,
+            "share": [*ranking.shares.values()],
+            "stands_in_for": [", ".join(ranking.stand_ins_of(n)) for n in ranking.variables],
+        }
+        return pd.DataFrame(columns, pd.Index(ranking.variables, name="variable"))
 
     def intervals(
         self, level: float = 0.95, method: str | None = None, terms: "Names" = None
@@ -68,6 +114,8 @@ class InferenceMethods:
         *,
         per: Steps = None,
         crude: bool = False,
+        by: "By" = None,
+        data: Any = None,
     ) -> "pd.DataFrame":
         """exp(coef) with its interval, which is NaN under a penalty.
 
@@ -79,16 +127,25 @@ class InferenceMethods:
             method: "wald" or "profile".
             per: Steps by column, as in `{"age": 10}`.
             crude: Whether to add counts and unadjusted ratios.
+            by: A column, for a result in each of its subgroups and the test of interaction. A
+                number is set to its quartiles, or to chosen values as in `{"age": [40, 60]}`.
+            data: With `by`, the rows that make the subgroups; by default the training rows.
 
         Returns:
             The columns odds_ratio, low and high, by term, and with an interaction `at`. `crude`
-            adds n, events, p_value and the same four figures with the prefix crude_.
+            adds n, events, p_value and the same four figures with the prefix crude_. `by` adds
+            p_value and p_interaction, and the subgroup to the index.
 
         Examples:
             >>> model.odds_ratios(per={"age": 10})
+            >>> lk.fit("ill ~ age * group", data).odds_ratios(by="group")
         """
-        from logitkit.inference.odds import odds_ratios, odds_table
+        from logitkit.inference.odds import odds_ratios, odds_table, subgroup_odds_ratios
 
+        if by is not None:
+            if crude:
+                raise OptionError("crude does not go with by. Fit y ~ treatment * subgroup alone.")
+            return subgroup_odds_ratios(*self._population(data, True), level, method, per, by)
         return (odds_table if crude else odds_ratios)(self._result().parametric, level, method, per)
 
     def term_tests(self, method: str | None = None, terms: "Names" = None) -> "pd.DataFrame":
@@ -136,7 +193,13 @@ class InferenceMethods:
         return contrast(self._result(), contrasts, joint, level)
 
     def marginal_effects(
-        self, variables: "Names" = None, *, per: Steps = None, data: Any = None, level: float = 0.95
+        self,
+        variables: "Names" = None,
+        *,
+        per: Steps = None,
+        by: "By" = None,
+        data: Any = None,
+        level: float = 0.95,
     ) -> "pd.DataFrame":
         """The average change in probability for each variable, through every term that uses it.
 
@@ -146,6 +209,8 @@ class InferenceMethods:
         Args:
             variables: The columns to change; by default all.
             per: Steps by column, as in `{"age": 10}`.
+            by: A column, for a result in each of its subgroups and the test of interaction. A
+                number is set to its quartiles, or to chosen values as in `{"age": [40, 60]}`.
             data: Rows to average over; by default the training rows.
             level: The intervals' coverage.
 
@@ -156,12 +221,16 @@ class InferenceMethods:
         Examples:
             >>> model.marginal_effects(per={"age": 10})
         """
-        from logitkit.inference.effects import marginal_effects
-
-        return marginal_effects(*self._population(data), variables, per, level)
+        return self._effects("marginal_effect", data, variables, per, level, by)
 
     def risk_differences(
-        self, variables: "Names" = None, *, per: Steps = None, data: Any = None, level: float = 0.95
+        self,
+        variables: "Names" = None,
+        *,
+        per: Steps = None,
+        by: "By" = None,
+        data: Any = None,
+        level: float = 0.95,
     ) -> "pd.DataFrame":
         """The average risk before and after changing a variable in every row, and the difference.
 
@@ -170,6 +239,8 @@ class InferenceMethods:
         Args:
             variables: The columns to change; by default all.
             per: Steps by column, as in `{"age": 10}`.
+            by: A column, for a result in each of its subgroups and the test of interaction. A
+                number is set to its quartiles, or to chosen values as in `{"age": [40, 60]}`.
             data: Rows to average over; by default the training rows.
             level: The intervals' coverage.
 
@@ -180,18 +251,24 @@ class InferenceMethods:
         Examples:
             >>> model.risk_differences("group")
         """
-        from logitkit.inference.effects import risks
-
-        return risks(*self._population(data), variables, per, level, ratio=False)
+        return self._effects("risk_difference", data, variables, per, level, by)
 
     def risk_ratios(
-        self, variables: "Names" = None, *, per: Steps = None, data: Any = None, level: float = 0.95
+        self,
+        variables: "Names" = None,
+        *,
+        per: Steps = None,
+        by: "By" = None,
+        data: Any = None,
+        level: float = 0.95,
     ) -> "pd.DataFrame":
         """As `risk_differences`, with the ratio.
 
         Args:
             variables: The columns to change; by default all.
             per: Steps by column, as in `{"age": 10}`.
+            by: A column, for a result in each of its subgroups and the test of interaction. A
+                number is set to its quartiles, or to chosen values as in `{"age": [40, 60]}`.
             data: Rows to average over; by default the training rows.
             level: The intervals' coverage.
 
@@ -202,12 +279,15 @@ class InferenceMethods:
         Examples:
             >>> model.risk_ratios("group")
         """
-        from logitkit.inference.effects import risks
-
-        return risks(*self._population(data), variables, per, level, ratio=True)
+        return self._effects("risk_ratio", data, variables, per, level, by)
 
     def adjusted_predictions(
-        self, at: "Mapping[str, Any] | Names", *, data: Any = None, level: float = 0.95
+        self,
+        at: "Mapping[str, Any] | Names",
+        *,
+        by: "By" = None,
+        data: Any = None,
+        level: float = 0.95,
     ) -> "pd.DataFrame":
         """The average probability at each point of a grid, as in `{"age": [20, 30], "sex": None}`.
 
@@ -215,6 +295,7 @@ class InferenceMethods:
 
         Args:
             at: The grid's columns, with or without their values.
+            by: A column, in each of whose subgroups the rows are averaged apart.
             data: Rows to average over; by default the training rows.
             level: The intervals' coverage.
 
@@ -226,7 +307,67 @@ class InferenceMethods:
         """
         from logitkit.inference.effects import adjusted_predictions
 
-        return adjusted_predictions(*self._population(data), at, level)
+        return adjusted_predictions(*self._population(data), at, level, by)
+
+    def pairwise(
+        self,
+        variable: str,
+        *,
+        measure: str | None = None,
+        adjust: str = "tukey",
+        by: "By" = None,
+        data: Any = None,
+        level: float = 0.95,
+    ) -> "pd.DataFrame":
+        """Every pair of a factor's levels, with tests and intervals that allow for their number.
+
+        Args:
+            variable: The factor.
+            measure: "odds_ratio", "coefficient", "risk_difference" or "risk_ratio". By default
+                the first under the logit link, and otherwise the second.
+            adjust: "tukey", "holm", "bonferroni" or "none".
+            by: A column, in each of whose subgroups the pairs are compared apart.
+            data: Rows to average over; by default the training rows.
+            level: The intervals' joint coverage.
+
+        Returns:
+            The measure and the columns z, p_value, low and high, by comparison.
+
+        Examples:
+            >>> model.pairwise("group")
+        """
+        from logitkit.inference.comparisons import pairwise
+
+        result, rows = self._population(
+            data, roughly=measure in (None, "odds_ratio", "coefficient")
+        )
+        return pairwise(result, rows, variable, measure, adjust, level, by)
+
+    def ratio(
+        self,
+        numerator: "Contrast",
+        denominator: "Contrast",
+        level: float = 0.95,
+        *,
+        method: str = "fieller",
+    ) -> "pd.DataFrame":
+        """A ratio of coefficients, such as a median effective dose or a willingness to pay.
+
+        Args:
+            numerator: A sum of coefficients, as in `contrast`, such as `"-Intercept"`.
+            denominator: Another, such as `"dose"`.
+            level: The interval's coverage.
+            method: "fieller", whose interval has no ends if the denominator may be 0, or "delta".
+
+        Returns:
+            One row with the columns estimate, se, low and high.
+
+        Examples:
+            >>> model.ratio("-Intercept", "age")
+        """
+        from logitkit.inference.comparisons import coefficient_ratio
+
+        return coefficient_ratio(self._result(), numerator, denominator, level, method)
 
     def predict_intervals(self, data: Any, level: float = 0.95) -> "pd.DataFrame":
         """The probabilities of each complete row, with their errors and intervals.
@@ -333,8 +474,11 @@ class InferenceMethods:
 
         return proportional_odds_test(self._result(), method)
 
-    def explain(self, *, per: Steps = None, data: Any = None) -> Explanation:
-        """The findings in sentences. Numbers get a round step, unless `per` gives them one.
+    def explain(self, *, per: Steps = None, data: Any = None) -> "Explanation":
+        """The findings in sentences, the most important variable first.
+
+        Numbers get a round step, unless `per` gives them one. A factor is tested as a whole, and
+        its levels are compared with the commonest, unless `reference` named another.
 
         Args:
             per: Steps by column, as in `{"age": 10}`.
@@ -346,15 +490,16 @@ class InferenceMethods:
         Examples:
             >>> print(model.explain())
         """
-        from logitkit.inference.associations import associations
+        from logitkit.inference.associations import findings
+        from logitkit.report.sentences import explanation
 
-        result, population = self._population(data, roughly=True)
-        return explanation(
-            result.described, *associations(result, population, per, _MOST_SENTENCES)
-        )
+        (result, rows), names = self._population(data, roughly=True), self._ranking(data).variables
+        found = list(findings(result, rows, names[:_MOST_EXPLAINED], per, most_levels=5))
+        return explanation(result.described, rows, found, len(names[_MOST_EXPLAINED:]))
 
 
-def _studies(models: tuple[Any, ...]) -> list[FitResult]:
+def results_of(models: tuple[Any, ...]) -> list[FitResult]:
+    """Those of some models, or of one list of them."""
     given = (
         models[0] if len(models) == 1 and not isinstance(models[0], InferenceMethods) else models
     )
@@ -383,7 +528,7 @@ def compare(*models: InferenceMethods | Sequence[InferenceMethods]) -> "pd.DataF
     """
     from logitkit.inference.several import compare
 
-    return compare(_studies(models))
+    return compare(results_of(models))
 
 
 def pool(
@@ -405,4 +550,4 @@ def pool(
     """
     from logitkit.inference.several import pool
 
-    return pool(_studies(models), level)
+    return pool(results_of(models), level)

@@ -11,8 +11,12 @@ from logitkit.errors import OptionError
 from logitkit.files.access import open_table
 from logitkit.fitting.assessment import read_known
 from logitkit.formula.inputs import Population, spread_rows
+from logitkit.inference.associations import holds_dates
+from logitkit.inference.subgroups import By
 from logitkit.model import views
 from logitkit.model.base import ModelBase
+from logitkit.model.bin_plots import BinPlots
+from logitkit.model.flexible_plots import FlexiblePlots
 from logitkit.model.grouped_plots import GroupedPlots
 from logitkit.report import Evaluation
 from logitkit.report.plots import checks, performance, shapes
@@ -24,7 +28,7 @@ _MOST_POINTS = 2000
 _MOST_TERMS = 200
 
 
-class Plots(GroupedPlots):
+class Plots(GroupedPlots, FlexiblePlots, BinPlots):
     """The pictures of a model.
 
     Each method draws on `ax`, or on a new figure, and returns the axes.
@@ -120,11 +124,30 @@ class Plots(GroupedPlots):
         event = f" of {class_name(result.classes[1], 16)}" if result.family.has_event else ""
         return f"{'Average probability' if average else 'Probability'}{event}"
 
-    def effect(self, x: str | None = None, ax: Axes | None = None, *, data: Any = None) -> Axes:
+    def importance(self, ax: Axes | None = None, *, most: int = 15, data: Any = None) -> Axes:
+        """Each variable's share of importance, as bars.
+
+        Args:
+            ax: The axes to draw on; by default a new figure's.
+            most: How many of the leading variables to show.
+            data: Rows to judge them on; by default the training rows.
+
+        Examples:
+            >>> model.plot.importance()
+        """
+        shares = dict([*self._model._ranking(data).shares.items()][:most])
+        return shapes.importance(
+            [*map(self._result.design.label_of, shares)], [*shares.values()], ax
+        )
+
+    def effect(
+        self, x: str | None = None, ax: Axes | None = None, *, by: By = None, data: Any = None
+    ) -> Axes:
         """The average probability as one column varies, over at most 5,000 rows.
 
         Args:
             x: The column to vary.
+            by: A column, for a curve in each of its subgroups.
             ax: The axes to draw on; by default a new figure's.
             data: Rows to average over; by default the training rows.
 
@@ -134,10 +157,14 @@ class Plots(GroupedPlots):
         result, rows = self._result, self._rows(data)
         (name,) = views.choose_axes(result, rows, [x], numeric=False)
         values, categories = views.axis_values(result, rows, name)
-        labels = f"By {text(name, 28)}", self._probability(average=True)
-        return shapes.curves(
-            name, values, views.bands(result, rows, name, values), labels, ax, categories
-        )
+        bands, label = views.bands(result, rows, name, values, by), result.design.label_of(name)
+        title = f"By {text(label, 28)}"
+        if by is not None:
+            subgroups = by if isinstance(by, str) else next(iter(by))
+            title += f" and {text(result.design.label_of(subgroups), 16)}"
+        if holds_dates(result.design, name) and not categories:
+            values = list((86_400 * np.array(values)).astype("datetime64[s]"))
+        return shapes.curves(label, values, bands, (title, self._probability(True)), ax, categories)
 
     def curve(self, x: str | None = None, ax: Axes | None = None, *, data: Any = None) -> Axes:
         """The S-curve with its band, the other columns at their median or commonest level.
@@ -153,7 +180,7 @@ class Plots(GroupedPlots):
         result, rows, refitter = self._result, self._rows(data), self._model._refitter
         (name,) = views.choose_axes(result, rows, [x], numeric=True)
         column, alone = np.asarray(rows.columns[name], np.float64), len(result.design.inputs) == 1
-        values, observed = np.linspace(column.min(), column.max(), 100).tolist(), None
+        values, observed = np.linspace(np.nanmin(column), np.nanmax(column), 100).tolist(), None
         # Observed rates mix all the other columns' values, so they suit only a lone predictor.
         if alone and data is None and refitter and result.dataset and result.family.has_event:
             observed = views.observed_rates(
@@ -162,7 +189,13 @@ class Plots(GroupedPlots):
         bands = views.bands(result, views.typical_rows(result, rows, {}, 1), name, values)
         title = "Fitted curve" if alone else "Fitted curve, for a typical row"
         return shapes.curves(
-            name, values, bands, (title, self._probability(False)), ax, False, observed
+            result.design.label_of(name),
+            values,
+            bands,
+            (title, self._probability(False)),
+            ax,
+            False,
+            observed,
         )
 
     def boundary(
@@ -219,18 +252,25 @@ class Plots(GroupedPlots):
         margin = (0.04 * (high - low) * plain) if high > low else 1.0
         return np.linspace(low - margin, high + margin, _GRID)
 
-    def forest(self, ax: Axes | None = None, *, per: Mapping[str, float] | None = None) -> Axes:
+    def forest(
+        self, ax: Axes | None = None, *, per: Mapping[str, float] | None = None, by: By = None
+    ) -> Axes:
         """Odds ratios with their intervals, or under another link the coefficients.
 
-        Numbers get a round step, unless `per` is given. At most the 200 clearest terms are shown.
+        Numbers get a round step, unless `per` is given. A factor's levels are compared with the
+        commonest, unless `reference` named another. At most the 200 clearest terms are shown.
 
         Args:
             ax: The axes to draw on; by default a new figure's.
             per: Steps by column, as in `{"age": 10}`.
+            by: A column, for the odds ratios in each of its subgroups.
 
         Examples:
             >>> model.plot.forest(per={"age": 10})
         """
+        if by is not None:
+            table = self._model.odds_ratios(per=per, by=by)
+            return shapes.forest(views.subgroup_forest(self._result, table), ax)
         classes = self._result.coef_classes or [None]
         parts = views.forests(self._result, per, max(_MOST_TERMS // len(classes), 1))
         if not parts:

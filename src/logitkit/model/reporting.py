@@ -2,27 +2,28 @@
 
 from contextlib import suppress
 from functools import partial
-from math import isfinite, nan
+from math import isfinite
 from typing import Any
 
 import numpy as np
 
-from logitkit.errors import LogitkitError, listing, quietly
+from logitkit.errors import LogitkitError, quietly
 from logitkit.formula.design import term_name
-from logitkit.inference.associations import clearest_inputs
 from logitkit.inference.result import REFITTING_CELLS
 from logitkit.model import views
+from logitkit.model.answers import best_evaluation, verdict_of
 from logitkit.model.base import ModelBase
 from logitkit.model.plotting import Plots
 from logitkit.report import Evaluation
 from logitkit.report.document import Grid, Heading, Lines, Part
+from logitkit.report.findings import effect_parts
 from logitkit.report.notes import sentences
 from logitkit.report.page import Picture, Section, page
 from logitkit.report.plots import shapes
-from logitkit.report.sentences import performance_sentence
 from logitkit.report.summary import alerts
 from logitkit.report.text import p_value as p_text
 from logitkit.report.topics import topics_of
+from logitkit.report.verdict import Verdict
 
 Items = list[Part | list[Picture]]
 
@@ -30,92 +31,39 @@ _TITLES = ("Term", "Chi-square", "df", "p-value", "Inflation")
 _FOREST_ROWS, _MOST_FORESTS, _MOST_TERMS = 30, 12, 200
 _MOST_CURVES = 4
 _MOST_CLASSES = 12  # with a curve each
-_FEW_EVENTS = 10
-_ENTANGLED = 5.0
-_OVERFIT = 0.05  # of AUC
-_WEAK_AUC = 0.55
+_MOST_VARIABLES, _MOST_LEVELS = 40, 12  # in the table of effects
 
 
 def report_page(model: ModelBase, data: Any, command: str | None) -> str:
-    """Findings and warnings, then data, effects, performance and diagnostics."""
-    leading, cautions = alerts(model._fitted.complete), list[str]()
+    """The verdict and the findings, then effects, performance, data and diagnostics."""
     with quietly():  # what matters of the warnings is on the page
-        try:
-            evaluation = model._held_out(data)
-        except LogitkitError:
-            if data is not None or model._refitter is None:
-                raise
-            evaluation = model.evaluate()
-            # The error's text may name a row.
-            cautions.append(
-                "Performance is that on the training rows, which flatters: the model could not be "
-                "cross-validated."
-            )
-        rows = None if model._refitter is not None else data
-        title, preamble, *tables, closing = model.summary().parts()
+        evaluation = best_evaluation(model, data)
+        verdict = verdict_of(model, evaluation, data, _MOST_VARIABLES, _MOST_LEVELS)
+        rows, n_alerts = data if model._refitter is None else None, len(alerts(verdict.result))
+        title, preamble, *tables, closing = model.summary().plain_parts()
         assert isinstance(title, Heading)
         assert isinstance(preamble, Lines)
-        findings = model.explain(data=rows).split("\n")[len(leading) :]
-        topics = topics_of(model._fitted)
+        findings = model.explain(data=rows).split("\n")[n_alerts:]
+        effects = [
+            *_effects(model, verdict, rows),
+            *effect_parts(verdict.result, verdict.findings, 80),
+        ]
         sections = [
-            Section("Data and method", [Lines(preamble.lines[len(leading) :]), _balance(model)]),
-            Section("Effects", [*_effects(model, rows), Heading("Estimates"), *tables]),
-            *(each for topic in topics for each in topic.sections(model, data)),
+            Section("Effects", [*effects, *([Heading("Estimates"), *tables] if tables else [])]),
+            *(each for topic in topics_of(model._fitted) for each in topic.sections(model, data)),
             Section("Performance", _performance(model, evaluation)),
+            Section("Data and method", [Lines(preamble.lines[n_alerts:]), _balance(model)]),
             Section("Diagnostics", [closing, *_diagnostics(model)]),
         ]
     return page(
-        f"A model of {model._fitted.outcome}",
+        f"A model of {verdict.result.design.label_of(verdict.result.outcome)}",
         title.text,
-        [
-            *leading,
-            *cautions,
-            *(c for t in topics for c in t.cautions(model._fitted)),
-            *_cautions(model, evaluation),
-        ],
-        [performance_sentence(evaluation), *findings],
+        [*verdict.cautions, *sentences(evaluation.metrics.notes)],
+        [f"{verdict.performance} {verdict.drivers}", *findings],
         sections,
         command,
+        verdict.bars() if any(verdict.ranking.losses) else None,
     )
-
-
-def _by_chance(evaluation: Evaluation) -> float:
-    """How far below the training AUC a held-out one may lie without meaning anything."""
-    errors = evaluation.metrics.by_class.get("auc_se", [evaluation.scores.get("auc_se", nan)])
-    return float(np.maximum(_OVERFIT, 2 * np.sqrt(np.sum(np.square(errors))) / len(errors)))
-
-
-def _cautions(model: ModelBase, evaluation: Evaluation) -> list[str]:
-    result, cautions = model._fitted, sentences(evaluation.metrics.notes)
-    if evaluation["auc"] < _WEAK_AUC:
-        cautions.append("The model tells the classes apart little better than guessing does.")
-    if (training := evaluation.training) and training["auc"] - evaluation["auc"] > _by_chance(
-        evaluation
-    ):
-        cautions.append(
-            f"The model overfits: its AUC is {training['auc']:.2f} on the rows that it was fitted "
-            f"to, but {evaluation['auc']:.2f} on others."
-        )
-    if result.penalty is None and result.events_per_parameter < _FEW_EVENTS:
-        cautions.append(
-            f"There are only {result.events_per_parameter:.1f} events per coefficient, so the "
-            "estimates are unsteady."
-        )
-    if not result.no_errors and 1 < len(result.estimates.values) <= 5 * _MOST_TERMS:
-        with suppress(LogitkitError):
-            inflation = model.vif().se_inflation
-            plain = inflation.index.isin(list(model._fitted.design.inputs))
-            if len(close := inflation.index[plain & (inflation > _ENTANGLED)]) > 1:
-                cautions.append(
-                    f"{listing(close)} are so closely related that the data say little about "
-                    "changing one of them alone."
-                )
-    if model.n_dropped > 0.05 * (model.n + model.n_dropped):
-        cautions.append(
-            f"{model.n_dropped:,} rows were dropped for missing values. If they differ from the "
-            "others, the findings do not hold for them."
-        )
-    return cautions
 
 
 def _balance(model: ModelBase) -> Grid:
@@ -125,8 +73,8 @@ def _balance(model: ModelBase) -> Grid:
     return Grid([[result.outcome, "Observations", "Share"], *rows])
 
 
-def _effects(model: ModelBase, data: Any) -> Items:
-    result = model._fitted
+def _effects(model: ModelBase, verdict: Verdict, data: Any) -> Items:
+    result, order = model._fitted, verdict.ranking.variables
     odds = "Odds ratios: the odds are multiplied by this. Right of the dotted line is more likely."
     caption = (
         odds if model.link == "logit" else "Coefficients: right of the dotted line is more likely."
@@ -136,7 +84,7 @@ def _effects(model: ModelBase, data: Any) -> Items:
     if result.texts:
         caption += " Words are compared at a tf-idf weight of 1 and of 0."
     most = max(_MOST_TERMS // min(len(result.estimates.coef), _MOST_FORESTS), 1)
-    forests, count = views.forests(result, None, most), len(result.parametric.selected)
+    forests, count = views.forests(result, None, most, order), len(result.parametric.selected)
     pages = [(forest, whole.limits()) for whole in forests for forest in whole.pages(_FOREST_ROWS)][
         :_MOST_FORESTS
     ]
@@ -153,9 +101,13 @@ def _effects(model: ModelBase, data: Any) -> Items:
         return items
     population = model._population(data, roughly=True)[1]
     possible = views.drawable(result, population, numeric=False)
-    names, curves = [name for name in clearest_inputs(result) if name in possible], []
+    names, curves = (
+        [name for name in order if name in possible and verdict.ranking.shares[name]],
+        [],
+    )
     for name in names[:_MOST_CURVES]:
-        about = f"The average predicted probability, if only {name} were changed in every row."
+        label = result.design.label_of(name)
+        about = f"The average predicted probability, if only {label} were changed in every row."
         with suppress(LogitkitError):  # such as a value between two that C() has seen
             curves.append(Picture.of(partial(Plots(model).effect, name, data=data), about))
     if len(result.design.inputs) == 2 == len(views.drawable(result, population, numeric=True)):
@@ -213,6 +165,7 @@ def _performance(model: ModelBase, evaluation: Evaluation) -> Items:
         note = "Precision, recall, F1, AUC, lift and calibration are averages over the classes."
         items += [Lines([note]), evaluation.class_grid()]
     items += [Lines(evaluation.notes)] if evaluation.notes else []
+    items += evaluation.details()
     return [*items, [Picture.of(partial(draw, data=evaluation), about) for draw, about in plots]]
 
 

@@ -1,7 +1,7 @@
 """The numbers behind the pictures of a model's shape."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,16 +10,25 @@ from logitkit.data.columns import Column, Factor, factorise, row_place
 from logitkit.errors import OptionError, listing
 from logitkit.fitting.penalty import factors_of
 from logitkit.fitting.refitting import Refittable
+from logitkit.formula.codings import Levels
 from logitkit.formula.comparisons import RATIO_OF_RATIOS
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
+from logitkit.inference.associations import base_level
 from logitkit.inference.changes import levels_of, require_input, round_step
 from logitkit.inference.effects import adjusted_predictions
+from logitkit.inference.measures import contrast_tests
 from logitkit.inference.odds import log_odds_ratios
+from logitkit.inference.subgroups import By
 from logitkit.optimize import PenaltyPath
+from logitkit.report.labels import coefficient_labels, variable_label, without_coding
 from logitkit.report.plots.shapes import Forest
 from logitkit.report.plots.style import text
+from logitkit.report.text import figure, p_value
 from logitkit.runtime.threads import numerics
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _POINTS = 40
 _MOST_LEVELS = 25
@@ -79,6 +88,7 @@ def axis_values(result: FitResult, population: Population, name: str) -> tuple[l
         common = {known.levels[place] for place in np.argsort(-known.counts())[:_MOST_LEVELS]}
         return [level for level in levels if len(levels) <= _MOST_LEVELS or level in common], True
     values = np.asarray(column, np.float64)
+    values = values[np.isfinite(values)]
     if len(distinct := np.unique(values)) <= 2:
         return [int(value) if value.is_integer() else value for value in distinct.tolist()], True
     low, high = np.quantile(values, [0.005, 0.995], method="nearest")
@@ -87,13 +97,16 @@ def axis_values(result: FitResult, population: Population, name: str) -> tuple[l
 
 
 def bands(
-    result: FitResult, population: Population, name: str, values: list[Any]
+    result: FitResult, population: Population, name: str, values: list[Any], by: By = None
 ) -> dict[Any, Floats]:
-    """Each class's average probability at these values, with its limits."""
-    table = adjusted_predictions(result, population, {name: values}, 0.95)
-    classes = result.classes[result.family.shown]
-    figures = table[["probability", "low", "high"]].to_numpy().reshape(len(classes), -1, 3)
-    return {label: band.T for label, band in zip(classes, figures, strict=True)}
+    """Each class's average probability at these values, with its limits; or each subgroup's."""
+    table = adjusted_predictions(result, population, {name: values}, 0.95, by)
+    figures = table[["probability", "low", "high"]].to_numpy().reshape(-1, len(values), 3)
+    labels: Sequence[Any] = result.classes[result.family.shown]
+    if by is not None:
+        keys = table.droplevel(-1).index[:: len(values)]
+        labels = [", ".join(map(str, key)) if isinstance(key, tuple) else key for key in keys]
+    return {label: band.T for label, band in zip(labels, figures, strict=True)}
 
 
 def observed_rates(refitter: Refittable, column: Floats) -> tuple[Floats, Floats]:
@@ -108,14 +121,46 @@ def observed_rates(refitter: Refittable, column: Floats) -> tuple[Floats, Floats
     return x[mass > 0] / mass[mass > 0], events[mass > 0] / mass[mass > 0]
 
 
-def forests(result: FitResult, per: Mapping[str, float] | None, most: int) -> list[Forest]:
-    """One per class of a multinomial model. The coefficients of curves and of products go."""
+def _against_commonest(result: FitResult, figures: Floats, labels: list[str]) -> None:
+    """Compare each lone factor's levels with its base, in place. The reference takes that row."""
+    estimates, design = result.estimates, result.design
+    columns, units = estimates.value_columns, None
+    for ((variable, reduced), *others), span in zip(design.blocks, design.spans(), strict=True):
+        coding = design.codings[variable]
+        if others or not isinstance(coding, Levels) or span.start in result.comparisons:
+            continue
+        base = base_level(np.array(coding.shares), coding.named_reference)
+        pivots = np.flatnonzero(columns == span.start + base - 1)
+        if not (reduced and base and len(pivots) and np.isin(span, estimates.columns).any()):
+            continue
+        grid = np.flatnonzero(np.isin(columns, span)).reshape(len(pivots), -1)
+        units = np.eye(len(columns)) if units is None else units
+        contrasts = units[grid] * (grid != pivots[:, None])[..., None] - units[pivots, None]
+        contrasts, places = contrasts.reshape(grid.size, -1), grid.ravel()
+        tests = contrast_tests(result, contrasts @ estimates.values, contrasts, 0.95, None)
+        known = np.where(np.isnan(figures[0, places]) | np.isnan(figures[0, pivots[0]]), np.nan, 1)
+        figures[:, places] = known * [tests[key] for key in ("estimate", "low", "high")]
+        for place in places:
+            level = (columns[place] - span.start + 1) * (place not in pivots)
+            name = variable_label(design, variable)
+            labels[place] = f"{name}: {coding.levels[level]} vs {coding.levels[base]}"
+
+
+def forests(
+    result: FitResult, per: Mapping[str, float] | None, most: int, order: Sequence[str] = ()
+) -> list[Forest]:
+    """One per class of a multinomial model. The coefficients of curves and of products go.
+
+    The terms are in the model's order, or in that of some variables.
+    """
     found, design = result.complete, result.design
     estimates, names = found.estimates, design.names()
     columns, figures = estimates.value_columns[: estimates.n_coef], log_odds_ratios(result)[:3]
     kinds, steps = np.zeros(len(names) + 1, np.int8), np.ones(len(names) + 1)
+    ranks, rank_of = np.zeros(len(names) + 1), {name: place for place, name in enumerate(order)}
     for block, span in zip(design.blocks, design.spans(), strict=True):
         kinds[span.start : span.stop] = 2 if design.codings[block[0].variable].text else 1
+        ranks[span.start : span.stop] = rank_of.get(block[0].variable.columns[0], 0)
     stated = {column: each.at for column, each in found.comparisons.items() if each.at}
     kinds[[column for column, at in stated.items() if at == RATIO_OF_RATIOS]] = 0
     plain = design.plain_columns()
@@ -125,10 +170,13 @@ def forests(result: FitResult, per: Mapping[str, float] | None, most: int) -> li
         per = {name: round_step(np.asarray(rows.columns[name])[some]) for name in plain}
     for name, step in (per or {}).items():
         steps[design.find(name)] = step
+    plain_labels = coefficient_labels(design)
+    labels = [plain_labels.get(term, term) for term in estimates.terms] * len(estimates.coef)
+    labels += map(without_coding, found.nonparallel_names)
+    _against_commonest(found, figures, labels)
     figures *= steps[columns]
     figures[1:].sort(axis=0)
     strength = abs(figures[0] if estimates.root is None else np.nan_to_num(estimates.z))
-    labels = [*estimates.terms * len(estimates.coef), *found.nonparallel_names]
     groups = (
         np.arange(len(columns)) // max(len(estimates.terms), 1) * (found.coef_classes is not None)
     )
@@ -137,14 +185,15 @@ def forests(result: FitResult, per: Mapping[str, float] | None, most: int) -> li
         drawn = (groups == group) & (np.nan_to_num(figures[0]) != 0)
         terms, words = (np.flatnonzero(drawn & (kinds[columns] == kind)) for kind in (1, 2))
         terms = np.sort(terms[np.argsort(-strength[terms])[:most]])
+        terms = terms[np.argsort(ranks[columns[terms]], kind="stable")]
         words = words[np.argsort(-figures[0, words])]
         words = np.delete(words, slice(_MOST_WORDS, -_MOST_WORDS))
         shown = [
-            (f"{labels[i]}, per {s:,g}" if (s := steps[columns[i]]) != 1 else labels[i])
+            (f"{labels[i]}, per {figure(s)}" if (s := steps[columns[i]]) != 1 else labels[i])
             + (f"\nat {stated[columns[i]]}" if columns[i] in stated else "")
             for i in terms
         ]
-        shown += [labels[i].partition("[")[2].removesuffix("]") for i in words]
+        shown += [names[columns[i]].partition("[")[2].removesuffix("]") for i in words]
         if shown:
             plots.append(
                 Forest(
@@ -158,8 +207,23 @@ def forests(result: FitResult, per: Mapping[str, float] | None, most: int) -> li
     return plots
 
 
+def subgroup_forest(result: FitResult, table: "pd.DataFrame") -> Forest:
+    """Of a table of odds ratios by subgroup."""
+    keys, plain_labels = table.index.to_frame(index=False), coefficient_labels(result.design)
+    column, labels = result.design.label_of(str(table.index.names[-2])), []
+    for (*classes, subgroup, term), change in zip(keys.to_numpy(), table.change, strict=True):
+        label = plain_labels.get(term, without_coding(term)) + f", {change}" * (change[0] in "+-")
+        labels.append(f"{': '.join(map(str, [*classes, label]))}\nat {column} = {subgroup}")
+    tests = table.p_interaction.dropna().unique()
+    title = f"Interaction: p = {p_value(tests[0])}" if len(tests) == 1 else _title(result, None)
+    with np.errstate(divide="ignore"):
+        figures = np.log(table[["odds_ratio", "low", "high"]].to_numpy().T)
+    known = np.flatnonzero(np.isfinite(figures[0]))
+    return Forest([labels[row] for row in known], figures[:, known], title, True, None)
+
+
 def _title(result: FitResult, label: Any) -> str:
-    outcome = text(result.outcome, 16)
+    outcome = text(result.design.label_of(result.outcome), 16)
     if label is not None:
         other = (
             "the average" if result.coef_classes == result.classes else text(result.classes[0], 12)

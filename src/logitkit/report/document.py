@@ -4,13 +4,15 @@ Everything in a document may be a user's text, so each format escapes all of it.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from html import escape
 from itertools import groupby
+from textwrap import wrap
 from typing import Any, NamedTuple
 
 from logitkit.errors import require_choice
-from logitkit.report.text import aligned, cell
+from logitkit.report.text import aligned, cell, percent, shortened, width_of
 from logitkit.runtime.printable import plain
 
 
@@ -24,6 +26,10 @@ class Lines(NamedTuple):
     """A paragraph whose lines stay apart."""
 
     lines: Sequence[str]
+
+
+class Bullets(Lines):
+    """Lines that make a list."""
 
 
 class Grid(NamedTuple):
@@ -43,7 +49,50 @@ class Grid(NamedTuple):
         return cls([header, *zip(*keys, *columns, strict=True)])
 
 
-Part = Heading | Lines | Grid
+class Bar(NamedTuple):
+    """A row of a chart."""
+
+    label: str
+    share: float
+    remark: str
+    drawn: bool = True
+
+
+class Bars(NamedTuple):
+    """A chart of shares, which a format without pictures shows as a table."""
+
+    header: tuple[str, str, str]
+    bars: Sequence[Bar]
+
+    @property
+    def rows(self) -> list[Sequence[str]]:
+        """Its cells, led by the header."""
+        return [self.header, *([bar.label, percent(bar.share), bar.remark] for bar in self.bars)]
+
+    @property
+    def lengths(self) -> list[float]:
+        """Each bar's, as a share of the longest."""
+        longest = max((bar.share for bar in self.bars if bar.drawn), default=0.0) or 1.0
+        return [bar.share * bar.drawn / longest for bar in self.bars]
+
+
+Part = Heading | Lines | Grid | Bars
+
+BLOCK = "\N{FULL BLOCK}"
+_CHART_WIDTH = 80
+
+
+def folded(parts: Sequence[Part], most: int) -> tuple[list[Part], int]:
+    """The parts with each table cut to so many rows; and how many rows that leaves out."""
+    short, n_folded = list[Part](), 0
+    for part in parts:
+        if isinstance(part, Grid) and (extra := len(part.rows) - 1 - most) > 1:
+            last = [f"and {extra:,} more rows", *[""] * (len(part.rows[0]) - 1)]
+            short.append(Grid([*part.rows[: most + 1], last]))
+            n_folded += extra
+        else:
+            short.append(part)
+    return short, n_folded
 
 
 def parts_of(table: Any, title: str | None = None) -> list[Part]:
@@ -61,46 +110,95 @@ def _label(label: object) -> str:
     return ", ".join(f"{part:g}" if isinstance(part, float) else str(part) for part in parts)
 
 
-def as_text(parts: Sequence[Part]) -> str:
-    """Tables that follow each other share their columns."""
+def _chart(chart: Bars) -> list[str]:
+    (name, measure, about), *rows = ([*map(plain, row)] for row in chart.rows)
+    labels = [shortened(label, 22) for label in (name, *(row[0] for row in rows))]
+    indent = max(map(width_of, labels)) + 2
+    remarks = max(map(width_of, (about, *(row[2] for row in rows))))
+    longest = min(max(_CHART_WIDTH - indent - remarks - 8, 6), 20)
+    bars = (BLOCK * round(longest * length) for length in chart.lengths)
+    middles = [measure, *(f"{row[1]:>5} {bar}" for row, bar in zip(rows, bars, strict=True))]
+    lines = (
+        f"{label}{' ' * (indent - width_of(label))}{middle:{longest + 8}}"
+        + shortened(remark, _CHART_WIDTH - indent - longest - 8)
+        for label, middle, remark in zip(
+            labels, middles, (about, *(r[2] for r in rows)), strict=True
+        )
+    )
+    return [line.rstrip() for line in lines]
+
+
+def _wrapped(text: str, width: int | None, first: str = "", others: str = "  ") -> list[str]:
+    if width is None:
+        return [first + plain(text)]
+    options = {"initial_indent": first, "subsequent_indent": others, "break_on_hyphens": False}
+    return wrap(plain(text), width, **options) or [""]  # type: ignore[arg-type]
+
+
+def as_text(parts: Sequence[Part], width: int | None = None) -> str:
+    """Tables that follow each other share their columns. Lines are wrapped at any `width`."""
     out: list[str] = []
     for _, group in groupby(parts, type):
         run = list(group)
         if grids := [part.rows for part in run if isinstance(part, Grid)]:
-            width = max(len(rows[0]) for rows in grids)
+            count = max(len(rows[0]) for rows in grids)
             rows = [row for grid in grids for row in [*grid, [""]]]
-            out += aligned([[*map(plain, row), *[""] * (width - len(row))] for row in rows])
+            out += aligned([[*map(plain, row), *[""] * (count - len(row))] for row in rows])
         for part in run:
             if isinstance(part, Heading):
-                out.append(plain(part.text))
+                out += _wrapped(part.text, width)
+            elif isinstance(part, Bars):
+                out += [*_chart(part), ""]
             elif isinstance(part, Lines):
-                out += [*map(plain, part.lines), ""]
+                first = "- " * isinstance(part, Bullets)
+                others = "  " * (len(part.lines) > 1 or bool(first))
+                for line in part.lines:
+                    out += _wrapped(line, width, first, others + "  " * line.startswith(" "))
+                out.append("")
     return "\n".join(out).rstrip("\n")
 
 
-def as_html(parts: Sequence[Part]) -> str:
-    """A fragment."""
+def _indented(cells: Sequence[str], escaped: Callable[[str], str], space: str) -> list[str]:
+    """Cells in some format. One that starts with spaces is set in from the margin."""
+    return [space * cell.startswith("  ") + escaped(cell.removeprefix("  ")) for cell in cells]
 
-    def row(tag: str, cells: Sequence[str]) -> str:
-        return (
-            "<tr>"
-            + "".join(f"<{tag}>{escape(plain(content))}</{tag}>" for content in cells)
-            + "</tr>"
+
+def _html(text: str) -> str:
+    return escape(plain(text))
+
+
+def _html_table(rows: Sequence[Sequence[str]], ruled: bool) -> str:
+    """A word processor keeps only the styles that each cell has itself."""
+    lines = []
+    for place, cells in enumerate(rows):
+        tag, rules = "td" if place else "th", "" if place else "border-top:1px solid;"
+        rules += "border-bottom:1px solid;" * (place in (0, len(rows) - 1))
+        styles = (
+            f' style="{rules}padding:2px 8px;text-align:{"right" if column else "left"}"' * ruled
+            for column in range(len(cells))
         )
+        pairs = zip(styles, _indented(cells, _html, "&emsp;"), strict=True)
+        lines.append(
+            "<tr>" + "".join(f"<{tag}{style}>{text}</{tag}>" for style, text in pairs) + "</tr>"
+        )
+    opening = '<table style="border-collapse:collapse">' if ruled else "<table>"
+    return f"{opening}<thead>{lines[0]}</thead><tbody>{''.join(lines[1:])}</tbody></table>"
 
+
+def as_html(parts: Sequence[Part], ruled: bool = False) -> str:
+    """A fragment. `ruled` tables need no style sheet, and so suit a word processor."""
     out = []
     for part in parts:
         if isinstance(part, Heading):
-            out.append(f"<p><strong>{escape(plain(part.text))}</strong></p>")
+            out.append(f"<p><strong>{_html(part.text)}</strong></p>")
         elif isinstance(part, Lines):
-            out.append("<p>" + "<br>".join(escape(plain(line)) for line in part.lines) + "</p>")
+            out.append("<p>" + "<br>".join(_indented(part.lines, _html, "&emsp;")) + "</p>")
         else:
-            body = "".join(row("td", cells) for cells in part.rows[1:])
-            out.append(
-                f"<table><thead>{row('th', part.rows[0])}</thead><tbody>{body}</tbody></table>"
-            )
+            out.append(_html_table(part.rows, ruled))
     # The classes keep a notebook from typesetting names that have dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(out)}</div>'
+    fragment = f'<div class="tex2jax_ignore mathjax_ignore">{"".join(out)}</div>'
+    # A fragment cannot declare its encoding.
+    return fragment.encode("ascii", "xmlcharrefreplace").decode() if ruled else fragment
 
 
 def _markdown(text: str) -> str:
@@ -114,11 +212,17 @@ def as_markdown(parts: Sequence[Part]) -> str:
         if isinstance(part, Heading):
             out.append(f"### {_markdown(part.text)}")
         elif isinstance(part, Lines):
-            out.append("\n".join(f"- {_markdown(line)}" for line in part.lines))
+            items = (
+                "  " * line.startswith("  ") + f"- {_markdown(line.lstrip())}"
+                for line in part.lines
+            )
+            out.append("\n".join(items))
         else:
-            header, *rows = ("| " + " | ".join(map(_markdown, row)) + " |" for row in part.rows)
+            header, *rows = (
+                "| " + " | ".join(_indented(row, _markdown, "&emsp;")) + " |" for row in part.rows
+            )
             out.append("\n".join([header, "|:--" + "|--:" * (len(part.rows[0]) - 1) + "|", *rows]))
-    return "\n\n".join(out) + "\n"
+    return "\n\n".join(filter(None, out)) + "\n"
 
 
 _LATEX = str.maketrans(
@@ -126,7 +230,7 @@ _LATEX = str.maketrans(
     | {sign: f"{{{sign}}}" for sign in "[]*"}  # after \\ they would be read as its arguments
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"²": "$^2$", "\N{MULTIPLICATION SIGN}": r"$\times$"}
+    | {"²": "$^2$", "\N{MULTIPLICATION SIGN}": r"$\times$", "\N{HORIZONTAL ELLIPSIS}": r"\dots{}"}
 )
 
 
@@ -141,9 +245,11 @@ def as_latex(parts: Sequence[Part]) -> str:
         if isinstance(part, Heading):
             out.append(rf"\noindent\textbf{{{safe(part.text)}}}")
         elif isinstance(part, Lines):
-            out.append(r"\noindent " + "\\\\\n".join(map(safe, part.lines)))
+            out += [r"\noindent " + "\\\\\n".join(map(safe, part.lines))] if part.lines else []
         else:
-            header, *rows = (" & ".join(map(safe, row)) + r" \\" for row in part.rows)
+            header, *rows = (
+                " & ".join(_indented(row, safe, r"\quad ")) + r" \\" for row in part.rows
+            )
             begin = rf"\noindent\begin{{tabular}}{{l{'r' * (len(part.rows[0]) - 1)}}}"
             rule = r"\hline"
             out.append("\n".join([begin, rule, header, rule, *rows, rule, r"\end{tabular}"]))
@@ -173,11 +279,20 @@ class Document:
         """A fragment that needs no package."""
         return as_latex(self.parts())
 
+    def to_html(self) -> str:
+        """A fragment whose tables keep their rules when they are pasted into a word processor."""
+        return as_html(self.parts(), ruled=True)
+
 
 def format_table(table: Any, style: str = "markdown") -> str:
     """Any of the frames or series that a model gives, as "markdown", "latex", "html" or "text"."""
     require_choice("style", style, tuple(WRITERS))
-    return WRITERS[style](parts_of(table))
+    return WRITERS[style](table.parts() if isinstance(table, Document) else parts_of(table))
 
 
-WRITERS = {"text": as_text, "markdown": as_markdown, "latex": as_latex, "html": as_html}
+WRITERS: dict[str, Callable[[Sequence[Part]], str]] = {
+    "text": as_text,
+    "markdown": as_markdown,
+    "latex": as_latex,
+    "html": partial(as_html, ruled=True),
+}

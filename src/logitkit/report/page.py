@@ -13,7 +13,7 @@ from matplotlib import rc_context, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from logitkit.report.document import Part
+from logitkit.report.document import Bars, Part
 from logitkit.runtime.printable import plain
 from logitkit.version import VERSION
 
@@ -56,6 +56,17 @@ class Section(NamedTuple):
     items: Sequence[Part | list[Picture]]
 
 
+def _nested(lines: Sequence[str]) -> list[tuple[str, list[str]]]:
+    """Each line, with those that are indented beneath it."""
+    nested: list[tuple[str, list[str]]] = []
+    for line in lines:
+        if line.startswith("  ") and nested:
+            nested[-1][1].append(line.strip())
+        else:
+            nested.append((line, []))
+    return nested
+
+
 def page(
     title: str,
     subtitle: str,
@@ -63,8 +74,12 @@ def page(
     findings: Sequence[str],
     sections: Sequence[Section],
     command: str | None,
+    chart: Bars | None = None,
 ) -> str:
-    """All text is escaped."""
+    """All text is escaped. Long tables and lists are folded, and open at a click.
+
+    `findings` are the verdict, an opening line, the lines of a list, and a closing line.
+    """
     environment = Environment(
         autoescape=True,
         undefined=StrictUndefined,
@@ -78,6 +93,8 @@ def page(
         subtitle=subtitle,
         cautions=cautions,
         findings=findings,
+        nested=_nested(findings[2:-1]),
+        chart=chart,
         sections=sections,
         command=command,
         version=VERSION,

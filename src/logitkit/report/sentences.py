@@ -3,47 +3,42 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from math import isfinite
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
+from logitkit.inference.associations import (
+    MOST_CLASSES,
+    Association,
+    Finding,
+    Shape,
+    holds_dates,
+    shape_of,
+    whole_p_value,
+)
 from logitkit.report.document import Lines, as_html
+from logitkit.report.findings import moved_most
+from logitkit.report.labels import TIMES, change_labels, in_a_list, value_label, without_coding
 from logitkit.report.summary import alerts
-from logitkit.report.text import count, p_value, ratio
+from logitkit.report.text import count, p_value, percent, points, ratio_texts
 from logitkit.report.topics import topics_of
 from logitkit.runtime.printable import plain
 
-if TYPE_CHECKING:
-    from logitkit.inference.associations import Association, Shape
-    from logitkit.report.evaluation import Evaluation
-
-_TIMES = "\N{MULTIPLICATION SIGN}"
 _MOST_WORDS = 8
-_MOST_CLASSES = 3  # named in one sentence
+_FEW_VARIABLES = 8  # past this, those without a clear effect share one sentence
 
 
 class Explanation(str):
-    """Text, one finding to a line."""
+    """Text, one finding to a line. A factor's levels are indented beneath it."""
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
         return as_html([Lines(self.split("\n"))])
-
-
-def _points(value: float) -> str:
-    return f"{100 * value:.1f}" if abs(value) >= 0.001 else f"{100 * value:.1g}"
-
-
-def _subject(association: "Association") -> str:
-    name, _, values, step, _ = association.change
-    if values is not None:
-        return f"{name} {values[1]} rather than {values[0]}"
-    assert step is not None
-    return f"{name} {abs(step):,g} {'higher' if step > 0 else 'lower'}"
 
 
 def _odds(result: FitResult, key: Any, figures: Floats) -> str:
@@ -55,8 +50,8 @@ def _odds(result: FitResult, key: Any, figures: Floats) -> str:
             "the classes' average" if result.coef_classes == result.classes else result.classes[0]
         )
         what = f"odds of {key} against {other}"
-    limits = f", 95% interval {ratio(figures[1])} to {ratio(figures[2])}"
-    return f"{what} {_TIMES} {ratio(figures[0])}{limits if isfinite(figures[1]) else ''}"
+    ratio, *ends = ratio_texts(*figures)
+    return f"{what} {TIMES} {ratio}" + (", 95% interval {} to {}".format(*ends) if ends else "")
 
 
 def _direction(change: float) -> str:
@@ -65,18 +60,18 @@ def _direction(change: float) -> str:
 
 def _average(label: Any, change: Floats, limits: bool) -> str:
     """The words carry the sign, in the interval too."""
-    text = f"{_points(abs(change[0]))} points {_direction(change[0])} likely"
+    text = f"{points(abs(change[0]))} points {_direction(change[0])} likely"
     text += "" if label is None else f" to be {label}"
     if not limits or not isfinite(change[1]):
         return text
     near, far = change[1:] if change[0] > 0 else change[:0:-1]
     if near * far > 0:
-        return f"{text} (95%: {_points(abs(near))} to {_points(abs(far))} {_direction(far)})"
-    ends = (f"{_points(abs(end))} {_direction(end)}" for end in (near, far))
+        return f"{text} (95%: {points(abs(near))} to {points(abs(far))} {_direction(far)})"
+    ends = (f"{points(abs(end))} {_direction(end)}" for end in (near, far))
     return f"{text} (95%: {' to '.join(ends)})"
 
 
-def _course(result: FitResult, name: str, shape: "Shape") -> str:
+def _course(result: FitResult, name: str, shape: Shape) -> str:
     """A curve in words: its ends, and the turns that are large enough to matter."""
     label, values, curve = shape
     least, turns = max(0.005, 0.1 * float(np.ptp(curve))), [0]
@@ -88,11 +83,13 @@ def _course(result: FitResult, name: str, shape: "Shape") -> str:
             turns.append(place)
 
     def point(place: int) -> str:
-        share, value = curve[place], values[place]
-        shown = f"{value:.3g}" if abs(value) < 1000 else f"{value:.0f}"
-        return f"{share:.{0 if 0.05 < share < 0.95 else 1}%} at {shown}"
+        value = float(values[place])
+        if abs(value) < 1000 or not holds_dates(result.design, name):
+            value = float(f"{value:.3g}" if abs(value) < 1000 else round(value))
+        return f"{percent(curve[place])} at {value_label(result.design, name, value)}"
 
-    subject = f"{name}: on average the probability of {result.outcome}"
+    label_of = result.design.label_of
+    subject = f"{label_of(name)}: on average the probability of {label_of(result.outcome)}"
     subject += "" if result.grouping else f" being {label}"
     if len(turns) == 1:
         return f"{subject} hardly changes, from {point(0)} to {point(-1)}."
@@ -104,52 +101,75 @@ def _course(result: FitResult, name: str, shape: "Shape") -> str:
     return f"{subject} {', '.join(legs)}."
 
 
-def _joint_test(association: "Association") -> str:
-    if not isfinite(association.p_value):
+def _joint_test(name: str, p: float) -> str:
+    if not isfinite(p):
         return ""
-    name, p = association.change.column, association.p_value
     unclear = ", so the data are also compatible with no effect" if p > 0.05 else ""
     return f" Test of all the terms with {name}: p = {p_value(p)}{unclear}."
 
 
-def _sentence(result: FitResult, association: "Association") -> str | None:
-    change, odds, points, varies, _, shape, proportional = association
-    if shape is not None:
-        return _course(result, change.column, shape) + _joint_test(association)
-    parts = []
-    if len(odds) <= _MOST_CLASSES or result.family.ordered:
-        parts = [_odds(result, key, each) for key, each in odds.items()]
-    misleading = result.separated and result.firth  # the delta method is far off there
-    if (shown := _worth_naming(result, points)) and proportional:
-        limits = not (parts or misleading)
-        parts.append(f"on average {', '.join(_average(*each, limits) for each in shown.items())}")
-    text = f"{_subject(association)}: {'; '.join(parts)}."
+def _is_unclear(result: FitResult, association: Association) -> bool:
+    """Whether its intervals take in no difference."""
+    _, odds, changes, *_ = association
+    if odds or (result.separated and result.firth):
+        return bool(odds) and all(low <= 1 <= high for _, low, high in odds.values())
+    return bool(changes) and all(low <= 0 <= high for _, low, high in changes.values())
+
+
+def _sentence(result: FitResult, association: Association, proportional: bool) -> str:
+    change, odds, changes, varies, _ = association
+    name, after, before = change_labels(result.design, change)
+    subject = f"{name} {after}" + f" rather than {before}" * bool(before)
+    parts = [_odds(result, key, each) for key, each in odds.items()]
+    if (shown := moved_most(result, changes, MOST_CLASSES)) and proportional:
+        limits = not (parts or (result.separated and result.firth))  # far off after separation
+        averages = (
+            _average(None if result.family.has_event else label, each, limits)
+            for label, each in shown.items()
+        )
+        parts.append(f"on average {', '.join(averages)}")
+    text = f"{subject}: {'; '.join(parts)}."
     if not proportional and parts:
         return f"{text} That is an average over the thresholds, at which its effect differs."
     if not proportional:
-        return f"{_subject(association)}: its effect differs from one threshold to the next."
-    if not parts and points and result.null_direction is not None:
-        reason = "not estimable, since the data never have that change with all else alike"
-        return f"{_subject(association)}: {reason}.{_joint_test(association)}"
+        return f"{subject}: its effect differs from one threshold to the next."
+    if not parts and result.null_direction is not None:
+        return (
+            f"{subject}: not estimable, since the data never have that change with all else alike."
+        )
     if not parts:
-        text = f"{change.column}: its odds ratio depends on other values."
-        return text + _joint_test(association) if varies else None
-    if varies:
-        return f"{text} It differs from row to row.{_joint_test(association)}"
-    if odds or misleading:
-        unclear = bool(odds) and all(low <= 1 <= high for _, low, high in odds.values())
-    else:
-        unclear = all(low <= 0 <= high for _, low, high in points.values())
-    return f"{text} The data are also compatible with no difference." if unclear else text
+        return f"{subject}: its effect depends on other values."
+    return f"{text} It differs from row to row." if varies else text
 
 
-def _worth_naming(result: FitResult, points: dict[Any, Floats]) -> dict[Any, Floats]:
-    """The event, the highest level, or the classes that change most."""
-    points = {label: change for label, change in points.items() if isfinite(change[0])}
-    if not points or result.family.by_class:
-        largest = sorted(points, key=lambda label: -abs(points[label][0]))[:_MOST_CLASSES]
-        return {label: points[label] for label in largest}
-    return {None if result.family.has_event else result.classes[-1]: points[result.classes[-1]]}
+def _lines(result: FitResult, rows: Population, finding: Finding) -> tuple[list[str], bool]:
+    """What there is to say of a variable, and whether the data leave its effect unclear."""
+    column, associations, n_omitted, curved, proportional = finding
+    name, first = result.design.label_of(column), associations[0]
+    texts = [_sentence(result, each, proportional) for each in associations]
+    if len(texts) + n_omitted == 1 and not (curved or first.varies):
+        unclear = proportional and _is_unclear(result, first)
+        return [texts[0] + " The data are also compatible with no difference." * unclear], unclear
+    p = whole_p_value(result, column)
+    told_as_curve = curved and proportional and result.n_strata is None
+    if told_as_curve and (shape := shape_of(result, rows, column)):
+        others = [
+            f"  {text}"
+            for text, each in zip(texts, associations, strict=True)
+            if each.change.factor or None in (each.change.values or ())
+        ]
+        return [_course(result, column, shape) + _joint_test(name, p), *others], p > 0.05
+    if len(texts) + n_omitted == 1:
+        return [texts[0] + _joint_test(name, p)], p > 0.05
+    whole = f"{name}, by level."
+    if isfinite(p):
+        effect = "makes no clear difference" if p > 0.05 else "makes a difference"
+        whole = f"{name} as a whole {effect} (p = {p_value(p)})."
+    if n_omitted:
+        whole += (
+            f" These are the most telling {len(texts)} of {len(texts) + n_omitted:,} comparisons."
+        )
+    return [whole, *(f"  {text}" for text in texts)], p > 0.05
 
 
 def _words(result: FitResult) -> list[str]:
@@ -167,48 +187,34 @@ def _words(result: FitResult) -> list[str]:
 
 
 def explanation(
-    result: FitResult, associations: Sequence["Association"], total: int
+    result: FitResult, rows: Population, findings: Sequence[Finding], n_untold: int
 ) -> Explanation:
-    """`total` counts the associations, shown or not."""
-    topic = (
-        f"{result.outcome} being {result.classes[-1]}"
-        if result.family.has_event and not result.grouping
-        else result.outcome
-    )
+    """`n_untold` counts the variables that matter less than those of the `findings`."""
+    outcome, label_of = result.design.label_of(result.outcome), result.design.label_of
+    if result.family.has_event and not result.grouping:
+        outcome += f" being {result.classes[-1]}"
     within = " within matched sets" if result.n_strata else ""
     lines = [
-        *alerts(result),
-        f"What goes with {topic}{within}, in {count(result.weight)} observations, comparing rows "
+        *map(without_coding, alerts(result)),
+        f"What goes with {outcome}{within}, in {count(result.weight)} observations, comparing rows "
         "that are alike in the model's other variables:",
-        *filter(None, (_sentence(result, association) for association in associations)),
     ]
-    if total > len(associations):
-        lines.append(f"These are the clearest {len(associations)} of {total:,} comparisons.")
+    unclear = []
+    for finding in findings:
+        told, is_unclear = _lines(result, rows, finding)
+        if is_unclear and len(findings) > _FEW_VARIABLES:
+            unclear.append(label_of(finding.column))
+        else:
+            lines += told
+    if unclear:
+        lines.append(f"The data are compatible with no effect of {in_a_list(unclear, 30)}.")
+    if n_untold:
+        lines.append(f"{n_untold:,} more variables matter less than these.")
     lines += [line for topic in topics_of(result) for line in topic.sentences(result)]
     if result.texts:
         lines += _words(result)
     if result.penalty is not None:
         lines.append("The penalty shrinks every effect towards no difference.")
-    points = " Points are percentage points of probability." if result.n_strata is None else ""
-    lines.append(f"These are associations, which need not be causes.{points}")
+    key = " Points are percentage points of probability." if result.n_strata is None else ""
+    lines.append(f"These are associations, which need not be causes.{key}")
     return Explanation("\n".join(map(plain, lines)))
-
-
-def performance_sentence(evaluation: "Evaluation") -> str:
-    """How well the model predicts, beside the simplest rival."""
-    rows = (
-        "the rows that it was fitted to"
-        if evaluation.kind == "training"
-        else "rows that it was not fitted to"
-    )
-    rows = (
-        "the rows that it was given"
-        if evaluation.kind == "test" and not evaluation.training
-        else rows
-    )
-    text = (
-        f"On {rows}, the model predicts the right class for {evaluation['accuracy']:.1%}, against "
-        f"{evaluation['baseline_accuracy']:.1%} for always guessing the commonest."
-    )
-    area = f" Its AUC is {evaluation['auc']:.2f}, where 0.5 is chance and 1 is perfect."
-    return text + area * isfinite(evaluation["auc"])

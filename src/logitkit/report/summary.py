@@ -19,8 +19,9 @@ from logitkit.report.document import (
     Lines,
     Part,
 )
+from logitkit.report.labels import coefficient_labels, without_coding
 from logitkit.report.notes import sentences
-from logitkit.report.text import cell, count, p_value
+from logitkit.report.text import cell, count, p_value, shortened
 from logitkit.report.topics import topics_of
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ _SCALES = {None: "unscaled", "standard": "standardised", "minmax": "min-max scal
 _THRESHOLDS = "Thresholds"
 _MOST_ROWS = 200  # printed per class in a penalised fit
 _MOST_WORDS = 10  # in each direction
+_FEW_VALUES = 20  # a terminal shows no more unasked
+_LABEL_WIDTH = 38
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,25 +63,23 @@ class Summary(Document):
 
     def _title(self) -> str:
         result = self.result
+        outcome = result.design.label_of(result.outcome)
         kind = "logistic" if result.link == "logit" else result.link
         if result.family.has_event:
             (other, event), sort = result.classes, "Conditional" if result.n_strata else "Binary"
             if result.grouping is not None:
-                return f"Binomial {kind} regression: {result.outcome} counts the events"
-            return (
-                f"{sort} {kind} regression of {result.outcome}: the event is {event} "
-                f"(against {other})"
-            )
+                return f"Binomial {kind} regression: {outcome} counts the events"
+            return f"{sort} {kind} regression of {outcome}: the event is {event} (against {other})"
         if result.family.ordered:
             order = " < ".join(map(str, result.classes))
-            return f"Ordinal {kind} regression of {result.outcome}: {order}"
+            return f"Ordinal {kind} regression of {outcome}: {order}"
         if result.coef_classes == result.classes:
             sides = f"{len(result.classes)} classes, each against their average"
         else:
             sides = f"each class against the reference class {result.classes[0]}"
-        return f"Multinomial logistic regression of {result.outcome}: {sides}"
+        return f"Multinomial logistic regression of {outcome}: {sides}"
 
-    def _preamble(self) -> list[str]:
+    def _preamble(self, plain: bool = False) -> list[str]:
         result = self.result
         topics = topics_of(result)
         method = "maximum likelihood, no penalty"
@@ -104,18 +105,22 @@ class Summary(Document):
         errors = "; ".join(filter(None, (topic.errors(result) for topic in topics)))
         if errors or result.covariance.kind != "model":
             lines.append(f"Standard errors: {errors or _kind_of_errors(result.covariance)}")
-        if result.references:
+        if result.references and not plain:
             levels = ", ".join(f"{name} = {level}" for name, level in result.references.items())
             lines.append(f"Reference levels: {levels}")
         if penalty is not None and penalty.l1_ratio:
             terms = len(result.estimates.terms) - (result.intercept and not result.family.ordered)
             lines.append(f"Selected: {len(result.selected):,} of {terms:,} columns; the rest are 0")
         if result.aliased:
-            lines.append(f"Dropped as redundant: {listing(result.aliased, 50)}")
-        return [*lines, *sentences(result.notes)]
+            lines.append(f"Dropped as redundant: {listing(result.aliased, 4 if plain else 50)}")
+        lines += sentences(result.notes)
+        if plain:
+            return [*map(without_coding, lines)]
+        labels = ((name, result.design.label_of(name)) for name in result.design.formats)
+        return [*lines, *(f"{name}: {label}" for name, label in labels if label != name)]
 
-    def _sections(self) -> list[list[list[str]]]:
-        """The tables as text cells, each led by its header."""
+    def _sections(self, plain: bool = False) -> list[list[list[str]]]:
+        """The tables as text cells, each led by its header. `plain` ones have no odds ratios."""
         result, columns = self.result, self._columns()
         terms = (*result.estimates.terms, *result.nonparallel_names)
         shown = {
@@ -127,11 +132,14 @@ class Summary(Document):
         bounds = {"low": "95% low", "high": "95% high"}
         odds = {"odds_ratio": "Odds ratio", "odds_low": "95% low", "odds_high": "95% high"}
         groups = [
-            (heading, terms, shown | (odds if "odds_ratio" in columns else bounds))
+            (heading, terms, shown | ({} if plain else odds if "odds_ratio" in columns else bounds))
             for heading in [f"{result.outcome} = {label}" for label in result.coef_classes or ()]
             or ["Term"]
         ]
-        groups.append((_THRESHOLDS, tuple(result.threshold_names), shown | bounds))
+        groups.append(
+            (_THRESHOLDS, tuple(result.threshold_names), shown | ({} if plain else bounds))
+        )
+        labels = coefficient_labels(result.design) if plain else {}
         sections, start = [], 0
         for heading, names, wanted in groups:
             keys = [key for key in wanted if key in columns]
@@ -139,7 +147,9 @@ class Summary(Document):
             for title, places in self._worth_showing(heading, names, estimates):
                 rows = [
                     [
-                        names[place],
+                        labels.get(names[place]) or without_coding(names[place])
+                        if plain
+                        else names[place],
                         *(cell(key, float(columns[key][start + place])) for key in keys),
                     ]
                     for place in places
@@ -173,7 +183,7 @@ class Summary(Document):
             shown.append((f"Words {direction}", strongest.tolist()))
         return shown
 
-    def _closing(self) -> list[str]:
+    def _closing(self, with_odds: bool = True) -> list[str]:
         result, r2 = self.result, self.result.pseudo_r2
         lines = [
             f"Log-likelihood: {result.loglik:.6f} (null model: {result.null_loglik:.6f})",
@@ -202,17 +212,35 @@ class Summary(Document):
         lines += [line for topic in topics_of(result) for line in topic.closing(result)]
         if result.family.ordered:
             lines.append("A positive estimate favours higher levels.")
-        if result.link == "logit":
+        if result.link == "logit" and with_odds:
             lines += _on_odds_ratios(result)
         return [*lines, result.covariance.reason] if result.covariance.reason else lines
 
-    def parts(self) -> list[Part]:
-        """The summary as a document."""
+    def _with_tables(self, sections: list[list[list[str]]], plain: bool) -> list[Part]:
         topics, tables = topics_of(self.result), list[Part]()
         if all(topic.shows_coefficients for topic in topics):
-            tables += map(Grid, self._sections())
+            tables += map(Grid, sections)
         tables += [part for topic in topics for part in topic.tables(self.result)]
-        return [Heading(self._title()), Lines(self._preamble()), *tables, Lines(self._closing())]
+        preamble, closing = Lines(self._preamble(plain)), Lines(self._closing(not plain))
+        return [Heading(self._title()), preamble, *tables, closing]
+
+    def parts(self) -> list[Part]:
+        """The summary as a document."""
+        return self._with_tables(self._sections(), plain=False)
+
+    def plain_parts(self, brief: bool = False) -> list[Part]:
+        """The same with labels in place of the coefficients' names, to stand beside the effects.
+
+        A `brief` one fits a terminal: it has the coefficients only if they are few.
+        """
+        sections = self._sections(plain=True)
+        if brief:
+            words = [rows for rows in sections if rows[0][0].startswith("Words ")]
+            if sum(len(rows) - 1 for rows in sections if rows not in words) > _FEW_VALUES:
+                sections = words[:4]
+            for row in (row for rows in sections for row in rows):
+                row[0] = shortened(row[0], _LABEL_WIDTH)
+        return self._with_tables(sections, plain=True)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, fit for JSON. What does not hold for this fit is None."""
@@ -320,13 +348,15 @@ def alerts(result: FitResult) -> list[str]:
 
 def _kind_of_errors(covariance: Covariance) -> str:
     text = f"robust ({covariance.kind.upper()})"
-    if covariance.kind == "quasi":
+    if covariance.kind == "survey":
+        text = "design-based"
+    elif covariance.kind == "quasi":
         text = f"quasi-binomial, for a dispersion of {covariance.dispersion:.3g}"
     elif covariance.kind == "bayesian":
         text = "Bayesian, given the chosen smoothness"
     elif covariance.n_clusters and covariance.kind == "hc3":
         text = "cluster jackknife (Mancl-DeRouen)"
-    if covariance.n_clusters:
+    if covariance.n_clusters and covariance.kind != "survey":
         text += f", from {covariance.n_clusters:,} clusters"
     if covariance.df < inf:
         text += f"; tests use t on {covariance.df:,.0f} degrees of freedom"

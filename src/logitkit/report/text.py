@@ -1,7 +1,7 @@
 """Numbers and tables as plain text."""
 
 from collections.abc import Sequence
-from math import isfinite, isnan
+from math import floor, isfinite, isnan, log10
 from unicodedata import combining, east_asian_width
 
 
@@ -24,6 +24,31 @@ def ratio(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 3 if abs(value - 1) < 0.02 else 2}f}"
 
 
+def ratio_texts(value: float, low: float, high: float) -> list[str]:
+    """A ratio and any limits, to the same precision. Near 1 they get the digits that they need."""
+    figures = [value] if isnan(low) or isnan(high) else [value, low, high]
+    reach = max(abs(each - 1) for each in figures)
+    decimals = min(1 - floor(log10(reach)), 12) if 0 < reach < 0.05 else 2
+    return [f"{each:.{decimals}f}" if 0.5 < each < 2 else ratio(each) for each in figures]
+
+
+def ratio_with_interval(value: float, low: float, high: float) -> str:
+    """As a journal prints it: 1.42 (1.10 to 1.83). NaN is left blank."""
+    first, *ends = ratio_texts(value, low, high)
+    return "" if isnan(value) else "{} ({} to {})".format(first, *ends) if ends else first
+
+
+def figure(value: float) -> str:
+    """A value of a column, or a step. Years get no separator."""
+    separator = "," if abs(value) >= 10_000 or value == 1000 else ""
+    return f"{value:z{separator}.{10 if abs(value) >= 1e6 else 6}g}"
+
+
+def points(change: float) -> str:
+    """The size of a change in probability, in percentage points."""
+    return f"{100 * change:.1f}" if change >= 0.001 or not change else f"{100 * change:.1g}"
+
+
 def percent(share: float) -> str:
     """With a decimal only near the ends, where it matters."""
     if 0 < share < 0.001:
@@ -36,7 +61,14 @@ def count(value: float) -> str:
     return f"{value:,.0f}" if value == round(value) else f"{value:,.6g}"
 
 
-def _width(text: str) -> int:
+def shortened(text: str, most: int) -> str:
+    """Cut in the middle, if it is too long for its column."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most - most // 3 - 1]}\N{HORIZONTAL ELLIPSIS}{text[-(most // 3) :]}"
+
+
+def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
@@ -44,13 +76,13 @@ def _width(text: str) -> int:
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Lines with the first column on the left and the others on the right."""
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
     lines = []
     for name, *cells in rows:
         right = "".join(
             cell.rjust(width + 2) for cell, width in zip(cells, widths[1:], strict=True)
         )
-        lines.append((name + " " * (widths[0] - _width(name)) + right).rstrip())
+        lines.append((name + " " * (widths[0] - width_of(name)) + right).rstrip())
     return lines
 
 
@@ -60,10 +92,12 @@ def cell(statistic: str, value: object) -> str:
         return f"{value:,}" if type(value) is int else str(value)
     if isnan(value):
         return ""
-    if statistic.endswith("p_value"):
+    if statistic.endswith(("p_value", "p_interaction")):
         return p_value(value)
     if statistic in ("z", "t", "chi2"):
         return f"{value:z.2f}"
     if statistic in ("n", "events", "df", "per", "value") and value.is_integer():
         return count(value)
+    if 1e-10 < (gap := abs(value - 1)) < 1e-3 and statistic.endswith(("ratio", "low", "high")):
+        return f"{value:.{1 - floor(log10(gap))}f}"  # four decimals would show a bare 1
     return number(value, 6 if statistic in ("estimate", "se") else 4)

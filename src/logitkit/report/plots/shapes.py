@@ -6,7 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.dates import ConciseDateFormatter
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    PercentFormatter,
+)
 
 from logitkit.arrays import Floats, Integers
 from logitkit.report.plots.style import GUIDE, axes, colour, finish, line, marker, text
@@ -65,11 +72,22 @@ def forest(rows: Forest, ax: Axes | None, limits: tuple[float, float] | None = N
         ax.set_xscale("log")
         _log_ticks(ax, high - low)
     ax.set_xlim(*scale([low, high]))
-    lines = ([text(line, 30) for line in label.split("\nat ", 1)] for label in rows.labels)
+    lines = ([text(line, 34) for line in label.split("\nat ", 1)] for label in rows.labels)
     ax.set_yticks(places, ["\nat ".join(each) for each in lines], fontsize=9)
     ax.set_ylim(len(places) - 0.4, -0.6)
     what = "Odds ratio" if rows.odds else "Coefficient"
     return finish(ax, rows.title, what + ", 95% interval" * bool(np.isfinite(left).any()), "")
+
+
+def importance(labels: Sequence[str], shares: Sequence[float], ax: Axes | None) -> Axes:
+    """A bar for each variable, the largest on top."""
+    ax, places = axes(ax, (5.2, 1.15 + 0.26 * len(labels))), np.arange(len(labels))
+    ax.barh(places, shares, 0.7, color=colour(0))
+    ax.set_yticks(places, [text(label, 30) for label in labels], fontsize=9)
+    ax.set(ylim=(len(labels) - 0.4, -0.6), xlim=(0, None))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(axis="y", visible=False)
+    return finish(ax, "What matters most", "Share of importance", "")
 
 
 def _log_ticks(ax: Axes, span: float) -> None:
@@ -118,7 +136,10 @@ def curves(
         ax.set(ylim=(len(values) - 0.5, -0.5), xlim=(0, None))
         return finish(ax, labels[0], labels[1], "", keys)
     ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
-    ax.locator_params(axis="x", nbins=6)
+    if isinstance(values[0], np.datetime64):
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
+    else:
+        ax.locator_params(axis="x", nbins=6)
     return finish(ax, labels[0], text(name), labels[1], keys)
 
 

@@ -20,6 +20,8 @@ class Topic:
 
     shows_coefficients = True
     """Whether the table of coefficients means anything to a reader."""
+    replaces_effects = False
+    """Whether its `tables` stand for the table of effects, so that a terminal shows them whole."""
 
     def applies(self, result: FitResult) -> bool:
         """Whether the model is of this kind. No other method is called unless it is."""

@@ -1,0 +1,101 @@
+"""The findings as a table: each variable's effect in steps and labels that a person would use."""
+
+from collections.abc import Sequence
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from logitkit.arrays import Floats
+from logitkit.inference import FitResult
+from logitkit.inference.associations import Association, Finding
+from logitkit.report.document import Grid, Heading, Lines, Part
+from logitkit.report.labels import change_labels
+from logitkit.report.text import points, ratio_with_interval, shortened
+
+_MOST_CLASSES = 4  # with a column each
+_LABEL_WIDTH = 36
+
+
+def moved_most(result: FitResult, changes: dict[Any, Floats], most: int) -> dict[Any, Floats]:
+    """The change for the event, for the highest level, or for the classes that change most."""
+    known = {label: change for label, change in changes.items() if isfinite(change[0])}
+    if known and not result.family.by_class:
+        return {result.classes[-1]: known[result.classes[-1]]}
+    return {label: known[label] for label in sorted(known, key=lambda k: -abs(known[k][0]))[:most]}
+
+
+def signed_points(change: float) -> str:
+    """A change in probability, in percentage points."""
+    return f"{'-' if change < 0 else '+'}{points(abs(change))}" if isfinite(change) else ""
+
+
+def _points_cell(change: Floats | None, with_limits: bool) -> str:
+    if change is None:
+        return ""
+    if with_limits and np.isfinite(change).all():
+        return "{} ({} to {})".format(*map(signed_points, change))
+    return signed_points(change[0])
+
+
+def _shown_classes(result: FitResult, findings: Sequence[Finding]) -> list[Any]:
+    if result.n_strata is not None:
+        return []
+    if not result.family.by_class:
+        return [result.classes[-1]]
+    every = [each.points for finding in findings for each in finding.associations]
+    moves = {k: np.nansum([abs(each[k][0]) for each in every]) for k in result.classes}
+    largest = sorted(moves, key=lambda label: -moves[label])[:_MOST_CLASSES]
+    return [label for label in result.classes if label in largest]
+
+
+def effect_parts(
+    result: FitResult, findings: Sequence[Finding], width: int = _LABEL_WIDTH
+) -> list[Part]:
+    """The table, with its heading and how to read it. `width` is that of its labels."""
+    if not findings:
+        return []
+    every = [each for finding in findings for each in finding.associations]
+    classes, by_class = _shown_classes(result, findings), result.family.by_class
+    has_odds = not by_class and any(None in each.odds for each in every)
+    doubtful = result.separated and result.firth  # the delta method is far off there
+
+    def cells(finding: Finding, each: Association) -> list[str]:
+        odds = ratio_with_interval(*each.odds[None]) if None in each.odds else ""
+        limits = not (odds or by_class or doubtful)
+        changes = each.points if finding.proportional else {}
+        row = [odds] * has_odds + [_points_cell(changes.get(k), limits) for k in classes]
+        return (
+            row if any(row) or not row else ["varies" if each.varies else "not estimable", *row[1:]]
+        )
+
+    rows = []
+    for finding in findings:
+        heading = ""
+        for each in finding.associations:
+            name, after, before = change_labels(result.design, each.change)
+            label = f"{name}: {after}" + f" vs {before}" * bool(before)
+            if before and (len(finding.associations) > 1 or len(label) > width):
+                if heading != (heading := f"{name}, vs {before}"):
+                    rows.append([shortened(heading, width + 4), *[""] * (has_odds + len(classes))])
+                label = f"  {after}"
+            rows.append([shortened(label, width), *cells(finding, each)])
+        if finding.n_omitted:
+            rows.append([f"  and {finding.n_omitted:,} more", *[""] * (has_odds + len(classes))])
+    limits = any(None in each.odds and isfinite(each.odds[None][1]) for each in every)
+    header = ["Change", *["Odds ratio" + " (95% interval)" * limits] * has_odds]
+    header += [shortened(str(label), 9) if by_class else "Points" for label in classes]
+    title = Heading("Effects, comparing rows that are otherwise alike")
+    return [title, Grid([header, *rows]), Lines([_key(result, has_odds, bool(classes))])]
+
+
+def _key(result: FitResult, has_odds: bool, has_points: bool) -> str:
+    outcome, text = result.design.label_of(result.outcome), []
+    event = f"{outcome} = {result.classes[-1]}" if result.grouping is None else outcome
+    if has_odds:
+        what = f"a higher {outcome}" if result.family.ordered else event
+        text.append(f"An odds ratio above 1 makes {what} more likely.")
+    if has_points:
+        what = "each class" if result.family.by_class else event
+        text.append(f"Points are the average change in the percentage chance of {what}.")
+    return " ".join([*text, "These are associations, which need not be causes."])

@@ -1,0 +1,82 @@
+"""Variables, values and coefficients, named as a person would name them."""
+
+import re
+from collections.abc import Sequence
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+from logitkit.formula.design import Design, Part
+from logitkit.formula.expressions import Variable
+from logitkit.report.text import figure
+
+if TYPE_CHECKING:
+    from logitkit.inference.changes import Change
+
+TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+def variable_label(design: Design, variable: Variable) -> str:
+    """A column's own label, if it enters as it is or as a factor."""
+    plain = variable.tree is None or variable.labels
+    return design.label_of(variable.columns[0]) if plain else variable.name
+
+
+def value_label(design: Design, column: str, value: Any) -> str:
+    """One of a column's values. None is a gap."""
+    known = design.formats.get(column)
+    if value is None:
+        return "missing"
+    if known is not None and known.kind == "booleans" and value in (0, 1):
+        return str(bool(value))
+    if not isinstance(value, float):
+        return str(value)
+    if known is not None and known.holds_dates:
+        from logitkit.data.dates import date_text
+
+        return date_text(value)
+    return figure(value)
+
+
+def change_labels(design: Design, change: "Change") -> tuple[str, str, str]:
+    """What changes, to what, and from what. A step is from nothing."""
+    markers = design.imputation.indicators if design.imputation else {}
+    if change.column in markers:
+        return design.label_of(markers[change.column]), "missing", "known"
+    name = design.label_of(change.column) if change.factor is None else change.factor.name
+    if change.values is None:
+        step = change.step or 1.0
+        return name, f"{figure(abs(step))} {'higher' if step > 0 else 'lower'}", ""
+    if change.factor is not None:
+        return name, str(change.values[1]), str(change.values[0])
+    before, after = (value_label(design, change.column, value) for value in change.values)
+    return name, after, before
+
+
+def _part_labels(design: Design, part: Part, alone: bool) -> list[str]:
+    coding, label = design.codings[part.variable], variable_label(design, part.variable)
+    if coding.levels is None:
+        return [f"{label}: {field}" for field in coding.fields] if coding.fields else [label]
+    against = f" vs {coding.levels[0]}" if part.reduced and alone else ""
+    return [f"{label}: {level}{against}" for level in coding.levels[part.reduced :]]
+
+
+def coefficient_labels(design: Design) -> dict[str, str]:
+    """By each coefficient's name, such as race[T.black]: a label, such as race: black vs white."""
+    labels = (
+        f" {TIMES} ".join(reversed(pieces))
+        for block in design.blocks
+        for pieces in product(*(_part_labels(design, p, len(block) == 1) for p in reversed(block)))
+    )
+    return dict(zip(design.names(), labels, strict=True))
+
+
+def without_coding(text: str) -> str:
+    """A sentence, with any coefficient's name such as race[T.black] as race = black."""
+    return re.sub(r"\[T\.((?:[^\[\]]|\[[^\[\]]*\])*)\]", r" = \1", text)
+
+
+def in_a_list(names: Sequence[str], most: int = 8) -> str:
+    """As a sentence lists them: a, b and c."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,212 @@
+"""The verdict on a model: how well it predicts, what matters most, and what to be careful about."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import isfinite, nan
+from typing import Any
+
+import numpy as np
+
+from logitkit.inference import FitResult
+from logitkit.inference.associations import Finding
+from logitkit.inference.ranking import Ranking
+from logitkit.notes.dropped import DroppedRowsAlike, DroppedRowsDiffer
+from logitkit.report.document import Bar, Bars, Bullets, Document, Heading, Lines, Part
+from logitkit.report.evaluation import Evaluation
+from logitkit.report.findings import moved_most, signed_points
+from logitkit.report.labels import TIMES, change_labels, in_a_list, without_coding
+from logitkit.report.notes import sentence
+from logitkit.report.summary import alerts
+from logitkit.report.text import percent, ratio, shortened
+from logitkit.report.topics import topics_of
+
+MOST_BARS = 6
+
+_GRADES = (0.95, "extremely well"), (0.85, "very well"), (0.75, "well"), (0.65, "moderately well")
+_WEAK_AUC = 0.55
+_RARE = 0.2  # of the rows outside the commonest class; below it, accuracy says little
+_ROWS_FOR_TENTHS = 100
+_OVERFIT = 0.05  # of AUC
+_FEW_EVENTS = 10
+_MANY_DROPPED = 0.05
+_MOST_STAND_INS = 3  # groups that are named
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict(Document):
+    """A few lines on a model, for a reader who will read no more. Print it, or take `to_dict`."""
+
+    result: FitResult
+    evaluation: Evaluation | None
+    ranking: Ranking
+    findings: Sequence[Finding]
+    """Those of the leading variables, at least."""
+    most_bars: int = MOST_BARS
+
+    @property
+    def performance(self) -> str:
+        """How well the model predicts, beside guessing."""
+        if (evaluation := self.evaluation) is None:
+            return "How well the model predicts new rows was not measured."
+        rows = "rows that it was not fitted to"
+        if evaluation.kind == "training":
+            rows = "its own training rows, which flatters it"
+        elif evaluation.kind == "out-of-time":
+            rows = "rows from later than those that it was fitted to"
+        elif evaluation.kind == "test" and not evaluation.training:
+            rows = "the rows that it was given"
+        if not isfinite(area := evaluation["auc"]):
+            return f"On {rows}, the model's log loss is {evaluation['log_loss']:.3f}."
+        grade = next((words for least, words in _GRADES if area >= least), "poorly")
+        if area < max(_WEAK_AUC, 0.5 + 2 * _auc_error(evaluation)):
+            grade = "little or no better than guessing"
+        limits = [evaluation.scores.get(end, nan) for end in ("auc_low", "auc_high")]
+        interval = " ({:.2f} to {:.2f})".format(*limits) if isfinite(limits[0]) else ""
+        text = (
+            f"The model predicts {grade}. On {rows}, its AUC is {area:.2f}{interval}, where 0.5 is "
+            "guessing and 1 is perfect."
+        )
+        return " ".join([text, *self._in_rows(evaluation)])
+
+    def _in_rows(self, evaluation: Evaluation) -> Iterator[str]:
+        """What the AUC comes to, in shares of rows."""
+        result, baseline = self.result, evaluation["baseline_accuracy"]
+        counts = evaluation.metrics.confusion.sum(1)
+        if result.n_strata is not None:
+            return
+        if len(counts) == 2 and evaluation["n"] >= _ROWS_FOR_TENTHS:
+            rate, event = counts[1] / counts.sum(), self._event
+            end, found = "highest", min(evaluation["lift"] * rate, 1.0)
+            if rate > 0.5:
+                bands = evaluation.metrics.curves[result.classes[1]].calibration
+                end, found = "lowest", bands["observed"][0]
+                if not 0.05 < bands["n"][0] / bands["n"].sum() < 0.15:
+                    found = nan  # ties make that band no tenth
+            if isfinite(found):
+                yield (
+                    f"Of the tenth that it scores {end}, {percent(found)} have {event}, "
+                    f"against {percent(rate)} overall."
+                )
+                return
+        if 1 - baseline >= _RARE:
+            yield (
+                f"It picks the right class for {percent(evaluation['accuracy'])}, against "
+                f"{percent(baseline)} for always guessing the commonest."
+            )
+
+    @property
+    def _event(self) -> str:
+        result = self.result
+        outcome = result.design.label_of(result.outcome)
+        return "the event" if result.grouping else f"{outcome} = {result.classes[-1]}"
+
+    @property
+    def drivers(self) -> str:
+        """What matters most, in a sentence."""
+        shares, label = self.ranking.shares, self.result.design.label_of
+        top = max(shares.values(), default=0.0)
+        leading = [label(name) for name, share in shares.items() if share > top / 4][:3]
+        if not leading:
+            return "No variable helps more than chance would make it."
+        return f"{in_a_list(leading)} matter{'s' * (len(leading) == 1)} most."
+
+    def _example(self, name: str) -> str:
+        """A variable's most telling change, and what goes with it."""
+        result = self.result
+        markers = result.design.imputation.indicators if result.design.imputation else {}
+        own = [f for f in self.findings if markers.get(f.column, f.column) == name]
+        if not (own := [finding for finding in own if finding.proportional]):
+            return ""
+        each = max((finding.strongest for finding in own), key=lambda each: each.strength)
+        _, after, before = change_labels(result.design, each.change)
+        change = shortened(after, 17) + f" vs {shortened(before, 14)}" * bool(before)
+        for label, figures in moved_most(result, each.points, 1).items():
+            which = f" {shortened(str(label), 10)}" if result.family.by_class else ""
+            return f"{change}: {signed_points(figures[0])}{which}"
+        return f"{change}: odds {TIMES} {ratio(each.odds[None][0])}" if None in each.odds else ""
+
+    def bars(self) -> Bars:
+        """The chart of the variables' shares of importance."""
+        result, shares = self.result, [*self.ranking.shares.items()]
+        shown = [(name, share) for name, share in shares[: self.most_bars] if share > 0]
+        bars = [Bar(result.design.label_of(n), share, self._example(n)) for n, share in shown]
+        if rest := shares[len(shown) :]:
+            label = (
+                result.design.label_of(rest[0][0]) if len(rest) == 1 else f"{len(rest):,} others"
+            )
+            bars.append(Bar(label, sum(share for _, share in rest), "", drawn=len(rest) == 1))
+        effect = f"Points of chance of {shortened(self._event, 24)}"
+        if result.family.by_class or result.n_strata is not None:
+            effect = "Points of chance, by class" if result.family.by_class else "Effect"
+        return Bars(("Variable", "Importance", effect), bars)
+
+    @property
+    def cautions(self) -> list[str]:
+        """What to be careful about, the gravest first."""
+        result = self.result
+        own = [line for topic in topics_of(result) for line in topic.cautions(result)]
+        lines = [*alerts(result), *self._on_dropped_rows(), *self._on_fit(), *own]
+        return [*map(without_coding, lines), *self._on_stand_ins()]
+
+    def _on_dropped_rows(self) -> Iterator[str]:
+        result, by_kind = self.result, {note.kind: note for note in self.result.notes}
+        share = result.n_dropped / (result.n_dropped + result.n)
+        if differ := by_kind.get(DroppedRowsDiffer.__name__):
+            yield sentence(differ)
+        elif share > _MANY_DROPPED:
+            alike = by_kind.get(DroppedRowsAlike.__name__)
+            doubt = "If they differ from the others, the findings do not hold for them."
+            yield (
+                f"{result.n_dropped:,} rows were dropped for missing values. "
+                + (sentence(alike) if alike else doubt)
+            )
+
+    def _on_fit(self) -> Iterator[str]:
+        result, evaluation = self.result, self.evaluation
+        if evaluation is not None and (training := evaluation.training):
+            gap = training["auc"] - evaluation["auc"]
+            if gap > max(_OVERFIT, 2 * _auc_error(evaluation)):
+                yield (
+                    f"The model overfits: its AUC is {training['auc']:.2f} on the rows that it was "
+                    f"fitted to, but {evaluation['auc']:.2f} on others."
+                )
+        shrunk = result.penalty is not None or result.design.flexible
+        if not shrunk and result.events_per_parameter < _FEW_EVENTS:
+            yield (
+                f"There are only {result.events_per_parameter:.1f} events per coefficient, so the "
+                "estimates are unsteady."
+            )
+
+    def _on_stand_ins(self) -> Iterator[str]:
+        label, groups = self.result.design.label_of, self.ranking.stand_ins
+        lists = [in_a_list([*map(label, group)], 4) for group in groups[:_MOST_STAND_INS]]
+        if lists:
+            more = "".join(f" So do {each}." for each in lists[1:])
+            yield (
+                f"{lists[0]} stand in for each other.{more} They share their importance, and the "
+                "data say little about changing one alone."
+            )
+
+    def parts(self) -> list[Part]:
+        parts: list[Part] = [Lines([f"{self.performance} {self.drivers}"])]
+        if any(self.ranking.losses):
+            parts.append(self.bars())
+        if cautions := self.cautions:
+            parts += [Heading("Read with care"), Bullets(cautions)]
+        return parts
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, fit for JSON."""
+        return {
+            "performance": self.performance,
+            "drivers": self.drivers,
+            "cautions": self.cautions,
+            "importance": self.ranking.shares,
+            "stand_ins": [*map(list, self.ranking.stand_ins)],
+        }
+
+
+def _auc_error(evaluation: Evaluation) -> float:
+    """That of the mean over the classes, or 0 where it is unknown."""
+    errors = evaluation.metrics.by_class.get("auc_se", [evaluation.scores.get("auc_se", nan)])
+    return float(np.sqrt(np.nansum(np.square(errors))) / len(errors))
