@@ -88,8 +88,25 @@ def loans(count=8000, start="2023-01-01", days=730, downturn=0.0):
     return table.assign(income=table.income.mask(unknown), bad=bad)
 
 
+def patients(count=602):
+    rng = np.random.default_rng(11)
+    table = pd.DataFrame(
+        {
+            "site": rng.choice(["1_UM", "2_IU", "3_UK"], count, p=[0.3, 0.6, 0.1]),
+            "rx": rng.choice(["0_placebo", "1_indomethacin"], count),
+            "age": rng.normal(45, 13, count).round().clip(18),
+            "gender": rng.choice(["1_female", "2_male"], count, p=[0.8, 0.2]),
+            "risk": rng.integers(2, 11, count) / 2,
+        }
+    )
+    log_odds = 0.45 * (table.risk - 2.4) - 2.4 + (table.site == "1_UM")
+    log_odds -= 0.75 * (table.rx == "1_indomethacin")
+    return table.assign(outcome=np.where(rng.logistic(size=count) < log_odds, "1_yes", "0_no"))
+
+
 FILES = {"birthwt": births, "telco_churn": customers, "housing": residents, "nhanes": respondents}
 FILES |= {"loans": loans, "later_loans": lambda: loans(4000, "2025-01-01", 181, downturn=0.3)}
+FILES |= {"indo_rct": patients}
 for name, make in FILES.items():
     try:
         make().to_csv(f"{name}.csv", index=False, mode="x")

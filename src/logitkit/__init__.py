@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from logitkit.api.describe import describe, read
     from logitkit.api.fit import fit
     from logitkit.api.load import load
+    from logitkit.api.tables import baseline_table, regression_table
     from logitkit.estimators import LogisticRegression, LogisticRegressionCV, OrdinalRegression
     from logitkit.model import Model, compare, pool
     from logitkit.model.evaluation_methods import compare_auc
@@ -56,6 +57,8 @@ _HOMES = {
     "format_table": "logitkit.report.document",
     "describe": "logitkit.api.describe",
     "read": "logitkit.api.describe",
+    "baseline_table": "logitkit.api.tables",
+    "regression_table": "logitkit.api.tables",
     "load": "logitkit.api.load",
     "get_threads": "logitkit.runtime.threads",
     "set_threads": "logitkit.runtime.threads",
@@ -85,6 +88,7 @@ __all__ = [
     "SeparationError",
     "SeparationWarning",
     "Summary",
+    "baseline_table",
     "compare",
     "compare_auc",
     "describe",
@@ -94,6 +98,7 @@ __all__ = [
     "load",
     "pool",
     "read",
+    "regression_table",
     "set_threads",
 ]
 

@@ -14,6 +14,7 @@ from logitkit.cli.deploy import describe, evaluate, export, predict
 from logitkit.cli.fit import fit
 from logitkit.cli.flags import as_flags, tell
 from logitkit.cli.monitor import monitor
+from logitkit.cli.tables import baseline, table
 from logitkit.errors import LogitkitError
 from logitkit.version import VERSION
 
@@ -43,7 +44,7 @@ def _logitkit(
 
 
 _FLAGS: set[str] = set()
-for command in describe, fit, predict, evaluate, monitor, export:
+for command in describe, fit, predict, evaluate, monitor, export, baseline, table:
     app.command()(command)
     _FLAGS |= command.__annotations__.keys()
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from logitkit.model.plotting import Plots
+    from logitkit.report.verdict import Verdict
 
 
 class Model(PredictionMethods, ModelBase, ExportMethods, ScorecardMethods, UpdateMethod):
@@ -224,6 +225,23 @@ class Model(PredictionMethods, ModelBase, ExportMethods, ScorecardMethods, Updat
         from logitkit.model.plotting import Plots
 
         return Plots(self)
+
+    def verdict(self, data: Any = None) -> "Verdict":
+        """How well the model predicts, what matters most, and what to be careful about.
+
+        Args:
+            data: A table with the outcome, on which to measure the model. A loaded model needs
+                one; any other is by default cross-validated.
+
+        Returns:
+            A document of a few lines that prints. Its `to_dict()` is plain data.
+
+        Examples:
+            >>> print(model.verdict())
+        """
+        from logitkit.model.answers import best_evaluation, verdict_of
+
+        return verdict_of(self, best_evaluation(self, data), data)
 
     def report(
         self, path: Location | None = None, *, data: Any = None, command: str | None = None
