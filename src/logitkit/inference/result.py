@@ -39,7 +39,7 @@ from logitkit.inference.response import Response
 from logitkit.inference.smooth_terms import Curve, CurveFit, curves_of
 from logitkit.notes import Note, ProfilesFailed, WaldIntervals
 from logitkit.optimize import Predictor
-from logitkit.optimize.objectives.firth import Firth
+from logitkit.optimize.objectives.firth import PROFILE_EVALUATIONS, Firth
 from logitkit.penalties.elastic_net import ElasticNet
 from logitkit.prediction import Means, Scorer
 from logitkit.prediction.baseline import Baseline
@@ -53,7 +53,6 @@ if TYPE_CHECKING:
 
 REFITTING_CELLS = 5_000_000  # past this, nothing that takes many fits is done unasked
 _PROFILE_BUDGET = 1e10  # nanoseconds that a summary may cost, by the objective's own estimate
-_EVALUATIONS = 20  # for one coefficient's interval and test
 NO_ERRORS_IN_BOUNDS = "Ordinary errors and tests do not hold with bounds. Fit without to get them."
 _NOT_SAVED = (
     "This needs the training rows, which a saved or pickled model does not hold. Fit it again."
@@ -491,7 +490,7 @@ class FitResult:
         """How many of a Firth fit's values a summary can profile."""
         objective = self.top().objective
         assert isinstance(objective, Firth)
-        return _PROFILE_BUDGET / (_EVALUATIONS * objective.cost())
+        return _PROFILE_BUDGET / (PROFILE_EVALUATIONS * objective.cost())
 
     @property
     def profiles_everything(self) -> bool:
