@@ -118,6 +118,8 @@ def test_update_keeps_the_data_and_the_options(tmp_path):
         ("y ~ x + strata(x > 0)", "names of columns"),
         ("cbind(y, n, dose) ~ x", "two counts"),
         ("cbind(n, events - n) ~ x", "no more events than trials"),
+        ("y ~ factor(dose, labels=1)", "has no option 'labels'"),
+        ("y ~ splines::nsx(x)", r"Did you mean ns\(\)"),
         ("y ~ rcs(y)", "3 distinct knots"),
         ("y ~ ns(x, df=0)", "whole number from 1"),
         ("y ~ relevel(band, 7)", "place from 1 to 3"),

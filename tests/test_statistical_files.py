@@ -101,7 +101,7 @@ def test_declared_missing_values_are_gaps(save):
 def test_arithmetic_takes_the_codes(save):
     formula, path = "y ~ as.numeric(health) + (school > 1)", save()
     model, plain = (
-        lk.fit(formula, path, subset="health < 3"),
+        lk.fit(formula, path, subset="health != 3"),
         lk.fit(formula, CODES, subset="health < 3"),
     )
     np.testing.assert_allclose(model.predict_proba(path), plain.predict_proba(CODES))

@@ -112,6 +112,13 @@ def test_a_gap_leaves_a_condition_open(subset, rows):
     assert lk.fit("y ~ x", data, subset=subset).n == rows.sum()
 
 
+@pytest.mark.parametrize("kind", ["datetime64[s]", "str"])
+def test_a_subset_compares_dates(kind):
+    days = pd.Series(pd.date_range("2020-01-01", periods=900)).astype(kind)
+    for subset in "day >= '2021-01-01'", "year(day) > 2020":
+        assert lk.fit("y ~ x", DATA.assign(day=days), subset=subset).n == 900 - 366
+
+
 def test_rows_of_no_weight_make_a_domain():
     weightless = lk.fit(FORMULA, DATA.assign(w=DATA.w * DATA.adult), **DESIGN)
     np.testing.assert_allclose(weightless.se, lk.fit(FORMULA, DATA, **DESIGN, subset="adult").se)

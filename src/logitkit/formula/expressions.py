@@ -3,6 +3,7 @@
 They are interpreted here, node by node. Nothing in a formula is ever run as Python.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -136,7 +137,8 @@ class Variable:
         except LogitkitError:
             raise
         except (TypeError, ValueError, ArithmeticError, LookupError) as error:
-            raise FormulaError(f"Cannot compute {self.name}: {error}") from None
+            cause = re.sub(r".* unexpected keyword argument", "it has no option", str(error))
+            raise FormulaError(f"Cannot compute {self.name}: {cause}") from None
 
 
 def constant_of(node: Expression) -> float:

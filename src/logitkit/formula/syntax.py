@@ -17,7 +17,7 @@ _DEEPEST, _MOST_PARTS = 50, 600
 
 _NAME_CHARACTER = r"""[^\s+\-*/^:~()\[\]{},=<>!&|%'"`\\;]"""
 _TOKEN = re.compile(
-    rf"""\s*(?:
+    rf"""\s*(?:(?:base|stats|splines|rms|survival|mgcv)::)?(?:
         (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?!{_NAME_CHARACTER}))
       | (?P<sign>%in%|%/%|%%|\*\*|//|[<>=!]=|&&|\|\||\.(?!{_NAME_CHARACTER})
           |[-+*/^:~()\[\]{{}},=<>!&|%])
