@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from grouped_problems import awkward
-from scipy.special import log_expit, logit, logsumexp, ndtr
+from scipy.special import expit, log_expit, logit, logsumexp, ndtr
 
 import logitkit as lk
 
@@ -60,6 +60,11 @@ def covered(seed: int) -> Iterator[tuple[str, float]]:
     }
     for name, curve in curves.items():
         model = fit("s(t)", curve)
+        limits, chance = model.predict_intervals(data), expit(fixed + curve - 0.5)
+        yield (
+            f"Probabilities along a {name}, on average",
+            float(np.mean((limits.low < chance) & (chance < limits.high))),
+        )
         band, curve = model.smooth_curve(), curve - curve.mean()
         low, high = (np.interp(t, band.index, band[end]) for end in ("low", "high"))
         yield f"The band of a {name}, on average", float(np.mean((low < curve) & (curve < high)))

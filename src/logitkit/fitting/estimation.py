@@ -72,19 +72,21 @@ def _by_likelihood(spec: FitSpec, training: Training) -> FitResult:
     if spec.method == "firth" and obstacle:
         instead = "Leave out method" if dataset.strata is not None else "Use penalty='cv'"
         raise OptionError(f"Firth's method is not available with {obstacle}. {instead}.")
-    if obstacle is None:
-        slow = may_hurry and firth_is_slow(dataset.problem)
-    else:
-        slow = (
-            may_hurry and size > _MANY_PARAMETERS and not (dataset.sampled or _saturated(dataset))
-        )
-    if slow:
+    if may_hurry and _rescue_is_slow(dataset, obstacle):
         return _quickly(spec, training, obstacle)
     rescue = spec.method == "auto" and not obstacle
     maximum = maximise(dataset, lambda separated: spec.method == "firth" or (separated and rescue))
     if maximum.summary.separating:
         return _separated(spec, training, maximum, obstacle)
     return _with_crossings(conclude(maximum, training, spec.se, spec.needs_errors))
+
+
+def _rescue_is_slow(dataset: Dataset, obstacle: str | None) -> bool:
+    """Whether a prior should stand in for Firth's method, or for the limit of the likelihood."""
+    if obstacle is None:
+        return firth_is_slow(dataset.problem)
+    large = count_parameters(dataset.problem) > _MANY_PARAMETERS
+    return large and not dataset.sampled and not _saturated(dataset)
 
 
 def _quickly(spec: FitSpec, training: Training, obstacle: str | None) -> FitResult:
@@ -110,7 +112,7 @@ def _without_trying(spec: FitSpec, training: Training) -> FitResult:
 
     problem = training.dataset.problem
     note = announce(RidgeChosen(count_parameters(problem), round(problem.totals().sum())))
-    result = _ridge_instead(spec, training, [])
+    result = _ridge_instead(spec, training, [], roughly=True)
     return replace(result, separating=tuple(training.design.names())).with_notes(note)
 
 
@@ -163,7 +165,9 @@ def _separated(
     )
 
 
-def _ridge_instead(spec: FitSpec, training: Training, aliased: list[int]) -> FitResult:
+def _ridge_instead(
+    spec: FitSpec, training: Training, aliased: list[int], roughly: bool = False
+) -> FitResult:
     """Cross-validated if the rows are in memory and enough to hold some out; otherwise light."""
     dataset, cure = training.dataset, "drop or merge the separating columns"
     source, clusters = dataset.problem.source, dataset.clusters
@@ -171,7 +175,7 @@ def _ridge_instead(spec: FitSpec, training: Training, aliased: list[int]) -> Fit
         units = source.n_rows if clusters is None else int(clusters.max(initial=0)) + 1
         tuned = replace(spec, penalty="cv", C=None, folds=max(min(spec.folds, units), 2))
         with suppress(LogitkitError):
-            return _penalised(tuned, training, cure, aliased, roughly=_wide(dataset))
+            return _penalised(tuned, training, cure, aliased, roughly)
     return _penalised(replace(spec, C=1.0, scale="standard"), training, cure, aliased)
 
 

@@ -58,8 +58,8 @@ def choose_penalty(
 ) -> tuple[ElasticNet | None, Tuning | None]:
     """The penalty, and the cross-validation that chose it if there was one.
 
-    `roughly` is for a ridge on more columns than rows. The grid is coarse, and the folds share the
-    columns' scales, so that they can be fitted on one column for each row.
+    `roughly` is for a ridge on more columns than rows. The grid is coarse, and the folds may share
+    the columns' scales, so that they can be fitted on one column for each row.
     """
     if not spec.penalised:
         return None, None
@@ -82,8 +82,9 @@ def choose_penalty(
         problem, training.classes, folds, ratios, scale, factors, same_lambda=True, recode=recode
     )
     if roughly and recode is None:
-        small = row_space_form(PenaltyPath(problem, scale, factors).at(1.0, 0.0))
-        tuner = replace(tuner, problem=small, scale=None, penalty_factors=PenaltyFactors())
         grid = _ROUGH_GRID
-    tuning = tuner.run(grid)
+        if small := row_space_form(PenaltyPath(problem, scale, factors).at(1.0, 0.0)):
+            tuner = replace(tuner, problem=small, scale=None, penalty_factors=PenaltyFactors())
+    # A fold of a validation shows no curve, and a ridge's is smooth enough to follow downhill.
+    tuning = tuner.run(grid, whole=spec.needs_errors or any(ratios))
     return ElasticNet(*tuning.choice(spec.rule), scale), tuning

@@ -174,7 +174,7 @@ def component_rows(
             others = (
                 sum(g.covariance[0, 0] for g in groups if g is not group) + _LATENT_VARIANCE[link]
             )
-            shares = 1 - others / (others + deviations[0] ** 2)
+            shares = 1 - others / (others + deviations[0].clip(0, 1e100) ** 2)
             shares[1:] *= 1.0 if len(groups) == 1 else np.nan  # the others are uncertain too
             yield Row(name, "icc", *shares.tolist())
         if link == "logit" and not group.design.has_slopes:

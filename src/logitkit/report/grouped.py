@@ -32,7 +32,7 @@ def structure_lines(result: FitResult) -> list[str]:
     """The groups, or the working correlation."""
     if isinstance(covariance := result.covariance, WorkingSandwich):
         apart = (
-            f"for rows {covariance.step:g} apart in {result.roles['time']}"
+            f"for rows {covariance.step:g} apart in {result.roles.get('time', 'time')}"
             if covariance.step
             else "within a cluster"
         )

@@ -31,8 +31,14 @@ def has_few_rows(problem: Problem) -> bool:
     return bool(few) and problem.rehearsal() is None
 
 
-def row_space_form(problem: Problem) -> Problem:
-    """Without a penalty, on columns whose ridge of 1 predicts as this problem's own ridge does."""
+def row_space_form(problem: Problem) -> Problem | None:
+    """Without a penalty, on columns whose ridge of 1 predicts as this problem's own ridge does.
+
+    None where that would be no smaller.
+    """
+    source = problem.source
+    if source.n_rows > min(_MOST_ROWS, source.entries):
+        return None
     with numerics():
         return problem.unpenalised()._replace(source=RowSpace(problem).source)
 
