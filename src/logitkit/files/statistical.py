@@ -80,5 +80,6 @@ def _as_data_error(name: str, program: str) -> Iterator[None]:
         OverflowError,
     ) as error:
         cause = str(error).rstrip(".")
-        cure = " Name its encoding, as in encoding='cp1252'." if "cod" in cause.lower() else ""
+        of_text = any(word in cause.lower() for word in ("encoding", "codec", "character set"))
+        cure = " Name its encoding, as in encoding='cp1252'." if of_text else ""
         raise DataError(f"Cannot read {name} in the format {program}: {cause}.{cure}") from None

@@ -33,6 +33,7 @@ from logitkit.data.outcome import (
     totals_row,
 )
 from logitkit.data.table import Table
+from logitkit.dataset.survey import SurveyDesign
 from logitkit.errors import DataError, FormulaError, OptionError, counted, listing
 from logitkit.families import FAMILIES, Binary, Family
 from logitkit.families.base import weighted
@@ -48,6 +49,8 @@ from logitkit.fitting.hold_out import holding_out
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import allows_trials, require_family, settle_weights, with_formula_roles
 from logitkit.fitting.spec import OPTIONS, FitSpec
+from logitkit.fitting.subset import rows_in_subset
+from logitkit.fitting.survey import read_design, replicate_names
 from logitkit.formula.binned_terms import as_scorecard, is_binned
 from logitkit.formula.column_uses import optional_columns
 from logitkit.formula.design import require_finite
@@ -119,18 +122,10 @@ def read_frame(formula: str | Target, table: Table, spec: FitSpec) -> Ingested:
         raise DataError("The data has no rows.")
     spec = with_formula_roles(formula, spec)
     special, present = role_columns(table, spec.columns())
-    domain, replicates, on_sample = None, [], list[Note]()
-    if spec.subset is not None:
-        from logitkit.fitting.subset import rows_in_subset
-
-        domain = rows_in_subset(spec.subset, table)
+    domain = None if spec.subset is None else rows_in_subset(spec.subset, table, present)
+    if domain is not None:
         present = domain if present is None else present & domain
-        if not present.any():
-            raise DataError(f"Every row in the subset {spec.subset!r} has a weight of zero.")
-    if spec.replicate_weights:
-        from logitkit.fitting.survey import replicate_names
-
-        replicates = replicate_names(table, spec)
+    replicates = replicate_names(table, spec) if spec.replicate_weights else []
     dot = DotColumns(table, spec, present, [*special, *replicates, *spec.impute_from])
     parsed = parse(formula, table, dot)
     parsed = as_scorecard(parsed) if spec.scorecard else parsed
@@ -146,14 +141,7 @@ def read_frame(formula: str | Target, table: Table, spec: FitSpec) -> Ingested:
         raise no_rows_left(rows.missing)
     outcome, weights = outcome_of(parsed.outcome, rows, formats), _numbers(rows, spec.weights)
     spec = settle_weights(spec, are_shares(outcome), weights is not None and has_fractions(weights))
-    survey = None
-    if spec.has_design:
-        from logitkit.fitting.survey import read_design
-
-        survey, on_sample = read_design(table, spec, label_uses(parsed), domain)
-        survey = survey if rows.rows is None else survey.take(rows.rows)
-    if domain is not None:
-        on_sample.append(Subset(str(spec.subset), int(domain.sum()), table.n_rows, spec.has_design))
+    survey, on_sample = _sample(rows, parsed, spec, domain)
     used = set(map(table.resolve, columns))
     left_out = {name: reason for name, reason in dot.left_out.items() if name not in used}
     notes = [*table.layout_notes, *(n for name in quotable(parsed) for n in table.notes_on(name))]
@@ -167,6 +155,19 @@ def read_frame(formula: str | Target, table: Table, spec: FitSpec) -> Ingested:
     inputs = {**frame.columns, **{name: rows.columns[name] for name in helpers}}
     frame = replace(frame, columns=inputs, survey=survey)
     return Ingested(frame, encoding, account._replace(notes=(*on_sample, *notes)))
+
+
+def _sample(
+    rows: Observations, formula: Formula, spec: FitSpec, domain: Mask | None
+) -> tuple[SurveyDesign | None, list[Note]]:
+    """Any survey design of these rows, and the notes on it and on a subset."""
+    survey, notes, table = None, list[Note](), rows.table
+    if spec.has_design:
+        survey, notes = read_design(table, spec, label_uses(formula), domain)
+        survey = survey if rows.rows is None else survey.take(rows.rows)
+    if domain is not None:
+        notes.append(Subset(str(spec.subset), int(domain.sum()), table.n_rows, spec.has_design))
+    return survey, notes
 
 
 def _on_dropped(

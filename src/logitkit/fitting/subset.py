@@ -21,8 +21,11 @@ from logitkit.formula.syntax import (
 )
 
 
-def rows_in_subset(condition: str, table: Table) -> Mask:
-    """Where a condition holds. As in R, a row is left out if its gaps leave that open."""
+def rows_in_subset(condition: str, table: Table, weighted: Mask | None) -> Mask:
+    """Where a condition holds. As in R, a row is left out if its gaps leave that open.
+
+    `weighted` says which rows have a weight, if some have none.
+    """
     try:
         parser = Parser(condition, table.has)
         tree = parser.expression()
@@ -32,6 +35,8 @@ def rows_in_subset(condition: str, table: Table) -> Mask:
         raise OptionError(f'subset must be a condition, such as "age >= 18". {error}') from None
     if not holds.any():
         raise DataError(f"No row is in the subset {condition!r}.")
+    if weighted is not None and not (holds & weighted).any():
+        raise DataError(f"Every row in the subset {condition!r} has a weight of zero.")
     return holds
 
 
