@@ -82,13 +82,15 @@ def _against_rest(predictions: Predictions | Pooled, label: int) -> tuple[dict[s
 
 def _binary_scores(scores: dict[str, float], critical: float) -> dict[str, float]:
     """With Gini's coefficient and the 95% limits."""
-    limits = {
-        f"{name}_{side}": scores[name] + sign * critical * scores[f"{name}_se"]
-        for name in ("auc", "calibration_slope", "calibration_intercept")
-        for side, sign in (("low", -1), ("high", 1))
-    }
-    limits |= {name: float(np.clip(limits[name], 0, 1)) for name in ("auc_low", "auc_high")}
-    return scores | limits | {"gini": 2 * scores["auc"] - 1}
+    full = {"gini": 2 * scores["auc"] - 1}
+    for name, value in scores.items():
+        full[name] = value
+        if name.endswith("_se"):
+            figure, reach = name.removesuffix("_se"), critical * value
+            limits = scores[figure] + np.array([-reach, reach])
+            low, high = (limits.clip(0, 1) if figure == "auc" else limits).tolist()
+            full |= {f"{figure}_low": low, f"{figure}_high": high}
+    return full
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:
