@@ -160,6 +160,25 @@ def test_what_it_would_ignore_is_refused():
         lk.fit("y ~ curve(age)", TRAIN.table)
 
 
+def test_stray_cells_among_dates_count_as_gaps():
+    seen = TRAIN.table.seen.astype(str).mask(TRAIN.table.index < 3, "unknown")
+    model = lk.fit("y ~ .", TRAIN.table[["y"]].assign(seen=seen), flexible=True)
+    assert "seen (weekday)" in terms_of(model)
+    assert "no dates, and so count as gaps: 3" in str(model.summary())
+
+
+def test_an_identifier_that_recurs_is_pooled():
+    store = 1000 + TRAIN.table.city.str[1:].astype(int)
+    model = lk.fit("y ~ .", TRAIN.table[["y", "id"]].assign(store_id=store), flexible=True)
+    assert (terms_of(model), dict(model.left_out)) == ({"store_id"}, {"id": "identifier"})
+
+
+def test_a_pair_is_found_even_if_neither_variable_matters_alone():
+    table = linear_table(2000, np.zeros(4), 0)
+    table["y"] = np.random.default_rng(1).logistic(size=2000) < 2 * np.sign(table.x0 * table.x3)
+    assert terms_of(lk.fit("y ~ .", table, flexible=True)) & {"x0:x3", "x3:x0"}
+
+
 def test_a_plain_fit_says_what_it_misses():
     table = linear_table(2000, [1.0, 1.0], 0)
     assert "flexible" not in str(lk.fit("y ~ .", table).summary())

@@ -17,6 +17,7 @@ from logitkit.data.formats import MISSING, MISSING_NUMBER, CellStyle, ColumnForm
 from logitkit.data.labels import find_loosely, number_of
 from logitkit.errors import DataError, suggestion
 from logitkit.notes import Note, SpellingsMerged
+from logitkit.notes.flexible import NotDates
 
 T = TypeVar("T")
 Cells = Column | Text | Unusable
@@ -172,13 +173,17 @@ class Table(ABC):
             return as_labels_too and spell_dates(column.levels)
         return isinstance(column, Unusable) and column.kind == "dates"
 
-    def dates(self, name: str) -> Floats:
+    def dates(self, name: str, strays_are_gaps: bool = False) -> Floats:
         """A column as days since 1970, with NaN for a gap."""
-        return self._unless_faults(*self._dates_or_faults(name))
+        days, strays = self._dates_and_strays(name)
+        if strays is None or not strays_are_gaps:
+            return self._unless_faults(days, _not_dates(name, strays))
+        self._readers[self.resolve(name)].notes.append(NotDates(name, int(strays.counts().sum())))
+        return days
 
-    def _dates_or_faults(self, name: str) -> tuple[Floats, Factor | None]:
+    def _dates_and_strays(self, name: str) -> tuple[Floats, Factor | None]:
         known, cells = self._known(name), self._cells(self._places[self.resolve(name)], "any")
-        kind, faults = cast("DateKind", known.kind) if known.holds_dates else None, None
+        kind, strays = cast("DateKind", known.kind) if known.holds_dates else None, None
         if isinstance(cells, Unusable):
             if cells.cells is None or (days := days_of_series(cells.cells)) is None:
                 raise DataError(f"Column {name!r} holds no calendar dates. Turn it into numbers.")
@@ -187,19 +192,18 @@ class Table(ABC):
             factor = without(factor, {*MISSING, *MISSING_NUMBER, "NaT", *(known.na_values or ())})
             days, kind = days_of_text(name, factor, kind)
             if (stray := np.isnan(days) & (factor.codes >= 0)).any():
-                faults = factor._replace(codes=np.where(stray, factor.codes, -1)).observed()
-                reasons = (f"Column {name!r} must hold dates, but has {c!r}" for c in faults.levels)
-                faults = faults._replace(levels=tuple(reasons))
+                strays = factor._replace(codes=np.where(stray, factor.codes, -1)).observed()
         if self._trained is None:
             reader = self._reader(name)
             reader.format = reader.format._replace(kind=kind or "dates")
-        return days, faults
+        return days, strays
 
     def numbers_or_faults(self, name: str) -> tuple[Floats, Factor | None]:
         """A column as numbers; and if some cells are not, the reason in each of their rows."""
         known, place = self._known(name), self._places[self.resolve(name)]
         if known.holds_dates:
-            return self._dates_or_faults(name)
+            days, strays = self._dates_and_strays(name)
+            return days, _not_dates(name, strays)
         doubtful = self._trained is not None and self.style.mark_for(known) not in (".", "fraction")
         cells = _usable(name, self._cells(place, "spelling" if doubtful else "any"))
         if isinstance(cells, np.ndarray):
@@ -244,6 +248,14 @@ def spelling_notes(name: str, spellings: Mapping[str, str]) -> list[Note]:
     """The note on the labels that were merged, if any were."""
     merged = sorted(set(spellings.values()))
     return [SpellingsMerged(name, tuple(merged))] if merged else []
+
+
+def _not_dates(name: str, strays: Factor | None) -> Factor | None:
+    """The reason in each of their rows."""
+    if strays is None:
+        return None
+    reasons = (f"Column {name!r} must hold dates, but has {cell!r}" for cell in strays.levels)
+    return strays._replace(levels=tuple(reasons))
 
 
 def _usable(name: str, cells: T | Unusable) -> T:

@@ -10,6 +10,7 @@ from logitkit.errors import OptionError, listing
 from logitkit.estimators.base import Estimator
 from logitkit.estimators.deferred import DeferredResult
 from logitkit.estimators.features import Features, as_named_frame, frame_names
+from logitkit.fitting.detaching import detached
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.flexible.estimation import fit_flexible
 from logitkit.fitting.flexible.reading import read_input, reason_to_skip
@@ -60,7 +61,6 @@ def fit_flexibly(estimator: Estimator, X: Any, y: Any, sample_weight: Any) -> No
         ModelFrame(columns, labels.codes, classes, rows, weights, sampled),
     )
     result = ReadingNotes(0, {name: why for name, why in reasons.items() if why}).attach(result)
-    result.means()  # while there are rows
     features = Features(len(table.names), frame_names(X) if is_frame(X) else None, result.design)
     estimator._learned(
         result.scorer.predictor.coefficients,
@@ -69,4 +69,4 @@ def fit_flexibly(estimator: Estimator, X: Any, y: Any, sample_weight: Any) -> No
         np.array(result.history) / result.weight,
     )
     estimator.converged_, estimator.separated_, estimator.aliased_ = True, False, []
-    estimator._deferred = DeferredResult.of(result.without_rows())
+    estimator._deferred = DeferredResult.of(detached(result))

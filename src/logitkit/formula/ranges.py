@@ -24,11 +24,11 @@ class Clip(Function):
     """clip(x, lower, upper). Either limit may be left out."""
 
     def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Floats:
-        if not state:
-            state |= _limits(spelled(call), *options.given, **options.named)
-        return np.asarray(
-            as_numbers(argument, call.arguments[0]).clip(state["lower"], state["upper"])
-        )
+        limits = _limits(spelled(call), *options.given, **options.named)
+        if state and state != limits:
+            raise FormulaError(f"The saved limits are not those of {spelled(call)}.")
+        state |= limits
+        return np.asarray(as_numbers(argument, call.arguments[0]).clip(*limits.values()))
 
     def export(self, x: T, state: State, apply: Callable[..., T]) -> T:
         for operation, limit in ("at_least", state["lower"]), ("at_most", state["upper"]):
@@ -52,6 +52,8 @@ class Cut(Function):
             if np.isnan(x).any():
                 raise FormulaError(f"{spelled(call)} is not a number (NaN) in some rows.")
             state |= _ranges(spelled(call), x, *options.given, **options.named)
+        if not (_are_rising(state["breaks"]) and len(state["labels"]) == len(state["breaks"]) + 1):
+            raise FormulaError(f"The ranges of {spelled(call)} do not fit their labels.")
         codes = np.searchsorted(state["breaks"], x, "left" if state["right"] else "right")
         return Factor(np.where(np.isnan(x), -1, codes), tuple(state["labels"]))
 

@@ -72,7 +72,7 @@ def _count_distinct(values: Floats) -> int:
 
 def _are_whole(values: Floats) -> bool:
     return values.dtype.kind != "f" or bool(
-        (values - np.round(values.clip(-1e300, 1e300)) == 0).all()
+        ((values == np.floor(values)) & np.isfinite(values)).all()
     )
 
 

@@ -3,6 +3,13 @@
 from logitkit.notes import Note
 
 
+class NotDates(Note, frozen=True):
+    """Cells among dates that spell none."""
+
+    column: str
+    n_cells: int
+
+
 class TermsDropped(Note, frozen=True):
     """The variables that a flexible fit found no use for."""
 

@@ -15,6 +15,7 @@ _KNOTS = 48
 _SMOOTH_FUNCTIONS = 8
 _CELLS_PER_PIECE = 4
 _SAMPLE = 100_000  # rows that place the knots
+_VAST = 1e305
 _AXIS_CELLS = 24
 _AXIS_LEVELS = 31
 
@@ -56,9 +57,9 @@ class Spread(NamedTuple):
 
     @classmethod
     def of(cls, x: Floats, weights: Floats | None) -> "Spread":
-        """Gaps and infinities are left out."""
+        """Gaps are left out, and so are values whose differences would overflow."""
         rows = slice(None, None, len(x) // _SAMPLE + 1)
-        known = np.isfinite(x[rows])
+        known = abs(x[rows]) < _VAST
         values, codes = np.unique(x[rows][known], return_inverse=True)
         mass = np.bincount(codes, None if weights is None else weights[rows][known])
         return cls(values, mass / max(mass.sum(), 1e-300))

@@ -50,7 +50,7 @@ def read_inputs(formula: Formula, table: Table, categorical: Container[str]) -> 
 def read_input(table: Table, name: str, as_labels: bool = False) -> Column:
     """Dates as days; and as labels, codes and numbers that have other cells among them."""
     if not as_labels and table.holds_dates(name, as_labels_too=True):
-        return table.dates(name)
+        return table.dates(name, strays_are_gaps=True)
     try:
         column = None if as_labels else table.peek(name)
     except DataError:
@@ -79,7 +79,7 @@ def reason_to_skip(table: Table, name: str, as_labels: bool, grouped: bool) -> s
         unusable = table.peek(name)
         if isinstance(unusable, Unusable) and unusable.kind != "dates":
             return f"holds {unusable.kind}"
-        return "holds times, or dates that cannot all be read"
+        return "holds durations or times of day"
     if table.format_of(name, column).holds_dates:
         return None
     reason = reason_gaps_aside(name, column, grouped) or ""

@@ -25,6 +25,7 @@ MOST_PAIRS = 30
 _RAMP = 0.2, 0.3, 0.5, 0.7  # short first steps let related variables share their effect
 _PAIRED_FEATURES = 40
 _FOLDS = 4
+_DOUBT = 2.5  # the log odds against a pair, for each of its variables that is useless alone
 
 
 class Choice(NamedTuple):
@@ -126,10 +127,16 @@ class Selection:
             (feature, axis) for feature, spread in ranked if (axis := self._axis(feature, spread))
         ]
         axes = [axis for _, axis in found]
-        # The best of many pairs looks good by chance, and the more so if no variable matters alone.
-        bar = max(log(max(len(axes), 1) ** 2 / 2), 3) + (0 if fit.terms else 5)
+        # The best of many pairs looks good by chance, the more so among variables that are useless.
+        bar = max(log(max(len(axes), 1) ** 2 / 2), 3)
+        used = {variable.tree for term in fit.terms for variable, _ in self.choices[term].parts}
+        doubts = [
+            0 if {each.variable("curve").tree, each.variable("pooled").tree} & used else _DOUBT
+            for each, _ in found
+        ]
         for _ in range(2):
-            scores = screen(axes, fit.residual, fit.curvature)
+            screened = screen(axes, fit.residual, fit.curvature)
+            scores = {(a, b): score - doubts[a] - doubts[b] for (a, b), score in screened.items()}
             best = sorted(
                 (p for p in scores if scores[p] > bar and p not in tried), key=lambda p: -scores[p]
             )

@@ -5,6 +5,7 @@ from logitkit.notes import flexible as notes
 from logitkit.report.notes import Sentences
 
 SENTENCES: Sentences = {
+    notes.NotDates: "Cells of {column} that are no dates, and so count as gaps: {n_cells:,}",
     notes.TermsDropped: lambda note: f"Of no use, and so dropped: {listing(note.variables, 30)}",
     notes.NothingFound: (
         "No variable predicts the outcome better than chance would, so the model has no terms."
