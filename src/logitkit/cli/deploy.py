@@ -108,6 +108,8 @@ def evaluate(
     unseen: Annotated[str, flag("POLICY", _UNSEEN)] = "average",
     population: Population = False,
     report: flags.Report = None,
+    gains: Annotated[bool, flags.switch("--gains", "Add the gains and cut-off tables.")] = False,
+    against: Annotated[Path | None, flag("MODEL", "Test the AUC against this one's.")] = None,
     *,
     reading: dict[str, Any],
     as_json: flags.AsJson = False,
@@ -122,7 +124,7 @@ def evaluate(
     from logitkit.files.access import open_table
     from logitkit.files.atomic import require_apart
 
-    require_apart([report], [model, file])
+    require_apart([report], [model, file, *filter(None, [against])])
     loaded, output = load_model(model, population), Output()
     loaded = loaded if threshold is None else loaded.with_threshold(threshold)
     table = open_table(file, ReadOptions(**reading))
@@ -130,6 +132,13 @@ def evaluate(
     if report is not None:
         loaded.report(report, data=table, command=flags.command_line())
     output.add(evaluation.parts(), evaluation.to_dict())
+    if gains:
+        output.add(evaluation.gains_parts(), {})
+    if against is not None:
+        from logitkit.model.evaluation_methods import compare_auc
+
+        comparison = compare_auc(load_model(against, population), loaded, data=table)
+        output.table("auc_comparison", "The AUC against the other model's", comparison)
     output.show("json" if as_json else "text")
 
 

@@ -11,7 +11,7 @@ from logitkit.data.columns import Column, Factor, factorise, missing_in
 from logitkit.data.labels import find_levels, number_of
 from logitkit.data.observations import complete_rows
 from logitkit.data.table import Table
-from logitkit.errors import DataError, require_choice
+from logitkit.errors import DataError, ModelFileError, require_choice
 from logitkit.fitting.assessment import outcome_columns
 from logitkit.fitting.baseline import ScoredRows, weight_roles
 from logitkit.fitting.reading import known_frame, role_columns
@@ -106,7 +106,9 @@ class Monitor:
         self._result, self._baseline = result, baseline
         self._conditional = result.n_strata is not None
         scores = [f"score: {label}" for label in result.classes]
-        scores = ["score"] if len(baseline.scores) == 1 else scores
+        scores = ["score"] if len(scores) == 2 else scores
+        if len(scores) != len(baseline.scores):
+            raise ModelFileError("The model's shares do not fit its classes. Save it again.")
         self._scores = distinct_names([*baseline.variables, *scores])[len(baseline.variables) :]
         self._shares = dict(zip(self._scores, baseline.scores, strict=True)) | baseline.variables
         self._whole = _Tally()
@@ -228,11 +230,12 @@ class Monitor:
             if shares.limits is not None:
                 flags["out_of_range"] = outside
         actual = np.append(counts / (counts.sum() or 1.0) * (1 - gaps), gaps)
-        parts = stability_parts(expected, actual, (self._baseline.n, tally.n))
+        sizes = np.array([self._baseline.n, tally.n])
+        parts = stability_parts(expected, actual, sizes)
         if not counts.any() and gaps < 1:
             actual, parts = np.full((2, len(expected)), np.nan)
-        sizes = 1 / self._baseline.n + 1 / max(tally.n_scored, 1.0)
-        by_chance = (np.count_nonzero(expected) - 1) * sizes
+        noise = 1 / self._baseline.n + 1 / max(tally.n_scored, 1.0)
+        by_chance = (np.count_nonzero(expected) - 1) * noise
         return Drift(shares.names(), expected, actual, parts, by_chance, **flags)
 
 

@@ -18,17 +18,20 @@ from logitkit.inference.covariance import Covariance
 from logitkit.inference.estimates import NO_COLUMN
 from logitkit.penalties.penalty import NO_PENALTY
 from logitkit.prediction import Means
-from logitkit.prediction.card import Card
+from logitkit.prediction.card import MOST_POINTS, Card
 
 _C = 0.5  # a light ridge. Independent evidence has a slope of -1, and none can run off
-_MOST_POINTS = 1e9
 
 
 def estimate_scorecard(spec: FitSpec, training: Training) -> FitResult:
     """The model whose log-odds are exactly those of its whole points."""
     dataset, design = training.dataset, training.design
-    if not training.dataset.rows.likelihood.family.has_event:
+    if not dataset.rows.likelihood.family.has_event:
         raise OptionError("A scorecard is a binary model. Leave out family.")
+    if not (abs(spec.base_points) <= MOST_POINTS and 1 <= spec.points_to_double <= MOST_POINTS):
+        raise OptionError(
+            f"points_to_double must be from 1 to {MOST_POINTS:,}, and base_points no larger."
+        )
     mass = dataset.rows.weights if dataset.trials is None else dataset.trials
     reasons = screen(design, dataset.rows.source, mass)
     held = dataset.rows._replace(penalty=held_signs(design.n_columns, reasons))
@@ -66,27 +69,29 @@ def in_whole_points(result: FitResult, no_errors: str) -> FitResult:
     """
     card, design, coefficients = result.card, result.design, result.scorer.predictor.coefficients
     assert card is not None
-    if max(abs(card.offset), card.factor) > _MOST_POINTS:
-        raise OptionError(f"The points would pass {_MOST_POINTS:g}. Use a smaller scale.")
-    learned, idle, means = {}, set(), []
+    learned, idle, means, intercept = {}, set(), [], coefficients.intercepts
     characteristics = card.characteristics(design, coefficients)
     for term, each, slope in zip(
         design.terms, characteristics, coefficients.slopes[0], strict=True
     ):
-        if each.points.any():
-            values = (-each.points / (card.factor * slope) + 0.0).tolist()
-            means.append(np.average(values, weights=np.sum(each.binning.counts, 0)))
-            learned[str(term[0].code)] = each.binning._replace(values=values)._asdict()
-        else:
+        shares = np.sum(each.binning.counts, 0) / np.sum(each.binning.counts)
+        # The intercept makes up for the rounding, which a coarse scale would otherwise show.
+        intercept = intercept + shares @ (
+            slope * np.array(each.binning.values) + each.points / card.factor
+        )
+        if not each.points.any():
             idle.add(term)
+            continue
+        values = -each.points / (card.factor * slope) + 0.0
+        learned[str(term[0].code)] = each.binning._replace(values=values.tolist())._asdict()
+        means.append(shares @ values)
     smaller, columns = design.without(idle)
     unused = design.inputs.keys() - smaller.inputs.keys() - {*result.roles.values()}
     formats = {name: known for name, known in design.formats.items() if name not in unused}
-    intercept = card.log_odds(card.points(coefficients.intercepts))
     return with_coefficients(
         replace(result, means=Means(np.array(means))),
         replace(smaller, learned=learned, formats=formats),
-        np.append(intercept, coefficients.slopes[0, columns]),
+        np.append(card.log_odds(card.points(intercept)), coefficients.slopes[0, columns]),
         no_errors,
     )
 

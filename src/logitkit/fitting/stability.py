@@ -11,7 +11,7 @@ _EXACT_ROWS = 50_000
 _STEP = 0.002  # of log-odds, within which more rows than that are pooled
 
 
-def stability_parts(expected: Floats, actual: Floats, sizes: tuple[float, float]) -> Floats:
+def stability_parts(expected: Floats, actual: Floats, sizes: Floats) -> Floats:
     """Each bin's part of the population stability index, from two samples' shares.
 
     A bin that only one sample has counts as half a row of the other, whose size is in `sizes`.

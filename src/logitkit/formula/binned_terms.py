@@ -45,7 +45,7 @@ def learn_states(
 
 def as_scorecard(formula: Formula) -> Formula:
     """With each column as its weight of evidence, under the column's own name."""
-    calls: dict[str, Call] = {}
+    calls, explicit = dict[str, Call](), set[str]()
     for term in formula.terms:
         variable, *others = term
         if others or not (variable.tree is None or is_binned(variable)):
@@ -53,12 +53,13 @@ def as_scorecard(formula: Formula) -> Formula:
                 f"A scorecard takes columns and bins(), not {term_name(term)}. Add it to the table "
                 "as a column, or for numbers that are codes use categorical."
             )
-        name, plain = variable.columns[0], Call("woe", (Name(variable.columns[0]),))
-        if isinstance(variable.tree, Call) and calls.get(name, plain) != plain:
-            raise FormulaError(f"A scorecard bins each column once, and {name} is binned twice.")
+        name = variable.columns[0]
+        calls.setdefault(name, Call("woe", (Name(name),)))
         if isinstance(variable.tree, Call):
+            if name in explicit:
+                raise FormulaError(f"A scorecard bins each column once, but {name} twice.")
             calls[name] = replace(variable.tree, function="woe")
-        calls.setdefault(name, plain)
+            explicit.add(name)
     if not formula.intercept:
         raise FormulaError("A scorecard needs its intercept, which gives the base points.")
     terms = ((replace(Variable.of(call), name=name),) for name, call in calls.items())

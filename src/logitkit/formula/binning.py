@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from math import log, sqrt
+from math import isfinite, log, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ NO_BIN = -1
 
 _CELLS = 50  # that a column of many values is cut into before the search
 _EXACT_VALUES, _EXACT_ROWS = 64, 200  # up to either, the search tries every cut
+_MOST_EVIDENCE = 1e6
 _PRIOR_ROWS = 2.0  # of the rarer class, which each bin gains with their share of the other
 
 
@@ -56,10 +57,14 @@ class Binning(NamedTuple):
     @property
     def is_whole(self) -> bool:
         """Whether its parts fit each other, which a model file has to prove."""
+        numbers = np.array([*self.counts, self.values])
         return (
-            np.shape([*self.counts, self.values]) == (3, self.size)
-            and bool(np.isfinite([*self.values, *self.edges, *self.special]).all())
-            and np.min(self.counts) >= 0 < np.sum(self.counts, 1).min()
+            numbers.shape == (3, self.size)
+            and numbers.dtype.kind == "f"
+            and bool(abs(numbers[2]).max() < _MOST_EVIDENCE and numbers.max() < 1e150)
+            and bool(numbers[:2].min() >= 0 < numbers[:2].sum(1).min())
+            and all(isinstance(x, float) and isfinite(x) for x in (*self.edges, *self.special))
+            and all(isinstance(group, int) for group in self.groups)
             and len(self.levels) == len(self.groups)
             and min(self.groups, default=0) == 0
             and all(low < high for low, high in pairwise(self.edges))
@@ -99,9 +104,16 @@ class Binning(NamedTuple):
         return [*ordinary, *(f"= {exact_text(code)}" for code in self.special), MISSING_LEVEL]
 
     def evidence(self) -> tuple[Floats, Floats]:
-        """Each bin's weight of evidence, and its part of the information value."""
+        """Each bin's weight of evidence, and its part of the information value.
+
+        Where a bin has one class only, and the first would be infinite, it is the shrunk one.
+        """
         counts = np.array(self.counts)
-        return weights_of_evidence(counts, counts.sum(1))
+        shares = counts / counts.sum(1, keepdims=True)
+        woe = np.where(
+            counts.all(0), weights_of_evidence(counts, counts.sum(1))[0], _shrunk(counts)
+        )
+        return woe, (shares[0] - shares[1]) * woe
 
     @property
     def chi_squared(self) -> float:
@@ -145,11 +157,14 @@ def learn_binning(column: Column, counts: Floats, request: Request) -> Binning:
         binning, by_bin = _of_levels(column, counts, request)
     else:
         binning, by_bin = _of_numbers(np.asarray(column, np.float64), counts, request)
-    totals = by_bin.sum(1)
-    # Unlike the plain weight of evidence, this is finite in a pure bin and modest in a tiny one.
-    shrunk = by_bin + (_PRIOR_ROWS * totals / totals.min())[:, None]
-    values = np.where(by_bin.any(0), weights_of_evidence(shrunk, totals)[0], 0.0)
-    return binning._replace(counts=by_bin.tolist(), values=values.tolist())
+    return binning._replace(counts=by_bin.tolist(), values=_shrunk(by_bin).tolist())
+
+
+def _shrunk(counts: Floats) -> Floats:
+    """Weights of evidence that are finite in a pure bin, and modest in a tiny one."""
+    totals = counts.sum(1)
+    padded = counts + (_PRIOR_ROWS * totals / totals.min())[:, None]
+    return np.where(counts.any(0), weights_of_evidence(padded, totals)[0], 0.0)
 
 
 def _merged(cells: Floats, cuts: Sequence[int], apart: Floats) -> Floats:

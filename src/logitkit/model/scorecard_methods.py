@@ -77,8 +77,8 @@ class ScorecardMethods:
     def bins(self, variable: str | None = None) -> "pd.DataFrame":
         """The bins of a scorecard, or of the terms bins(x) and woe(x), on the training rows.
 
-        The weight of evidence is ln(share of non-events / share of events). A bin with one class
-        has none, and shows 0. A bin holds its `low` end, and not its `high` one.
+        The weight of evidence is ln(share of non-events / share of events). In a bin with one
+        class it is shrunk to a finite value. A bin holds its `low` end, and not its `high` one.
 
         Args:
             variable: A binned term, or its column; by default all of them.

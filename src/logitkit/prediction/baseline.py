@@ -75,7 +75,7 @@ class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
     """The shares of a model's scores and of its variables."""
 
     n: Annotated[float, Meta(gt=0)]
-    scores: tuple[Shares, ...]
+    scores: Annotated[tuple[Shares, ...], Meta(min_length=1)]
     variables: dict[str, Shares]
 
     @classmethod
@@ -108,8 +108,8 @@ class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
     def describes(self, design: Design) -> bool:
         """Whether it can be a design's, which a model file has to prove."""
         kinds = design.sources()
-        return all(each.is_whole for each in (*self.scores, *self.variables.values())) and all(
-            kinds.get(name) == ("labels" if each.levels else "numbers")
+        return all(each.is_whole and not each.levels for each in self.scores) and all(
+            each.is_whole and kinds.get(name) == ("labels" if each.levels else "numbers")
             for name, each in self.variables.items()
         )
 

@@ -12,6 +12,8 @@ from logitkit.formula.binning import Binning
 from logitkit.formula.design import Design
 from logitkit.optimize import Coefficients
 
+MOST_POINTS = 1_000_000
+
 
 class Characteristic(NamedTuple):
     """One variable of a scorecard."""
@@ -30,9 +32,9 @@ class Characteristic(NamedTuple):
 class Card(Struct, frozen=True, forbid_unknown_fields=True):
     """The scale of a scorecard's points, which rise with the odds against the event."""
 
-    base_points: float
+    base_points: Annotated[float, Meta(ge=-MOST_POINTS, le=MOST_POINTS)]
     base_odds: Annotated[float, Meta(gt=0)]
-    points_to_double: Annotated[float, Meta(gt=0)]
+    points_to_double: Annotated[float, Meta(ge=1, le=MOST_POINTS)]
 
     @property
     def factor(self) -> float:
@@ -74,4 +76,6 @@ class Card(Struct, frozen=True, forbid_unknown_fields=True):
         steps = zip(binned.values(), -self.factor * coefficients.slopes[0], strict=True)
         exact = [step * value for binning, step in steps for value in binning.values]
         exact.append(self.offset - self.factor * coefficients.intercepts[0])
-        return bool(np.allclose(exact, np.rint(exact), rtol=1e-12, atol=1e-6))
+        return bool(
+            np.abs(exact).max() < 1e12 and np.allclose(exact, np.rint(exact), rtol=1e-12, atol=1e-6)
+        )

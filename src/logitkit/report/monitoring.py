@@ -31,7 +31,7 @@ _FIGURES = {
     "auc": ("AUC", ".3f"),
     "gini": ("Gini", "z.3f"),
     "ks": ("KS", ".3f"),
-    "calibration_slope": ("Calib. slope", "z.2f"),
+    "calibration_slope": ("Slope", "z.2f"),
 }
 
 
@@ -65,7 +65,7 @@ class Drift(NamedTuple):
 
     def row(self) -> dict[str, Any]:
         """As a frame or JSON has it."""
-        return {"psi": self.psi, "shift": self.shift, **{k: getattr(self, k) for k in _SHARES}}
+        return {key: getattr(self, key) for key in ("psi", "shift", *_SHARES)}
 
     def by_bin(self) -> dict[str, dict[str, float]]:
         """The bins that either side has rows in."""
@@ -225,11 +225,14 @@ class Monitoring(Document):
             sections["Performance"] = [self._slices_grid("", {"All rows": self.whole})]
         for name, slices in (*self.periods.items(), *self.groups.items()):
             parts = sections[f"By {name}"] = [self._slices_grid(name, slices)]
+            known = {name, *(v for v, each in self.whole.drift.items() if each.shift == "large")}
             shifts = {
-                label: [v for v, d in each.drift.items() if d.shift == "large"]
+                label: [v for v, d in each.drift.items() if d.shift == "large" and v not in known]
                 for label, each in slices.items()
             }
-            if lines := [f"A large shift in {k}: {listing(v)}." for k, v in shifts.items() if v]:
+            if lines := [
+                f"{k} also has a large shift in {listing(v)}." for k, v in shifts.items() if v
+            ]:
                 parts.append(Lines(lines))
         return sections
 
