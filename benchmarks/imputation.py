@@ -1,6 +1,6 @@
 """Multiple imputation beside R's mice with glm and pool, on generated data.
 
-python benchmarks/imputation.py [ROWS]
+python benchmarks/imputation.py [ROWS] [FACTORS ...]
 """
 
 import subprocess
@@ -42,7 +42,7 @@ def mice_seconds(data):
 if __name__ == "__main__":
     n = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
     print(HEADER)
-    for n_factors in 0, 4:
+    for n_factors in map(int, sys.argv[2:] or (0, 4)):
         data = generated(n, n_factors)
         task = f"20 imputations, {n:,} rows, 15 columns, {n_factors} of them factors"
         row(task, "mice, glm, pool", mice_seconds(data), seconds(partial(ours, data)))

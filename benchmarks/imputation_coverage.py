@@ -33,6 +33,7 @@ def with_gaps(rng, data, event):
 
 
 TRUTHS = {
+    "main effects": ("y ~ x + z + g", {"x": 0.7, "z": -0.5}),
     "interaction": ("y ~ x * z + g", {"x": 0.7, "z": -0.5, "x:z": 0.6}),
     "by factor": ("y ~ x * g + z", {"x": 0.7, "z": -0.5, "x:g[T.b]": -0.8, "x:g[T.c]": 0.5}),
     "curve": ("y ~ x + I(x**2) + z + g", {"x": 0.4, "I(x ** 2)": 0.5, "z": -0.5}),

@@ -9,7 +9,6 @@ from logitkit.data.columns import Column, Factor
 from logitkit.dataset import Training
 from logitkit.errors import (
     DataError,
-    OptionError,
     SeparationError,
     listing,
     quietly,
@@ -26,9 +25,9 @@ from logitkit.notes import Note, Separation
 from logitkit.notes.imputation import ImputationsSeparated, MultiplyImputed
 from logitkit.prediction import Means
 
-FOR_PREDICTION = 5
-"""The imputations of a fold's fit, and of held-out rows. Neither needs errors."""
-
+_IN_A_FOLD = 5  # imputations, as its fit only predicts
+_TO_SCORE = 20  # with far fewer, their noise would pass for a calibration slope below 1
+_SCORED_CELLS = 50_000_000  # past this they are fewer all the same, to spare memory
 _STACKED_ROWS = 50_000
 _ASSUMPTIONS_TESTED = 3  # imputations, of which most have to reject
 _NO_ROWS = (
@@ -40,7 +39,7 @@ _NO_ROWS = (
 def fit_imputed(encoding: Encoder, frame: ModelFrame) -> FitResult:
     """The fits to several completions of a frame that has gaps, pooled."""
     spec, frame = encoding.spec, frame.observed().normalised()
-    count = spec.imputations if spec.needs_errors else min(spec.imputations, FOR_PREDICTION)
+    count = spec.imputations if spec.needs_errors else min(spec.imputations, _IN_A_FOLD)
     fits, stacked, rejected = list[FitResult](), list[Population](), []
     for training in _encoded(encoding, frame, Chain(encoding, frame).imputations(count)):
         with quietly():  # the pooled fit's notes say it once
@@ -81,8 +80,6 @@ def _encoded(
     names = encoding.formula.inputs
     inputs = ({name: columns[name] for name in names} for columns in imputations)
     yield (training := encoding.encode(replace(frame, columns=next(inputs))))
-    if training.no_errors:
-        raise OptionError(f"missing='multiple' needs errors to pool. {training.no_errors}")
     for columns in inputs:
         source = training.design.encode(columns, len(frame), frame.place)
         rows = training.dataset.rows._replace(source=source)
@@ -110,7 +107,7 @@ def _mostly_rejected(rejected: Sequence[Mapping[str, float]]) -> dict[str, float
     return {term: p_value for term, p_value in medians.items() if p_value < 0.5}
 
 
-def joined(columns: Sequence[Column]) -> Column:
+def _joined(columns: Sequence[Column]) -> Column:
     """One after the other. Factors have the same levels."""
     if isinstance(first := columns[0], Factor):
         return first._replace(codes=np.concatenate([column[0] for column in columns]))
@@ -120,7 +117,9 @@ def joined(columns: Sequence[Column]) -> Column:
 def _stack(fit: FitResult, populations: Sequence[Population], frame: ModelFrame) -> Population:
     """Several completions as one population, over which effects are averaged."""
     count, first = len(populations), populations[0]
-    columns = {name: joined([each.columns[name] for each in populations]) for name in first.columns}
+    columns = {
+        name: _joined([each.columns[name] for each in populations]) for name in first.columns
+    }
     source = fit.design.encode(columns, count * len(frame), frame.place)
     offset, weights = (None if part is None else np.tile(part, count) for part in first[2:])
     return Population(source, columns, offset, weights)
@@ -132,10 +131,13 @@ def blind_completions(
     """Rows to be scored, imputed without any outcome. Those `beside` them help to impute."""
     whole, rows = frame, np.arange(len(frame))
     if beside is not None:
-        both = {name: joined([frame.columns[name], beside.columns[name]]) for name in frame.columns}
+        both = {
+            name: _joined([frame.columns[name], beside.columns[name]]) for name in frame.columns
+        }
         whole = ModelFrame(both, np.append(frame.labels, beside.labels), frame.classes, None)
     chain = Chain(encoding, whole, uses_outcome=False)
+    count = np.clip(_SCORED_CELLS // (len(frame) * len(frame.columns)), _IN_A_FOLD, _TO_SCORE)
     return [
         {name: column.take(rows) for name, column in columns.items()}
-        for columns in chain.imputations(FOR_PREDICTION)
+        for columns in chain.imputations(count)
     ]
