@@ -214,7 +214,7 @@ class Delimited:
             cells = [cell for cell in cells if cell and cell not in MISSING]
             if not cells or not all(map(_FRACTION.fullmatch, cells)):
                 continue
-            if any(re.match(LEADING_ZERO, cell) for cell in cells):
+            if any(map(re.compile(LEADING_ZERO).match, cells)):
                 continue
             if all(map(_WHOLE.fullmatch, cells)):
                 schema[str(place)] = pl.Int64
