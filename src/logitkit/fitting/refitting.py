@@ -222,10 +222,8 @@ class Refitter:
         return judge(result, predictions, "training", JudgedOn("training"), self._notes(self.frame))
 
     def _notes(self, judged: ModelFrame) -> list[Note]:
-        return [
-            *self.pipeline.notes,
-            *([ImputedBlindly()] if self.pipeline.imputes(judged) else []),
-        ]
+        notes = self.pipeline.notes
+        return [*notes, ImputedBlindly()] if self.pipeline.imputes(judged) else notes
 
     @property
     def _beside_held_out(self) -> Evaluation:
@@ -279,10 +277,8 @@ class Refitter:
         title: JudgedOn | LaterRows = JudgedOn("folds", *how)
         kind, periods = "cross-validated", list[Period]()
         if timeline := pipeline.timeline:
-            kind, periods = (
-                "out-of-time",
-                [self._period(timeline, p) for p in predictions.by_fold()],
-            )
+            kind = "out-of-time"
+            periods = [self._period(timeline, part) for part in predictions.by_fold()]
             span = periods[0].first, periods[-1].last
             title = LaterRows(timeline.name, *span, len(periods), spec.window)
         elif pipeline.runs_one_fold(frame):

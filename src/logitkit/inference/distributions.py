@@ -15,7 +15,7 @@ from logitkit.errors import OptionError
 
 
 def _is_infinite(df: float | Floats) -> bool:
-    return bool(np.all(df == inf))
+    return bool(df == inf if isinstance(df, float) else np.all(df == inf))
 
 
 @overload
