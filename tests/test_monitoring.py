@@ -63,6 +63,16 @@ def test_every_kind_of_model_can_be_watched(kind, tmp_path):
     assert "stable" in str(found)
 
 
+def test_imputed_and_flexible_models_are_watched_and_recalibrated(tmp_path):
+    data = loans(1000)
+    for options in {"missing": "multiple", "imputations": 3}, {"flexible": True}:
+        model = lk.fit("bad ~ income + home", data, **options)
+        assert model.drift(data).psi.max() < 0.02
+        model.recalibrate(later := loans(1000, 1), slope=True).save(tmp_path / "new.json")
+        slope = lk.load(tmp_path / "new.json").evaluate(later).calibration_slope
+        assert slope == pytest.approx(1)
+
+
 def test_new_levels_gaps_and_far_values_are_counted(model):
     data = loans(2000, 2)
     data.loc[:199, "home"], data.loc[200:699, "ratio"], data.loc[700:799, "age"] = "boat", None, 140

@@ -130,6 +130,14 @@ def test_noise_gives_no_better_than_chance():
     assert tuned.tuning.log_loss.min() > np.log(2) - 0.005
 
 
+def test_gaps_in_a_variable_that_is_left_out_cost_no_row():
+    data = loans(1000).assign(noise=lambda d: d.noise.mask(d.age > 70))
+    assert (
+        lk.fit("bad ~ home + noise", data[data.age < 72], scorecard=True).cross_validate().auc
+        > 0.55
+    )
+
+
 def test_the_card_ranks_new_rows_as_well_as_optbinnings(card):
     assert card.evaluate(loans(20_000, 5)).auc >= OPTBINNING_AUC
 

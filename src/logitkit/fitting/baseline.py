@@ -1,5 +1,6 @@
 """A model's baseline, worked out only when it is saved or asked for, so that no fit pays for it."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from logitkit.fitting.spec import OPTIONS
 from logitkit.formula.roles import role_inputs, role_variable
 from logitkit.inference import FitResult
 from logitkit.notes import RowsDropped, TestRows
+from logitkit.notes.imputation import MultiplyImputed
 from logitkit.prediction import Encoded
 from logitkit.prediction.baseline import Baseline
 
@@ -24,12 +26,16 @@ def with_baseline(result: FitResult) -> FitResult:
     rows = result.stand_in if result.dataset is None else result.dataset.population()
     if result.baseline is not None or rows is None:
         return result
-    dropped = {}
+    if result.dataset is None:  # a sample, or several imputations of each row
+        weights = np.ones(rows.source.n_rows) if rows.weights is None else rows.weights
+        rows = rows._replace(weights=weights * (result.weight / weights.sum()))
+    gaps, n_rows = Counter[str](), result.n if result.dataset is None else rows.source.n_rows
     for note in result.notes:
-        if isinstance(note, RowsDropped):
-            used = result.n if result.dataset is None else rows.source.n_rows
-            aside = sum(each.n_rows for each in result.notes if isinstance(each, TestRows))
-            dropped = {name: n / (used + aside + note.n_rows) for name, n in note.missing}
+        if isinstance(note, RowsDropped | TestRows):
+            n_rows += note.n_rows
+        if isinstance(note, RowsDropped | MultiplyImputed):
+            gaps.update(dict(note.missing if isinstance(note, RowsDropped) else note.gaps))
+    dropped = {name: min(count / n_rows, 1.0) for name, count in gaps.items()}
     conditional = result.n_strata is not None
     return replace(
         result, baseline=Baseline.of(result.population_scorer, rows, conditional, dropped)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from logitkit.data.faults import Faults
 from logitkit.data.outcome import require_classes
@@ -15,6 +16,7 @@ from logitkit.fitting.detaching import detached
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.scorecard import in_whole_points, with_coefficients
 from logitkit.inference import FitResult, SolutionSummary
+from logitkit.inference.tables import AfterSelection
 from logitkit.matrices import Dense
 from logitkit.notes import Threshold
 from logitkit.notes.scorecard import Recalibrated
@@ -57,6 +59,9 @@ def recalibrated(result: FitResult, table: Table, slope: bool) -> FitResult:
         n_dropped=table.n_rows - len(frame),
         notes=(Recalibrated(frame.size, shift, stretch), *notes, *kept),
     )
+    if isinstance(rough := result.covariance, AfterSelection):  # a flexible model's bands
+        errors = None if rough.pointwise is None else stretch * rough.pointwise
+        new = new.with_covariance(structs.replace(rough, pointwise=errors))
     if new.card is not None:
         new = in_whole_points(new, _NO_ERRORS)
     labels, probabilities, _, weights, *_ = predict_known(new, frame)[0]

@@ -153,7 +153,7 @@ class Scorer:
         if self.design.imputation is not None:
             columns = self.design.imputation.apply(columns)
         for name, column in columns.items():
-            if name not in self._optional:
+            if name in self._required:
                 faults.add_missing(name, np.flatnonzero(missing_in(column)))
         unbinned = self._in_no_bin(columns, faults, unseen)
         rows, offset = faults.sound_rows(), None
@@ -187,12 +187,12 @@ class Scorer:
         return Encoded(population, rows, faults, scorer, int(strangers.sum()), outside)
 
     @cached_property
-    def _optional(self) -> frozenset[str]:
-        """The columns in which a row may have a gap."""
-        others = set(self.offset_columns)
+    def _required(self) -> set[str]:
+        """The columns in which a gap leaves a row without a score."""
+        required = {*self.design.sources().keys() - self.design.optional, *self.offset_columns}
         for group in self.groups:
-            others |= {*group.design.kinds, *group.design.inputs}
-        return self.design.optional - others
+            required |= {*group.design.kinds, *group.design.inputs}
+        return required
 
     @cached_property
     def _level_bins(self) -> list[tuple[str, Binning]]:

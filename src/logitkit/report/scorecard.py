@@ -32,6 +32,8 @@ def bin_rows(result: FitResult) -> dict[str, Rows]:
     for place, (variable, binning) in enumerate(binnings(result.design).items()):
         known = result.design.formats.get(variable.columns[0])
         names = binning.names(spell=date_text if known and known.holds_dates else exact_text)
+        if known and known.kind == "booleans" and list(binning.edges) == [1]:
+            names[:2] = "False", "True"
         columns = _figures(binning)
         if result.card is not None:
             columns["points"] = result.scorer.characteristics[place].points.tolist()
