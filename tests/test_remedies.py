@@ -69,7 +69,8 @@ def test_a_weak_prior_stands_in_for_a_slow_firth_fit():
     X = np.column_stack([np.ones(3000), rng.normal(size=(3000, 120)), np.arange(3000) < 6])
     y = (rng.logistic(size=3000) < X[:, 1]) | (X[:, -1] == 1)
     with pytest.warns(lk.SeparationWarning, match="'x120'.*weak normal prior"):
-        model = lk.fit("y ~ .", pd.DataFrame(X[:, 1:]).add_prefix("x").assign(y=y))
+        model = lk.fit("y ~ .", pd.DataFrame(X[:, 1:]).add_prefix("x").assign(y=y, twin=X[:, 5]))
+    assert list(model.aliased) == ["twin"]
     prior, p = np.diag([0] * 121 + [2.5**-2]), expit(X @ model.coef)
     assert X.T @ (y - p) == pytest.approx(prior @ model.coef, abs=1e-6)
     covariance = np.linalg.inv(X.T * (p * (1 - p)) @ X + prior)

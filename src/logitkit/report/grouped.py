@@ -9,7 +9,7 @@ from logitkit.inference import FitResult
 from logitkit.inference.covariance import WorkingSandwich
 from logitkit.inference.distributions import chi2_columns
 from logitkit.report.document import Grid, Heading, Lines, Part
-from logitkit.report.text import cell, p_value, ratio
+from logitkit.report.text import cell, p_value, percent, ratio
 
 _MEASURES = {"icc": "intraclass correlation", "median_odds_ratio": "median odds ratio"}
 
@@ -185,7 +185,7 @@ def group_sentences(result: FitResult) -> list[str]:
             )
             text = f"Their standard deviation is {', '.join(deviations)}."
         if (icc := own.get("icc")) is not None:
-            text += f" They make up {icc.estimate:.0%} of the latent variation that is left."
+            text += f" They make up {percent(icc.estimate)} of the latent variation that is left."
         tested = [row.p_value for row in own.values() if isfinite(row.p_value)]
         if tested and min(tested) > 0.05:
             text += (

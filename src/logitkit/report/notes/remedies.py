@@ -11,16 +11,15 @@ def _prior_chosen(note: notes.PriorChosen) -> str:
         "which keeps their estimates finite."
     )
     if note.instead_of_firth:
-        text += " Firth's method would be slow here. To use it anyway, set method='firth'."
+        text += " method='firth' would be slow here."
     return text
 
 
 SENTENCES: Sentences = {
     notes.FactorPooled: (
-        "Separation: in {n_separating:,} of the {n_levels:,} levels of {factor}, some value of "
-        "{outcome} never occurs, so they have no finite estimate. {factor} is pooled as the random "
-        "intercept (1 | {factor}), which draws rare levels towards the average. To "
-        "keep a coefficient for each level instead, name its reference level."
+        "Separation: {n_separating:,} of the {n_levels:,} levels of {factor} lack some value of "
+        "{outcome}. So {factor} is pooled as a random intercept, which draws rare levels towards "
+        "the average. Name a reference level to keep it plain."
     ),
     notes.PriorChosen: _prior_chosen,
     notes.RidgeChosen: (
