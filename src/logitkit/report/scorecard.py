@@ -117,7 +117,7 @@ class Scorecard(Document):
 
     @property
     def _title(self) -> str:
-        return f"Scorecard for {self.result.event}"
+        return f"Scorecard ({self.result.event})"
 
     def parts(self) -> list[Part]:
         """As a document."""
