@@ -63,6 +63,7 @@ def against_statsmodels() -> None:
     )
     data = table(200, 5)
     theirs, ours = logit(data).fit(disp=0), lk.fit("y ~ .", data)
+    compare("Marginal effects, 200 x 5", "statsmodels", theirs.get_margeff, ours.marginal_effects)
     compare(
         "Marginal effects as a frame, 200 x 5",
         "statsmodels",

@@ -26,18 +26,23 @@ def _fitting(findings: list[Finding]) -> list[Finding]:
     return kept
 
 
-def lead(model: Model, evaluation: Evaluation | None, everything: bool, output: Output) -> None:
-    """Unless `everything` is asked for, long tables are cut short or left out."""
+def lead(
+    model: Model, evaluation: Evaluation | None, style: str, everything: bool, output: Output
+) -> None:
+    """Unless `everything` is asked for, long tables are cut short or left out of text."""
+    everything |= style not in ("text", "json")
     sizes = (_ALL_VARIABLES, _ALL_LEVELS) if everything else (_FEW_VARIABLES, _FEW_LEVELS)
     verdict, summary = verdict_of(model, evaluation, None, *sizes), model.summary()
-    data = summary.to_dict() | {"n_dropped": model.n_dropped, "left_out": model.left_out}
-    data["verdict"] = verdict.to_dict()
+    if style == "json":
+        account = {"n_dropped": model.n_dropped, "left_out": model.left_out}
+        output.lead_with([], summary.to_dict() | account | {"verdict": verdict.to_dict()})
+        return
     result, findings = verdict.result, list(verdict.findings)
     if everything:
         answers = replace(verdict, most_bars=_ALL_VARIABLES).parts()
         title, *rest = summary.parts()
         effects = effect_parts(result, findings, width=80)
-        output.lead_with([title, Lines([]), *answers, *effects, *rest], data)
+        output.lead_with([title, Lines([]), *answers, *effects, *rest], {})
         return
     title, preamble, *tables, closing = summary.plain_parts(brief=True)
     assert isinstance(preamble, Lines)
@@ -50,4 +55,4 @@ def lead(model: Model, evaluation: Evaluation | None, everything: bool, output: 
     more |= len(summary.result.estimates.values) > _FEW_ROWS - 4
     if n_folded or more or any(finding.n_omitted for finding in shown):
         parts.append(Lines(["Long tables are folded away. --all shows every effect and estimate."]))
-    output.lead_with([title, Lines([]), *verdict.parts(), *parts], data)
+    output.lead_with([title, Lines([]), *verdict.parts(), *parts], {})

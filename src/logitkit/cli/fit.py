@@ -127,15 +127,15 @@ def fit(
         evaluation = judge(model, context.params, output)
         if others:
             compare_with(model, others, not no_validation, output)
-        lead(model, evaluation, everything or style not in ("text", "json"), output)
+        lead(model, evaluation, style, everything, output)
     if out_of_fold is not None:
         write_bytes(out_of_fold, model.out_of_fold().to_csv(index_label="row").encode())
     if save is not None:
         model.save(save, groups=not no_groups)
-        if model.random_covariance and not no_groups:
+        if model._fitted.random is not None and not no_groups:
             flags.tell("Note", f"{save} holds the groups' labels. --no-groups leaves them out.")
     if card is not None:
-        model.scorecard().save(card)  # type: ignore[attr-defined, unused-ignore]
+        model.scorecard().save(card)
     if report is not None:
         model.report(report, command=flags.command_line())
-    output.show(style, wrapped=not everything)
+    output.show(style, wrapped=style == "text" and not everything)

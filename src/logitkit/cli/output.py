@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from logitkit.cli.flags import as_flags
-from logitkit.report.document import BLOCK, WRITERS, Lines, Part, as_text, parts_of
+from logitkit.report.document import BLOCK, WRITERS, Grid, Lines, Part, as_text, parts_of
+from logitkit.report.labels import without_coding
 
 _WIDEST = 100
 
@@ -43,23 +44,27 @@ class Output:
         """Sentences."""
         self.add([Lines(text.split("\n"))], {key: text.split("\n")})
 
-    def _respelled(self, part: Part) -> Part:
-        if not isinstance(part, Lines):
-            return part
-        return type(part)([as_flags(line, self._flags) for line in part.lines])
+    def _respelled(self, part: Part, plain: bool) -> Part:
+        if isinstance(part, Grid) and plain:
+            return Grid([[*map(without_coding, row)] for row in part.rows])
+        if isinstance(part, Lines):
+            return type(part)([as_flags(line, self._flags) for line in part.lines])
+        return part
 
     def show(self, style: str, wrapped: bool = False) -> None:
-        """To standard output. Text may be `wrapped` to the terminal."""
+        """To standard output. `wrapped` text fits the terminal, and spells out coded names."""
         if style == "json":
             print(json.dumps(self._data, indent=2))
             return
         write: Any = WRITERS[style]
-        if style == "text" and wrapped:
+        if wrapped:
             write = partial(
                 as_text, width=min(max(shutil.get_terminal_size().columns, 40), _WIDEST)
             )
         text = "\n\n".join(
-            write([*map(self._respelled, parts)]).rstrip() for parts in self._documents if parts
+            write([self._respelled(part, wrapped) for part in parts]).rstrip()
+            for parts in self._documents
+            if parts
         )
         has_blocks = (sys.stdout.encoding or "utf").lower().startswith("utf")
         print(text if has_blocks else text.replace(BLOCK, "#"))

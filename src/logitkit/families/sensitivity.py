@@ -16,8 +16,9 @@ from logitkit.families.links import LINKS
 class Sensitivity(Protocol):
     """A likelihood's probabilities on some rows, with their derivatives."""
 
-    probabilities: Floats
-    """(classes, rows)."""
+    @property
+    def probabilities(self) -> Floats:
+        """(classes, rows)."""
 
     @property
     def jacobian(self) -> Floats:
@@ -39,17 +40,27 @@ class _Cumulative:
     """
 
     def __init__(self, likelihood: Likelihood, eta: Floats) -> None:
-        self.probabilities = likelihood.probabilities(eta, np.zeros(likelihood.n_cuts))
-        sign = -1.0 if likelihood.family.ordered else 1.0
-        loss, slope, second_derivative = LINKS[likelihood.link_name].above(sign * eta)
+        self._likelihood, self._eta, self._moves = likelihood, eta, _moves(len(eta))
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        return self._likelihood.probabilities(self._eta, np.zeros(self._likelihood.n_cuts))
+
+    @cached_property
+    def _derivatives(self) -> tuple[Floats, Floats]:
+        """The first and the second, of the probability that each output moves."""
+        sign = -1.0 if self._likelihood.family.ordered else 1.0
+        loss, slope, curvature = LINKS[self._likelihood.link_name].above(sign * self._eta)
         tail = np.exp(-loss)
         density = tail * slope
-        self._second_derivative = sign * (tail * second_derivative - density * slope)
-        self._moves = _moves(len(eta))
-        self.jacobian: Floats = self._moves * density
+        return density, sign * (tail * curvature - density * slope)
+
+    @property
+    def jacobian(self) -> Floats:
+        return np.asarray(self._moves * self._derivatives[0])
 
     def turn(self, direction: Floats) -> Floats:
-        return np.asarray(self._moves * (self._second_derivative * direction))
+        return np.asarray(self._moves * (self._derivatives[1] * direction))
 
 
 class _Softmax:

@@ -17,6 +17,8 @@ from logitkit.formula.inputs import Population
 from logitkit.inference.changes import (
     Change,
     changes,
+    holds_dates,
+    is_switch,
     levels_of,
     made_factors,
     require_input,
@@ -31,6 +33,7 @@ MOST_CLASSES = 3
 """A multinomial model with more ratios than this for each change is told by probabilities."""
 _CELLS, _FEWEST_ROWS = 100_000, 2000  # rows by classes, that probabilities are averaged over
 _SHAPE_POINTS = 25
+_VAGUE = 100  # an odds ratio
 _NEARLY_AS_COMMON = 0.9
 _CURVE_QUANTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
 
@@ -55,6 +58,12 @@ class Association(NamedTuple):
     """Whether its effect on the linear predictor differs from row to row."""
     strength: float
     """How far it moves the predictions, times the root of the share of rows that it concerns."""
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether its intervals are so wide, on both sides of 1, that the estimate says nothing."""
+        limits = [each[1:] for each in self.odds.values()]
+        return bool(limits) and all(low < 1 / _VAGUE and high > _VAGUE for low, high in limits)
 
 
 class Finding(NamedTuple):
@@ -124,7 +133,7 @@ def _finding(
             curved = bool(LinearEffect(result).effects(rows, [step]).details["varies"].any())
             curved |= design.flexible or any(variable.stepwise for variable in own)
         wanted |= _along_curve(design, name, column) if curved else {step: 1.0}
-    if design.flexible and (gaps := float(missing_in(column).mean())) and wanted:
+    if name in design.optional and (gaps := float(missing_in(column).mean())) and wanted:
         base = (next(iter(wanted)).values or (None,))[0]
         wanted |= {Change(name, name, (base, None)): gaps} if base is not None else {}
     chosen = _most_telling(result, rows, wanted, most_levels + curved)
@@ -163,11 +172,6 @@ def _along_curve(design: Design, name: str, column: Column) -> dict[Change, floa
     if holds_dates(design, name):
         values = _whole_weeks_apart(values, base := float(np.floor(base)))
     return {Change(name, name, (base, value)): 0.25 for value in values if value != base}
-
-
-def holds_dates(design: Design, name: str) -> bool:
-    """Whether a column's numbers are days since 1970."""
-    return name in design.formats and design.formats[name].holds_dates
 
 
 def _whole_weeks_apart(days: Any, base: float) -> list[float]:
@@ -235,6 +239,39 @@ def _associations(
 def _with_limits(columns: Mapping[str, Floats], name: str, count: int) -> Floats:
     """(changes, keys, 3)."""
     return np.reshape([columns[key] for key in (name, "low", "high")], (3, -1, count)).T
+
+
+def with_stand_ins(
+    result: FitResult, population: Population, finding: Finding, stand_ins: Sequence[str]
+) -> Association | None:
+    """A variable's strongest change where its stand-ins follow, as they do in the data.
+
+    Every row takes all their values from the rows of one level, or of one quarter of a number.
+    """
+    design, name, rows = result.design, finding.column, population.thinned(_FEWEST_ROWS)
+    column, change = rows.columns[name], finding.strongest.change
+    if levels_of(design, name, column) or (not isinstance(column, Factor) and is_switch(column)):
+        known = factorise(column)
+        sides = [known.codes == code for code in find_levels(change.values or (), known.levels)]
+    else:
+        low, high = np.nanquantile(values := np.asarray(column, np.float64), [0.25, 0.75])
+        sides = [values <= low, (values >= high) & (values > low)]
+        change = Change(name, name, ("lowest quarter", "highest"))
+    if result.n_strata is not None or len(sides) < 2 or not all(map(np.any, sides)):
+        return None
+    names = [name, *filter(design.inputs.__contains__, stand_ins)]
+    with numerics():
+        averages = averages_of(result, rows, gradients=False)
+        donors = (np.resize(np.flatnonzero(side), rows.source.n_rows) for side in sides)
+        before, after = (
+            averages.at({each: rows.columns[each].take(chosen) for each in names}).value
+            for chosen in donors
+        )
+    points = {
+        k: np.array([x, np.nan, np.nan])
+        for k, x in zip(result.classes, after - before, strict=True)
+    }
+    return Association(change, {}, points, varies=True, strength=0.0)
 
 
 def shape_of(result: FitResult, population: Population, name: str) -> Shape | None:

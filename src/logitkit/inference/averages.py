@@ -46,8 +46,9 @@ class Averages:
             gradients and result.estimates.root is not None,
         )
         self._null = result.null_direction
-        self._shares = np.ones(self._n_rows) if weights is None else weights
-        self._shares = self._shares / self._shares.sum()
+        self._shares = (
+            np.full(self._n_rows, 1 / self._n_rows) if weights is None else weights / weights.sum()
+        )
 
     def constant(self, name: str, value: Any) -> Column:
         """A column that has this value in every row."""
@@ -156,7 +157,8 @@ class Averages:
         """The mean derivative of the probabilities in each input that has one."""
         linear = self._design.linear_columns
         slopes = self._linear_slopes({name: 1 + linear[name] for name in names if name in linear})
-        return slopes | self._curved_slopes([name for name in names if name not in linear])
+        curved = [name for name in names if name not in linear]
+        return slopes | self._curved_slopes(curved) if curved else slopes
 
     def _linear_slopes(self, places: Mapping[str, int]) -> dict[str, Average]:
         """Each is its coefficients times the mean slope in eta, so one pass serves them all."""
@@ -168,12 +170,14 @@ class Averages:
             at, shares = self._sensitivity(response.eta(block, offset), rows), self._shares[rows]
             outs = self._blank(outputs)
             outs[:, :, 0, -1] = at.jacobian.dot(shares).T
-            for out, unit in zip(outs, np.eye(outputs), strict=True) if self._inferred else ():
-                out[:, :, :-1] = _through(block, at.turn(unit[:, None] * shares))
+            for output in range(outputs * self._inferred):
+                direction = np.zeros((outputs, len(shares)))
+                direction[output] = shares
+                outs[output, :, :, :-1] = _through(block, at.turn(direction))
             return outs
 
-        columns, by_output = list(places.values()), self._totals(sums)
-        outs = response.coef[:, columns].T.dot(by_output.reshape(outputs, -1))
+        columns, by_output = np.array([*places.values()]), self._totals(sums)
+        outs = response.coef.take(columns, 1).T.dot(by_output.reshape(outputs, -1))
         outs = outs.reshape(len(columns), *by_output.shape[1:])
         if self._inferred:
             outs[np.arange(len(columns)), :, :, columns] += by_output[:, :, 0, -1].T

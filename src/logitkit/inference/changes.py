@@ -52,10 +52,21 @@ class Change(NamedTuple):
         return {self.column: column + (self.step or 0.0)} if side else {}
 
 
+def holds_dates(design: Design, name: str) -> bool:
+    """Whether a column's numbers are days since 1970."""
+    return name in design.formats and design.formats[name].holds_dates
+
+
 def constant(design: Design, key: str | Variable, value: Any, n_rows: int) -> Column:
     """A column that has this value in every row. None is a gap."""
     if isinstance(key, Variable) or design.inputs[key] == "labels":
         return Factor(np.full(n_rows, -(value is None), np.int32), (value,))
+    if holds_dates(design, key) and not isinstance(value, Real | None):
+        from logitkit.data.dates import days_of
+
+        if not isfinite(days := days_of(value)):
+            raise OptionError(f"{key} takes dates, such as '2024-12-31', not {value!r}.")
+        value = days
     try:
         return np.full(n_rows, np.nan if value is None else float(value))
     except (TypeError, ValueError):
@@ -109,9 +120,9 @@ def levels_of(design: Design, name: str, column: Column) -> tuple[str, tuple[Any
 
 
 def round_step(values: Floats) -> float:
-    """The largest power of ten within a standard deviation; for whole numbers, at least 1."""
+    """The largest power of ten within two standard deviations; for whole numbers, at least 1."""
     values = values[values == values]
-    step = 10.0 ** floor(log10(values.std(dtype=np.float64) or 1.0))
+    step = 10.0 ** floor(log10(2 * values.std(dtype=np.float64) or 1.0))
     return max(step, 1.0) if (values == np.round(values)).all() else step
 
 
@@ -143,8 +154,8 @@ def changes(
         require_input(design, name)
     for name in names:
         if (place := design.linear_columns.get(name)) is not None:
-            change = _of_number(name, columns[name], per, default, stepwise=False)
-            yield from [change._replace(place=place)] if place in kept else []
+            if place in kept:
+                yield Change(name, name, *_of_number(name, columns[name], per, default), place)
             continue
         part, places = design.involving([name])
         codings = part.codings
@@ -165,29 +176,31 @@ def changes(
             found = [Change(name, f"{label}[T.{level}]", (first, level)) for level in others]
         else:
             stepwise = any(variable.stepwise for variable in codings)
-            found = [_of_number(name, column, per, default, stepwise)]
+            kind = "unit" if stepwise and default == "derivative" else default
+            found = [Change(name, name, *_of_number(name, column, per, kind))]
         yield from _placed(found, part, places, kept)
 
 
 def is_switch(column: Floats) -> bool:
     """Whether it holds only 0 and 1, gaps aside."""
-    first = column[0]
+    first = column.item(0)
     if first not in (0, 1) and first == first:
         return False
     return bool(((column == 0) | (column == 1) | (column != column)).all())
 
 
 def _of_number(
-    name: str, column: Column, per: Mapping[str, float], default: str, stepwise: bool
-) -> Change:
+    name: str, column: Column, per: Mapping[str, float], default: str
+) -> tuple[tuple[int, int] | None, float | None]:
+    """A `Change`'s values and step."""
     assert not isinstance(column, Factor)
     if name in per:
-        return Change(name, name, step=require_step(name, per[name]))
+        return None, require_step(name, per[name])
     if is_switch(column):
-        return Change(name, name, (0, 1))
-    if default == "derivative" and not stepwise:
-        return Change(name, name)
-    return Change(name, name, step=round_step(column) if default == "round" else 1.0)
+        return (0, 1), None
+    if default == "derivative":
+        return None, None
+    return None, round_step(column) if default == "round" else 1.0
 
 
 def _placed(

@@ -19,6 +19,7 @@ from logitkit.inference.changes import Change, changes, interacts, levels_of, re
 from logitkit.inference.covariance import MINOR
 from logitkit.inference.distributions import critical_value
 from logitkit.inference.estimability import NOT_ESTIMABLE, TOLERANCE
+from logitkit.inference.frames import effects_frame
 from logitkit.inference.group_averages import averages_of, covariance_for_averages, row_errors
 from logitkit.inference.hypotheses import Names, as_list
 from logitkit.inference.measures import Effects, Measure
@@ -75,9 +76,8 @@ def variable_effects(
         raise OptionError(
             f"Name at most {_MOST_VARIABLES:,} variables; the model has {len(chosen):,}."
         )
-    if variables is None and (names := as_list(by if isinstance(by, str | None) else [*by])) != [
-        None
-    ]:
+    if variables is None and by is not None:
+        names = as_list([*by] if isinstance(by, Mapping) else by)
         chosen = [name for name in chosen if name not in names]
         crossed = [name for name in chosen if any(interacts(result.design, name, b) for b in names)]
         chosen = crossed or chosen
@@ -111,11 +111,7 @@ def effect_table(
         name, values = measure.keys
         first = [value for value in values for _ in effects.changes]
         keys = {name: first} | {key: each * len(values) for key, each in keys.items()}
-    if len(keys) == 1:
-        index = pd.Index(keys["term"], name="term")
-    else:
-        index = pd.MultiIndex.from_arrays(list(keys.values()), names=list(keys))
-    return result.labelled(pd.DataFrame({**columns, **more, "change": labels}, index), notes)
+    return result.labelled(effects_frame(keys, columns | more, labels), notes)
 
 
 def _within_subgroups(
@@ -179,14 +175,18 @@ def grid_of(result: FitResult, population: Population, at: Any) -> dict[str, lis
         require_input(result.design, name)
         given, column = at[name] if isinstance(at, Mapping) else None, population.columns[name]
         values = None if given is None else as_list(given)
-        if factor := levels_of(result.design, name, column):
+        if all(each.text for each in result.design.involving([name])[0].codings.values()):
+            if not values:
+                raise OptionError(f"{name!r} is free text, so at has to give its values.")
+            grid[name] = values
+        elif factor := levels_of(result.design, name, column):
             levels = factor[1]
             grid[name] = [levels[find_level(value, levels, name)] for value in values or levels]
         elif values:
             grid[name] = values
         else:
             assert not isinstance(column, Factor)
-            distinct = np.unique(column)
+            distinct = np.unique(column[column == column])
             even = np.linspace(float(distinct[0]), float(distinct[-1]), _DEFAULT_POINTS)
             grid[name] = (distinct if len(distinct) <= _DEFAULT_POINTS else even).tolist()
     if not 0 < (count := prod(map(len, grid.values())) * bool(grid)) <= _MOST_POINTS:

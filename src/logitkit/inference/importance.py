@@ -23,7 +23,7 @@ from logitkit.runtime.threads import numerics
 
 _MOST_ROWS, _FEWEST_ROWS = 10_000, 1_000
 _CELLS = 2_000_000  # rows by variables by classes
-_MOST_COLUMNS = 200
+_MOST_COLUMNS, _MOST_PIECES = 200, 100
 _WIDE = 12  # columns of a term, past which its sum stands for them if room is short
 _STAND_IN = 0.8**2  # the share of one variable's effect that another has to explain
 _LEAST_WEIGHT = 0.05  # of the mean; it keeps rows that are all but certain in the regressions
@@ -69,6 +69,11 @@ def with_ranking(result: FitResult) -> FitResult:
     return result if rows is None else replace(result, ranking=rank_variables(result, rows))
 
 
+def is_shrunk(result: FitResult) -> bool:
+    """Whether penalties hold all its coefficients, so that their number says little."""
+    return result.penalty is not None or result.design.flexible
+
+
 def _sample(
     result: FitResult, population: Population, most: int
 ) -> tuple[Population, Integers | None]:
@@ -95,19 +100,18 @@ def _columns_by_variables(result: FitResult) -> dict[frozenset[str], list[int]]:
 def _pieces(result: FitResult, rows: Population) -> tuple[list[_Piece], dict[str, float]]:
     """The largest parts of the linear predictor; and the variance of the other variables' parts."""
     slopes, source = result.scorer.predictor.coefficients.slopes, rows.source
-    used, places = np.asarray(slopes.any(0)), _columns_by_variables(result)
-    for variables, columns in places.items():
+    used, shrunk, places = np.asarray(slopes.any(0)).tolist(), is_shrunk(result), {}
+    for variables, columns in _columns_by_variables(result).items():
         # A variable that was dropped whole keeps its columns, to show what stands in for it.
-        redundant = result.penalty is None and not used[columns].any()
-        places[variables] = [column for column in columns if used[column] or redundant]
-    places = {variables: columns for variables, columns in places.items() if columns}
+        if kept := [column for column in columns if used[column]] or ([] if shrunk else columns):
+            places[variables] = kept
     crowded, minor = sum(map(len, places.values())) > _MOST_COLUMNS, {}
-    if len(places) > _MOST_COLUMNS:
+    if len(places) > _MOST_PIECES:
         variances = np.square(slopes * source.moments(rows.weights)[1]).mean(0).tolist()
         sizes = {key: sum(variances[c] for c in columns) for key, columns in places.items()}
         order = sorted(sizes, key=lambda key: -sizes[key])
-        minor = {name: sizes[key] for key in reversed(order[_MOST_COLUMNS:]) for name in key}
-        places = {key: places[key] for key in order[:_MOST_COLUMNS]}
+        minor = {name: sizes[key] for key in reversed(order[_MOST_PIECES:]) for name in key}
+        places = {key: places[key] for key in order[:_MOST_PIECES]}
     pieces = []
     for variables, columns in places.items():
         part, coef = source.select(np.array(columns)), slopes[:, columns]
@@ -130,7 +134,7 @@ def _group_pieces(result: FitResult, rows: Population, outputs: int) -> Iterator
 
 def _by_chance(result: FitResult) -> dict[str, float]:
     """What a useless variable gains on the rows that it is fitted to: half a unit a parameter."""
-    if result.penalty is not None:
+    if is_shrunk(result):
         return {}
     freedom = np.bincount(result.estimates.value_columns + 1, None, result.design.n_columns + 1)
     freedom = freedom[1:].astype(np.float64)
@@ -183,7 +187,7 @@ class _Reduced:
         self.scale = float(self._information @ self._weights) / 4
         """The loss for each unit of variance that the linear predictor lacks."""
         # Under a penalty, many columns could not make up for each other as freely.
-        self._ridge = 1e-9 + (result.penalty is not None) * (len(self._columns) / n_rows) ** 2
+        self._ridge = 1e-9 + is_shrunk(result) * (len(self._columns) / n_rows) ** 2
 
     def _log_probabilities(self, eta: Floats) -> Floats:
         return np.fmax(self._likelihood.log_probabilities(eta, self._cuts), _LEAST_LOG)

@@ -84,8 +84,8 @@ class Measure:
         result, root = self.result, self.covariance.root
         shape = len(averages), len(result.classes)
         width = averages[0].gradient.shape[1] if averages else 1 if root is None else root.shape[1]
-        values = np.reshape([each.value for each in averages], shape)
-        gradients = np.reshape([each.gradient for each in averages], (*shape, width))
+        values = np.array([each.value for each in averages]).reshape(shape)
+        gradients = np.array([each.gradient for each in averages]).reshape(*shape, width)
         shown = result.family.shown
         return Effects(wanted, values.T[shown], gradients.swapaxes(0, 1)[shown])
 

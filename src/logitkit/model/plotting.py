@@ -11,7 +11,7 @@ from logitkit.errors import OptionError
 from logitkit.files.access import open_table
 from logitkit.fitting.assessment import read_known
 from logitkit.formula.inputs import Population, spread_rows
-from logitkit.inference.associations import holds_dates
+from logitkit.inference.changes import holds_dates
 from logitkit.inference.subgroups import By
 from logitkit.model import views
 from logitkit.model.base import ModelBase

@@ -62,7 +62,7 @@ def report_page(model: ModelBase, data: Any, command: str | None) -> str:
         [f"{verdict.performance} {verdict.drivers}", *findings],
         sections,
         command,
-        verdict.bars() if any(verdict.ranking.losses) else None,
+        verdict.bars() if verdict.has_chart else None,
     )
 
 

@@ -24,7 +24,7 @@ from logitkit.optimize import PenaltyPath
 from logitkit.report.labels import coefficient_labels, variable_label, without_coding
 from logitkit.report.plots.shapes import Forest
 from logitkit.report.plots.style import text
-from logitkit.report.text import figure, p_value
+from logitkit.report.text import p_value
 from logitkit.runtime.threads import numerics
 
 if TYPE_CHECKING:
@@ -189,7 +189,7 @@ def forests(
         words = words[np.argsort(-figures[0, words])]
         words = np.delete(words, slice(_MOST_WORDS, -_MOST_WORDS))
         shown = [
-            (f"{labels[i]}, per {figure(s)}" if (s := steps[columns[i]]) != 1 else labels[i])
+            (f"{labels[i]}, per {s:,.10g}" if (s := steps[columns[i]]) != 1 else labels[i])
             + (f"\nat {stated[columns[i]]}" if columns[i] in stated else "")
             for i in terms
         ]

@@ -47,7 +47,7 @@ def _distance(gap: Floats, covariance: Floats) -> float:
     if not (np.isfinite(gap).all() and np.isfinite(covariance).all()):
         return np.nan
     solution = np.linalg.lstsq(covariance, gap, rcond=1e-10)[0]
-    if not np.allclose(covariance @ solution, gap, atol=1e-8 * np.abs(gap).max()):
+    if not np.allclose(covariance @ solution, gap, atol=1e-8 * np.sqrt(covariance.max())):
         return np.inf
     return float(np.sqrt(max(float(gap @ solution), 0.0)))
 

@@ -112,9 +112,10 @@ def _label(label: object) -> str:
 
 def _chart(chart: Bars) -> list[str]:
     (name, measure, about), *rows = ([*map(plain, row)] for row in chart.rows)
-    labels = [shortened(label, 22) for label in (name, *(row[0] for row in rows))]
-    indent = max(map(width_of, labels)) + 2
     remarks = max(map(width_of, (about, *(row[2] for row in rows))))
+    room = max(_CHART_WIDTH - remarks - 16, 22)  # the bars give way to the labels
+    labels = [shortened(label, room) for label in (name, *(row[0] for row in rows))]
+    indent = max(map(width_of, labels)) + 2
     longest = min(max(_CHART_WIDTH - indent - remarks - 8, 6), 20)
     bars = (BLOCK * round(longest * length) for length in chart.lengths)
     middles = [measure, *(f"{row[1]:>5} {bar}" for row, bar in zip(rows, bars, strict=True))]

@@ -10,11 +10,11 @@ from logitkit.arrays import Floats
 from logitkit.inference import FitResult
 from logitkit.inference.associations import Association, Finding
 from logitkit.report.document import Grid, Heading, Lines, Part
-from logitkit.report.labels import change_labels
+from logitkit.report.labels import change_labels, event_label
 from logitkit.report.text import points, ratio_with_interval, shortened
 
 _MOST_CLASSES = 4  # with a column each
-_LABEL_WIDTH = 36
+_LABEL_WIDTH = 42
 
 
 def moved_most(result: FitResult, changes: dict[Any, Floats], most: int) -> dict[Any, Floats]:
@@ -61,6 +61,8 @@ def effect_parts(
     doubtful = result.separated and result.firth  # the delta method is far off there
 
     def cells(finding: Finding, each: Association) -> list[str]:
+        if each.is_vague and has_odds:
+            return ["too uncertain to say", *[""] * len(classes)]
         odds = ratio_with_interval(*each.odds[None]) if None in each.odds else ""
         limits = not (odds or by_class or doubtful)
         changes = each.points if finding.proportional else {}
@@ -77,25 +79,29 @@ def effect_parts(
             label = f"{name}: {after}" + f" vs {before}" * bool(before)
             if before and (len(finding.associations) > 1 or len(label) > width):
                 if heading != (heading := f"{name}, vs {before}"):
-                    rows.append([shortened(heading, width + 4), *[""] * (has_odds + len(classes))])
+                    rows.append([shortened(heading, width), *[""] * (has_odds + len(classes))])
                 label = f"  {after}"
             rows.append([shortened(label, width), *cells(finding, each)])
         if finding.n_omitted:
             rows.append([f"  and {finding.n_omitted:,} more", *[""] * (has_odds + len(classes))])
     limits = any(None in each.odds and isfinite(each.odds[None][1]) for each in every)
     header = ["Change", *["Odds ratio" + " (95% interval)" * limits] * has_odds]
-    header += [shortened(str(label), 9) if by_class else "Points" for label in classes]
+    header += [shortened(str(label), 9) if by_class else "% points" for label in classes]
+    key = _key(result, has_odds, bool(classes), any(each.varies for each in every))
     title = Heading("Effects, comparing rows that are otherwise alike")
-    return [title, Grid([header, *rows]), Lines([_key(result, has_odds, bool(classes))])]
+    return [title, Grid([header, *rows]), Lines([key])]
 
 
-def _key(result: FitResult, has_odds: bool, has_points: bool) -> str:
+def _key(result: FitResult, has_odds: bool, has_points: bool, varying: bool) -> str:
     outcome, text = result.design.label_of(result.outcome), []
-    event = f"{outcome} = {result.classes[-1]}" if result.grouping is None else outcome
+    event = event_label(result)
     if has_odds:
         what = f"a higher {outcome}" if result.family.ordered else event
         text.append(f"An odds ratio above 1 makes {what} more likely.")
+        text += ["It is blank where an interaction makes it vary."] * varying
     if has_points:
-        what = "each class" if result.family.by_class else event
-        text.append(f"Points are the average change in the percentage chance of {what}.")
+        figures, what = "% points are", event
+        if result.family.by_class:
+            figures, what = "The figures, in percentage points, are", "each class"
+        text.append(f"{figures} the average change in the chance of {what}.")
     return " ".join([*text, "These are associations, which need not be causes."])

@@ -17,9 +17,15 @@ from logitkit.inference.changes import require_step
 from logitkit.inference.hypotheses import joint_p_value
 from logitkit.inference.odds import log_odds_ratios, odds_table
 from logitkit.report.document import Document, Grid, Heading, Lines, Part
-from logitkit.report.labels import TIMES, coefficient_labels, variable_label, without_coding
+from logitkit.report.labels import (
+    TIMES,
+    coefficient_labels,
+    event_label,
+    variable_label,
+    without_coding,
+)
 from logitkit.report.summary import alerts
-from logitkit.report.text import count, figure, ratio_with_interval
+from logitkit.report.text import count, ratio_with_interval
 from logitkit.report.topics import topics_of
 
 _MOST_ROWS = 500
@@ -132,7 +138,7 @@ class _Layout:
                     key = title, str(levels[place + reduced])
                 elif names[column] in plain and len(places):
                     step = self._step(names[column], figures[:, places])
-                    key = title + f", per {figure(step)}" * (step != 1), ""
+                    key = title + f", per {step:,.10g}" * (step != 1), ""
                 if not len(places):
                     yield key, ("redundant", np.nan)
                     continue
@@ -240,8 +246,7 @@ def _title(results: Sequence[FitResult], level: float) -> str:
         outcome = result.design.label_of(result.outcome)
         if result.family.ordered:
             return f"a higher {outcome}"
-        named_event = result.family.has_event and not result.grouping
-        return f"{outcome} = {result.classes[1]}" if named_event else outcome
+        return event_label(result) if result.family.has_event else outcome
 
     what = "Odds ratios" if results[0].link == "logit" else "Coefficients"
     limits = f" ({100 * level:g}% intervals)" * any(not result.no_errors for result in results)

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from logitkit.formula.design import Design, Part
 from logitkit.formula.expressions import Variable
+from logitkit.inference import FitResult
+from logitkit.inference.changes import Change, holds_dates
 from logitkit.report.text import figure
-
-if TYPE_CHECKING:
-    from logitkit.inference.changes import Change
 
 TIMES = "\N{MULTIPLICATION SIGN}"
 
@@ -19,6 +18,13 @@ def variable_label(design: Design, variable: Variable) -> str:
     """A column's own label, if it enters as it is or as a factor."""
     plain = variable.tree is None or variable.labels
     return design.label_of(variable.columns[0]) if plain else variable.name
+
+
+def event_label(result: FitResult) -> str:
+    """The event, or an ordinal model's highest level, such as churn = yes."""
+    outcome, last = result.design.label_of(result.outcome), result.classes[-1]
+    is_condition = result.target.tree is not None and str(last) == "True"
+    return outcome if result.grouping or is_condition else f"{outcome} = {last}"
 
 
 def value_label(design: Design, column: str, value: Any) -> str:
@@ -30,14 +36,14 @@ def value_label(design: Design, column: str, value: Any) -> str:
         return str(bool(value))
     if not isinstance(value, float):
         return str(value)
-    if known is not None and known.holds_dates:
+    if holds_dates(design, column):
         from logitkit.data.dates import date_text
 
         return date_text(value)
     return figure(value)
 
 
-def change_labels(design: Design, change: "Change") -> tuple[str, str, str]:
+def change_labels(design: Design, change: Change) -> tuple[str, str, str]:
     """What changes, to what, and from what. A step is from nothing."""
     markers = design.imputation.indicators if design.imputation else {}
     if change.column in markers:
@@ -45,7 +51,12 @@ def change_labels(design: Design, change: "Change") -> tuple[str, str, str]:
     name = design.label_of(change.column) if change.factor is None else change.factor.name
     if change.values is None:
         step = change.step or 1.0
-        return name, f"{figure(abs(step))} {'higher' if step > 0 else 'lower'}", ""
+        ways = ("lower", "higher")
+        if holds_dates(design, change.column):
+            ways = (
+                ("days earlier", "days later") if abs(step) != 1 else ("day earlier", "day later")
+            )
+        return name, f"{abs(step):,.10g} {ways[step > 0]}", ""
     if change.factor is not None:
         return name, str(change.values[1]), str(change.values[0])
     before, after = (value_label(design, change.column, value) for value in change.values)

@@ -15,13 +15,20 @@ from logitkit.inference.associations import (
     Association,
     Finding,
     Shape,
-    holds_dates,
     shape_of,
     whole_p_value,
 )
+from logitkit.inference.changes import holds_dates
 from logitkit.report.document import Lines, as_html
 from logitkit.report.findings import moved_most
-from logitkit.report.labels import TIMES, change_labels, in_a_list, value_label, without_coding
+from logitkit.report.labels import (
+    TIMES,
+    change_labels,
+    event_label,
+    in_a_list,
+    value_label,
+    without_coding,
+)
 from logitkit.report.summary import alerts
 from logitkit.report.text import count, p_value, percent, points, ratio_texts
 from logitkit.report.topics import topics_of
@@ -120,6 +127,8 @@ def _sentence(result: FitResult, association: Association, proportional: bool) -
     change, odds, changes, varies, _ = association
     name, after, before = change_labels(result.design, change)
     subject = f"{name} {after}" + f" rather than {before}" * bool(before)
+    if association.is_vague:
+        return f"{subject}: too uncertain to say."
     parts = [_odds(result, key, each) for key, each in odds.items()]
     if (shown := moved_most(result, changes, MOST_CLASSES)) and proportional:
         limits = not (parts or (result.separated and result.firth))  # far off after separation
@@ -191,7 +200,7 @@ def explanation(
 ) -> Explanation:
     """`n_untold` counts the variables that matter less than those of the `findings`."""
     outcome, label_of = result.design.label_of(result.outcome), result.design.label_of
-    if result.family.has_event and not result.grouping:
+    if result.family.has_event and event_label(result) != outcome:
         outcome += f" being {result.classes[-1]}"
     within = " within matched sets" if result.n_strata else ""
     lines = [

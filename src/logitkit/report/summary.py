@@ -218,10 +218,10 @@ class Summary(Document):
 
     def _with_tables(self, sections: list[list[list[str]]], plain: bool) -> list[Part]:
         topics, tables = topics_of(self.result), list[Part]()
-        if all(topic.shows_coefficients for topic in topics):
+        if shown := all(topic.shows_coefficients for topic in topics):
             tables += map(Grid, sections)
         tables += [part for topic in topics for part in topic.tables(self.result)]
-        preamble, closing = Lines(self._preamble(plain)), Lines(self._closing(not plain))
+        preamble, closing = Lines(self._preamble(plain)), Lines(self._closing(shown and not plain))
         return [Heading(self._title()), preamble, *tables, closing]
 
     def parts(self) -> list[Part]:
@@ -233,6 +233,10 @@ class Summary(Document):
 
         A `brief` one fits a terminal: it has the coefficients only if they are few.
         """
+        result = self.result
+        is_long = len(result.estimates.values) > _FEW_VALUES and not result.texts
+        if brief and is_long and not (result.penalty and result.penalty.l1_ratio):
+            return self._with_tables([], plain=True)
         sections = self._sections(plain=True)
         if brief:
             words = [rows for rows in sections if rows[0][0].startswith("Words ")]

@@ -27,9 +27,15 @@ def ratio(value: float) -> str:
 def ratio_texts(value: float, low: float, high: float) -> list[str]:
     """A ratio and any limits, to the same precision. Near 1 they get the digits that they need."""
     figures = [value] if isnan(low) or isnan(high) else [value, low, high]
-    reach = max(abs(each - 1) for each in figures)
-    decimals = min(1 - floor(log10(reach)), 12) if 0 < reach < 0.05 else 2
-    return [f"{each:.{decimals}f}" if 0.5 < each < 2 else ratio(each) for each in figures]
+    reach, decimals = max(abs(each - 1) for each in figures), 2
+    texts = [f"{each:.2f}" for each in figures]
+    if (texts[0] == "1.00" and 0 < reach < 0.02) or (len(texts) > 1 and texts[1] == texts[2]):
+        spread = (high - low) / 2 if high > low else reach
+        decimals = min(max(1 - floor(log10(spread or 1)), 2), 12)
+    return [
+        f"{each:.{decimals}f}" if 0.01 <= each < 100 else "<0.01" if each < 0.01 else ratio(each)
+        for each in figures
+    ]
 
 
 def ratio_with_interval(value: float, low: float, high: float) -> str:
@@ -39,8 +45,8 @@ def ratio_with_interval(value: float, low: float, high: float) -> str:
 
 
 def figure(value: float) -> str:
-    """A value of a column, or a step. Years get no separator."""
-    separator = "," if abs(value) >= 10_000 or value == 1000 else ""
+    """A value of a column. One of four digits, which may be a year, gets no separator."""
+    separator = "," if abs(value) >= 10_000 else ""
     return f"{value:z{separator}.{10 if abs(value) >= 1e6 else 6}g}"
 
 

@@ -1,6 +1,6 @@
 """The verdict on a model: how well it predicts, what matters most, and what to be careful about."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite, nan
 from typing import Any
@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from logitkit.inference import FitResult
-from logitkit.inference.associations import Finding
+from logitkit.inference.associations import Association, Finding
+from logitkit.inference.importance import is_shrunk
 from logitkit.inference.ranking import Ranking
+from logitkit.notes import Leak
 from logitkit.notes.dropped import DroppedRowsAlike, DroppedRowsDiffer
 from logitkit.report.document import Bar, Bars, Bullets, Document, Heading, Lines, Part
 from logitkit.report.evaluation import Evaluation
 from logitkit.report.findings import moved_most, signed_points
-from logitkit.report.labels import TIMES, change_labels, in_a_list, without_coding
+from logitkit.report.labels import TIMES, change_labels, event_label, in_a_list, without_coding
 from logitkit.report.notes import sentence
 from logitkit.report.summary import alerts
 from logitkit.report.text import percent, ratio, shortened
@@ -27,6 +29,8 @@ _WEAK_AUC = 0.55
 _RARE = 0.2  # of the rows outside the commonest class; below it, accuracy says little
 _ROWS_FOR_TENTHS = 100
 _OVERFIT = 0.05  # of AUC
+_TOO_SURE = 0.8  # a calibration slope
+_SUSPECT_AUC, _SUSPECT_SHARE = 0.98, 0.7
 _FEW_EVENTS = 10
 _MANY_DROPPED = 0.05
 _MOST_STAND_INS = 3  # groups that are named
@@ -41,6 +45,8 @@ class Verdict(Document):
     ranking: Ranking
     findings: Sequence[Finding]
     """Those of the leading variables, at least."""
+    together: Mapping[str, Association | None]
+    """For those of them that have stand-ins, an effect in which the stand-ins change too."""
     most_bars: int = MOST_BARS
 
     @property
@@ -58,15 +64,16 @@ class Verdict(Document):
         if not isfinite(area := evaluation["auc"]):
             return f"On {rows}, the model's log loss is {evaluation['log_loss']:.3f}."
         grade = next((words for least, words in _GRADES if area >= least), "poorly")
-        if area < max(_WEAK_AUC, 0.5 + 2 * _auc_error(evaluation)):
-            grade = "little or no better than guessing"
+        if self.is_guesswork or area < _WEAK_AUC:
+            grade = f"{'no' if self.is_guesswork else 'little'} better than guessing"
+        name = "AUC" if len(self.result.classes) == 2 else "mean AUC"
         limits = [evaluation.scores.get(end, nan) for end in ("auc_low", "auc_high")]
         interval = " ({:.2f} to {:.2f})".format(*limits) if isfinite(limits[0]) else ""
         text = (
-            f"The model predicts {grade}. On {rows}, its AUC is {area:.2f}{interval}, where 0.5 is "
-            "guessing and 1 is perfect."
+            f"The model predicts {grade}. On {rows}, its {name} is {area:.2f}{interval}, where "
+            "0.5 is guessing and 1 is perfect."
         )
-        return " ".join([text, *self._in_rows(evaluation)])
+        return text if self.is_guesswork else " ".join([text, *self._in_rows(evaluation)])
 
     def _in_rows(self, evaluation: Evaluation) -> Iterator[str]:
         """What the AUC comes to, in shares of rows."""
@@ -96,9 +103,17 @@ class Verdict(Document):
 
     @property
     def _event(self) -> str:
-        result = self.result
-        outcome = result.design.label_of(result.outcome)
-        return "the event" if result.grouping else f"{outcome} = {result.classes[-1]}"
+        return "the event" if self.result.grouping else event_label(self.result)
+
+    @property
+    def is_guesswork(self) -> bool:
+        """Whether it does no better than chance allows, so that no ranking holds."""
+        evaluation = self.evaluation
+        return evaluation is not None and evaluation["auc"] < 0.5 + 2 * _auc_error(evaluation)
+
+    @property
+    def has_chart(self) -> bool:
+        return any(self.ranking.losses) and not self.is_guesswork
 
     @property
     def drivers(self) -> str:
@@ -106,6 +121,8 @@ class Verdict(Document):
         shares, label = self.ranking.shares, self.result.design.label_of
         top = max(shares.values(), default=0.0)
         leading = [label(name) for name, share in shares.items() if share > top / 4][:3]
+        if self.is_guesswork:
+            return "So no ranking of its variables can be trusted."
         if not leading:
             return "No variable helps more than chance would make it."
         return f"{in_a_list(leading)} matter{'s' * (len(leading) == 1)} most."
@@ -115,11 +132,13 @@ class Verdict(Document):
         result = self.result
         markers = result.design.imputation.indicators if result.design.imputation else {}
         own = [f for f in self.findings if markers.get(f.column, f.column) == name]
-        if not (own := [finding for finding in own if finding.proportional]):
+        if not all(finding.proportional for finding in own):
+            return "differs by threshold"
+        each = max((finding.strongest for finding in own), key=lambda a: a.strength, default=None)
+        if (each := self.together.get(name, each)) is None or each.is_vague:
             return ""
-        each = max((finding.strongest for finding in own), key=lambda each: each.strength)
         _, after, before = change_labels(result.design, each.change)
-        change = shortened(after, 17) + f" vs {shortened(before, 14)}" * bool(before)
+        change = shortened(after, 16) + f" vs {shortened(before, 14)}" * bool(before)
         for label, figures in moved_most(result, each.points, 1).items():
             which = f" {shortened(str(label), 10)}" if result.family.by_class else ""
             return f"{change}: {signed_points(figures[0])}{which}"
@@ -135,9 +154,9 @@ class Verdict(Document):
                 result.design.label_of(rest[0][0]) if len(rest) == 1 else f"{len(rest):,} others"
             )
             bars.append(Bar(label, sum(share for _, share in rest), "", drawn=len(rest) == 1))
-        effect = f"Points of chance of {shortened(self._event, 24)}"
+        effect = f"% points for {shortened(self._event, 24)}"
         if result.family.by_class or result.n_strata is not None:
-            effect = "Points of chance, by class" if result.family.by_class else "Effect"
+            effect = "% points, by class" if result.family.by_class else "Effect"
         return Bars(("Variable", "Importance", effect), bars)
 
     @property
@@ -145,8 +164,21 @@ class Verdict(Document):
         """What to be careful about, the gravest first."""
         result = self.result
         own = [line for topic in topics_of(result) for line in topic.cautions(result)]
-        lines = [*alerts(result), *self._on_dropped_rows(), *self._on_fit(), *own]
+        lines = [*alerts(result), *self._on_leak(), *self._on_dropped_rows(), *self._on_fit(), *own]
         return [*map(without_coding, lines), *self._on_stand_ins()]
+
+    def _on_leak(self) -> Iterator[str]:
+        result, shares = self.result, self.ranking.shares
+        if not (shares and self.evaluation and self.evaluation["auc"] >= _SUSPECT_AUC):
+            return
+        first = self.ranking.variables[0]
+        share = sum(shares[name] for name in (first, *self.ranking.stand_ins_of(first)))
+        said = any(isinstance(note, Leak) for note in result.notes)
+        if share >= _SUSPECT_SHARE and len(shares) > 1 and not said:
+            yield (
+                f"{result.design.label_of(first)} does nearly all the work in a nearly perfect "
+                "model. Check that it is known before the outcome."
+            )
 
     def _on_dropped_rows(self) -> Iterator[str]:
         result, by_kind = self.result, {note.kind: note for note in self.result.notes}
@@ -165,13 +197,14 @@ class Verdict(Document):
         result, evaluation = self.result, self.evaluation
         if evaluation is not None and (training := evaluation.training):
             gap = training["auc"] - evaluation["auc"]
-            if gap > max(_OVERFIT, 2 * _auc_error(evaluation)):
+            # A penalty leaves a gap by design. That is no fault unless the model is also too sure.
+            too_sure = not is_shrunk(result) or evaluation["calibration_slope"] < _TOO_SURE
+            if too_sure and gap > max(_OVERFIT, 2 * _auc_error(evaluation)):
                 yield (
                     f"The model overfits: its AUC is {training['auc']:.2f} on the rows that it was "
                     f"fitted to, but {evaluation['auc']:.2f} on others."
                 )
-        shrunk = result.penalty is not None or result.design.flexible
-        if not shrunk and result.events_per_parameter < _FEW_EVENTS:
+        if not is_shrunk(result) and result.events_per_parameter < _FEW_EVENTS:
             yield (
                 f"There are only {result.events_per_parameter:.1f} events per coefficient, so the "
                 "estimates are unsteady."
@@ -183,13 +216,13 @@ class Verdict(Document):
         if lists:
             more = "".join(f" So do {each}." for each in lists[1:])
             yield (
-                f"{lists[0]} stand in for each other.{more} They share their importance, and the "
-                "data say little about changing one alone."
+                f"{lists[0]} stand in for each other.{more} They share their importance, and "
+                "the effect of one alone can mislead."
             )
 
     def parts(self) -> list[Part]:
         parts: list[Part] = [Lines([f"{self.performance} {self.drivers}"])]
-        if any(self.ranking.losses):
+        if self.has_chart:
             parts.append(self.bars())
         if cautions := self.cautions:
             parts += [Heading("Read with care"), Bullets(cautions)]
