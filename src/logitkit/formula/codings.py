@@ -3,16 +3,19 @@
 Each kind is also its own saved form, under its tag. A new one joins `AnyCoding`.
 """
 
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct
 
-from logitkit.data.columns import Factor, factorise
+from logitkit.arrays import Floats
+from logitkit.data.columns import Column, Factor, factorise
 from logitkit.data.faults import Faults
 from logitkit.data.labels import find_levels
 from logitkit.errors import listing
 from logitkit.formula.assembly import Conformed, stored_numbers
+from logitkit.formula.expressions import Variable
 from logitkit.formula.function import Value
 from logitkit.formula.imputation import MISSING_LEVEL
 from logitkit.formula.splines import Columns
@@ -20,6 +23,7 @@ from logitkit.formula.text import Words
 
 LARGEST = 1e150
 """Past this, squares overflow."""
+_MANY_COLUMNS, _SHORT_COLUMN = 200, 1000
 OTHER_LEVEL: Any = object()
 """The level that stands for all the unseen ones."""
 Label = str | bool | int | float
@@ -158,3 +162,22 @@ def add_extremes(numbers: Any, name: str, faults: Faults) -> None:
         faults.add(np.flatnonzero(np.isinf(numbers)), f"{name} is infinite")
         vast = np.flatnonzero(abs(numbers) >= np.float64(LARGEST))
         faults.add(vast, f"{name} is so large that its square overflows", " Rescale it.")
+
+
+def sound_numbers(
+    variables: Collection[Variable], columns: Mapping[str, Column]
+) -> dict[Variable, Floats]:
+    """The values of many short, plain columns of numbers, none with a fault; or else nothing.
+
+    One check of them all is far quicker than thousands.
+    """
+    if len(variables) < _MANY_COLUMNS or any(each.tree is not None for each in variables):
+        return {}
+    numbers = {}
+    for each in variables:
+        column = columns[each.columns[0]]
+        if isinstance(column, Factor) or len(column) > _SHORT_COLUMN:
+            return {}
+        numbers[each] = column
+    whole = np.concatenate([*numbers.values()], dtype=np.float64)
+    return numbers if abs(whole).max(initial=0) < LARGEST else {}

@@ -33,6 +33,7 @@ from logitkit.formula.codings import (
     Numbers,
     WordWeights,
     add_extremes,
+    sound_numbers,
 )
 from logitkit.formula.column_uses import optional_columns
 from logitkit.formula.contrasts import independent_pieces
@@ -81,9 +82,14 @@ class Design:
     @classmethod
     def plain(cls, names: Sequence[str]) -> "Design":
         """Numeric columns as they are."""
-        terms = tuple((Variable.column(name),) for name in names)
-        codings, blocks = {v: Numbers() for (v,) in terms}, tuple((Part(v),) for (v,) in terms)
-        return cls(codings, blocks, terms, {}, dict.fromkeys(names, "numbers"))
+        return cls.of_columns([Variable.column(name) for name in names], {})
+
+    @classmethod
+    def of_columns(cls, variables: Sequence[Variable], learned: Learned) -> "Design":
+        """The same for their variables."""
+        blocks, terms = tuple((Part(v),) for v in variables), tuple((v,) for v in variables)
+        inputs = {variable.columns[0]: "numbers" for variable in variables}
+        return cls(dict.fromkeys(variables, Numbers()), blocks, terms, learned, inputs)
 
     def _part_names(self, part: Part) -> list[str]:
         return self.codings[part.variable].column_names(part.variable.name, part.reduced)
@@ -137,6 +143,9 @@ class Design:
 
     def plain_columns(self) -> dict[str, int]:
         """The place of each input that is a column of the matrix as it stands."""
+        if self._are_numbers:
+            variables = enumerate(variable for ((variable, _),) in self.blocks)
+            return {each.columns[0]: place for place, each in variables if each.tree is None}
         return {
             block[0].variable.columns[0]: span.start
             for block, span in zip(self.blocks, self.spans(), strict=True)
@@ -273,6 +282,8 @@ class Design:
         self, columns: Mapping[str, Column], faults: Faults, unseen: str | None = None
     ) -> dict[Variable, Conformed]:
         """Each variable on new rows, none of which has a missing value."""
+        if self._are_numbers and (numbers := sound_numbers(self.codings, columns)):
+            return dict(numbers)
         return {
             each: coding.conformed(each.evaluate(columns, self.learned), each.name, faults, unseen)
             for each, coding in self.codings.items()
@@ -428,6 +439,14 @@ def learn_design(
     `learned` has the states of the functions that have learned from the outcome.
     """
     learned = (known.learned if known else {}) | (learned or {})
+    variables = [term[0] for term in terms if len(term) == 1]
+    if (
+        len(variables) == len(terms)
+        and not reference
+        and (sound := sound_numbers(variables, columns))
+    ):
+        design = _with_distinct_names(Design.of_columns(list(sound), learned))
+        return design, design.assemble(sound, n_rows)
     values: dict[Variable, Value] = {}
     codings, unused = dict[Variable, Coding](), dict(reference or {})
     in_products = {variable for term in terms if len(term) > 1 for variable in term}

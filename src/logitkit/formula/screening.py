@@ -47,7 +47,7 @@ class NumberFacts(NamedTuple):
     def of(cls, name: str, values: Floats) -> "NumberFacts":
         """For values none of which is missing."""
         low, high, probe = float(values.min()), float(values.max()), values[:_PROBE]
-        if not _are_whole(probe) or not _are_whole(values):
+        if low % 1 or not _are_whole(probe) or not _are_whole(values):
             return cls(low, high)
         distinct = _count_distinct(probe)
         if distinct == len(probe) or names_identifier(name):
