@@ -23,23 +23,41 @@ plugins:
 nav:
   - index.md
   - tutorial.md
+  - choosing.md
   - migrating.md
   - How to:
       - how-to/paper-tables.md
-      - how-to/churn-to-sql.md
+      - how-to/trial.md
+      - how-to/national-survey.md
       - how-to/ordinal-survey.md
-  - Using it:
+      - how-to/prediction-study.md
+      - how-to/churn-to-sql.md
+      - how-to/loan-scorecard.md
+  - Fitting:
+      - command-line.md
       - formulas.md
       - estimators.md
-      - command-line.md
       - files.md
-      - inference.md
-      - mixed-models.md
-      - smooth-terms.md
-      - penalties.md
-      - evaluation.md
-      - deployment.md
+      - missing-data.md
       - large-data.md
+  - Kinds of model:
+      - flexible-models.md
+      - penalties.md
+      - smooth-terms.md
+      - mixed-models.md
+      - surveys.md
+      - choices.md
+      - scorecards.md
+      - large-factors.md
+  - Reading a model:
+      - answers.md
+      - inference.md
+      - subgroups.md
+      - tables.md
+      - evaluation.md
+  - Using a model:
+      - deployment.md
+      - monitoring.md
   - Reference:
       - api.md
       - methods.md
