@@ -61,8 +61,8 @@ def test_stand_ins_share_their_importance_and_are_named():
     text = str(model.verdict())
     assert "stand in for each other" in text
     # Alone, one of the two has a vast effect of the wrong sign.
-    assert len(re.findall(r"highest vs lowest quarter: \+4\d", text)) == 2
-    assert "too uncertain to say" in model.explain()
+    assert len(re.findall(r"highest quarter vs lowest: \+4\d", text)) == 2
+    assert re.search(r"Together they make a difference.*\n.*too uncertain to say", model.explain())
     copied = lk.fit("y ~ late + twin", DATA.assign(twin=2 * DATA.late)).importance()
     assert copied.stands_in_for.late == "twin"
 
@@ -106,6 +106,22 @@ def test_levels_are_compared_with_the_commonest_unless_one_was_named():
     assert_allclose([bar.get_width() for bar in bars], model.importance().share)
 
 
+@pytest.mark.parametrize(
+    ("terms", "options", "told"),
+    [
+        ("cut(late, [0, 1])", {}, r"cut\(late, \[0, 1\]\) >1 rather than <=0: odds"),
+        ("bins(gappy)", {}, r"bins\(gappy\) .* rather than .*: odds"),
+        ("gappy", {"missing": "impute"}, "gappy missing rather than known: odds"),
+        ("gappy", {"flexible": True}, r"rises from .*\n  gappy missing rather than"),
+        ("day", {}, "day 100 days later: odds"),
+    ],
+)
+def test_ranges_gaps_and_dates_are_told_as_such(terms, options, told):
+    day = pd.Timestamp("2020-01-01") + pd.to_timedelta((100 * DATA.late).round(), "D")
+    data = DATA.assign(gappy=DATA.late.mask(DATA.noise > 1), day=day)
+    assert re.search(told, lk.fit(f"y ~ {terms}", data, **options).explain())
+
+
 def test_the_verdict_suits_the_model():
     rare = lk.fit("y ~ late", DATA.assign(y=(DATA.y == "bad") & (DATA.noise > 1))).verdict()
     assert "Of the tenth that it scores highest" in rare.performance
@@ -114,7 +130,7 @@ def test_the_verdict_suits_the_model():
     assert "no better than guessing" in useless.performance
     assert "Importance" not in str(useless)
     leaking = DATA.assign(fee=(DATA.y == "bad") + DATA.noise / 4)
-    assert "fee does nearly all" in lk.fit("y ~ fee + income", leaking).verdict().cautions[0]
+    assert "fee does most" in lk.fit("y ~ fee + income", leaking).verdict().cautions[0]
 
 
 @pytest.mark.parametrize("differ", [True, False])

@@ -26,6 +26,7 @@ from logitkit.inference.changes import (
 )
 from logitkit.inference.group_averages import averages_of
 from logitkit.inference.measures import LinearEffect, OddsRatio, RiskDifference
+from logitkit.inference.ranking import Ranking
 from logitkit.inference.result import FitResult
 from logitkit.runtime.threads import numerics
 
@@ -33,6 +34,7 @@ MOST_CLASSES = 3
 """A multinomial model with more ratios than this for each change is told by probabilities."""
 _CELLS, _FEWEST_ROWS = 100_000, 2000  # rows by classes, that probabilities are averaged over
 _SHAPE_POINTS = 25
+_MOST_CANDIDATES = 60  # the commonest levels, among which the most telling are sought
 _VAGUE = 100  # an odds ratio
 _NEARLY_AS_COMMON = 0.9
 _CURVE_QUANTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
@@ -75,6 +77,9 @@ class Finding(NamedTuple):
     """Levels that tell less than these."""
     curved: bool
     proportional: bool
+    stand_ins: Sequence[str] = ()
+    together: Association | None = None
+    """Its strongest change with its stand-ins following, as they do in the data."""
 
     @property
     def strongest(self) -> Association:
@@ -93,18 +98,19 @@ def base_level(shares: Floats, named: bool = False) -> int:
 def findings(
     result: FitResult,
     population: Population,
-    names: Sequence[str],
+    ranking: Ranking,
+    most_variables: int,
     per: Mapping[str, float] | None = None,
     most_levels: int = 4,
 ) -> Iterator[Finding]:
-    """For those of these variables that the model uses and that can be changed."""
+    """For those of the leading variables that the model uses and that can be changed."""
     design, per = result.design, per or {}
     for name in per:
         require_input(design, name)
     cells = _CELLS // (1 if result.random is None else 20)  # a mixed model's take an integral
     rows = population.thinned(max(cells // len(result.classes), _FEWEST_ROWS))
     markers = design.imputation.indicators if design.imputation else {}
-    for name in names:
+    for name in ranking.variables[:most_variables]:
         inputs = [name, *(marker for marker, column in markers.items() if column == name)]
         for column in filter(design.inputs.__contains__, inputs):
             part, places = design.involving([column])
@@ -112,7 +118,8 @@ def findings(
                 continue
             if result.response.coef[:, 1 + places].any():
                 with suppress(DataError):  # such as a value between two that C() has seen
-                    yield from _finding(result, rows, column, per, most_levels)
+                    for found in _finding(result, rows, column, per, most_levels):
+                        yield _with_stand_ins(result, rows, found, ranking.stand_ins_of(column))
 
 
 def _finding(
@@ -133,9 +140,10 @@ def _finding(
             curved = bool(LinearEffect(result).effects(rows, [step]).details["varies"].any())
             curved |= design.flexible or any(variable.stepwise for variable in own)
         wanted |= _along_curve(design, name, column) if curved else {step: 1.0}
-    if name in design.optional and (gaps := float(missing_in(column).mean())) and wanted:
-        base = (next(iter(wanted)).values or (None,))[0]
-        wanted |= {Change(name, name, (base, None)): gaps} if base is not None else {}
+    # A factor that is made of the column has its own level for gaps.
+    bases = [change.values[0] for change in wanted if change.values and change.factor is None]
+    if bases and name in design.optional and (gaps := float(missing_in(column).mean())):
+        wanted[Change(name, name, (bases[0], None))] = gaps
     chosen = _most_telling(result, rows, wanted, most_levels + curved)
     terms = map(term_name, design.involving([name])[0].terms)
     proportional = result.complete.nonproportional.keys().isdisjoint(terms)
@@ -186,8 +194,8 @@ def _most_telling(
     """Those that move the linear predictor most, for their share of the rows."""
     if len(wanted) <= most + 1:  # to say that one is left out takes as much room
         return wanted
-    if len(wanted) > 10 * most:
-        wanted = {c: wanted[c] for c in sorted(wanted, key=lambda c: -wanted[c])[: 10 * most]}
+    if len(wanted) > _MOST_CANDIDATES:
+        wanted = {c: wanted[c] for c in sorted(wanted, key=lambda c: -wanted[c])[:_MOST_CANDIDATES]}
     some = rows.thinned(_FEWEST_ROWS // 10)
     values = LinearEffect(result.without_errors("")).effects(some, list(wanted)).values
     # The cap keeps the vast coefficient of a few rows from counting for more than they can.
@@ -241,13 +249,13 @@ def _with_limits(columns: Mapping[str, Floats], name: str, count: int) -> Floats
     return np.reshape([columns[key] for key in (name, "low", "high")], (3, -1, count)).T
 
 
-def with_stand_ins(
+def _with_stand_ins(
     result: FitResult, population: Population, finding: Finding, stand_ins: Sequence[str]
-) -> Association | None:
-    """A variable's strongest change where its stand-ins follow, as they do in the data.
-
-    Every row takes all their values from the rows of one level, or of one quarter of a number.
-    """
+) -> Finding:
+    """Every row takes all their values from the rows of one level, or one quarter of a number."""
+    if not stand_ins:
+        return finding
+    finding = finding._replace(stand_ins=stand_ins)
     design, name, rows = result.design, finding.column, population.thinned(_FEWEST_ROWS)
     column, change = rows.columns[name], finding.strongest.change
     if levels_of(design, name, column) or (not isinstance(column, Factor) and is_switch(column)):
@@ -256,9 +264,9 @@ def with_stand_ins(
     else:
         low, high = np.nanquantile(values := np.asarray(column, np.float64), [0.25, 0.75])
         sides = [values <= low, (values >= high) & (values > low)]
-        change = Change(name, name, ("lowest quarter", "highest"))
+        change = Change(name, name, ("lowest", "highest quarter"))
     if result.n_strata is not None or len(sides) < 2 or not all(map(np.any, sides)):
-        return None
+        return finding
     names = [name, *filter(design.inputs.__contains__, stand_ins)]
     with numerics():
         averages = averages_of(result, rows, gradients=False)
@@ -271,7 +279,7 @@ def with_stand_ins(
         k: np.array([x, np.nan, np.nan])
         for k, x in zip(result.classes, after - before, strict=True)
     }
-    return Association(change, {}, points, varies=True, strength=0.0)
+    return finding._replace(together=Association(change, {}, points, False, 0.0))
 
 
 def shape_of(result: FitResult, population: Population, name: str) -> Shape | None:
@@ -292,14 +300,16 @@ def shape_of(result: FitResult, population: Population, name: str) -> Shape | No
     return None
 
 
-def whole_p_value(result: FitResult, name: str) -> float:
-    """The test of all the terms that use a variable. NaN where none holds."""
+def whole_p_value(result: FitResult, *names: str) -> float:
+    """The test of all the terms that use some variables. NaN where none holds."""
     from logitkit.inference.hypotheses import joint_p_value
 
-    design = result.design
-    for block in design.involving([name])[0].blocks:
+    if result.no_errors or not result.design.inputs.keys() >= {*names}:
+        return np.nan
+    part, columns = result.design.involving(names)
+    for block in part.blocks:
         # Where every level has its own curve, those need not be zero to be alike.
-        splits = (v for v, reduced in block if design.codings[v].levels and not reduced)
-        if any(part.variable.smooth for part in block) and any(name in v.columns for v in splits):
+        splits = (v for v, reduced in block if part.codings[v].levels and not reduced)
+        if any(v.smooth for v, _ in block) and any({*names} & {*v.columns} for v in splits):
             return np.nan
-    return np.nan if result.no_errors else joint_p_value(result, design.involving([name])[1])
+    return joint_p_value(result, columns)

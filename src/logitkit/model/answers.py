@@ -3,7 +3,7 @@
 from typing import Any
 
 from logitkit.errors import LogitkitError, quietly
-from logitkit.inference.associations import findings, with_stand_ins
+from logitkit.inference.associations import findings
 from logitkit.model.base import ModelBase
 from logitkit.report import Evaluation
 from logitkit.report.verdict import MOST_BARS, Verdict
@@ -30,10 +30,5 @@ def verdict_of(
     """With the findings on so many variables. `data` stands in for training rows that are gone."""
     data = data if model._refitter is None else None
     (result, rows), ranking = model._population(data, roughly=True), model._ranking(data)
-    found = list(findings(result, rows, ranking.variables[:n_variables], most_levels=n_levels))
-    together = {
-        finding.column: with_stand_ins(result, rows, finding, stand_ins)
-        for finding in found
-        if (stand_ins := ranking.stand_ins_of(finding.column))
-    }
-    return Verdict(result.complete, evaluation, ranking, found, together)
+    found = list(findings(result, rows, ranking, n_variables, most_levels=n_levels))
+    return Verdict(result.complete, evaluation, ranking, found)

@@ -493,9 +493,9 @@ class InferenceMethods:
         from logitkit.inference.associations import findings
         from logitkit.report.sentences import explanation
 
-        (result, rows), names = self._population(data, roughly=True), self._ranking(data).variables
-        found = list(findings(result, rows, names[:_MOST_EXPLAINED], per, most_levels=5))
-        return explanation(result.described, rows, found, len(names[_MOST_EXPLAINED:]))
+        (result, rows), ranking = self._population(data, roughly=True), self._ranking(data)
+        found = list(findings(result, rows, ranking, _MOST_EXPLAINED, per, most_levels=5))
+        return explanation(result.described, rows, found, len(ranking.variables[_MOST_EXPLAINED:]))
 
 
 def results_of(models: tuple[Any, ...]) -> list[FitResult]:

@@ -18,7 +18,7 @@ from logitkit.report import Evaluation
 from logitkit.report.document import Grid, Heading, Lines, Part
 from logitkit.report.findings import effect_parts
 from logitkit.report.notes import sentences
-from logitkit.report.page import Picture, Section, page
+from logitkit.report.page import MorePictures, Picture, Section, page
 from logitkit.report.plots import shapes
 from logitkit.report.summary import alerts
 from logitkit.report.text import p_value as p_text
@@ -29,6 +29,7 @@ Items = list[Part | list[Picture]]
 
 _TITLES = ("Term", "Chi-square", "df", "p-value", "Inflation")
 _FOREST_ROWS, _MOST_FORESTS, _MOST_TERMS = 30, 12, 200
+_OPEN_FORESTS = 2
 _MOST_CURVES = 4
 _MOST_CLASSES = 12  # with a curve each
 _MOST_VARIABLES, _MOST_LEVELS = 40, 12  # in the table of effects
@@ -85,6 +86,8 @@ def _effects(model: ModelBase, verdict: Verdict, data: Any) -> Items:
         caption += " Words are compared at a tf-idf weight of 1 and of 0."
     most = max(_MOST_TERMS // min(len(result.estimates.coef), _MOST_FORESTS), 1)
     forests, count = views.forests(result, None, most, order), len(result.parametric.selected)
+    if any(topic.replaces_effects for topic in topics_of(result)):
+        forests = []
     pages = [(forest, whole.limits()) for whole in forests for forest in whole.pages(_FOREST_ROWS)][
         :_MOST_FORESTS
     ]
@@ -92,8 +95,8 @@ def _effects(model: ModelBase, verdict: Verdict, data: Any) -> Items:
         Picture.of(partial(shapes.forest, forest, limits=limits), caption)
         for forest, limits in pages
     ]
-    items: Items = [pictures]
-    if count > most or len(forests) > _MOST_FORESTS:
+    items: Items = [pictures[:_OPEN_FORESTS], MorePictures(pictures[_OPEN_FORESTS:])]
+    if forests and (count > most or len(forests) > _MOST_FORESTS):
         items.append(Lines(["Only the clearest coefficients are drawn."]))
     if pictures := _curves_and_groups(model):
         items.append(pictures)
@@ -101,6 +104,8 @@ def _effects(model: ModelBase, verdict: Verdict, data: Any) -> Items:
         return items
     population = model._population(data, roughly=True)[1]
     possible = views.drawable(result, population, numeric=False)
+    vague = {finding.column for finding in verdict.findings if finding.strongest.is_vague}
+    possible = [name for name in possible if name not in vague]
     names, curves = (
         [name for name in order if name in possible and verdict.ranking.shares[name]],
         [],

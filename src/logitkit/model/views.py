@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _POINTS = 40
-_MOST_LEVELS = 25
+_MANY_LEVELS, _MOST_LEVELS = 12, 25
 _MOST_WORDS = 15  # in each direction
 
 
@@ -160,7 +160,9 @@ def forests(
     ranks, rank_of = np.zeros(len(names) + 1), {name: place for place, name in enumerate(order)}
     for block, span in zip(design.blocks, design.spans(), strict=True):
         kinds[span.start : span.stop] = 2 if design.codings[block[0].variable].text else 1
-        ranks[span.start : span.stop] = rank_of.get(block[0].variable.columns[0], 0)
+        # A factor of many levels goes last, or it would push the others out of sight.
+        last = len(order) * (len(span) > _MANY_LEVELS)
+        ranks[span.start : span.stop] = rank_of.get(block[0].variable.columns[0], 0) + last
     stated = {column: each.at for column, each in found.comparisons.items() if each.at}
     kinds[[column for column, at in stated.items() if at == RATIO_OF_RATIOS]] = 0
     plain = design.plain_columns()

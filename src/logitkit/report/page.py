@@ -18,6 +18,9 @@ from logitkit.runtime.printable import plain
 from logitkit.version import VERSION
 
 _DRAWING = threading.Lock()
+_OPEN_LINES = 14
+
+Nested = list[tuple[str, list[str]]]
 
 
 class Picture(NamedTuple):
@@ -49,6 +52,12 @@ class Picture(NamedTuple):
         )
 
 
+class MorePictures(list[Picture]):
+    """Those that a page folds away."""
+
+    folded = True
+
+
 class Section(NamedTuple):
     """A part of the report."""
 
@@ -56,15 +65,17 @@ class Section(NamedTuple):
     items: Sequence[Part | list[Picture]]
 
 
-def _nested(lines: Sequence[str]) -> list[tuple[str, list[str]]]:
-    """Each line, with those that are indented beneath it."""
-    nested: list[tuple[str, list[str]]] = []
-    for line in lines:
-        if line.startswith("  ") and nested:
-            nested[-1][1].append(line.strip())
+def _nested(lines: Sequence[str]) -> tuple[Nested, Nested]:
+    """Each line with those indented beneath it: the ones to show, and the ones to fold."""
+    shown, folded = Nested(), Nested()
+    last = shown
+    for place, line in enumerate(lines):
+        if line.startswith("  ") and last:
+            last[-1][1].append(line.strip())
         else:
-            nested.append((line, []))
-    return nested
+            last = folded if place >= _OPEN_LINES and len(lines) > _OPEN_LINES + 4 else shown
+            last.append((line, []))
+    return shown, folded
 
 
 def page(

@@ -153,12 +153,13 @@ def _sentence(result: FitResult, association: Association, proportional: bool) -
 
 def _lines(result: FitResult, rows: Population, finding: Finding) -> tuple[list[str], bool]:
     """What there is to say of a variable, and whether the data leave its effect unclear."""
-    column, associations, n_omitted, curved, proportional = finding
+    column, associations, n_omitted, curved, proportional, *_ = finding
     name, first = result.design.label_of(column), associations[0]
     texts = [_sentence(result, each, proportional) for each in associations]
     if len(texts) + n_omitted == 1 and not (curved or first.varies):
         unclear = proportional and _is_unclear(result, first)
-        return [texts[0] + " The data are also compatible with no difference." * unclear], unclear
+        doubt = " The data are also compatible with no difference." * (not first.is_vague)
+        return [texts[0] + doubt * unclear], unclear
     p = whole_p_value(result, column)
     told_as_curve = curved and proportional and result.n_strata is None
     if told_as_curve and (shape := shape_of(result, rows, column)):
@@ -179,6 +180,23 @@ def _lines(result: FitResult, rows: Population, finding: Finding) -> tuple[list[
             f" These are the most telling {len(texts)} of {len(texts) + n_omitted:,} comparisons."
         )
     return [whole, *(f"  {text}" for text in texts)], p > 0.05
+
+
+def _of_stand_ins(
+    result: FitResult, rows: Population, group: Sequence[Finding]
+) -> tuple[list[str], bool]:
+    """The same for variables that hide each other's effects, and so are judged together."""
+    first = group[0]
+    p = whole_p_value(result, *(names := [first.column, *first.stand_ins]))
+    text = f"{in_a_list([*map(result.design.label_of, names)])} stand in for each other."
+    if isfinite(p):
+        text += (
+            f" Together they make {'no clear' if p > 0.05 else 'a'} difference (p = {p_value(p)})."
+        )
+    if first.together is not None and first.proportional:
+        text += f" When they move together, {_sentence(result, first.together, True)}"
+    alone = (line.strip() for each in group for line in _lines(result, rows, each)[0])
+    return [f"{text} Each alone:", *(f"  {line}" for line in alone)], p > 0.05
 
 
 def _words(result: FitResult) -> list[str]:
@@ -208,11 +226,16 @@ def explanation(
         f"What goes with {outcome}{within}, in {count(result.weight)} observations, comparing rows "
         "that are alike in the model's other variables:",
     ]
-    unclear = []
+    unclear, groups = list[str](), dict[frozenset[str], list[Finding]]()
     for finding in findings:
-        told, is_unclear = _lines(result, rows, finding)
+        groups.setdefault(frozenset([finding.column, *finding.stand_ins]), []).append(finding)
+    for group in groups.values():
+        if group[0].stand_ins:
+            told, is_unclear = _of_stand_ins(result, rows, group)
+        else:
+            told, is_unclear = _lines(result, rows, group[0])
         if is_unclear and len(findings) > _FEW_VARIABLES:
-            unclear.append(label_of(finding.column))
+            unclear += (label_of(finding.column) for finding in group)
         else:
             lines += told
     if unclear:

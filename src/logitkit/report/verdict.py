@@ -1,6 +1,6 @@
 """The verdict on a model: how well it predicts, what matters most, and what to be careful about."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import isfinite, nan
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from logitkit.inference import FitResult
-from logitkit.inference.associations import Association, Finding
+from logitkit.inference.associations import Finding
 from logitkit.inference.importance import is_shrunk
 from logitkit.inference.ranking import Ranking
 from logitkit.notes import Leak
@@ -45,8 +45,6 @@ class Verdict(Document):
     ranking: Ranking
     findings: Sequence[Finding]
     """Those of the leading variables, at least."""
-    together: Mapping[str, Association | None]
-    """For those of them that have stand-ins, an effect in which the stand-ins change too."""
     most_bars: int = MOST_BARS
 
     @property
@@ -113,7 +111,8 @@ class Verdict(Document):
 
     @property
     def has_chart(self) -> bool:
-        return any(self.ranking.losses) and not self.is_guesswork
+        losses = self.ranking.losses
+        return len(losses) > 1 and any(losses) and not self.is_guesswork
 
     @property
     def drivers(self) -> str:
@@ -123,6 +122,8 @@ class Verdict(Document):
         leading = [label(name) for name, share in shares.items() if share > top / 4][:3]
         if self.is_guesswork:
             return "So no ranking of its variables can be trusted."
+        if len(shares) == 1:
+            return f"Its only variable is {label(*shares)}."
         if not leading:
             return "No variable helps more than chance would make it."
         return f"{in_a_list(leading)} matter{'s' * (len(leading) == 1)} most."
@@ -134,8 +135,9 @@ class Verdict(Document):
         own = [f for f in self.findings if markers.get(f.column, f.column) == name]
         if not all(finding.proportional for finding in own):
             return "differs by threshold"
-        each = max((finding.strongest for finding in own), key=lambda a: a.strength, default=None)
-        if (each := self.together.get(name, each)) is None or each.is_vague:
+        examples = (f.together if f.stand_ins else f.strongest for f in own)
+        each = max(filter(None, examples), key=lambda each: each.strength, default=None)
+        if each is None or each.is_vague:
             return ""
         _, after, before = change_labels(result.design, each.change)
         change = shortened(after, 16) + f" vs {shortened(before, 14)}" * bool(before)
@@ -176,7 +178,7 @@ class Verdict(Document):
         said = any(isinstance(note, Leak) for note in result.notes)
         if share >= _SUSPECT_SHARE and len(shares) > 1 and not said:
             yield (
-                f"{result.design.label_of(first)} does nearly all the work in a nearly perfect "
+                f"{result.design.label_of(first)} does most of the work in a nearly perfect "
                 "model. Check that it is known before the outcome."
             )
 

@@ -44,8 +44,11 @@ class Forest(NamedTuple):
     def limits(self) -> tuple[float, float]:
         """Of the axis."""
         reach = np.log(_FARTHEST) if self.odds else np.inf
-        low = max(np.nanmin(self.values), self.values[0].min() - reach)
-        high = min(np.nanmax(self.values), self.values[0].max() + reach)
+        # An estimate that says nothing would squeeze all the others together.
+        vague = self.values[2] - self.values[1] > 2 * reach
+        values = self.values if vague.all() else self.values[:, ~vague]
+        low = max(np.nanmin(values), values[0].min() - reach)
+        high = min(np.nanmax(values), values[0].max() + reach)
         low, high = np.clip(
             [min(low, 0), max(high, 0)], *((-200, 200) if self.odds else (None, np.inf))
         )
@@ -61,6 +64,7 @@ def forest(rows: Forest, ax: Axes | None, limits: tuple[float, float] | None = N
     estimate, left, right = scale(np.clip(rows.values, low, high))
     places = np.arange(len(estimate))
     ax.hlines(places, left, right, color=colour(0), linewidth=1.6)
+    estimate = np.where((rows.values[0] < low) | (rows.values[0] > high), np.nan, estimate)
     ax.plot(estimate, places, "o", color=colour(0), markersize=5)
     for beyond, edge, arrow in (
         (rows.values[1] < low, left, "<"),
