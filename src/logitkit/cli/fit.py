@@ -123,8 +123,8 @@ def fit(
     if table:
         tabulate([model, *others], context.params, output)
     answer(model, context.params, output)
+    evaluation = judge(model, context.params, output) if not table or gains or bootstrap else None
     if not table:
-        evaluation = judge(model, context.params, output)
         if others:
             compare_with(model, others, not no_validation, output)
         lead(model, evaluation, style, everything, output)

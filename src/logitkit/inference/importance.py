@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,7 @@ def rank_variables(result: FitResult, population: Population) -> Ranking:
             rises |= model.shared_rise(group)
     chance = _by_chance(result)
     net = {name: rises.get(name, 0.0) - chance.get(name, 0.0) for name in names}
+    net = {name: loss if isfinite(loss) else 0.0 for name, loss in net.items()}
     names.sort(key=lambda name: -net[name])
     groups = ([name for name in names if name in group] for group in stand_ins)
     return Ranking(
