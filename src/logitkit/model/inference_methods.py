@@ -7,6 +7,7 @@ from logitkit.errors import OptionError
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
 from logitkit.inference.ranking import Ranking
+from logitkit.model.diagnostic_methods import DiagnosticMethods
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,14 +22,11 @@ _MOST_EXPLAINED = 30
 _NO_ROWS = "This model does not hold its training rows. Pass rows as data=."
 
 
-class InferenceMethods:
+class InferenceMethods(DiagnosticMethods):
     """The tests, intervals, effects and diagnostics of a model or an estimator.
 
     Where a method takes `data`, it averages over those rows instead of the training rows.
     """
-
-    def _result(self) -> FitResult:
-        raise NotImplementedError
 
     def _new_rows(self, data: Any) -> tuple[Population, Any]:
         """The complete rows of some data, and their index."""
@@ -387,92 +385,6 @@ class InferenceMethods:
 
         result, (rows, index) = self._result(), self._new_rows(data)
         return prediction_intervals(result, rows, index, level)
-
-    def influence(self) -> "pd.DataFrame":
-        """Each training row's leverage, Cook's distance and residuals.
-
-        Returns:
-            The columns leverage, cooks_distance, residual, pearson_residual and deviance_residual,
-            by row.
-
-        Examples:
-            >>> model.influence().nlargest(3, "cooks_distance")
-        """
-        from logitkit.inference.diagnostics import influence
-
-        return influence(self._result())
-
-    def dfbetas(self) -> "pd.DataFrame":
-        """How far each training row moves each coefficient, in standard errors.
-
-        Returns:
-            A column for each coefficient, by row.
-
-        Examples:
-            >>> model.dfbetas().abs().max()
-        """
-        from logitkit.inference.diagnostics import dfbetas
-
-        return dfbetas(self._result())
-
-    def vif(self) -> "pd.DataFrame":
-        """Each term's generalised variance inflation factor.
-
-        Returns:
-            The columns gvif, df and se_inflation, by term.
-
-        Examples:
-            >>> model.vif()
-        """
-        from logitkit.inference.diagnostics import vif
-
-        return vif(self._result())
-
-    def hosmer_lemeshow(self, groups: int = 10) -> "pd.Series[float]":
-        """The test of observed against expected counts, in groups of fitted probability.
-
-        Args:
-            groups: How many quantile groups to make.
-
-        Returns:
-            The entries chi2, df and p_value.
-
-        Examples:
-            >>> model.hosmer_lemeshow(groups=8)
-        """
-        from logitkit.inference.diagnostics import hosmer_lemeshow
-
-        return hosmer_lemeshow(self._result(), groups)
-
-    def diagnostics(self) -> "pd.Series[float]":
-        """Deviances, pseudo-R² measures, events per parameter and tests of fit.
-
-        Returns:
-            A number for each measure, such as deviance, mcfadden_r2 and pearson_chi2.
-
-        Examples:
-            >>> model.diagnostics()
-        """
-        from logitkit.inference.diagnostics import diagnostics
-
-        return diagnostics(self._result())
-
-    def proportional_odds_test(self, method: str = "lr") -> "pd.DataFrame":
-        """Whether slopes differ by threshold: "lr" for each term, or "brant" for each column.
-
-        Args:
-            method: "lr" or "brant".
-
-        Returns:
-            The columns chi2, df and p_value, by term or column.
-
-        Examples:
-            >>> graded = data.assign(grade=np.arange(300) % 3)
-            >>> lk.fit("grade ~ age", graded, family="ordinal").proportional_odds_test()
-        """
-        from logitkit.inference.proportional_odds import proportional_odds_test
-
-        return proportional_odds_test(self._result(), method)
 
     def explain(self, *, per: Steps = None, data: Any = None) -> "Explanation":
         """The findings in sentences, the most important variable first.
