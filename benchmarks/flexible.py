@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from public_tables import FRESH, TUNING, split
+from public_tables import FRESH, SMALL, TUNING, split
 from sklearn.metrics import log_loss
 
 import logitkit as lk
@@ -56,7 +56,7 @@ def race(names: list[str]) -> None:
     ratios = []
     print("table         rows    ours     EBM  ratio  seconds  EBM's  quicker")
     for name in names:
-        train, test = split(*(TUNING | FRESH)[name])
+        train, test = split(*(TUNING | SMALL | FRESH)[name])
         (model, seconds), (their_loss, their_seconds) = fitted(train), by_ebm(name, train, test)
         loss = model.evaluate(test).log_loss
         ratios.append(loss / their_loss)
@@ -110,4 +110,4 @@ if __name__ == "__main__":
     if asked[0] in ("known", "large"):
         {"known": known, "large": large}[asked[0]]()
     else:
-        race([*{"tuning": TUNING, "fresh": FRESH}.get(asked[0], asked)])
+        race([*{"tuning": TUNING | SMALL, "fresh": FRESH}.get(asked[0], asked)])

@@ -160,6 +160,14 @@ def test_what_it_would_ignore_is_refused():
         lk.fit("y ~ curve(age)", TRAIN.table)
 
 
+def test_many_rows_give_the_true_curve():
+    table = linear_table(60_000, np.zeros(3), 0)
+    eta = 2 * np.sin(2 * table.x0) + table.x1
+    table["y"] = np.random.default_rng(1).logistic(size=len(table)) < eta
+    error = lk.fit("y ~ .", table, flexible=True).predict_linear(table) - eta
+    assert np.sqrt(np.mean(error**2)) < 0.1
+
+
 def test_stray_cells_among_dates_count_as_gaps():
     seen = TRAIN.table.seen.astype(str).mask(TRAIN.table.index < 3, "unknown")
     model = lk.fit("y ~ .", TRAIN.table[["y"]].assign(seen=seen), flexible=True)

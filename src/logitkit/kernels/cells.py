@@ -31,6 +31,21 @@ def cell_shift(
                 eta[k, i] += table[k, cells[i]]
 
 
+def cell_shift_linearly(
+    cells: cython.const[cython.ushort][::1],
+    table: cython.const[double][::1],
+    eta: double[::1],
+    curvature: cython.const[double][::1],
+    residual: double[::1],
+) -> None:
+    """The same for one output, whose residuals follow to first order."""
+    with cython.nogil:
+        for i in range(cells.shape[0]):
+            change = table[cells[i]]
+            eta[i] += change
+            residual[i] += change * curvature[i]
+
+
 def count_edges(
     x: cython.const[double][::1], edges: cython.const[double][::1], out: cython.int[::1]
 ) -> None:

@@ -11,7 +11,17 @@ from logitkit.matrices.base import over_blocks
 from logitkit.runtime.threads import map_reduce
 
 _NO_DATA = np.empty(0)
+_STACKED_ROWS = 2048
 _RUN_ENTRIES = 1 << 18  # fewer would not repay a thread
+
+
+def _side_by_side(columns: Sequence[Any], kind: type) -> Any:
+    """In blocks of rows that stay in the cache, which `np.stack` would leave for each column."""
+    out: Any = np.empty((len(columns[0]), len(columns)), kind)
+    for start in range(0, len(out), _STACKED_ROWS):
+        rows = slice(start, start + _STACKED_ROWS)
+        out[rows] = np.array([column[rows] for column in columns]).T
+    return out
 
 
 class Compressed:
@@ -54,11 +64,13 @@ class Compressed:
         cls, codes: Sequence[Integers], values: Sequence[Floats | None], n_columns: int
     ) -> "Compressed":
         """One entry per row from each array of column numbers; -1 makes none."""
-        indices = np.stack(codes, axis=1, dtype=np.int32)
+        indices = _side_by_side(codes, np.int32)
         data = None
         if any(value is not None for value in values):
             ones = np.ones(len(indices))
-            data = np.stack([ones if value is None else value for value in values], axis=1).ravel()
+            data = _side_by_side(
+                [ones if each is None else each for each in values], np.float64
+            ).ravel()
         if indices.min() >= 0:
             starts = np.arange(0, indices.size + 1, len(codes))
             return cls(starts, indices.ravel(), data, n_columns)

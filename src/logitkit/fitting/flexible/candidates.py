@@ -9,7 +9,7 @@ from logitkit.data.checks import missing_codes
 from logitkit.data.columns import Factor
 from logitkit.formula.edges import round_between
 from logitkit.formula.tables import Bins, Curve, Pooled
-from logitkit.optimize.backfitting.table import MOST_CELLS, Component
+from logitkit.optimize.backfitting.table import MOST_CELLS, Component, TableTerm
 
 _KNOTS = 48
 _SMOOTH_FUNCTIONS = 8
@@ -20,7 +20,7 @@ _AXIS_CELLS = 24
 _AXIS_LEVELS = 31
 
 
-class Table(NamedTuple):
+class Candidate(NamedTuple):
     """A term that is ready to be fitted."""
 
     coding: Curve | Pooled
@@ -31,6 +31,10 @@ class Table(NamedTuple):
     """The cell whose value is the coefficient of each of the coding's columns."""
     interpolates: bool = False
     """Whether some rows lie between its knots."""
+
+    def term(self, outputs: int) -> TableTerm:
+        """As backfitting takes it."""
+        return TableTerm(self.cells, self.n_cells, self.components, outputs)
 
 
 class Axis(NamedTuple):
@@ -110,7 +114,7 @@ def _shapes(places: Floats, shares: Floats) -> list[Component]:
 
 def curve_table(
     x: Floats, spread: Spread, weights: Floats | None, size: float, dates: bool
-) -> Table:
+) -> Candidate:
     """A line, bends, jumps, spikes and a gap, each with a variance of its own."""
     values = spread.values
     codes = missing_codes(x, (values[0], values[-1]))
@@ -146,7 +150,7 @@ def curve_table(
     if mass[-1]:
         components.append(Component("gap", np.eye(len(mass))[:, -1:]))
     columns = np.append(np.arange(0, len(places), step), len(places))
-    return Table(curve, cells, len(mass), components, columns, step > 1)
+    return Candidate(curve, cells, len(mass), components, columns, step > 1)
 
 
 def _commonest(factor: Factor, weights: Floats | None, least: float, most: int) -> Integers:
@@ -165,7 +169,7 @@ def _pooled(factor: Factor, chosen: Integers, dates: bool = False) -> tuple[Pool
 
 def level_table(
     factor: Factor, weights: Floats | None, ranks: Floats | None, kind: str, dates: bool = False
-) -> Table:
+) -> Candidate:
     """Random intercepts. Levels that have `ranks` also share a trend with their neighbours.
 
     A level that a single row has is left among the others: it would name the row.
@@ -186,7 +190,7 @@ def level_table(
             components.append(Component(kind, placed, sparse))
     if mass[-1]:
         components.append(Component("gap", np.eye(count)[:, -1:]))
-    return Table(coding, cells, count, components, np.arange(count))
+    return Candidate(coding, cells, count, components, np.arange(count))
 
 
 def _axis(

@@ -1,6 +1,7 @@
 """Choosing the terms of a flexible model: every variable, then pairs, less what does not help."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from math import log, sqrt
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Factor, factorise
 from logitkit.fitting.flexible import candidates
-from logitkit.fitting.flexible.candidates import Axis, Spread
+from logitkit.fitting.flexible.candidates import Axis, Candidate, Spread
 from logitkit.fitting.flexible.features import Feature, Text, ranks_of
 from logitkit.fitting.flexible.pairs import pair_term, screen
 from logitkit.formula.codings import Coding, WordWeights
@@ -18,14 +19,17 @@ from logitkit.optimize import Problem
 from logitkit.optimize.backfitting.sweeps import Backfitting, Term
 from logitkit.optimize.backfitting.table import TableTerm
 from logitkit.optimize.backfitting.words import WordsTerm
-from logitkit.runtime.threads import numerics
-
-MOST_PAIRS = 30
 
 _RAMP = 0.2, 0.3, 0.5, 0.7  # short first steps let related variables share their effect
+_MOST_SWEEPS = 10  # of one stage
+_MOST_CODES = 20_000
+_CODE_ROWS = 100_000  # on which numbers are tested for being codes
 _PAIRED_FEATURES = 40
+_MOST_PAIRS, _PAIRS_PER_ROUND, _ROUNDS = 30, 15, 3
 _FOLDS = 4
 _DOUBT = 2.5  # the log odds against a pair, for each of its variables that is useless alone
+_WEAK_PAIRS = 30  # among more candidates than this, a weak pair needs more evidence
+_WORTHWHILE = 0.001  # of the loss
 
 
 class Choice(NamedTuple):
@@ -34,6 +38,16 @@ class Choice(NamedTuple):
     parts: tuple[tuple[Variable, Coding], ...]
     columns: Integers
     """The term's value behind each of its columns."""
+
+
+@dataclass
+class _Offered:
+    """A feature, and the terms that it has become."""
+
+    feature: Feature
+    spread: Spread | None
+    terms: list[TableTerm] = field(default_factory=list)
+    may_be_codes: bool = False
 
 
 class Selection:
@@ -47,116 +61,135 @@ class Selection:
         self.choices: dict[Term, Choice] = {}
         self._outputs, self._size = self.fit.likelihood.outputs, float(problem.totals().sum())
         units = np.arange(len(problem.labels)) if groups is None else groups
-        self._folds = np.random.default_rng(seed).integers(0, _FOLDS, units.max() + 1, np.uint16)[
-            units
-        ]
-        self._features: list[tuple[Feature, Spread | None, list[TableTerm]]] = []
+        folds = np.random.default_rng(seed).integers(0, _FOLDS, units.max() + 1, np.uint16)
+        self._folds, self._offered = folds[units], list[_Offered]()
 
     def _add(self, term: Term, choice: Choice) -> None:
         self.fit.terms.append(term)
         self.choices[term] = choice
 
-    def _tables(
-        self, feature: Feature, spread: Spread | None
-    ) -> Iterator[tuple[Variable, candidates.Table]]:
-        values, weights, counts = feature.values, self.fit.problem.weights, self._counts
-        if isinstance(values, Factor):
-            yield (
-                feature.variable("pooled"),
-                candidates.level_table(values, counts, ranks_of(values), "level"),
-            )
-        elif spread is not None and len(spread.values):
-            curve = candidates.curve_table(values, spread, weights, self._size, feature.dates)
-            yield feature.variable("curve"), curve
-            # Whole numbers that recur may be codes, which no curve follows.
-            distinct = spread.values
-            if (
-                curve.interpolates
-                and len(distinct) < min(self._size / 4, 20_000)
-                and not (distinct % 1).any()
-            ):
-                name = f"{feature.name} ({'day' if feature.dates else 'value'})"
-                codes = factorise(np.where(np.isinf(values), np.nan, values))
-                yield (
-                    feature.variable("pooled", name),
-                    candidates.level_table(codes, counts, None, "code", feature.dates),
-                )
+    def _add_table(self, offered: _Offered, variable: Variable, table: Candidate) -> None:
+        if table.components and table.cells.min() < table.cells.max():
+            offered.terms.append(term := table.term(self._outputs))
+            self._add(term, Choice(((variable, table.coding),), table.columns))
 
     def offer(self, feature: Feature | Text) -> None:
-        """Add the terms that it could be."""
+        """Add the term that it is at first: words, pooled levels or a curve."""
         if isinstance(feature, Text):
             fields, matrix = feature.words
-            parts = ((feature.variable, WordWeights(fields)),)
-            return self._add(
-                WordsTerm(matrix, self._outputs), Choice(parts, np.arange(len(fields)))
+            choice = Choice(((feature.variable, WordWeights(fields)),), np.arange(len(fields)))
+            self._add(WordsTerm(matrix, self._outputs), choice)
+            return
+        values, weights = feature.values, self.fit.problem.weights
+        offered = _Offered(feature, None)
+        if isinstance(values, Factor):
+            table = candidates.level_table(values, self._counts, ranks_of(values), "level")
+            self._add_table(offered, feature.variable("pooled"), table)
+        elif distinct := len((spread := Spread.of(values, weights)).values):
+            table = candidates.curve_table(values, spread, weights, self._size, feature.dates)
+            self._add_table(offered, feature.variable("curve"), table)
+            offered.spread = spread
+            offered.may_be_codes = table.interpolates and distinct < min(
+                self._size / 2, _MOST_CODES
             )
-        values, terms = feature.values, []
-        spread = None if isinstance(values, Factor) else Spread.of(values, self.fit.problem.weights)
-        for variable, table in self._tables(feature, spread):
-            if table.components and table.cells.min() < table.cells.max():
-                terms.append(TableTerm(table.cells, table.n_cells, table.components, self._outputs))
-                self._add(terms[-1], Choice(((variable, table.coding),), table.columns))
-        return self._features.append((feature, spread, terms)) if terms else None
+        if offered.terms:
+            self._offered.append(offered)
 
-    @numerics()
     def run(self) -> None:
         """Fit all that was offered, drop what is useless, and add pairs."""
         fit = self.fit
-        fit.converge(_RAMP, 6)
+        fit.converge(_RAMP, _MOST_SWEEPS)
+        self._add_codes()
         evidence = {term: term.evidence() for term in fit.terms}
-        ranked = sorted(self._features, key=lambda each: -max(evidence[term] for term in each[2]))
+        ranked = sorted(self._offered, key=lambda each: -max(evidence[t] for t in each.terms))
         fit.remove(_useless(evidence))
-        self._add_pairs([(feature, spread) for feature, spread, _ in ranked[:_PAIRED_FEATURES]])
-        for term in fit.terms:
-            if isinstance(term, TableTerm):
-                term.simplify()
-        fit.converge((1.0,), 6)
+        self._add_pairs(ranked[:_PAIRED_FEATURES])
+        for term in self._tables():
+            term.simplify()
+        fit.converge((1.0,), _MOST_SWEEPS)
 
-    def _axis(self, feature: Feature, spread: Spread | None) -> Axis | None:
-        if isinstance(feature.values, Factor):
-            return candidates.level_axis(feature.values, self._counts)
-        assert spread is not None
-        return candidates.number_axis(
-            feature.values, spread, self.fit.problem.weights, feature.dates
-        )
+    def _tables(self) -> list[TableTerm]:
+        return [term for term in self.fit.terms if isinstance(term, TableTerm)]
 
-    def _add_pairs(self, ranked: Sequence[tuple[Feature, Spread | None]]) -> None:
-        """In two rounds, as the strongest pairs hide others. Each must help on held-out rows."""
+    def _add_codes(self) -> None:
+        """Numbers that recur get an effect each, if they differ by more than their curve says."""
+        fit, before = self.fit, len(self.fit.terms)
+        sample = slice(None, None, len(self._folds) // _CODE_ROWS + 1)
+        for offered in (each for each in self._offered if each.may_be_codes):
+            feature, x = offered.feature, np.asarray(offered.feature.values)
+            trial = self._codes(x, sample, feature.dates).term(self._outputs)
+            trial.observe(fit.residual[:, sample], fit.curvature[:, sample])
+            if trial.score_test() > 1:
+                name = f"{feature.name} ({'day' if feature.dates else 'value'})"
+                table = self._codes(x, slice(None), feature.dates)
+                self._add_table(offered, feature.variable("pooled", name), table)
+        if len(fit.terms) > before:
+            fit.sweep(fit.terms[before:], 0.5)
+            fit.converge((1.0,), _MOST_SWEEPS)
+
+    def _codes(self, x: Floats, rows: slice, dates: bool) -> Candidate:
+        codes = factorise(np.where(np.isinf(x[rows]), np.nan, x[rows]))
+        counts = None if self._counts is None else self._counts[rows]
+        return candidates.level_table(codes, counts, None, "code", dates)
+
+    def _axis(self, offered: _Offered) -> Axis | None:
+        values, dates = offered.feature.values, offered.feature.dates
+        if isinstance(values, Factor):
+            return candidates.level_axis(values, self._counts)
+        assert offered.spread is not None
+        return candidates.number_axis(values, offered.spread, self.fit.problem.weights, dates)
+
+    def _bars(self, n_axes: int, n_useful: int) -> tuple[float, float]:
+        """The log Bayes factor that a pair needs: in general, and between two useful variables.
+
+        The best of many pairs looks good by chance. But where effects clearly bend, variables
+        seldom just add up, and a small table has too few rows to prove each pair.
+        """
+        strict, tables = max(log(max(n_axes, 1) ** 2 / 2), 3), self._tables()
+        if any(term.shape_evidence() > _sure(len(tables)) for term in tables):
+            crowding = log(max(n_useful**2 / 2 / _WEAK_PAIRS, 1))
+            return strict, min(strict, max(_WORTHWHILE * self.fit.loss, crowding))
+        return strict, strict
+
+    def _add_pairs(self, ranked: Sequence[_Offered]) -> None:
+        """In rounds, as the strongest pairs hide others. Each must help on held-out rows."""
         fit, tried, pairs = self.fit, set[tuple[int, int]](), list[TableTerm]()
-        found = [
-            (feature, axis) for feature, spread in ranked if (axis := self._axis(feature, spread))
-        ]
+        found = [(each, axis) for each in ranked if (axis := self._axis(each))]
+        useless = [not any(term in fit.terms for term in each.terms) for each, _ in found]
         axes = [axis for _, axis in found]
-        # The best of many pairs looks good by chance, the more so among variables that are useless.
-        bar = max(log(max(len(axes), 1) ** 2 / 2), 3)
-        used = {variable.tree for term in fit.terms for variable, _ in self.choices[term].parts}
-        doubts = [
-            0 if {each.variable("curve").tree, each.variable("pooled").tree} & used else _DOUBT
-            for each, _ in found
-        ]
-        for _ in range(2):
-            screened = screen(axes, fit.residual, fit.curvature)
-            scores = {(a, b): score - doubts[a] - doubts[b] for (a, b), score in screened.items()}
-            best = sorted(
-                (p for p in scores if scores[p] > bar and p not in tried), key=lambda p: -scores[p]
-            )
-            if not (best := best[: MOST_PAIRS // 2]):
+        strict, lenient = self._bars(len(axes), useless.count(False))
+        for _ in range(_ROUNDS):
+            margins = {}
+            for (a, b), score in screen(axes, fit.residual, fit.curvature).items():
+                doubt = _DOUBT * (useless[a] + useless[b])
+                margin = score - (strict + doubt if doubt else lenient)
+                if margin > 0 and (a, b) not in tried:
+                    margins[a, b] = margin
+            # One that is far weaker than the best may be its echo, so it waits for the next round.
+            least = (max(margins.values(), default=0) - 3 * strict) / 20
+            best = sorted((p for p in margins if margins[p] > least), key=lambda p: -margins[p])
+            if not (best := best[: min(_PAIRS_PER_ROUND, _MOST_PAIRS - len(pairs))]):
                 return
             tried.update(best)
             for pair in best:
                 pairs.append(term := pair_term(axes[pair[0]], axes[pair[1]], self._outputs))
-                parts = tuple((found[at][0].variable("binned"), axes[at].coding) for at in pair)
+                variables = (found[at][0].feature.variable("binned") for at in pair)
+                parts = tuple(zip(variables, (axes[at].coding for at in pair), strict=True))
                 self._add(term, Choice(parts, np.arange(term.n_cells)))
             for rate in 0.4, 0.7:
                 fit.sweep(pairs[-len(best) :], rate)
             fit.converge((), 2)
+            gains = (term.held_out_gain(fit.residual, fit.curvature, self._folds) for term in pairs)
             idle = [
-                term
-                for term in pairs
-                if term.held_out_gain(fit.residual, fit.curvature, self._folds) < 1
+                term for term, gain in zip(pairs, gains, strict=True) if gain < min(lenient, 1) / 2
             ]
             fit.remove(idle)
             pairs = [term for term in pairs if term not in idle]
+
+
+def _sure(n_terms: int) -> float:
+    """The log Bayes factor that chance seldom gives any of so many terms."""
+    return log(max(n_terms, 1)) + 3
 
 
 def _useless(evidence: dict[Term, float]) -> list[Term]:
@@ -165,8 +198,7 @@ def _useless(evidence: dict[Term, float]) -> list[Term]:
     Terms that are each too weak to be sure of may be clear together, and then more of them stay.
     If no term is sure and they are not clear together either, the table is noise.
     """
-    sure = log(max(len(evidence), 1)) + 3
-    weak = [term for term in evidence if evidence[term] < sure]
+    weak = [term for term in evidence if evidence[term] < _sure(len(evidence))]
     together = sum(term.score_test() for term in weak) / sqrt(max(len(weak), 1))
     if len(weak) == len(evidence) and together < 4:
         return weak

@@ -11,15 +11,18 @@ from typing import Protocol
 
 import numpy as np
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, as_vector
 from logitkit.families.base import Loss
+from logitkit.kernels import compiled
 from logitkit.optimize.backfitting.table import TableTerm, Variance, sum_by_cell
 from logitkit.optimize.problem import Problem
 
 _FIRST_VARIANCE = 0.01
-_TOLERANCE = 3e-4  # of the loss, per sweep
+_TOLERANCE = 1e-4  # of the loss, per sweep
 _MOST_JOINT = 200  # terms in one joint step
 _BLOCK_ROWS = 8192
+_MANY_ROWS = 50_000
+_MOST_DRIFT = 1.0
 _LONGEST_STEP = 2.5  # in the linear predictor, past which the curvature is no guide
 
 
@@ -61,6 +64,8 @@ class Backfitting:
         # Classes that all step at once, each as if the others stood still, would overshoot.
         outputs = self.likelihood.outputs
         self._rate = 1.0 if outputs == 1 else 0.75
+        # With many rows, working out the loss takes most of a step's time.
+        self._extrapolates = outputs == 1 and len(problem.labels) > _MANY_ROWS
         self._evaluate()
         self.settle_constants()
         self.history = [self.loss]
@@ -70,7 +75,10 @@ class Backfitting:
 
     def _evaluate(self) -> None:
         self._loss = self._loss_at(self.eta, self.cuts)
-        self.residual, self.curvature = self._loss.residual, self._loss.curvature().diagonal
+        self.residual, self.curvature = (
+            as_vector(self._loss.residual),
+            as_vector(self._loss.curvature().diagonal),
+        )
 
     @property
     def loss(self) -> float:
@@ -116,10 +124,20 @@ class Backfitting:
 
     def sweep(self, terms: Sequence[Term], rate: float = 1.0) -> None:
         """A step in each of these terms, and then in the variances that they share."""
+        drift = 0.0  # of the linear predictor, since its derivatives were worked out
         for term in terms:
             change = term.propose(self.residual, self.curvature, self.typical) - term.values
             change *= min(rate * self._rate, _LONGEST_STEP / max(abs(change).max(), 1e-300))
-            self._move(term, change)
+            drift = np.hypot(drift, abs(change).max())
+            if self._extrapolates and isinstance(term, TableTerm) and drift < _MOST_DRIFT:
+                rows = self.eta[0], self.curvature[0], self.residual[0]
+                compiled.cell_shift_linearly(term.cells, change[0], *rows)
+                term.values = term.values + change
+            else:
+                self._move(term, change)
+                self._evaluate()
+                drift = 0.0
+        if drift:
             self._evaluate()
         if len(self.cuts):
             self.settle_constants(1)

@@ -6,11 +6,12 @@ update, which is Fellner and Schall's for a diagonal penalty.
 """
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
+from logitkit.arrays import Floats, Integers, Mask
 from logitkit.kernels import compiled
 
 MOST_CELLS = 2**16
@@ -93,16 +94,22 @@ class TableTerm:
         own = [g for g, each in enumerate(self.components) if each.functions is None]
         self._own = own[0] if own else None
 
+    def _straight_parts(self) -> Mask:
+        return np.array([not g or each.kind == "gap" for g, each in enumerate(self.components)])
+
+    def shape_evidence(self) -> float:
+        """The log Bayes factor for a curve's bends, jumps and spikes, against its line alone."""
+        if self.line is None:
+            return 0.0
+        straight = copy(self)
+        straight.variances = np.where(self._straight_parts(), self.variances, 0.0)
+        return self.evidence() - straight.evidence()
+
     def simplify(self) -> None:
-        """Go on without the shapes, if the first component alone explains the cells as well."""
-        chosen = np.array([not g or each.kind == "gap" for g, each in enumerate(self.components)])
-        if chosen.all() or self.line is None:
+        """Go on as a line, if that explains the cells as well."""
+        if self.line is None or self.shape_evidence() > 0.5:
             return
-        whole, variances = self.evidence(), self.variances
-        self.variances = np.where(chosen, variances, 0.0)
-        if self.evidence() < whole - 0.5:
-            self.variances = variances
-            return
+        chosen = self._straight_parts()
         local = self._local[chosen[self._owners]]
         self.components = [each for each, used in zip(self.components, chosen, strict=True) if used]
         self.variances, self.edf = self.variances[chosen], self.edf[chosen]
@@ -117,10 +124,10 @@ class TableTerm:
     def own_variance(self) -> float:
         return 0.0 if self._own is None else float(self.variances[self._own])
 
-    def sums(self, residual: Floats, curvature: Floats) -> tuple[Floats, Floats]:
-        """Each cell's information, and that times the value which the cell alone would take."""
+    def observe(self, residual: Floats, curvature: Floats) -> None:
+        """Keep each cell's information, and that times the value that it alone would take."""
         gradient, information = sum_by_cell(self.cells, self.n_cells, residual, curvature)
-        return information, information * self.values - gradient
+        self._sums = information, information * self.values - gradient
 
     def posterior(self, information: Floats, score: Floats) -> Posterior:
         """The cells' own effects are eliminated first, as their block is diagonal."""
@@ -135,7 +142,8 @@ class TableTerm:
 
     def propose(self, residual: Floats, curvature: Floats, typical: Mapping[str, float]) -> Floats:
         """The next values, after a step in the variances."""
-        self._sums = information, score = self.sums(residual, curvature)
+        self.observe(residual, curvature)
+        information, score = self._sums
         centres = np.array([typical[each.kind] for each in self.components])
         if first := np.isnan(self.variances).any():
             self.variances = centres
@@ -173,7 +181,7 @@ class TableTerm:
         return list(map(Variance, kinds, self.variances.tolist(), self.edf.tolist()))
 
     def evidence(self) -> float:
-        """The log Bayes factor for the table against a constant, at the last proposal."""
+        """The log Bayes factor for the table against a constant, on what it last observed."""
         information, score = self._sums
         found, total = self.posterior(information, score), 1 / _FLAT + information.sum(1)
         fit = (found.values * score).sum() - (score.sum(1) ** 2 / total).sum()

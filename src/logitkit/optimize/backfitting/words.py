@@ -15,8 +15,6 @@ _FIRST_VARIANCE, _LEAST, _MOST = 1.0, 1e-4, 1e3
 class WordsTerm:
     """Its values are a coefficient for each column, and last a constant."""
 
-    line = None
-
     def __init__(self, matrix: Any, outputs: int) -> None:
         from scipy.sparse import csr_array, hstack
 
