@@ -36,8 +36,6 @@ SETS = {
         "Caravan": ("ISLR", "Caravan", "Purchase == 'Yes'", ""),
         "OJ": ("ISLR", "OJ", "Purchase == 'MM'", ""),
         "flchain": ("survival", "flchain", "death == 1", "chapter futime"),
-    },
-    "fresh": {
         "CreditCard": ("AER", "CreditCard", "card == 'no'", "share expenditure"),
         "CPS1988": ("AER", "CPS1988", "wage > 800", ""),
         "NMES1988": ("AER", "NMES1988", "hospital > 0", ""),
@@ -48,6 +46,16 @@ SETS = {
         "Wage": ("ISLR", "Wage", "wage > 130", "logwage"),
         "Arrests": ("carData", "Arrests", "released == 'No'", ""),
         "Wells": ("carData", "Wells", "switch == 'yes'", ""),
+    },
+    "fresh": {
+        "DoctorVisits": ("AER", "DoctorVisits", "visits > 0", ""),
+        "CollegeDistance": ("AER", "CollegeDistance", "education >= 16", ""),
+        "ResumeNames": ("AER", "ResumeNames", "call == 'yes'", ""),
+        "PSID1982": ("AER", "PSID1982", "union == 'yes'", ""),
+        "Computers": ("Ecdat", "Computers", "price > 2500", ""),
+        "nwtco": ("survival", "nwtco", "rel == 1", "seqno edrel"),
+        "Chile": ("carData", "Chile", "vote == 'Y'", ""),
+        "loans": ("openintro", "loans_full_schema", "interest_rate > 15", "grade sub_grade"),
     },
 }
 

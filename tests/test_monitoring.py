@@ -136,6 +136,12 @@ def test_the_command_gives_json_a_report_and_a_status(model, later, run, tmp_pat
     assert run(*command, "--time", "age")[0] == run(*command, "--period", "eon")[0] == 2
 
 
+def test_a_report_needs_neither_drift_nor_outcomes(tmp_path):
+    data = loans(500)
+    lk.fit("bad ~ age", data).monitor(data[["age"]]).report(tmp_path / "page.html")
+    assert "every variable are stable" in (tmp_path / "page.html").read_text("utf-8")
+
+
 def test_a_format_1_model_takes_its_training_rows():
     model, data = lk.load(Path(__file__).parent / "format_1/binary.json"), rows("binary")
     with pytest.raises(lk.OptionError, match="training="):

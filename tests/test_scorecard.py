@@ -58,6 +58,15 @@ def test_weak_and_redundant_variables_are_left_out_with_the_reason(card):
     assert card.predict_points(loans(5).drop(columns=[*card.left_out])).shape == (5,)
 
 
+def test_a_variable_that_matters_only_beside_another_is_kept():
+    rng = np.random.default_rng(1)
+    a, other = rng.normal(size=(2, 3000))
+    b = 0.8 * other - 0.6 * a
+    data = {"a": a, "b": b, "y": rng.logistic(size=3000) < 1.5 * a + b}
+    assert lk.fit("y ~ b", data, scorecard=True).left_out["b"].startswith("weak")
+    assert lk.fit("y ~ a + b", data, scorecard=True).coef.b < -1
+
+
 def test_a_variable_whose_sign_would_turn_is_left_out():
     rng = np.random.default_rng(0)
     a, other = rng.normal(size=(2, 5000))

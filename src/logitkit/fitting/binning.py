@@ -28,9 +28,10 @@ CHOSEN_BY_OUTCOME = (
     "or bins(x) with edges of your own."
 )
 
-_WEAK = 0.02  # the information value that is commonly called unpredictive
-_SOME_SIGN, _BEYOND_DOUBT = 1.5, 4.0  # standard deviations above chance
+_WEAK = 0.1  # the information value under which a variable is commonly called weak
+_SOME_SIGN, _BEYOND_DOUBT = 1.5, 3.0  # standard deviations above chance
 _REDUNDANT = 0.9
+_JITTER = 0.01  # with it, many columns on few rows still have an inverse
 _CORRELATED_ROWS = 50_000
 
 
@@ -62,23 +63,23 @@ def why_no_errors(design: Design) -> str | None:
 def screen(design: Design, source: Source, weights: Floats | None) -> dict[int, str]:
     """The columns that a scorecard leaves out before the fit, each with the reason."""
     names, found = design.names(), list(binnings(design).values())
-    reasons = {}
-    for place, binning in enumerate(found):
-        information = float(binning.evidence()[1].sum())
-        if not binning.beats_chance(_BEYOND_DOUBT if information < _WEAK else _SOME_SIGN):
+    chi_squared = np.array([binning.chi_squared for binning in found])
+    alike, kept, reasons = _correlations(source, weights), list[int](), {}
+    for place in np.argsort(-chi_squared, kind="stable").tolist():
+        rival = kept[int(alike[place, kept].argmax())] if kept else None
+        if rival is not None and alike[place, rival] > _REDUNDANT:
+            reasons[place] = f"redundant: correlation {alike[place, rival]:.2f} with {names[rival]}"
+        else:
+            kept.append(place)
+    # A variable that is weak alone can matter beside the others, as its partial z shows.
+    precision = np.linalg.inv(alike[np.ix_(kept, kept)] + _JITTER * np.eye(len(kept)))
+    partial = precision @ np.sqrt(chi_squared[kept].clip(0)) / np.sqrt(precision.diagonal())
+    for place, z in zip(kept, partial.clip(0).tolist(), strict=True):
+        information = float(found[place].evidence()[1].sum())
+        needed = found[place].by_chance(_BEYOND_DOUBT if information < _WEAK else _SOME_SIGN)
+        if max(chi_squared[place], z * z) <= needed + 1e-9:
             chance = ", no more than chance gives" if information >= _WEAK else ""
             reasons[place] = f"weak: information value {information:.3f}{chance}"
-    strongest = sorted(set(range(len(found))) - set(reasons), key=lambda p: -found[p].chi_squared)
-    if len(strongest) < 2:
-        return reasons
-    alike, kept = _correlations(source.select(np.array(strongest)), weights), [0]
-    for rank, place in enumerate(strongest[1:], 1):
-        rival = kept[int(alike[rank, kept].argmax())]
-        if alike[rank, rival] > _REDUNDANT:
-            other = names[strongest[rival]]
-            reasons[place] = f"redundant: correlation {alike[rank, rival]:.2f} with {other}"
-        else:
-            kept.append(rank)
     return reasons
 
 
@@ -86,9 +87,13 @@ def _correlations(source: Source, weights: Floats | None) -> Floats:
     rows = np.arange(source.n_rows) if weights is None else np.flatnonzero(weights)
     rows = rows[spread_rows(len(rows), _CORRELATED_ROWS)]
     values = source.take(rows).gathered().dot(slice(None), np.eye(source.n_columns))
-    covariance = np.cov(values, aweights=None if weights is None else weights[rows], bias=True)
-    deviations = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
-    return np.asarray(covariance / deviations / deviations[:, None])
+    shares = np.ones(len(rows)) if weights is None else weights[rows]
+    values -= np.average(values, 1, shares)[:, None]
+    covariance = (values * shares) @ values.T / shares.sum()
+    deviations = np.sqrt(np.maximum(covariance.diagonal(), 1e-18))
+    correlations = covariance / deviations / deviations[:, None]
+    np.fill_diagonal(correlations, 1.0)
+    return np.asarray(correlations)
 
 
 def held_signs(n_columns: int, left_out: Mapping[int, str]) -> Penalty:

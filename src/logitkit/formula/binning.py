@@ -121,10 +121,10 @@ class Binning(NamedTuple):
         counts = np.array(self.counts)
         return float(deviance_gains(counts, counts.sum(1)).sum())
 
-    def beats_chance(self, deviations: float) -> bool:
-        """Whether that is so many standard deviations above what a search finds in noise."""
+    def by_chance(self, deviations: float) -> float:
+        """What the search finds of that in noise: the mean, and so many standard deviations."""
         freedom = self.freedom + np.count_nonzero(np.sum(self.counts, 0)[self.n_ordinary :])
-        return bool(self.chi_squared > max(freedom + deviations * sqrt(2 * freedom), 1e-9))
+        return float(freedom + deviations * sqrt(2 * freedom))
 
 
 def plain_label(level: Any) -> str | int | float:

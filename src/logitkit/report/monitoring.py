@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 MODERATE, LARGE = 0.1, 0.25
 """The stability indices from which a shift is commonly called so."""
 
+_ON_PSI = "The population stability index (PSI) measures how far rows have moved between bins."
+_ON_SHIFTS = f"By convention a shift is moderate from a PSI of {MODERATE}, and large from {LARGE}."
 _CHANCE = 3.0  # times its mean, which chance alone seldom passes
 _SHARES = {
     "gaps": "Gaps",
@@ -290,11 +292,12 @@ class Monitoring(Document):
                     if any(keys.keys() <= row.keys() for row in rows.values())
                 ]
             )
+        verdict, *details = self.findings()
         content = page(
             f"Monitoring the model of {self.outcome}",
             self._title,
             [],
-            self.findings(),
+            [verdict, _ON_PSI, *details, _ON_SHIFTS],
             [Section(*each) for each in sections.items()],
             command,
         )
