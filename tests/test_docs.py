@@ -33,7 +33,7 @@ def scratch(tmp_path, monkeypatch):
 
 def without_figures(text):
     """The last digits, and so the widths of columns, differ between processors."""
-    return re.sub(r"[-+]?\d[\d.,]*(e[-+]\d+)?|-{3,}", "#", text).split()
+    return re.sub(r"[-+]?\d[\d.,]*(e[-+]\d+)?|-{3,}|█+", "#", text).split()
 
 
 @pytest.mark.parametrize(
