@@ -138,7 +138,7 @@ class Variable:
             raise
         except (TypeError, ValueError, ArithmeticError, LookupError) as error:
             cause = re.sub(r".* unexpected keyword argument", "it has no option", str(error))
-            raise FormulaError(f"Cannot compute {self.name}: {cause}") from None
+            raise FormulaError(f"Cannot compute {self.name}: {cause.rstrip('.')}.") from None
 
 
 def constant_of(node: Expression) -> float:
