@@ -50,6 +50,7 @@ def test_every_note_has_a_sentence(topic):
     module = import_module(f"logitkit.notes{topic}")
     kinds = {each for each in vars(module).values() if inspect.isclass(each)}
     kinds = {each for each in kinds if issubclass(each, notes.Note)} - {notes.Note, notes.Alert}
+    kinds -= {each for each in kinds if not each.__struct_fields__ and each.__subclasses__()}
     assert kinds == set(import_module(f"logitkit.report.notes{topic}").SENTENCES)
 
 

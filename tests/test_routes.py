@@ -46,7 +46,7 @@ def skewed(family="binary", rows=3000):
 
 def reasons(model, data, folder):
     data.to_csv(folder / "new.csv", index=False)
-    model.predict_file(folder / "new.csv", folder / "scored.csv", reasons=2)
+    model.predict_file(folder / "new.csv", folder / "scored.csv", reasons=2, direction="both")
     return pd.read_csv(folder / "scored.csv").filter(regex="reason|contribution")
 
 

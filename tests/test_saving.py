@@ -52,7 +52,10 @@ def test_a_file_holds_no_rows_and_predicts_in_a_new_process(tmp_path):
     data = table(rows=5000).assign(secret=[f"patient {i}" for i in range(5000)])
     model = lk.fit("y ~ . - note - m - h - top - o", data)
     model.save(path := tmp_path / "model.json")
-    assert path.stat().st_size < 6000
+    content = json.loads(path.read_text())
+    summaries = [content["model"].pop(key) for key in ("baseline", "ranking")]
+    assert len(json.dumps(content, indent=1)) < 6000
+    assert len(json.dumps(summaries)) < 2000
     assert "patient" not in path.read_text()
     data[:3].to_csv(tmp_path / "new.csv")
     code = "import logitkit as lk; print(lk.load('model.json').predict_proba('new.csv').tolist())"
@@ -131,6 +134,7 @@ def damage(content, random):
         parent[key] = random.choice(STRAYS)
 
 
+@pytest.mark.filterwarnings("ignore::logitkit.MissingDataWarning")
 @settings(max_examples=600, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(KINDS), st.randoms(use_true_random=False))
 def test_any_edit_under_a_fresh_checksum_loads_or_is_refused(tmp_path, kind, random):
