@@ -16,6 +16,7 @@ from logitkit.formula.design import Design
 from logitkit.inference import Estimates, FitResult
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.estimates import NO_COLUMN
+from logitkit.inference.maximum import blas_limit
 from logitkit.penalties.penalty import NO_PENALTY
 from logitkit.prediction import Means
 from logitkit.prediction.card import MOST_POINTS, Card
@@ -33,7 +34,8 @@ def estimate_scorecard(spec: FitSpec, training: Training) -> FitResult:
             f"points_to_double must be from 1 to {MOST_POINTS:,}, and base_points no larger."
         )
     mass = dataset.rows.weights if dataset.trials is None else dataset.trials
-    reasons = screen(design, dataset.rows.source, mass)
+    with blas_limit(dataset.rows):
+        reasons = screen(design, dataset.rows.source, mass)
     held = dataset.rows._replace(penalty=held_signs(design.n_columns, reasons))
     result = estimate(
         spec if spec.penalised else replace(spec, C=_C, scale=None),

@@ -189,8 +189,10 @@ def _of_numbers(numbers: Floats, counts: Floats, request: Request) -> tuple[Binn
     cells, apart = np.hsplit(tally(fine.codes(numbers), counts, fine.size), [len(edges) + 1])
     cuts, trend = best_cuts(cells, cells.sum(1) + apart.sum(1), request.limits)
     chosen = [round_between(below[c - 1], edges[c - 1]) if below else edges[c - 1] for c in cuts]
-    # Noise has about ln(cells) monotone steps, and the search tries several trends.
-    freedom = len(edges) if request.limits.trend == "none" else 1.4 * log(len(edges) + 1)
+    # With this, 3 standard deviations are about the 98th percentile of simulated noise.
+    freedom = (
+        max(log(len(edges) + 1) ** 2 / 2, 1.0) if request.limits.trend != "none" else len(edges)
+    )
     binning = Binning(chosen, fine.special, trend=trend, freedom=freedom)
     return binning, _merged(cells, cuts, apart)
 
