@@ -1,6 +1,7 @@
 """Every way to a fit gives the same estimates, errors, notes, refusals and reasons."""
 
 import json
+import re
 
 import dask.dataframe as dd
 import numpy as np
@@ -52,7 +53,9 @@ def reasons(model, data, folder):
 
 def notes(model):
     found = json.loads(json.dumps(model.summary().to_dict()))
-    return [note for note in found["warnings"] + found["notes"] if not note.startswith("Read in")]
+    # Flexible fits need their rows in memory, so only there are they suggested.
+    of_one_route = re.compile("^Read in|flexible=True")
+    return [note for note in found["warnings"] + found["notes"] if not of_one_route.search(note)]
 
 
 @pytest.mark.filterwarnings("ignore::logitkit.MissingCodeWarning")

@@ -37,7 +37,7 @@ from logitkit.dataset.survey import SurveyDesign
 from logitkit.errors import DataError, FormulaError, OptionError, counted, listing
 from logitkit.families import FAMILIES, Binary, Family
 from logitkit.families.base import weighted
-from logitkit.fitting.dropped import compare_dropped
+from logitkit.fitting.dropped import Tally, compare_dropped
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.formula_columns import (
     DotColumns,
@@ -151,7 +151,8 @@ def read_frame(formula: str | Target, table: Table, spec: FitSpec) -> Ingested:
     refuse_counts(parsed, table, columns, spec)
     notes = list(account.notes)
     if rows.n_dropped:  # after the note that counts them
-        notes[1:1] = _on_dropped(rows, columns, present, frame, parsed.outcome, spec)
+        dropped = tally_dropped(rows, columns, present, parsed.outcome, spec.columns())
+        notes[1:1] = compare_dropped(Tally.of(frame), dropped, frame, parsed.outcome.name)
     inputs = {**frame.columns, **{name: rows.columns[name] for name in helpers}}
     frame = replace(frame, columns=inputs, survey=survey)
     return Ingested(frame, encoding, account._replace(notes=(*on_sample, *notes)))
@@ -170,26 +171,37 @@ def _sample(
     return survey, notes
 
 
-def _on_dropped(
+def _tally(rows: Observations, outcome: Variable, roles: Mapping[str, str]) -> Tally:
+    """The outcomes of rows whose classes are not yet settled."""
+    if not rows.n_rows:
+        return Tally()
+    named = {role: name for role, name in roles.items() if OPTIONS[role].column == "weights"}
+    value = outcome_of(outcome, rows)
+    classes: tuple[object, ...] = (0, 1)
+    if "trials" not in named:
+        classes = (value := factorise(value).observed()).levels
+    return Tally.of(frame_of(rows, value, outcome.name, classes, named, ()))
+
+
+def tally_dropped(
     rows: Observations,
     columns: Mapping[str, Column],
     present: Mask | None,
-    kept: ModelFrame,
     outcome: Variable,
-    spec: FitSpec,
-) -> Sequence[Note]:
-    """Whether the incomplete rows differ in their outcome."""
+    roles: Mapping[str, str],
+) -> Tally:
+    """That of the incomplete rows of `columns`, as far as their outcome is known."""
+    if not rows.n_dropped:
+        return Tally()
     table = rows.table
     lost = np.ones(table.n_rows, bool) if present is None else present.copy()
     lost[rows.rows] = False
-    named = {role: n for role, n in spec.columns().items() if OPTIONS[role].column == "weights"}
-    inputs = [name for each in named.values() for name in role_inputs(each, table.has)]
+    weights = (name for role, name in roles.items() if OPTIONS[role].column == "weights")
+    inputs = [name for each in weights for name in role_inputs(each, columns.__contains__)]
     known = complete_rows(table, {n: columns[n] for n in (*inputs, *outcome.columns)}, lost)
-    with suppress(DataError):  # such as a class that only those rows have
-        if known.n_rows:
-            dropped = known_frame(known, outcome, kept.classes, named, ())
-            return compare_dropped(kept, dropped, outcome.name)
-    return []
+    with suppress(DataError):  # such as more events than trials, in a row that is not used
+        return _tally(known, outcome, roles)
+    return Tally()
 
 
 def ingest(used: UsedRows, spec: FitSpec) -> Ingested:

@@ -17,6 +17,7 @@ from logitkit.evaluation import ThresholdRule
 from logitkit.evaluation.pooling import Pooled
 from logitkit.fitting.assessment import judge, predict_known
 from logitkit.fitting.conflicts import refuse_on_partitions
+from logitkit.fitting.dropped import compare_dropped
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.reading import (
@@ -259,6 +260,8 @@ def fit_streamed(
 
         result = refitter.fit(parts)
         notes = [*account.notes, ReadInPartitions(len(parts), stream.traffic.passes, len(frame))]
+        outcome = schema.formula.outcome.name
+        notes[1:1] = compare_dropped(statistics.kept, statistics.dropped, frame, outcome)
         if split is not None:
             notes.append(TestShare(split.share))
         refitter.result = account._replace(notes=tuple(notes)).attach(result)

@@ -12,9 +12,10 @@ from logitkit.data.columns import Column, Factor, factorise
 from logitkit.data.observations import Observations, complete_rows
 from logitkit.data.outcome import add_by_class, count_events, require_few_classes
 from logitkit.dataset import Grouping
+from logitkit.fitting.dropped import Tally
 from logitkit.fitting.formula_columns import label_uses
 from logitkit.fitting.model_frame import ModelFrame
-from logitkit.fitting.reading import known_frame, outcome_of, role_columns
+from logitkit.fitting.reading import known_frame, outcome_of, role_columns, tally_dropped
 from logitkit.formula.design import KnownStatistics, require_finite
 from logitkit.formula.expressions import Variable
 from logitkit.formula.functions import Standardiser, function_of
@@ -43,12 +44,21 @@ class Selection:
     def inputs(self) -> list[str]:
         return self.schema.formula.inputs
 
-    def rows(self, piece: Piece, held: bool = False) -> Observations:
-        """Those to fit to, or those that are `held` out."""
+    def _columns(self, piece: Piece) -> tuple[Piece, dict[str, Column], Mask | None]:
         piece = self.schema.apply(piece)
         columns, present = role_columns(piece, self.roles)
         columns |= {name: piece.columns[name] for name in label_uses(self.schema.formula)}
-        rows = complete_rows(piece, columns, present, self.refuse)
+        return piece, columns, present
+
+    def dropped(self, piece: Piece) -> Tally:
+        """The outcomes of its incomplete rows."""
+        piece, columns, present = self._columns(piece)
+        rows = complete_rows(piece, columns, present)
+        return tally_dropped(rows, columns, present, self.schema.formula.outcome, self.roles)
+
+    def rows(self, piece: Piece, held: bool = False) -> Observations:
+        """Those to fit to, or those that are `held` out."""
+        rows = complete_rows(*self._columns(piece), self.refuse)
         if self.split is None:
             return rows
         kept = np.flatnonzero(self.split.held(_units(rows)) == held)
@@ -78,13 +88,18 @@ class RowStatistics(NamedTuple):
     """Some rows, and how many each stands for."""
     largest: tuple[float, float, str] = (0.0, 0.0, "")
     """The most trials in a row, with its events and its place."""
+    squares: float = 0.0
+    """The sum of the squares of any sampling weights."""
+    dropped: Tally = Tally()
 
     def joined(self, other: "RowStatistics") -> "RowStatistics":
         """With the partitions that follow."""
         if not self.n_rows or not other.n_rows:
             full, empty = (self, other) if self.n_rows else (other, self)
             return full._replace(
-                n_dropped=full.n_dropped + empty.n_dropped, missing=full.missing + empty.missing
+                n_dropped=full.n_dropped + empty.n_dropped,
+                missing=full.missing + empty.missing,
+                dropped=full.dropped.joined(empty.dropped),
             )
         return RowStatistics(
             self.n_rows + other.n_rows,
@@ -96,7 +111,14 @@ class RowStatistics(NamedTuple):
             self.grouping + other.grouping,
             self.sample + other.sample,
             max(self.largest, other.largest),
+            self.squares + other.squares,
+            self.dropped.joined(other.dropped),
         )
+
+    @property
+    def kept(self) -> Tally:
+        """The outcomes of the rows that are used."""
+        return Tally(self.n_rows, {k: sums[1] for k, sums in self.classes.items()}, self.squares)
 
     def totals_row(self) -> str | None:
         """With trials: where a row is that has half of all trials and events, if one has."""
@@ -161,8 +183,11 @@ def row_statistics(
 ) -> RowStatistics:
     """Of one piece. `rate` is the share of its rows to sample."""
     rows, roles = selection.rows(piece), selection.roles
+    dropped = selection.dropped(piece) if rows.n_dropped else Tally()
     if not rows.n_rows:
-        return RowStatistics(0, rows.n_dropped, Counter(rows.missing), {}, {}, {}, np.zeros(3), [])
+        return RowStatistics(
+            0, rows.n_dropped, Counter(rows.missing), {}, {}, {}, np.zeros(3), [], dropped=dropped
+        )
     variable, kept = selection.schema.formula.outcome, ~holdout.held(_units(rows))
     name = roles.get("weights") or roles.get("sampling_weights") or roles.get("trials")
     mass = np.ones(rows.n_rows) if name is None else np.asarray(rows.columns[name], np.float64)
@@ -204,6 +229,8 @@ def row_statistics(
         grouping,
         [(Piece(some, len(chosen), piece.key, piece.origin, lines), shares)],
         largest,
+        float(mass.dot(mass)) if "sampling_weights" in roles else 0.0,
+        dropped,
     )
 
 
