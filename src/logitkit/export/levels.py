@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
+from logitkit.data.columns import MISSING_LEVEL
 from logitkit.data.formats import MISSING
 from logitkit.data.labels import find_levels, find_loosely, number_of
 from logitkit.errors import ExportError
 from logitkit.export.target import Key
-from logitkit.formula.imputation import MISSING_LEVEL
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _FINE_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d[.+-].*")

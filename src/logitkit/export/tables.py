@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.data.columns import MISSING_LEVEL
 from logitkit.export.target import Key, Node, Operand, Target
 from logitkit.formula.design import Block, Design
 from logitkit.formula.expressions import Variable
-from logitkit.formula.imputation import MISSING_LEVEL
 from logitkit.formula.syntax import Call, Expression, Name
 from logitkit.formula.tables import Bins, Curve, Pooled
 

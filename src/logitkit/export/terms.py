@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.data.columns import MISSING_LEVEL
 from logitkit.errors import ExportError
 from logitkit.export.bins import binned_key, binned_value
 from logitkit.export.pieces import in_pieces
@@ -16,7 +17,6 @@ from logitkit.formula.binned_terms import is_binned
 from logitkit.formula.design import Block, Design, term_name
 from logitkit.formula.expressions import Variable, constant_of, level_test, operator_of, options_of
 from logitkit.formula.functions import Basis, Pieces, TensorSmooth, function_of
-from logitkit.formula.imputation import MISSING_LEVEL
 from logitkit.formula.smooths import SmoothBasis
 from logitkit.formula.syntax import (
     COMPARISONS,

@@ -10,14 +10,13 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from logitkit.arrays import Floats
-from logitkit.data.columns import Column, Factor, factorise
+from logitkit.data.columns import MISSING_LEVEL, Column, Factor, factorise
 from logitkit.data.faults import Faults
 from logitkit.data.labels import find_levels
 from logitkit.errors import listing
 from logitkit.formula.assembly import Conformed, stored_numbers
 from logitkit.formula.expressions import Variable
 from logitkit.formula.function import Value
-from logitkit.formula.imputation import MISSING_LEVEL
 from logitkit.formula.splines import Columns
 from logitkit.formula.text import Words
 

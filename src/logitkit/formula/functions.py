@@ -29,8 +29,6 @@ from logitkit.formula.syntax import Call, Name, operands_of, spelled
 from logitkit.formula.table_functions import TABLE_FUNCTIONS
 from logitkit.formula.text import Words, tf_idf
 
-__all__ = ["FUNCTIONS", "Options", "Value", "as_numbers", "function_of"]
-
 _MOST_BASIS_COLUMNS = 100
 _LEAVE_OUT = "Leave it out"
 

@@ -7,7 +7,7 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.dataset import Dataset
 from logitkit.formula.design import Design
-from logitkit.formula.inputs import spread_rows
+from logitkit.formula.edges import bin_numbers
 from logitkit.formula.screening import HOLDS_DATES
 from logitkit.notes import Note
 from logitkit.notes.flexible import CurvesMissed, DatesMissed
@@ -15,6 +15,7 @@ from logitkit.optimize import Predictor
 from logitkit.runtime.threads import numerics
 
 _BINS = 8
+_MOST_ROWS = 8000  # enough to show a curve that is worthwhile
 _MOST_CELLS = 500_000  # rows times the columns and outputs that are checked
 _MOST_COLUMNS = 200
 _LEAST_INFORMATION = 3.0  # in a bin, for its score to be nearly normal
@@ -37,10 +38,10 @@ def missed_curves(dataset: Dataset, design: Design, predictor: Predictor) -> lis
     if not 0 < len(linear) <= _MOST_COLUMNS:
         return []
     likelihood = predictor.likelihood
-    rows = spread_rows(
-        len(problem.labels), _MOST_CELLS // (max(len(linear), 10) * likelihood.outputs)
-    )
-    source = problem.source.take(rows).gathered()
+    most = min(_MOST_ROWS, _MOST_CELLS // (len(linear) * likelihood.outputs) + 1)
+    count = len(problem.labels)
+    rows = np.arange(0, count, -(-count // most))
+    source = problem.source if len(rows) == count else problem.source.take(rows).gathered()
     weights, offset = (x if x is None else x[rows] for x in (problem.weights, problem.offset))
     eta = np.ascontiguousarray(predictor.linear(source, offset).T)
     target = likelihood.encode(problem.labels[rows])
@@ -62,7 +63,10 @@ def missed_curves(dataset: Dataset, design: Design, predictor: Predictor) -> lis
 
 def _gain(x: Floats, residual: Floats, variance: Floats, surprise: float) -> float:
     """How far steps in x would lower the loss; 0 if chance does as much once in exp(surprise)."""
-    bins = np.sort(x)[len(x) * np.arange(1, _BINS) // _BINS].searchsorted(x)
+    ordered = np.sort(x[:: len(x) // 500 + 1])
+    edges = ordered[len(ordered) * np.arange(1, _BINS) // _BINS]
+    # An edge at the least value would not set apart a spike there, such as many zeros.
+    bins = bin_numbers(x, np.nextafter(edges, np.inf).tolist()).astype(np.intp)
     scores, information = (
         np.array([np.bincount(bins, row) for row in each]) for each in (residual, variance)
     )
