@@ -4,6 +4,7 @@ Each kind is also its own saved form, under its tag. A new one joins `AnyCoding`
 """
 
 from collections.abc import Collection, Mapping
+from math import floor, log10
 from typing import Annotated, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from logitkit.formula.assembly import Conformed, stored_numbers
 from logitkit.formula.expressions import Variable
 from logitkit.formula.function import Value
 from logitkit.formula.splines import Columns
+from logitkit.formula.syntax import Call
 from logitkit.formula.text import Words
 
 LARGEST = 1e150
@@ -180,3 +182,23 @@ def sound_numbers(
         numbers[each] = column
     whole = np.concatenate([*numbers.values()], dtype=np.float64)
     return numbers if abs(whole).max(initial=0) < LARGEST else {}
+
+
+def orders_levels(variable: Variable) -> bool:
+    """Whether it is a factor with options, such as C(x, "b"), which say what comes first."""
+    call = variable.tree
+    return (
+        variable.labels and isinstance(call, Call) and len(call.arguments) + len(call.keywords) > 1
+    )
+
+
+def typical_value(values: Floats, weights: Floats | None) -> float | None:
+    """The mean, rounded to a tenth of a deviation or so; for a column of 0 and 1, 0."""
+    if ((values == 0) | (values == 1)).all():
+        return 0.0
+    with np.errstate(all="ignore"):
+        mean = float(np.average(values, weights=weights))
+        variance = float(np.average((values - mean) ** 2, weights=weights))
+    if not 0 < variance < np.inf:
+        return None
+    return round(mean, -floor(log10(variance) / 2 - 0.5)) + 0.0

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise, product, starmap
-from math import floor, log10, prod
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +33,9 @@ from logitkit.formula.codings import (
     Numbers,
     WordWeights,
     add_extremes,
+    orders_levels,
     sound_numbers,
+    typical_value,
 )
 from logitkit.formula.column_uses import optional_columns
 from logitkit.formula.contrasts import independent_pieces
@@ -41,7 +43,7 @@ from logitkit.formula.expressions import Learned, Variable
 from logitkit.formula.function import Value
 from logitkit.formula.imputation import Imputation
 from logitkit.formula.splines import Columns
-from logitkit.formula.syntax import Call, Name, Operation, quoted, spelled, walk
+from logitkit.formula.syntax import Name, Operation, quoted, spelled, walk
 from logitkit.formula.terms import Term, parse_term
 from logitkit.formula.text import Words
 from logitkit.matrices import Dense, Source
@@ -453,7 +455,7 @@ def learn_design(
     for variable in dict.fromkeys(variable for term in terms for variable in term):
         value = variable.evaluate(columns, learned)
         if isinstance(value, Factor):
-            value, named = value.observed() if known is None else value, _orders_levels(variable)
+            value, named = value.observed() if known is None else value, orders_levels(variable)
             for key in {variable.name, *(variable.columns if variable.labels else ())}:
                 if reference and key in reference:
                     unused.pop(key, None)
@@ -474,7 +476,7 @@ def learn_design(
             codings[variable] = kind(value.fields)
         else:
             codings[variable] = Numbers(
-                _typical(value, weights) if variable in in_products else None
+                typical_value(value, weights) if variable in in_products else None
             )
         values[variable] = value
     factors = [variable for variable, coding in codings.items() if coding.levels is not None]
@@ -501,23 +503,3 @@ def learn_design(
         for numbers in stored_numbers(value):
             add_extremes(numbers, variable.name, faults)
     return design, design.assemble(values, n_rows)
-
-
-def _orders_levels(variable: Variable) -> bool:
-    """Whether it is a factor with options, such as C(x, "b"), which say what comes first."""
-    call = variable.tree
-    return (
-        variable.labels and isinstance(call, Call) and len(call.arguments) + len(call.keywords) > 1
-    )
-
-
-def _typical(values: Floats, weights: Floats | None) -> float | None:
-    """The mean, rounded to a tenth of a deviation or so; for a column of 0 and 1, 0."""
-    if ((values == 0) | (values == 1)).all():
-        return 0.0
-    with np.errstate(all="ignore"):
-        mean = float(np.average(values, weights=weights))
-        variance = float(np.average((values - mean) ** 2, weights=weights))
-    if not 0 < variance < np.inf:
-        return None
-    return round(mean, -floor(log10(variance) / 2 - 0.5)) + 0.0
