@@ -22,6 +22,6 @@ customers["churn"] = np.where(rng.logistic(size=count) < log_odds, "yes", "no")
 
 print("A model of generated data.\n")
 model = lk.fit("churn ~ .", customers)
-print(model.summary(), model.cross_validate(), sep="\n\n")
+print(model.verdict(), model.summary(), sep="\n\n")
 model.report("report.html")
 print("\nOpen report.html in a browser for the findings and the plots.")

@@ -14,7 +14,7 @@ MANUAL = runpy.run_path(ROOT / "examples" / "manual.py")
 PAGES = {page: page.read_text("utf-8") for page in MANUAL["PAGES"]}
 HOW_TOS = [
     ROOT / "docs" / "how-to" / f"{name}.md"
-    for name in ("churn-to-sql", "ordinal-survey", "paper-tables")
+    for name in ("churn-to-sql", "ordinal-survey", "paper-tables", "national-survey")
 ]
 
 
@@ -42,16 +42,17 @@ def without_figures(text):
     ids=lambda page: page.name,
 )
 def test_examples_run_and_print_what_the_page_shows(page):
+    assert re.search("^```(text|console)$", PAGES[page], re.MULTILINE)
     assert without_figures(MANUAL["with_output"](PAGES[page])) == without_figures(PAGES[page])
 
 
 @pytest.mark.parametrize(
     ("page", "rows"),
-    [*zip(HOW_TOS, (7032, 1681, 189), strict=True)],
+    [*zip(HOW_TOS, (7032, 1681, 189, 5696), strict=True)],
     ids=lambda own: Path(str(own)).name,
 )
 def test_how_tos_are_short_and_run_on_the_public_data(page, rows, shared):
-    for name in "birthwt", "telco_churn", "housing":
+    for name in "birthwt", "telco_churn", "housing", "nhanes":
         shutil.copy(shared / "data" / f"{name}.csv", ".")
     exec(code(page), names := {})
     assert names["model"].n == rows
