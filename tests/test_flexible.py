@@ -33,6 +33,7 @@ def test_it_finds_each_kind_of_term_and_comes_near_the_truth(model):
     wanted = {"age", "income", "city", "visits", "seen (weekday)", "seen (hour)", "note (words)"}
     assert wanted <= terms_of(model)
     assert {"plan:age", "age:plan"} & terms_of(model)
+    assert model.shapes("seen (weekday)").value.idxmax()[1] in ("Sat", "Sun")
     assert model.method == "flexible"
     truth, null = loss_of(TEST.chances, TEST.table.y), loss_of(TEST.table.y.mean(), TEST.table.y)
     assert loss_of(model.predict_proba(TEST.table)[:, 1], TEST.table.y) < truth + (null - truth) / 8
@@ -43,6 +44,8 @@ def test_gaps_and_codes_for_missing_have_effects_of_their_own(model):
     assert income["(missing)"] - income.drop("(missing)").median() > 0.6
     age = model.shapes("age").loc["age", "value"]
     assert age["999"] < age["80"] - 1
+    old = lk.fit("y ~ age", TRAIN.table, flexible=True).predict_linear({"age": [80, 400, 998]})
+    np.testing.assert_allclose(old, old[0])
 
 
 def test_on_linear_data_it_loses_under_one_percent():

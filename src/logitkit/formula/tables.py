@@ -84,19 +84,20 @@ class Pooled(Coding, frozen=True, tag="pooled"):
     """Levels whose effects are shrunk towards their average."""
 
     members: tuple[Label, ...]
-    dates: bool
+    names: tuple[str, ...] = ()
+    """How they are shown, if they are numbers that stand for days."""
 
     @property
     def fields(self) -> tuple[str, ...]:
-        names = (date_text(float(each)) if self.dates else str(each) for each in self.members)
-        return (*names, OTHER, MISSING_LEVEL)
+        return (*(self.names or map(str, self.members)), OTHER, MISSING_LEVEL)
 
     @property
     def labels(self) -> tuple[Any, ...]:
         return self.members
 
     def describes(self, value: Any) -> bool:
-        return isinstance(value, Factor | np.ndarray) and len({*self.members}) == len(self.members)
+        whole = len({*self.members}) == len(self.members) == len(self.names or self.members)
+        return whole and isinstance(value, Factor | np.ndarray)
 
     def conformed(self, value: Any, name: str, faults: Faults, unseen: str | None) -> Factor:
         return Factor(self.cells(value), self.fields)

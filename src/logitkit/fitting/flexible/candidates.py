@@ -149,8 +149,20 @@ def curve_table(
     ]
     if mass[-1]:
         components.append(Component("gap", np.eye(len(mass))[:, -1:]))
-    columns = np.append(np.arange(0, len(places), step), len(places))
+    knots, sources = _with_codes_apart(knots, codes)
+    columns = np.append(step * sources, len(places))
+    curve = Curve(tuple(knots.tolist()), dates)
     return Candidate(curve, cells, len(mass), components, columns, step > 1)
+
+
+def _with_codes_apart(knots: Floats, codes: list[float]) -> tuple[Floats, Integers]:
+    """More knots, which keep a curve level up to a code; and the old knot whose value each has."""
+    is_code = np.isin(knots, codes)
+    gaps = np.flatnonzero((is_code[1:] != is_code[:-1]) & (np.diff(knots) > 1))
+    above = is_code[gaps + 1]
+    fences = np.where(above, knots[gaps + 1] - 1, knots[gaps] + 1)
+    sources = np.insert(np.arange(len(knots)), gaps + 1, gaps + ~above)
+    return np.insert(knots, gaps + 1, fences), sources
 
 
 def _commonest(factor: Factor, weights: Floats | None, least: float, most: int) -> Integers:
@@ -159,23 +171,21 @@ def _commonest(factor: Factor, weights: Floats | None, least: float, most: int) 
     return np.sort(order[mass[order] >= least])
 
 
-def _pooled(factor: Factor, chosen: Integers, dates: bool = False) -> tuple[Pooled, Integers]:
+def _pooled(factor: Factor, chosen: Integers) -> tuple[Pooled, Integers]:
     cells = np.full(len(factor.levels) + 1, len(chosen), np.uint16)
     cells[chosen], cells[-1] = np.arange(len(chosen)), len(chosen) + 1
-    return Pooled(tuple(factor.levels[place] for place in chosen.tolist()), dates), cells[
-        factor.codes
-    ]
+    return Pooled(tuple(factor.levels[place] for place in chosen.tolist())), cells[factor.codes]
 
 
 def level_table(
-    factor: Factor, weights: Floats | None, ranks: Floats | None, kind: str, dates: bool = False
+    factor: Factor, weights: Floats | None, ranks: Floats | None, kind: str
 ) -> Candidate:
     """Random intercepts. Levels that have `ranks` also share a trend with their neighbours.
 
     A level that a single row has is left among the others: it would name the row.
     """
     chosen = _commonest(factor, weights, 1.5, MOST_CELLS - 2)
-    coding, cells = _pooled(factor, chosen, dates)
+    coding, cells = _pooled(factor, chosen)
     count, components = len(chosen) + 2, [Component(kind, None)]
     mass = np.bincount(cells, weights, count)
     if (

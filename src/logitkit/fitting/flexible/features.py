@@ -10,7 +10,7 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.data.columns import Column, Factor, factorise
-from logitkit.data.dates import date_part
+from logitkit.data.dates import WEEKDAYS, date_part, date_text
 from logitkit.data.formats import ColumnFormat
 from logitkit.data.labels import number_within
 from logitkit.errors import DataError
@@ -34,6 +34,12 @@ class Feature(NamedTuple):
     tree: Expression
     values: Column
     dates: bool = False
+
+    def names(self, levels: Sequence[Any]) -> tuple[str, ...]:
+        """Those of its levels, if they are dates or days of the week."""
+        if isinstance(self.tree, Call) and self.tree.function == "weekday":
+            return tuple(WEEKDAYS[level - 1] for level in levels)
+        return tuple(map(date_text, levels)) if self.dates else ()
 
     def variable(self, function: str, name: str | None = None) -> Variable:
         """As the term of a design, which `function` marks as a table."""

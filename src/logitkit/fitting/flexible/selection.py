@@ -15,6 +15,7 @@ from logitkit.fitting.flexible.features import Feature, Text, ranks_of
 from logitkit.fitting.flexible.pairs import pair_term, screen
 from logitkit.formula.codings import Coding, WordWeights
 from logitkit.formula.expressions import Variable
+from logitkit.formula.tables import Pooled
 from logitkit.optimize import Problem
 from logitkit.optimize.backfitting.sweeps import Backfitting, Term
 from logitkit.optimize.backfitting.table import TableTerm
@@ -49,6 +50,11 @@ class _Offered:
     terms: list[TableTerm] = field(default_factory=list)
     may_be_codes: bool = False
 
+    def named(self, coding: Coding) -> Coding:
+        if not isinstance(coding, Pooled):
+            return coding
+        return Pooled(coding.members, self.feature.names(coding.members))
+
 
 class Selection:
     """The fit, and what each of its terms is."""
@@ -71,7 +77,7 @@ class Selection:
     def _add_table(self, offered: _Offered, variable: Variable, table: Candidate) -> None:
         if table.components and table.cells.min() < table.cells.max():
             offered.terms.append(term := table.term(self._outputs))
-            self._add(term, Choice(((variable, table.coding),), table.columns))
+            self._add(term, Choice(((variable, offered.named(table.coding)),), table.columns))
 
     def offer(self, feature: Feature | Text) -> None:
         """Add the term that it is at first: words, pooled levels or a curve."""
@@ -117,20 +123,20 @@ class Selection:
         sample = slice(None, None, len(self._folds) // _CODE_ROWS + 1)
         for offered in (each for each in self._offered if each.may_be_codes):
             feature, x = offered.feature, np.asarray(offered.feature.values)
-            trial = self._codes(x, sample, feature.dates).term(self._outputs)
+            trial = self._codes(x, sample).term(self._outputs)
             trial.observe(fit.residual[:, sample], fit.curvature[:, sample])
             if trial.score_test() > 1:
                 name = f"{feature.name} ({'day' if feature.dates else 'value'})"
-                table = self._codes(x, slice(None), feature.dates)
+                table = self._codes(x, slice(None))
                 self._add_table(offered, feature.variable("pooled", name), table)
         if len(fit.terms) > before:
             fit.sweep(fit.terms[before:], 0.5)
             fit.converge((1.0,), _MOST_SWEEPS)
 
-    def _codes(self, x: Floats, rows: slice, dates: bool) -> Candidate:
+    def _codes(self, x: Floats, rows: slice) -> Candidate:
         codes = factorise(np.where(np.isinf(x[rows]), np.nan, x[rows]))
         counts = None if self._counts is None else self._counts[rows]
-        return candidates.level_table(codes, counts, None, "code", dates)
+        return candidates.level_table(codes, counts, None, "code")
 
     def _axis(self, offered: _Offered) -> Axis | None:
         values, dates = offered.feature.values, offered.feature.dates
@@ -173,8 +179,11 @@ class Selection:
             tried.update(best)
             for pair in best:
                 pairs.append(term := pair_term(axes[pair[0]], axes[pair[1]], self._outputs))
-                variables = (found[at][0].feature.variable("binned") for at in pair)
-                parts = tuple(zip(variables, (axes[at].coding for at in pair), strict=True))
+                sides = (found[at] for at in pair)
+                parts = tuple(
+                    (each.feature.variable("binned"), each.named(axis.coding))
+                    for each, axis in sides
+                )
                 self._add(term, Choice(parts, np.arange(term.n_cells)))
             for rate in 0.4, 0.7:
                 fit.sweep(pairs[-len(best) :], rate)

@@ -46,12 +46,19 @@ def term(table: Table, unit: str, classes: Sequence[Any] | None, ax: Axes | None
 def _curve(table: Table, curve: Curve, title: str, unit: str, ax: Axes | None) -> Axes:
     ax, x = axes(ax, (5.2, 3.6)), np.array(curve.knots)
     values, margins, shares = table.values[:-1], _Z * table.errors[:-1], table.shares[:-1]
+    apart = {"Missing": table.values[-1]} if table.shares[-1] else {}
+    # No row lies at the knot that keeps a curve level up to a code for missing.
+    fenced = [
+        end for end, inner in ((0, 1), (-1, -2)) if len(x) > 3 and shares[end] and not shares[inner]
+    ]
+    apart |= {f"At {x[end]:g}": values[end] for end in fenced}
+    shown = np.delete(np.arange(len(x)), fenced)
+    x, values, margins, shares = (each[shown] for each in (x, values, margins, shares))
     (drawn,) = ax.plot(x, values, **line(0))
     ax.fill_between(x, values - margins, values + margins, color=colour(0), alpha=0.18, linewidth=0)
     ax.axhline(0, **GUIDE)
     keys = [(drawn, "With an approximate 95% interval")]
-    if table.shares[-1]:
-        keys.append((ax.axhline(table.values[-1], **line(1)), "Missing"))
+    keys += [(ax.axhline(apart[name], **line(at)), name) for at, name in enumerate(apart, 1)]
     low, high = x[(shares.cumsum() / shares.sum()).searchsorted([0.005, 0.99]).clip(0, len(x) - 1)]
     if low < high:  # far values would squeeze the rest
         ax.set_xlim(low, high)
