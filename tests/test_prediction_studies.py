@@ -34,7 +34,7 @@ def test_discrimination_and_calibration_equal_rmss():
         limits = [found[f"calibration_{name}{end}"] for end in ("", "_low", "_high")]
         assert_allclose(limits, r[name], atol=1e-6)
     assert_allclose(found.smooth_calibration().iloc[::33, 1:], r["curve"], atol=1e-6)
-    assert np.isnan(MODEL.evaluate().calibration_slope_low)
+    assert str(MODEL.evaluate()).count("95% low\n") == 2  # the fit has set the calibration
 
 
 def test_calibration_in_clusters_has_a_sandwichs_interval():

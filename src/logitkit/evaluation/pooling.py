@@ -28,7 +28,7 @@ class Tally(NamedTuple):
 
 
 class Pooled(NamedTuple):
-    """Predictions in bounded memory: each class's log-odds are pooled in steps of 0.005."""
+    """Predictions in bounded memory: each class's log-odds are pooled in steps of 0.005 or less."""
 
     sums: Tally
     steps: Floats
@@ -40,11 +40,15 @@ class Pooled(NamedTuple):
         """For these rows."""
         labels, probabilities, _, weights, units, *_ = predictions
         steps, count = [], probabilities.shape[1]
+        fineness = 200 * max(1, min(10 // count, 3))  # steps to a unit; few classes can afford more
         for label in range(int(count == 2), count):
             shares, event = np.clip(probabilities[:, label], 1e-8, 1 - 1e-8), labels == label
-            places = ((np.log(shares / (1 - shares)) + 18.5) * 200).astype(np.intp)
+            places = ((np.log(shares / (1 - shares)) + 18.5) * fineness).astype(np.intp)
             steps.append(
-                [np.bincount(places, weights * part, 7400) for part in (~event, event, shares)]
+                [
+                    np.bincount(places, weights * part, 37 * fineness)
+                    for part in (~event, event, shares)
+                ]
             )
         return cls(Tally.of(predictions), np.array(steps), units is not None)
 

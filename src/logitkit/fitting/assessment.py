@@ -1,6 +1,5 @@
 """How a fit scores, and is judged on, rows whose outcome is known."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -152,12 +151,10 @@ def judge(
         notes.append(EventJudged(result.event))
     df = _design_df(result)
     metrics = measure(predictions, result.classes, result.family.ordered, critical_value(0.95, df))
-    # A figure that the fit itself has set has no sampling error.
-    idle = ["calibration_.*_(se|low|high)"] if kind == "training" else []
     if isinstance(predictions, Predictions) and predictions.sets is not None:
-        metrics.scores.update(accuracy_by_set(predictions))
-        idle.append("calibration_intercept.*")
-    metrics.scores.update({k: np.nan for k in metrics.scores if re.fullmatch("|".join(idle), k)})
+        # Within sets the intercept is zero, whatever the model.
+        idle = [name for name in metrics.scores if name.startswith("calibration_intercept")]
+        metrics.scores.update(accuracy_by_set(predictions) | dict.fromkeys(idle, np.nan))
     return Evaluation(
         metrics,
         kind,

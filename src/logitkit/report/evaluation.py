@@ -1,5 +1,6 @@
 """How well a model predicts, for a terminal, a notebook or a program."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf, isfinite, isnan
@@ -334,12 +335,17 @@ class Evaluation(Document):
         """What a reader of the figures should know."""
         return [*sentences(self.metrics.notes), *self.notes]
 
+    def _cell(self, key: str) -> str:
+        """On the training rows the fit itself has set the calibration, so that has no interval."""
+        idle = self.kind == "training" and re.fullmatch("calibration_.*_(low|high)", key)
+        return "" if idle else _figure(self[key])
+
     def score_grid(self) -> Grid:
         """The scores as text cells."""
         sides, keys = self._sides(), [key for key in NAMES if key in self.metrics.scores]
         header = ["Measure", *(side.kind.capitalize() for side in sides)]
         names = NAMES | _BY_SET if "n_sets" in self.metrics.scores else NAMES
-        rows = [[names[key], *(_figure(side[key]) for side in sides)] for key in keys]
+        rows = [[names[key], *(side._cell(key) for side in sides)] for key in keys]
         sizes = ["Observations", *(count(side["n"]) for side in sides)]
         if self.repeats:
             header, sizes = [*header, "SD over repeats"], [*sizes, ""]
