@@ -75,7 +75,11 @@ def _by_likelihood(spec: FitSpec, training: Training) -> FitResult:
     if may_hurry and _rescue_is_slow(dataset, obstacle):
         return _quickly(spec, training, obstacle)
     rescue = spec.method == "auto" and not obstacle
-    maximum = maximise(dataset, lambda separated: spec.method == "firth" or (separated and rescue))
+    maximum = maximise(
+        dataset,
+        lambda separated: spec.method == "firth" or (separated and rescue),
+        thorough=spec.needs_errors,
+    )
     if maximum.summary.separating:
         return _separated(spec, training, maximum, obstacle)
     return _with_crossings(conclude(maximum, training, spec.se, spec.needs_errors))

@@ -114,15 +114,20 @@ def require_covariance(size: int, cure: str) -> None:
         )
 
 
-def maximise(dataset: Dataset, firth: Callable[[bool], bool] = lambda separated: False) -> Maximum:
-    """`firth` says whether to use that method, once it is known whether the data are separated."""
+def maximise(
+    dataset: Dataset, firth: Callable[[bool], bool] = lambda separated: False, thorough: bool = True
+) -> Maximum:
+    """`firth` says whether to use that method, once it is known whether the data are separated.
+
+    Unless `thorough`, it settles for the first of that method's maxima that it finds.
+    """
     if dataset.strata is not None:
         with numerics():
             return _conditional(dataset.problem, dataset.per_problem_row(dataset.strata))
     solution = dataset.solve()
     if firth(solution.separated):
         with numerics():
-            return _firth(solution)
+            return _firth(solution, thorough)
     plain, space = ordinary(solution), solution.workspace
     if len(dataset.nonparallel) and not solution.separated:
         with numerics():
@@ -156,11 +161,11 @@ def reported_change(space: Workspace) -> Floats:
     return np.block([[slopes, first], [np.zeros((len(cuts), slopes.shape[1])), cuts]])
 
 
-def _firth(solution: Solution) -> Maximum:
+def _firth(solution: Solution, thorough: bool) -> Maximum:
     space = whitened(solution.workspace)
     plain, objective = ordinary(solution._replace(workspace=space)), Firth(space.objective)
     finite = None if solution.separated else space.to_working(solution.coefficients)
-    search = objective.minimise(plain.null, finite)
+    search = objective.minimise(plain.null, finite, thorough)
     top = search.point
     coefficients = space.to_original(top.theta)
     summary = plain.summary._replace(

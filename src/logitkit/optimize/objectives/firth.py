@@ -117,8 +117,11 @@ class Firth:
 
         return self._plain.map_reduce(heavier, add, self._block_rows)
 
-    def minimise(self, null: Floats, unpenalised: Floats | None) -> QuasiNewton:
-        """`unpenalised` is the ordinary optimum if it is finite, which is often close by."""
+    def minimise(self, null: Floats, unpenalised: Floats | None, thorough: bool) -> QuasiNewton:
+        """`unpenalised` is the ordinary optimum if it is finite, which is often close by.
+
+        Only a `thorough` search looks for other minima.
+        """
         search = None
         if unpenalised is not None and (point := self.evaluate(unpenalised)).value < inf:
             search = QuasiNewton(self, point)
@@ -126,7 +129,9 @@ class Firth:
             if (point := self.evaluate(null)).value == inf:  # an offset has made every row certain
                 null = rough_optimum(self._plain.stand_in(), null)
                 point = self.evaluate(null)
-            search = self._hop(QuasiNewton(self, point), null)
+            search = QuasiNewton(self, point)
+            if thorough:
+                search = self._hop(search, null)
         search.settle(1e-18)
         return search
 
