@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.data.columns import MISSING_LEVEL
 from logitkit.dataset import Training
 from logitkit.errors import DataError
 from logitkit.estimators.training import FitArguments
@@ -16,7 +17,6 @@ from logitkit.fitting.estimation import estimate
 from logitkit.fitting.spec import FitSpec
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
-from logitkit.formula.imputation import MISSING_LEVEL
 from logitkit.formula.inputs import Inputs
 from logitkit.inference import FitResult, SolutionSummary
 from logitkit.inference.conclusion import bare_result

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from logitkit.data.columns import MISSING_LEVEL
 from logitkit.export.target import Key, Node, Target
 from logitkit.formula.binned_terms import binning_of
 from logitkit.formula.binning import Binning
 from logitkit.formula.bins import LEVELS_IN_NAME
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
-from logitkit.formula.imputation import MISSING_LEVEL
 
 
 def binned_value(target: Target, design: Design, variable: Variable, refuse_unseen: bool) -> Node:

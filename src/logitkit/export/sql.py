@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.data.columns import MISSING_LEVEL
 from logitkit.data.formats import ColumnFormat
 from logitkit.data.labels import PLAIN_NUMBER, SIGNS, number_of
 from logitkit.errors import ExportError, listing, require_choice
@@ -15,7 +16,6 @@ from logitkit.export import sql_dates, sql_text
 from logitkit.export.levels import gaps_of, is_numeric, numbers_of, spellings_of
 from logitkit.export.program import Program
 from logitkit.export.target import Key, Node, Operand, Target
-from logitkit.formula.imputation import MISSING_LEVEL
 
 _DIALECTS = {"duckdb": "DuckDB", "postgresql": "PostgreSQL", "sqlite": "SQLite"}
 _SIGNS = {"add": " + ", "subtract": " - ", "multiply": " * "}

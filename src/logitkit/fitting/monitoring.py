@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.data.columns import Column, Factor, factorise, missing_in
+from logitkit.data.columns import MISSING_LEVEL, Column, Factor, factorise, missing_in
 from logitkit.data.labels import find_levels, number_of
 from logitkit.data.observations import complete_rows
 from logitkit.data.table import Table
@@ -17,7 +17,6 @@ from logitkit.fitting.baseline import ScoredRows, weight_roles
 from logitkit.fitting.reading import known_frame, role_columns
 from logitkit.fitting.stability import OutcomeTally, stability_parts
 from logitkit.formula.design import Design, distinct_names
-from logitkit.formula.imputation import MISSING_LEVEL
 from logitkit.inference import FitResult
 from logitkit.options import require_column_name
 from logitkit.prediction.baseline import Baseline, Shares, scores_of

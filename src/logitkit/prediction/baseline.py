@@ -12,14 +12,13 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from logitkit.arrays import Floats, Integers, Mask
-from logitkit.data.columns import Column, Factor, factorise, missing_in
+from logitkit.data.columns import MISSING_LEVEL, Column, Factor, factorise, missing_in
 from logitkit.formula.binned_terms import binnings
 from logitkit.formula.binning import NO_BIN, Binning, plain_label
 from logitkit.formula.bins import LEVELS_IN_NAME
 from logitkit.formula.codings import Label
 from logitkit.formula.design import Design
 from logitkit.formula.edges import Distribution
-from logitkit.formula.imputation import MISSING_LEVEL
 from logitkit.formula.inputs import Population
 from logitkit.prediction.scorer import Scorer
 
