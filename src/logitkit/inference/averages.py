@@ -22,6 +22,8 @@ from logitkit.inference.result import FitResult
 from logitkit.matrices import Matrix, over_blocks
 from logitkit.runtime.progress import Progress
 
+_MOST_AT_ONCE = 10_000  # levels times coefficients
+
 
 class Average(NamedTuple):
     """One number per class."""
@@ -63,13 +65,15 @@ class Averages:
         part, places = self._design.involving(names)
         return as_given(encode_with(part, self._population, changed), intercept=False), 1 + places
 
-    def _totals(self, task: Callable[[slice, Matrix, Floats | None], Floats]) -> Floats:
+    def _totals(
+        self, task: Callable[[slice, Matrix, Floats | None], Floats], at_once: int = 1
+    ) -> Floats:
         """A task gives (count, classes, outputs, columns + 2): each gradient, then its value."""
         matrix, offset, response = self._matrix, self._population.offset, self._response
         return over_blocks(
             lambda rows: task(rows, matrix.block(rows), None if offset is None else offset[rows]),
             self._n_rows,
-            response.block_rows(matrix.entries),
+            response.block_rows(matrix.entries + 8 * (at_once - 1)),
             add,
         )
 
@@ -108,9 +112,45 @@ class Averages:
 
         return self._averages(self._totals(sums))[0]
 
+    def _at_levels(self, wanted: Sequence[Change]) -> dict[Any, Average]:
+        """`at` for the levels of all factors that are terms by themselves, in one pass.
+
+        Such a level only sets one column to 1, so nothing has to be encoded anew.
+        """
+        levels: dict[tuple[str, Any], int | None] = {}
+        for change in wanted:
+            if change.values is not None and change.place is not None and change.factor is None:
+                levels[change.column, change.values[0]] = None
+                levels[change.column, change.values[1]] = 1 + change.place
+        response, count = self._response, len(levels)
+        if not 0 < count * response.coef.size <= _MOST_AT_ONCE or self._null is not None:
+            return {}
+        spans = {name: 1 + self._design.involving([name])[1] for name in {n for n, _ in levels}}
+        outputs, width = response.coef.shape
+        kept, raised = np.ones((count, width)), np.zeros((count, width))
+        for row, ((name, _), place) in enumerate(levels.items()):
+            kept[row, spans[name]] = 0.0
+            if place is not None:
+                raised[row, place] = 1.0
+        coef = response.coef[:, None] * kept
+        coef[:, :, 0] += response.coef @ raised.T
+
+        def sums(rows: slice, block: Matrix, offset: Floats | None) -> Floats:
+            shares, out = self._shares[rows], self._blank(count)
+            eta = response.eta(block, offset, coef.reshape(-1, width))
+            at = response.at(eta.reshape(outputs, -1))
+            out[:, :, 0, -1] = at.probabilities.reshape(-1, count, len(shares)).dot(shares).T
+            if self._inferred:
+                weighted = at.jacobian.reshape(-1, outputs * count, len(shares)) * shares
+                totals = _through(block, weighted).reshape(-1, outputs, count, width)
+                out[..., :-1] = np.moveaxis(totals * kept + totals[..., :1] * raised, 2, 0)
+            return out
+
+        return dict(zip(levels, self._averages(self._totals(sums, count)), strict=True))
+
     def before_and_after(self, wanted: Sequence[Change]) -> list[tuple[Average, Average]]:
         """NaN for a step that takes some row to where the model is not defined."""
-        known: dict[Any, Average] = {}
+        known = self._at_levels(wanted)
 
         def average(change: Change, side: int) -> Average:
             key: Any = change if side else None

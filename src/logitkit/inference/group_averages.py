@@ -10,7 +10,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from logitkit.errors import DataError, OptionError
 from logitkit.families.sensitivity import Sensitivity
 from logitkit.formula.inputs import Population
 from logitkit.inference.averages import Average, Averages
-from logitkit.inference.changes import Settings
+from logitkit.inference.changes import Change, Settings
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.response import Response
 from logitkit.inference.result import FitResult
@@ -89,6 +89,10 @@ class GroupAverages(Averages):
         self._neighbours: list[Sequence[GroupEffects]] = []
         if self._inferred:
             self._neighbours += _nudged(self._groups)[0]
+
+    def _at_levels(self, wanted: Sequence[Change]) -> dict[Any, Average]:
+        """None at once, as each row has a spread of its own."""
+        return {}
 
     def _sensitivity(self, eta: Floats, rows: slice) -> Sensitivity:
         return cast(Sensitivity, AveragedSensitivity(self._response, eta, self._effects.take(rows)))
