@@ -496,3 +496,17 @@ def test_a_lasso_that_float64_cannot_prove_says_so():
         found = lk.LogisticRegression(l1_ratio=1).fit(X, y)
     best = lk.LogisticRegression(C=np.inf).fit(change[:, None], y).loss_curve_[-1]
     assert found.converged_ == (not caught) == (found.loss_curve_[-1] < best + 1e-3)
+
+
+def test_a_path_in_two_stretches_is_the_path_in_one(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 400))
+    y = rng.logistic(size=150) < X[:, :5].sum(1)
+    whole = lk.LogisticRegression(l1_ratio=1, tol=1e-7).path(X, y, Cs=40)
+    monkeypatch.setattr("logitkit.optimize.path._LARGE", 0)
+    one, two = (
+        lk.LogisticRegression(l1_ratio=1, tol=1e-7, n_jobs=jobs).path(X, y, Cs=40)
+        for jobs in (1, 2)
+    )
+    assert np.array_equal(one.coefs, two.coefs)
+    assert_allclose(two.coefs, whole.coefs, atol=1e-5)

@@ -7,7 +7,7 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.estimators.base import Estimator, read_Cs, require_number, warn_about
-from logitkit.optimize import PenaltyPath
+from logitkit.optimize import PenaltyPath, Solution
 from logitkit.penalties.elastic_net import ElasticNet
 from logitkit.runtime.progress import Progress
 from logitkit.runtime.threads import serial_blas
@@ -93,11 +93,17 @@ class FixedPenalty(Estimator):
             training = self._read(X, y, sample_weight, penalised=True)
             path = PenaltyPath(training.problem, self.scale, training.penalty_factors)
             grid = path.grid([ratio], wanted) if isinstance(wanted, int) else wanted
-            order, fits, progress.total = np.argsort(grid), {}, len(grid)
-            solutions = path.solutions(grid[order], ratio, self._accuracy(), self.max_iter)
-            for place, solution in zip(order, solutions, strict=True):
-                warn_about(solution, training.features)
-                fits[place] = self._shown(solution.coefficients, len(training.classes))
+            order, progress.total = np.argsort(grid), len(grid)
+            fits, troubled = dict[int, tuple[Floats, Floats]](), dict[int, Solution]()
+
+            def keep(step: int, solution: Solution) -> None:
+                fits[order[step]] = self._shown(solution.coefficients, len(training.classes))
+                if solution.aliased or not solution.converged:
+                    troubled[step] = solution
                 progress.advance()
+
+            path.walk(grid[order], ratio, self._accuracy(), self.max_iter, keep)
+            for step in sorted(troubled):
+                warn_about(troubled[step], training.features)
         coefs, intercepts = zip(*(fits[place] for place in range(len(grid))), strict=True)
         return Path(grid, np.array(coefs), np.array(intercepts))

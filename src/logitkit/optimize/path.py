@@ -1,15 +1,21 @@
 """Penalties as users state them, and the range of strengths over which they matter."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from threading import Event
 
 import numpy as np
 
 from logitkit.arrays import Floats, Mask
 from logitkit.errors import OptionError
+from logitkit.matrices import Dense
 from logitkit.optimize.driver import PathSolver, solve
 from logitkit.optimize.problem import ESTIMATOR_ACCURACY, Coefficients, Problem, Solution, Workspace
 from logitkit.penalties.elastic_net import PenaltyFactors
-from logitkit.runtime.threads import serial_blas
+from logitkit.runtime.threads import map_reduce, serial_blas
+
+_LARGE = 10_000_000  # values; with fewer, the two would mostly wait for the GIL
+_LONG = 30
+_FIRST_STRETCH = 0.68  # weaker penalties take longer, and their stretch has a cold start
 
 
 class PenaltyPath:
@@ -70,6 +76,37 @@ class PenaltyPath:
         """The fit at each C in turn, started from the one before. Callers hold `numerics`."""
         solver = PathSolver(accuracy, max_iter, start)
         return (solver.solve(self.at(C, l1_ratio)) for C in Cs)
+
+    def walk(
+        self,
+        Cs: Floats,
+        l1_ratio: float,
+        accuracy: float,
+        max_iter: int,
+        keep: Callable[[int, Solution], None],
+    ) -> None:
+        """Give `keep` the place and the fit of each of the rising `Cs`, in any order.
+
+        A long lasso path is walked in two stretches at once, as most of its steps are too small
+        for threads to share. The cut does not depend on their number, so neither does the answer.
+        """
+        source, ends, stopped = self._problem.source, [0, len(Cs)], Event()
+        large = isinstance(source, Dense) and source.n_rows * source.n_columns > _LARGE
+        if l1_ratio > 0 and large and len(Cs) >= _LONG:
+            ends.insert(1, round(_FIRST_STRETCH * len(Cs)))
+
+        def stretch(number: int) -> None:
+            first, last = ends[number : number + 2]
+            solutions = self.solutions(Cs[first:last], l1_ratio, accuracy, max_iter)
+            for place, solution in enumerate(solutions, first):
+                if stopped.is_set():
+                    return
+                keep(place, solution)
+
+        try:
+            map_reduce(stretch, len(ends) - 1, lambda *_: None)
+        finally:
+            stopped.set()
 
     def span(self, l1_ratio: float) -> tuple[float, float]:
         """From the C that leaves the slopes at or near zero, to one that hardly restrains them."""
