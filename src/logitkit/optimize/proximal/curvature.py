@@ -22,6 +22,7 @@ _USUAL_PRODUCTS = 30  # what a Gram matrix saves over the steps that it serves, 
 _MANY_PRODUCTS = 60  # more than this in one step, and conjugate gradients need the help of sweeps
 _MOST_PRODUCTS = 3000
 _MOST_COPIED = 2**25  # values
+_RUN_PER_PROOF = 7  # measured on paths: one Gram matrix spares all the run's sweeps and calls
 _SINGLE_SAVING = 4  # how much quicker products are on a float32 copy
 
 
@@ -123,6 +124,11 @@ class Curvature:
     def count_work(self, hessian: Hessian) -> None:
         """Remember how many products a step has taken."""
         self._history.products = max(self._history.products, hessian.work)
+
+    def count_run(self, hessian: Hessian) -> None:
+        """Remember the work of a run's proof, so that a path's next fit can choose by it."""
+        if isinstance(hessian, DenseHessian):
+            self._history.products = max(self._history.products, _RUN_PER_PROOF * hessian.work)
 
     def after_step(self, before: Point, after: Point, remaining: float) -> None:
         """Drop the Gram matrix if a new one pays. The gap has to shrink `remaining` times."""

@@ -66,6 +66,7 @@ class ProximalNewton:
                 return ProximalRun(self._target(point, model), point, Stop.CONVERGED)
             if gain * hessian.stride * (1 + stale) <= 0.3 * allowed or stuck:
                 if proved := self._prove(point, model, value, max(accuracy, _FINEST_PROOF) * value):
+                    curvature.count_run(hessian)
                     return proved
                 failed_proofs += 1
             if failed_proofs > _MOST_PROOFS:
