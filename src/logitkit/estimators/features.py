@@ -15,10 +15,11 @@ from logitkit.data.faults import Faults
 from logitkit.data.frames import as_table, is_frame, is_pandas
 from logitkit.data.observations import complete_rows
 from logitkit.errors import DataError, OptionError, listing
-from logitkit.formula.design import Design, find_name, learn_design
+from logitkit.formula.design import Design, find_name
 from logitkit.formula.expressions import Variable
 from logitkit.formula.imputation import learn_imputation
 from logitkit.formula.inputs import Population, copied
+from logitkit.formula.learning import learn_design
 from logitkit.formula.terms import Term
 from logitkit.matrices import Dense, Source, Sparse
 from logitkit.optimize import Predictor

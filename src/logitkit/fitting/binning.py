@@ -14,9 +14,10 @@ from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.spec import FitSpec
 from logitkit.formula.bin_search import tally
 from logitkit.formula.binned_terms import binnings, is_binned, learn_states
-from logitkit.formula.design import Design, learn_design
+from logitkit.formula.design import Design
 from logitkit.formula.expressions import Learned
 from logitkit.formula.inputs import spread_rows
+from logitkit.formula.learning import learn_design
 from logitkit.formula.settings import read_bounds
 from logitkit.formula.terms import Term
 from logitkit.matrices import Source

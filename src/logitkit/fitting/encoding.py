@@ -18,9 +18,10 @@ from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import prevalences
 from logitkit.fitting.spec import OPTIONS, FitSpec
 from logitkit.formula.column_uses import optional_columns
-from logitkit.formula.design import Design, KnownStatistics, learn_design
+from logitkit.formula.design import Design
 from logitkit.formula.imputation import learn_imputation
 from logitkit.formula.inputs import Inputs
+from logitkit.formula.learning import KnownStatistics, learn_design
 from logitkit.formula.random_terms import learn_random
 from logitkit.formula.settings import read_bounds
 from logitkit.formula.terms import Formula, Term

@@ -12,7 +12,8 @@ from logitkit.data.columns import Column, Factor, factorise
 from logitkit.data.faults import Faults
 from logitkit.data.labels import find_levels
 from logitkit.errors import DataError, FormulaError
-from logitkit.formula.design import Design, learn_design, term_name
+from logitkit.formula.design import Design, term_name
+from logitkit.formula.learning import learn_design
 from logitkit.formula.terms import RandomTerm
 
 MOST_EFFECTS = 20

@@ -16,9 +16,10 @@ from logitkit.fitting.dropped import Tally
 from logitkit.fitting.formula_columns import label_uses
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.reading import known_frame, outcome_of, role_columns, tally_dropped
-from logitkit.formula.design import KnownStatistics, require_finite
+from logitkit.formula.design import require_finite
 from logitkit.formula.expressions import Variable
 from logitkit.formula.functions import Standardiser, function_of
+from logitkit.formula.learning import KnownStatistics
 from logitkit.formula.syntax import Call, spelled
 from logitkit.optimize.partitioned import pooled
 from logitkit.partitions.sampling import Split, sample_by_class

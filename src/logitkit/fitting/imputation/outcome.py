@@ -12,7 +12,8 @@ from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.imputation.covariates import require_small, standardise
 from logitkit.fitting.imputation.posterior import Posterior, weak_prior
 from logitkit.fitting.model_frame import ModelFrame
-from logitkit.formula.design import learn_design, term_name
+from logitkit.formula.design import term_name
+from logitkit.formula.learning import learn_design
 from logitkit.inference.response import as_given
 
 
