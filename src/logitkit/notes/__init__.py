@@ -45,7 +45,14 @@ class SavedNote(Note, frozen=True):
 
 
 class SavedAlert(Alert, frozen=True):
+    """An alert from a model file, which keeps the sentence."""
+
     text: str
+    saved_kind: str = ""
+
+    @property
+    def kind(self) -> str:
+        return self.saved_kind
 
 
 # The layout of a file.
@@ -54,6 +61,13 @@ class SavedAlert(Alert, frozen=True):
 class RowSkipped(Note, frozen=True):
     row: int
     above_header: bool
+
+
+class FooterSkipped(Note, frozen=True):
+    """Lines of text under the table."""
+
+    first: int
+    last: int
 
 
 class HeaderJoined(Note, frozen=True):

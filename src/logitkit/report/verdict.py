@@ -175,7 +175,7 @@ class Verdict(Document):
             return
         first = self.ranking.variables[0]
         share = sum(shares[name] for name in (first, *self.ranking.stand_ins_of(first)))
-        said = any(isinstance(note, Leak) for note in result.notes)
+        said = any(note.kind == Leak.__name__ for note in result.notes)
         if share >= _SUSPECT_SHARE and len(shares) > 1 and not said:
             yield (
                 f"{result.design.label_of(first)} does most of the work in a nearly perfect "

@@ -85,6 +85,11 @@ SENTENCES: Sentences = {
         f"Row {note.row} {'is above the header' if note.above_header else 'describes the columns'}"
         ", and was skipped."
     ),
+    notes.FooterSkipped: lambda note: (
+        f"Row {note.first} is a note under the table, and was skipped."
+        if note.first == note.last
+        else f"Rows {note.first} to {note.last} are notes under the table, and were skipped."
+    ),
     notes.HeaderJoined: "Rows {first} and {second} were joined into the columns' names.",
     notes.RowNames: "The first column has no name, and was taken as row names.",
     notes.MergedCells: "Merged cells gave their values to {n_filled:,} cells below them.",
