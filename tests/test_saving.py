@@ -76,7 +76,7 @@ def test_notes_on_spelling_quote_no_free_text(tmp_path):
 
 def test_levels_that_json_lacks_are_still_matched(tmp_path):
     data = table().assign(band=lambda d: pd.cut(d.x, [-9, 0, 9]), y=lambda d: d.y > 0)
-    (model := lk.fit("y ~ band + C(o)", data)).save(tmp_path / "model.json")
+    (model := lk.fit("y ~ band + C(o) + as.numeric(band):z", data)).save(tmp_path / "model.json")
     assert_array_equal(
         lk.load(tmp_path / "model.json").predict_proba(data), model.predict_proba(data)
     )

@@ -9,6 +9,8 @@ from logitkit.arrays import Floats, Integers, Mask
 
 MISSING_LEVEL = "(missing)"
 """What gaps are called, where they are a level of their own."""
+OTHER = "(other)"
+"""What the rare and the unseen levels are called, where they are pooled."""
 
 
 class Factor(NamedTuple):

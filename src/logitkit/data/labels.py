@@ -4,6 +4,7 @@ import datetime
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from math import isfinite
 from typing import Any
 from unicodedata import normalize
 
@@ -164,6 +165,13 @@ def in_order(factor: Factor) -> Factor:
     if all(number_of(level) is not None for level in levels):
         keys = list(zip(map(number_of, levels), keys, strict=True))
     return factor.reordered(sorted(range(len(levels)), key=keys.__getitem__))
+
+
+def saved_label(label: Any) -> str | bool | int | float:
+    """A level or a class as JSON can hold it. An interval or the like becomes its text."""
+    label = label.item() if isinstance(label, np.generic) else label
+    simple = type(label) in (str, bool, int) or (type(label) is float and isfinite(label))
+    return label if simple else str(label)
 
 
 def plain_level(level: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.data.columns import Factor, factorise
-from logitkit.data.labels import find_levels
+from logitkit.data.labels import find_levels, saved_label
 from logitkit.errors import ExportError, FormulaError
 from logitkit.formula.function import ADD_AS_COLUMN, Function, Options, State, T
 from logitkit.formula.syntax import Call
@@ -20,7 +20,8 @@ class AsNumeric(Function):
         if options.given or options.named:
             raise FormulaError(f"{self.name}() takes one column and no options.")
         if not state:
-            state["levels"] = list(argument.levels) if isinstance(argument, Factor) else []
+            levels = argument.levels if isinstance(argument, Factor) else ()
+            state["levels"] = [*map(saved_label, levels)]
         if not state["levels"]:
             return self._plain_numbers(argument, call, options)
         factor = factorise(argument)

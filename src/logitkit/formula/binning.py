@@ -10,7 +10,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.data.checks import extremes, missing_codes
 from logitkit.data.columns import MISSING_LEVEL, Column, Factor, factorise
-from logitkit.data.labels import find_level, find_levels
+from logitkit.data.labels import find_level, find_levels, saved_label
 from logitkit.errors import FormulaError, listing
 from logitkit.formula.bin_search import (
     Limits,
@@ -127,11 +127,6 @@ class Binning(NamedTuple):
         return float(freedom + deviations * sqrt(2 * freedom))
 
 
-def plain_label(level: Any) -> str | int | float:
-    """A level that a model file can hold. An interval or the like becomes its text."""
-    return level if isinstance(level, str | int | float) else str(level)
-
-
 def _group_name(levels: Sequence[Any], most: int | None) -> str:
     shown = ", ".join(map(str, levels[:most]))
     return (
@@ -218,7 +213,7 @@ def _of_levels(factor: Factor, counts: Floats, request: Request) -> tuple[Binnin
     by_level = tally(np.add(factor.codes, 1, dtype=np.intp), counts, len(factor.levels) + 1)
     used = np.array([False, *(level != MISSING_LEVEL for level in factor.levels)]) & by_level.any(0)
     gaps, by_level = by_level[:, ~used].sum(1, keepdims=True), by_level[:, used]
-    levels = [plain_label(factor.levels[place]) for place in np.flatnonzero(used[1:])]
+    levels = [saved_label(factor.levels[place]) for place in np.flatnonzero(used[1:])]
     if not levels:
         raise FormulaError(f"{owner} has no values.")
     if request.groups is not None:

@@ -12,8 +12,6 @@ from logitkit.formula.column_uses import marks_gaps
 from logitkit.formula.expressions import Variable
 from logitkit.formula.terms import Term
 
-__all__ = ["MISSING_LEVEL", "Imputation", "learn_imputation", "weighted_median"]
-
 
 class Imputation(NamedTuple):
     """The values that fill gaps, and the columns that mark them."""

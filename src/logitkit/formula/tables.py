@@ -10,15 +10,13 @@ import numpy as np
 from msgspec import Meta
 
 from logitkit.arrays import Floats, Integers, as_vector
-from logitkit.data.columns import MISSING_LEVEL, Column, Factor, factorise
+from logitkit.data.columns import MISSING_LEVEL, OTHER, Column, Factor, factorise
 from logitkit.data.dates import date_text
 from logitkit.data.faults import Faults
 from logitkit.data.labels import find_levels
 from logitkit.formula.assembly import Interpolated
 from logitkit.formula.codings import Coding, Label
 from logitkit.formula.edges import bin_numbers, exact_text, range_names
-
-OTHER = "(other)"
 
 
 def _speller(dates: bool) -> Callable[[float], str]:

@@ -7,12 +7,7 @@ from typing import Any
 
 import numpy as np
 
-
-def label(value: Any) -> str | bool | int | float:
-    """A level or a class. Kinds that JSON lacks, such as intervals, become their text."""
-    value = value.item() if isinstance(value, np.generic) else value
-    simple = type(value) in (str, bool, int) or (type(value) is float and isfinite(value))
-    return value if simple else str(value)
+from logitkit.data.labels import saved_label
 
 
 def packed(value: Any) -> Any:
@@ -23,7 +18,7 @@ def packed(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Mapping):
-        return {"pairs": [[label(key), packed(item)] for key, item in value.items()]}
+        return {"pairs": [[saved_label(key), packed(item)] for key, item in value.items()]}
     if isinstance(value, np.ndarray):
         return {"array": packed(value.tolist())}
     if isinstance(value, list | tuple | range):

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.data.labels import saved_label
 from logitkit.formula.codings import Coding
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
@@ -15,7 +16,7 @@ from logitkit.formula.tables import Pooled
 from logitkit.inference import FitResult
 from logitkit.inference.random_effects import RandomPart
 from logitkit.model_file import schema
-from logitkit.model_file.plain_data import label, packed, saved_array
+from logitkit.model_file.plain_data import packed, saved_array
 from logitkit.notes import Alert
 from logitkit.prediction.group_effects import GroupEffects
 from logitkit.report.notes import sentence, sentences
@@ -42,10 +43,10 @@ def _source(variable: Variable) -> schema.Source:
 def _plain(coding: Coding) -> Any:
     """With levels that JSON can hold."""
     if isinstance(coding, Pooled):
-        return msgspec.structs.replace(coding, members=tuple(map(label, coding.members)))
+        return msgspec.structs.replace(coding, members=tuple(map(saved_label, coding.members)))
     if coding.levels is None:
         return coding
-    return msgspec.structs.replace(coding, levels=tuple(map(label, coding.levels)))
+    return msgspec.structs.replace(coding, levels=tuple(map(saved_label, coding.levels)))
 
 
 def _design(design: Design) -> schema.Design:
@@ -67,7 +68,7 @@ def _design(design: Design) -> schema.Design:
         blocks=blocks,
         learned={
             call: {
-                key: packed(label(value) if key == "level" else value)
+                key: packed(saved_label(value) if key == "level" else value)
                 for key, value in state.items()
             }
             for call, state in design.learned.items()
@@ -88,7 +89,7 @@ def _grouping_factor(group: GroupEffects) -> schema.GroupingFactor:
     design = group.design
     return schema.GroupingFactor(
         columns=[
-            (name, "labels" if kind == "labels" else "numbers", [*map(label, labels)])
+            (name, "labels" if kind == "labels" else "numbers", [*map(saved_label, labels)])
             for (name, kind), labels in zip(design.kinds.items(), design.labels, strict=True)
         ],
         combinations=design.combinations.tolist() if len(design.labels) > 1 else [],
@@ -134,7 +135,7 @@ def to_json(fitted: FitResult, estimator: dict[str, Any] | None) -> bytes:
     intercepts, slopes, cuts = scorer.predictor.coefficients
     model = schema.Model(
         outcome=(fitted.target.name, _source(fitted.target)),
-        classes=[*map(label, fitted.classes)],
+        classes=[*map(saved_label, fitted.classes)],
         family=schema.Family(type=fitted.family.name, link=fitted.link),
         threshold=fitted.threshold,
         roles=dict(fitted.roles),

@@ -12,17 +12,16 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from logitkit.arrays import Floats, Integers, Mask
-from logitkit.data.columns import MISSING_LEVEL, Column, Factor, factorise, missing_in
+from logitkit.data.columns import MISSING_LEVEL, OTHER, Column, Factor, factorise, missing_in
+from logitkit.data.labels import saved_label
 from logitkit.formula.binned_terms import binnings
-from logitkit.formula.binning import NO_BIN, Binning, plain_label
+from logitkit.formula.binning import NO_BIN, Binning
 from logitkit.formula.bins import LEVELS_IN_NAME
 from logitkit.formula.codings import Label
 from logitkit.formula.design import Design
 from logitkit.formula.edges import Distribution
 from logitkit.formula.inputs import Population
 from logitkit.prediction.scorer import Scorer
-
-OTHER = "(other)"
 
 _BINS = 10
 _FEWEST_ROWS = 10
@@ -199,4 +198,4 @@ def _common_levels(factor: Factor, weights: Floats | None) -> list[Label]:
     common = [place for place in order[:_MOST_LEVELS] if sizes[place] >= _FEWEST_ROWS]
     if common and 1e-6 < sizes.sum() - sizes[common].sum() < _FEWEST_ROWS:
         common.pop()  # what is left over would give a rare level's count away
-    return [plain_label(factor.levels[place]) for place in sorted(common)]
+    return [saved_label(factor.levels[place]) for place in sorted(common)]
