@@ -70,6 +70,12 @@ class FooterSkipped(Note, frozen=True):
     last: int
 
 
+class SheetChosen(Note, frozen=True):
+    """The only sheet of a workbook that holds a table."""
+
+    sheet: str
+
+
 class HeaderJoined(Note, frozen=True):
     first: int
     second: int

@@ -90,6 +90,7 @@ SENTENCES: Sentences = {
         if note.first == note.last
         else f"Rows {note.first} to {note.last} are notes under the table, and were skipped."
     ),
+    notes.SheetChosen: "The sheet {sheet!r} was read, as the others hold only a few lines of text.",
     notes.HeaderJoined: "Rows {first} and {second} were joined into the columns' names.",
     notes.RowNames: "The first column has no name, and was taken as row names.",
     notes.MergedCells: "Merged cells gave their values to {n_filled:,} cells below them.",
