@@ -185,7 +185,8 @@ class TermWriter:
             period, do = knots[-1] - knots[0], self._target.apply
             turns = do("floor", do("divide", do("subtract", x, knots[0]), period))
             x = do("subtract", x, do("multiply", turns, period))
-        return in_pieces(self._target, x, combined, knots, degree)
+        with np.errstate(all="ignore"):  # a piece that overflows is undefined
+            return in_pieces(self._target, x, combined, knots, degree)
 
     def _value(self, node: Expression) -> Operand:
         if isinstance(node, Name):

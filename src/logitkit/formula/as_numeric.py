@@ -28,6 +28,9 @@ class AsNumeric(Function):
         places = np.array([*find_levels(factor.levels, state["levels"]), -1])
         return np.asarray(np.where(places < 0, np.nan, places + 1.0)[factor.codes])
 
+    def is_whole(self, state: State, options: Options) -> bool:
+        return isinstance(state["levels"], list) and len({*state["levels"]}) == len(state["levels"])
+
     def cure_on_partitions(self, call: Call, options: Options) -> str:
         return ADD_AS_COLUMN
 

@@ -1,8 +1,7 @@
 """One column's bins, and learning them from a binary outcome."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
-from math import isfinite, log, sqrt
+from math import log, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,15 @@ from logitkit.formula.bin_search import (
     tally,
     weights_of_evidence,
 )
-from logitkit.formula.edges import Distribution, bin_numbers, exact_text, range_names, round_between
+from logitkit.formula.edges import (
+    Distribution,
+    are_rising,
+    bin_numbers,
+    exact_text,
+    range_names,
+    round_between,
+)
+from logitkit.formula.function import are_finite
 
 NO_BIN = -1
 
@@ -63,11 +70,12 @@ class Binning(NamedTuple):
             and numbers.dtype.kind == "f"
             and bool(abs(numbers[2]).max() < _MOST_EVIDENCE and numbers.max() < 1e150)
             and bool(numbers[:2].min() >= 0 < numbers[:2].sum(1).min())
-            and all(isinstance(x, float) and isfinite(x) for x in (*self.edges, *self.special))
+            and are_finite([*self.edges, *self.special])
             and all(isinstance(group, int) for group in self.groups)
             and len(self.levels) == len(self.groups)
             and min(self.groups, default=0) == 0
-            and all(low < high for low, high in pairwise(self.edges))
+            and are_rising(self.edges)
+            and all(isinstance(level, str | int | float) for level in self.levels)
         )
 
     def codes(self, column: Column) -> Integers:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from math import sqrt
 from typing import Any
 
@@ -13,6 +12,7 @@ from logitkit.data.columns import Column, Factor, factorise
 from logitkit.errors import FormulaError, listing
 from logitkit.formula.bin_search import Limits
 from logitkit.formula.binning import NO_BIN, Binning, Request, learn_binning
+from logitkit.formula.edges import are_rising
 from logitkit.formula.function import Function, Options, State
 from logitkit.formula.syntax import Call, Name, spelled
 
@@ -42,7 +42,7 @@ _OPTIONS: Mapping[str, tuple[str, Any]] = {
     "monotone": (f"one of {listing(_TRENDS)}", lambda v: v in _TRENDS or v is None or v is False),
     "edges": (
         f"a rising list of under {_MOST_BINS} numbers",
-        lambda v: _are_numbers(v) and all(low < high for low, high in pairwise(v)),
+        lambda v: _are_numbers(v) and are_rising(v),
     ),
     "special": ("a list of distinct numbers", lambda v: _are_numbers(v) and len({*v}) == len(v)),
     "groups": ("a list of lists of levels", _are_groups),
@@ -93,9 +93,10 @@ class Bins(Function):
     def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Column:
         if not state:
             raise FormulaError(f"{spelled(call)} can only be a fixed term of an ordinary fit.")
-        if not (binning := Binning(**state)).is_whole:
-            raise ValueError("its bins do not fit each other")
-        return self._value(binning, argument)
+        return self._value(Binning(**state), argument)
+
+    def is_whole(self, state: State, options: Options) -> bool:
+        return Binning(**state).is_whole
 
     def _value(self, binning: Binning, column: Column) -> Column:
         """An unseen level keeps its label, so that it is unseen to the factor too."""

@@ -1,6 +1,6 @@
 """Round numbers at which to cut a column. A value on an edge belongs to the bin above it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from math import floor, log10
 from typing import NamedTuple
@@ -47,6 +47,11 @@ class Distribution(NamedTuple):
         inside = ((low, high) for low, high in spans if 0 <= low < high < len(values))
         edges = sorted(round_between(values[low], values[high]) for low, high in inside)
         return list(dict(zip(values.searchsorted(edges).tolist(), edges, strict=True)).values())
+
+
+def are_rising(values: Iterable[float]) -> bool:
+    """Whether each is greater than the one before."""
+    return all(low < high for low, high in pairwise(values))
 
 
 def round_between(low: float, high: float) -> float:

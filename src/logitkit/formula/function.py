@@ -5,8 +5,9 @@ also says whether it can run on partitions, and how an export is to compute it.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from math import isfinite
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -39,6 +40,11 @@ def as_numbers(value: Any, node: Expression) -> Floats:
     return np.asarray(value, np.float64)  # whole numbers would overflow silently
 
 
+def are_finite(values: Iterable[Any]) -> bool:
+    """Whether each is a finite number."""
+    return all(isinstance(each, int | float) and isfinite(each) for each in values)
+
+
 @dataclass(frozen=True)
 class Function(ABC):
     """A kind of term."""
@@ -46,7 +52,7 @@ class Function(ABC):
     name: str
     reads_labels: ClassVar[bool] = False
     learns: ClassVar[bool] = True
-    """Whether its state is empty only before training."""
+    """Whether it can have a state."""
     keeps_values: ClassVar[bool] = False
     """Whether an export can take its argument in its place."""
     reads_dates: ClassVar[bool] = False
@@ -66,6 +72,14 @@ class Function(ABC):
     def require_valid(self, call: Call, options: Options, nested: bool) -> None:
         """Refuse what no rows could make right. A `nested` call is inside another expression."""
         return
+
+    def is_whole(self, state: State, options: Options) -> bool:
+        """Whether training could have left this state, which a model file has to prove."""
+        return bool(state) or not self.learns
+
+    def depends_on_other_rows(self, options: Options) -> bool:
+        """Whether a statistic of the column, such as its mean, goes into each row's number."""
+        return False
 
     @property
     def stepwise(self) -> bool:

@@ -14,7 +14,17 @@ from logitkit.errors import FormulaError, listing
 from logitkit.formula.as_numeric import AsNumeric
 from logitkit.formula.bins import Bins, WeightOfEvidence
 from logitkit.formula.date_parts import DATE_PARTS
-from logitkit.formula.function import ADD_AS_COLUMN, Function, Options, State, T, Value, as_numbers
+from logitkit.formula.edges import are_rising
+from logitkit.formula.function import (
+    ADD_AS_COLUMN,
+    Function,
+    Options,
+    State,
+    T,
+    Value,
+    are_finite,
+    as_numbers,
+)
 from logitkit.formula.natural_splines import (
     natural_spline,
     ns_options,
@@ -82,6 +92,12 @@ class Standardiser(Function):
                 raise FormulaError(f"{spelled(call)} overflows. Rescale its column first.")
             state |= self.state_from(len(numbers), float(numbers.mean()), variance)
         return np.asarray((numbers - state["centre"]) / state["scale"])
+
+    def is_whole(self, state: State, options: Options) -> bool:
+        return are_finite([state["centre"], state["scale"]]) and state["scale"] > 0
+
+    def depends_on_other_rows(self, options: Options) -> bool:
+        return True
 
     def state_from(self, count: float, mean: float, variance: float) -> State:
         """The variance has the divisor n, and the scale n - 1 as in R."""
@@ -178,6 +194,11 @@ class BagOfWords(Function):
             )
         return tf_idf(argument, state, spelled(call.arguments[0]), **options.named)
 
+    def is_whole(self, state: State, options: Options) -> bool:
+        words, idf = state["words"], state["idf"]
+        spelled_out = all(isinstance(word, str) for word in words)
+        return spelled_out and idf.shape == (len(words),) and bool(((idf > 0) & (idf < 100)).all())
+
     def cure_on_partitions(self, call: Call, options: Options) -> str:
         return _LEAVE_OUT
 
@@ -195,6 +216,12 @@ class Basis(Function):
     def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
         """The basis at these numbers."""
         return evaluated(self.name, numbers, *options, state)
+
+    def is_whole(self, state: State, options: Options) -> bool:
+        knots = state["knots"]
+        return are_finite([*knots, state["lower_bound"], state["upper_bound"]]) and (
+            min(knots) < max(knots)
+        )
 
     def pieces(self, options: Options, state: State, n_columns: int) -> Pieces:
         """What an export needs to write any sum of the columns."""
@@ -218,7 +245,14 @@ class BSpline(Basis):
         return super().pieces(options, state, n_columns)._replace(degree=degree)
 
 
-class NaturalSpline(Basis):
+class RegressionSpline(Basis):
+    """One of formulaic's cubic splines, which would learn anew whatever its state lacks."""
+
+    def is_whole(self, state: State, options: Options) -> bool:
+        return super().is_whole(state, options) and {"constraints", "cyclic"} <= state.keys()
+
+
+class NaturalSpline(RegressionSpline):
     """cr(x)."""
 
     def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
@@ -232,6 +266,9 @@ class RNaturalSpline(Basis):
     def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
         return natural_spline(numbers, options, state)
 
+    def is_whole(self, state: State, options: Options) -> bool:
+        return super().is_whole(state, options) and are_rising(state["knots"][3:-3])
+
     def cure_on_partitions(self, call: Call, options: Options) -> str | None:
         fixed = {"knots", "Boundary.knots"} <= set(ns_options(options))
         return None if fixed else "Give it knots and Boundary.knots"
@@ -243,11 +280,14 @@ class RestrictedCubic(Basis):
     def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
         return restricted_cubic(numbers, options, state)
 
+    def is_whole(self, state: State, options: Options) -> bool:
+        return super().is_whole(state, options) and are_rising(state["knots"])
+
     def cure_on_partitions(self, call: Call, options: Options) -> str | None:
         return None if isinstance(rcs_option(options), list) else "Give it the knots"
 
 
-class CyclicSpline(Basis):
+class CyclicSpline(RegressionSpline):
     """cc(x)."""
 
     def pieces(self, options: Options, state: State, n_columns: int) -> Pieces:
@@ -257,7 +297,11 @@ class CyclicSpline(Basis):
 class Polynomial(Basis):
     """poly(x): orthogonal, or with raw=True the powers themselves."""
 
-    learns = False  # a raw one has no state
+    def is_whole(self, state: State, options: Options) -> bool:
+        if _is_raw(options):
+            return not state
+        centres, norms = state["alpha"].values(), state["norms2"].values()
+        return are_finite([*centres, *norms]) and min(norms) > 0
 
     def pieces(self, options: Options, state: State, n_columns: int) -> Pieces:
         centre, norms = state.get("alpha", {0: 0.0})[0], state.get("norms2", {0: 1.0, 1: 1.0})
@@ -265,7 +309,12 @@ class Polynomial(Basis):
         return Pieces([centre - spread, centre + spread], n_columns)
 
     def cure_on_partitions(self, call: Call, options: Options) -> str | None:
-        return None if options.named.get("raw") else "Add raw=True"
+        return None if _is_raw(options) else "Add raw=True"
+
+
+def _is_raw(options: Options) -> bool:
+    """poly(x, degree, raw)."""
+    return bool(options.named.get("raw") or any(options.given[1:2]))
 
 
 class Smooth(Basis):
@@ -297,6 +346,9 @@ class Smooth(Basis):
 
     def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
         return SmoothBasis(**state).columns([numbers])
+
+    def is_whole(self, state: State, options: Options) -> bool:
+        return SmoothBasis(**state).is_whole
 
     def pieces(self, options: Options, state: State, n_columns: int) -> Pieces:
         return Pieces(state["knots"][0].tolist(), 3, state["cyclic"][0])

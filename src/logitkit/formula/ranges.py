@@ -9,26 +9,29 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.data.columns import Factor
 from logitkit.errors import FormulaError
+from logitkit.formula.edges import are_rising
 from logitkit.formula.function import ADD_AS_COLUMN, Function, Options, State, T, as_numbers
 from logitkit.formula.syntax import Call, spelled
 
 _MOST_RANGES = 200
 
 
-def _are_rising(values: list[Any]) -> bool:
+def _are_limits(values: list[Any]) -> bool:
     numbers = all(isinstance(each, int | float) for each in values)
-    return bool(values) and numbers and all(low < high for low, high in pairwise(values))
+    return bool(values) and numbers and are_rising(map(float, values))
 
 
 class Clip(Function):
     """clip(x, lower, upper). Either limit may be left out."""
 
     def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Floats:
-        limits = _limits(spelled(call), *options.given, **options.named)
-        if state and state != limits:
-            raise FormulaError(f"The saved limits are not those of {spelled(call)}.")
-        state |= limits
-        return np.asarray(as_numbers(argument, call.arguments[0]).clip(*limits.values()))
+        if not state:
+            state |= _limits(spelled(call), *options.given, **options.named)
+        numbers = as_numbers(argument, call.arguments[0])
+        return np.asarray(numbers.clip(state["lower"], state["upper"]))
+
+    def is_whole(self, state: State, options: Options) -> bool:
+        return state == _limits("clip()", *options.given, **options.named)
 
     def export(self, x: T, state: State, apply: Callable[..., T]) -> T:
         for operation, limit in ("at_least", state["lower"]), ("at_most", state["upper"]):
@@ -37,7 +40,7 @@ class Clip(Function):
 
 
 def _limits(name: str, lower: Any = None, upper: Any = None) -> State:
-    if not _are_rising([each for each in (lower, upper) if each is not None]):
+    if not _are_limits([each for each in (lower, upper) if each is not None]):
         raise FormulaError(f"{name} needs a lower limit and a higher one, as in clip(x, 0, 100).")
     limits = {"lower": lower, "upper": upper}
     return {end: None if x is None or np.isinf(x) else float(x) for end, x in limits.items()}
@@ -52,10 +55,16 @@ class Cut(Function):
             if np.isnan(x).any():
                 raise FormulaError(f"{spelled(call)} is not a number (NaN) in some rows.")
             state |= _ranges(spelled(call), x, *options.given, **options.named)
-        if not (_are_rising(state["breaks"]) and len(state["labels"]) == len(state["breaks"]) + 1):
-            raise FormulaError(f"The ranges of {spelled(call)} do not fit their labels.")
         codes = np.searchsorted(state["breaks"], x, "left" if state["right"] else "right")
         return Factor(np.where(np.isnan(x), -1, codes), tuple(state["labels"]))
+
+    def is_whole(self, state: State, options: Options) -> bool:
+        breaks, labels = state["breaks"], state["labels"]
+        named = all(isinstance(each, str) for each in labels) and type(state["right"]) is bool
+        return named and _are_limits(breaks) and len({*labels}) == len(labels) == len(breaks) + 1
+
+    def depends_on_other_rows(self, options: Options) -> bool:
+        return isinstance(next(iter(options.given), options.named.get("breaks")), int)
 
     @property
     def stepwise(self) -> bool:
@@ -82,7 +91,7 @@ def _ranges(
         breaks = breaks[1:-1]  # the labels name the ranges between the breaks, as in R
     if isinstance(breaks, list):
         breaks = [each for each in breaks if each not in (-np.inf, np.inf)]
-    if not (isinstance(breaks, list) and len(breaks) < _MOST_RANGES and _are_rising(breaks)):
+    if not (isinstance(breaks, list) and len(breaks) < _MOST_RANGES and _are_limits(breaks)):
         raise FormulaError(
             f"{name} needs rising break points, as in cut(age, [30, 50]), or a number of equally "
             f"wide ranges of a column that varies. It makes from 2 to {_MOST_RANGES} ranges."

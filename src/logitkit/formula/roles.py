@@ -33,9 +33,7 @@ def role_variable(name: str, is_column: Callable[[str], bool]) -> Variable:
         return Variable.column(name)
     variable = Variable.of(call)
     for node in walk(call):
-        if isinstance(node, Call) and (
-            function_of(node).learns or function_of(node).name == "poly"
-        ):
+        if isinstance(node, Call) and function_of(node).learns:
             raise FormulaError(
                 f"An offset or a count cannot call {node.function}(). Add {name} to the table as "
                 "a column."

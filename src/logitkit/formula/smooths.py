@@ -187,6 +187,7 @@ class SmoothBasis(NamedTuple):
             splines.knots.ndim == 1
             and 2 <= splines.size <= MOST_KNOTS
             and (np.diff(splines.knots) > 0).all()
+            and np.isfinite([*splines.knots, *values.ravel(), *wiggliness, *self.means]).all()
             and values.shape == wiggliness.shape * 2 == (splines.size,) * 2
             for splines, values, wiggliness in margins
         )

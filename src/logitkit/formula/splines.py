@@ -31,9 +31,6 @@ def evaluated(
     """formulaic's basis of that name. An empty `state` gets what the rows teach."""
     from formulaic.transforms import TRANSFORMS
 
-    # From a damaged file, formulaic would learn what is lacking anew.
-    if state and name != "poly" and not state.keys() >= {"lower_bound", "upper_bound", "knots"}:
-        raise ValueError(f"the knots of {name}() are incomplete")
     made = TRANSFORMS[name](numbers, *given, _state=state, **named)
     if isinstance(made, dict):
         return Columns(tuple(map(str, made)), [np.asarray(column) for column in made.values()])

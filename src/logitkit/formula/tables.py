@@ -16,15 +16,11 @@ from logitkit.data.faults import Faults
 from logitkit.data.labels import find_levels
 from logitkit.formula.assembly import Interpolated
 from logitkit.formula.codings import Coding, Label
-from logitkit.formula.edges import bin_numbers, exact_text, range_names
+from logitkit.formula.edges import are_rising, bin_numbers, exact_text, range_names
 
 
 def _speller(dates: bool) -> Callable[[float], str]:
     return date_text if dates else exact_text
-
-
-def _rising(values: tuple[float, ...]) -> bool:
-    return bool((np.diff(values) > 0).all())
 
 
 class Curve(Coding, frozen=True, tag="curve"):
@@ -38,7 +34,7 @@ class Curve(Coding, frozen=True, tag="curve"):
         return (*map(_speller(self.dates), self.knots), MISSING_LEVEL)
 
     def describes(self, value: Any) -> bool:
-        return isinstance(value, np.ndarray) and _rising(self.knots)
+        return isinstance(value, np.ndarray) and are_rising(self.knots)
 
     def conformed(self, value: Any, name: str, faults: Faults, unseen: str | None) -> Any:
         return self.located(value)
@@ -66,7 +62,7 @@ class Bins(Coding, frozen=True, tag="bins"):
         return (*range_names(self.edges, _speller(self.dates)), MISSING_LEVEL)
 
     def describes(self, value: Any) -> bool:
-        return isinstance(value, np.ndarray) and _rising(self.edges)
+        return isinstance(value, np.ndarray) and are_rising(self.edges)
 
     def conformed(self, value: Any, name: str, faults: Faults, unseen: str | None) -> Factor:
         return Factor(self.cells(value), self.fields)

@@ -25,8 +25,6 @@ def tf_idf(texts: Factor, state: dict[str, Any], name: str, min_df: int = 2) -> 
 
     if type(min_df) is not int or min_df < 1:
         raise FormulaError(f"min_df in text() must be a number of rows from 1, not {min_df!r}.")
-    if state and len(state["words"]) != len(state["idf"]):
-        raise ValueError(f"the words of {name} do not fit their weights")
     # Each distinct text is read once, however many rows have it.
     texts = texts.observed()
     reader = CountVectorizer(vocabulary=state.get("words"), dtype=np.float64)

@@ -20,12 +20,11 @@ from logitkit.evaluation import Tuning
 from logitkit.families import FAMILIES, LINKS
 from logitkit.fitting.spec import OPTIONS
 from logitkit.formula.design import Design, Part
-from logitkit.formula.expressions import Variable
-from logitkit.formula.functions import FUNCTIONS
+from logitkit.formula.expressions import Variable, options_of
+from logitkit.formula.functions import function_of
 from logitkit.formula.imputation import Imputation
 from logitkit.formula.random_terms import Effects, RandomDesign
-from logitkit.formula.smooths import SmoothBasis
-from logitkit.formula.syntax import parse_expression
+from logitkit.formula.syntax import Call, parse_expression, spelled, walk
 from logitkit.inference import Estimates, FitResult
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.estimates import NO_COLUMN, Nonparallel
@@ -177,14 +176,15 @@ def _design(saved: schema.Design) -> Design:
 
 
 def _try_out(design: Design) -> None:
-    """Evaluate each variable on one made-up row, to see that it makes what its coding says."""
+    """Check what each variable has learned, and that on a made-up row it fits its coding."""
     for variable, coding in design.codings.items():
         row: dict[str, Column] = {}
         for name in variable.columns:
             labels = design.inputs[name] == "labels"
             row[name] = Factor(np.zeros(1, np.intp), ("word",)) if labels else np.full(1, np.nan)
-        if variable.smooth:
-            _require(SmoothBasis(**design.learned[str(variable.code)]).is_whole, "smooth terms")
+        for call in (node for node in walk(variable.tree) if isinstance(node, Call)):
+            state = design.learned[spelled(call)]
+            _require(function_of(call).is_whole(state, options_of(call)), "learned constants")
         _require(coding.describes(variable.evaluate(row, _Known(design.learned))), "variables")
 
 
@@ -192,10 +192,7 @@ class _Known(dict[str, dict[str, Any]]):
     """Learned constants, to which nothing may be added."""
 
     def setdefault(self, key: str, default: Any = None) -> dict[str, Any]:
-        state = self[key]
-        learns = tuple(f"{name}(" for name, function in FUNCTIONS.items() if function.learns)
-        _require(state or not key.startswith(learns), "learned constants")
-        return dict(state)
+        return dict(self[key])
 
 
 def _covariance(saved: Covariance, size: int) -> Covariance:

@@ -4,7 +4,6 @@ They hold no row: each bin has many, its edges are round, and rare labels are po
 """
 
 from collections.abc import Mapping
-from itertools import pairwise
 from math import ceil, floor, log10
 from typing import Annotated
 
@@ -19,7 +18,7 @@ from logitkit.formula.binning import NO_BIN, Binning
 from logitkit.formula.bins import LEVELS_IN_NAME
 from logitkit.formula.codings import Label
 from logitkit.formula.design import Design
-from logitkit.formula.edges import Distribution
+from logitkit.formula.edges import Distribution, are_rising
 from logitkit.formula.inputs import Population
 from logitkit.prediction.scorer import Scorer
 
@@ -66,7 +65,7 @@ class Shares(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     def is_whole(self) -> bool:
         """Whether its parts fit each other."""
         sizes = len(self.shares) == self.binning.size and len(self.levels) == len(self.groups)
-        return sizes and all(low < high for low, high in pairwise(self.edges))
+        return sizes and are_rising(self.edges)
 
 
 class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
