@@ -45,7 +45,8 @@ def influence(result: FitResult) -> pd.DataFrame:
         lengths = np.sqrt([(block.pearson**2).sum(0), block.deviance()]) * np.sign(miss)
         if not inferred:
             return np.vstack([np.full((2, len(miss)), np.nan), miss, lengths])
-        return np.vstack([block.leverage(), (block.scores(1.0) ** 2).sum(0) / size, miss, lengths])
+        cooks_distance = np.square(block.whitened(block.scores(1.0))).sum(0) / size
+        return np.vstack([block.leverage(), cooks_distance, miss, lengths])
 
     names = ["leverage", "cooks_distance", "residual", "pearson_residual", "deviance_residual"]
     return _row_frame(result, _by_row(result, measures), names)
@@ -57,9 +58,8 @@ def dfbetas(result: FitResult) -> pd.DataFrame:
         root = result.top().root
     shown = np.isin(result.estimates.value_columns, result.parametric.estimates.value_columns)
     scaled = (root / result.estimates.errors).T[shown]
-    return _row_frame(
-        result, _by_row(result, lambda block: scaled @ block.scores(1.0)), result.parametric.index()
-    )
+    changes = _by_row(result, lambda block: scaled @ block.whitened(block.scores(1.0)))
+    return _row_frame(result, changes, result.parametric.index())
 
 
 def vif(result: FitResult) -> pd.DataFrame:

@@ -22,13 +22,13 @@ _WHOLE = 1 - 1e-9  # a leverage above this is 1
 
 
 class Residuals:
-    """The residuals, leverages and scores of a fit.
+    """The residuals, leverages and scores of one block of a fit's rows.
 
-    On one block of rows. `response` carries the model's own covariance.
+    `response` carries the model's own covariance.
     """
 
     def __init__(self, response: Response, dataset: Dataset, block: Matrix, rows: slice | Integers):
-        self._response, self._block, self.rows = response, block, rows
+        self._response, self.matrix, self.rows = response, block, rows
         offset, repeats = dataset.rows.offset, dataset.repeats
         self._at = response.at(response.eta(block, None if offset is None else offset[rows]))
         self.probabilities, self.counts = self._at.probabilities, dataset.counts(rows)
@@ -49,7 +49,7 @@ class Residuals:
 
     @cached_property
     def _whitened(self) -> Floats:
-        return self._response.whitened(self._block)
+        return self._response.whitened(self.matrix)
 
     @cached_property
     def _hat(self) -> Floats:
@@ -58,19 +58,22 @@ class Residuals:
         return np.asarray(np.einsum("cli,dli->icd", half, self.slopes))
 
     def information_roots(self) -> Floats:
-        """(values, classes, rows), whitened: each row's information is this times its transpose."""
-        return np.asarray(
-            np.einsum("cki,vki->vci", self.slopes * np.sqrt(self.repeats), self._whitened)
-        )
+        """(roots, outputs, rows): their outer products add up to each row's information in eta."""
+        slopes = self.slopes * np.sqrt(self.repeats)
+        return np.linalg.norm(slopes, axis=0)[None] if self._response.outputs == 1 else slopes
+
+    def whitened(self, in_eta: Floats) -> Floats:
+        """Gradients in eta, (outputs, rows), as whitened ones in the values, (values, rows)."""
+        return np.asarray(np.einsum("vki,ki->vi", self._whitened, in_eta))
 
     def leverage(self) -> Floats:
         """The trace of each row's block of the hat matrix."""
         return np.asarray(np.einsum("icc->i", self._hat))
 
     def scores(self, power: float = 0.0) -> Floats:
-        """(values, rows), whitened, with residuals over (1 - leverage) ** power; NaN if that is 0.
+        """(outputs, rows): in eta, with residuals over (1 - leverage) ** power; NaN if that is 0.
 
-        With a power of 1 they are the one-step change of the fit on leaving out each row.
+        With a power of 1 they give the one-step change of the fit on leaving out each row.
         """
         pearson = self.pearson
         if power and self._response.outputs == 1:
@@ -79,8 +82,7 @@ class Residuals:
             leverages, axes = np.linalg.eigh(self._hat)
             along = np.einsum("icd,ci->id", axes, pearson) * _inflation(leverages, power)
             pearson = np.einsum("icd,id->ci", axes, along)
-        score = np.einsum("cki,ci->ki", self.slopes, pearson)
-        return np.asarray(np.einsum("vki,ki->vi", self._whitened, score))
+        return np.asarray(np.einsum("cki,ci->ki", self.slopes, pearson))
 
 
 def _inflation(leverage: Floats, power: float) -> Floats:
@@ -93,8 +95,12 @@ def over_residuals(
     task: Callable[[Residuals], T],
     combine: Callable[[T, T], T],
     order: Integers | None = None,
+    width: float | None = None,
 ) -> T:
-    """Run a task on every block of the rows, taken in this order."""
+    """Run a task on every block of the rows, taken in this order.
+
+    `width` is how many values it holds for a row and an output, if it whitens no row.
+    """
     matrix = as_given(dataset.rows.source)
 
     def run(span: slice) -> T:
@@ -103,5 +109,6 @@ def over_residuals(
         block = matrix.take(order[span]).block(slice(None))
         return task(Residuals(response, dataset, block, order[span]))
 
+    size = response.block_rows(2 * response.size if width is None else width)
     with numerics():
-        return over_blocks(run, matrix.n_rows, response.block_rows(2 * response.size), combine)
+        return over_blocks(run, matrix.n_rows, size, combine)

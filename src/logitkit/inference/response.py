@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,24 @@ class Response:
         places = self._places.ravel() + np.arange(0, count * width, width)[:, None]
         sums = np.bincount(places.ravel(), (gradients * self._signs).ravel(), count * width)
         return sums.reshape(*leading, width)[..., :-1]
+
+    def sparse_maps(self) -> list[Any]:
+        """`pull_back` for each output, as a sparse array of (1 + columns, values)."""
+        from scipy.sparse import csr_array
+
+        columns = np.arange(len(self._signs))
+        shape = len(columns), self.size + 1
+        return [csr_array((self._signs, (columns, row)), shape)[:, :-1] for row in self._places]
+
+    def root_about(self, centre: Floats) -> Floats:
+        """The covariance's root, had the intercepts been measured at this row and not at zero."""
+        root = np.array(self.estimates.root, order="F")
+        if centre.any():
+            full = np.flatnonzero(centre)
+            padded = np.column_stack([root, np.zeros(len(root))])
+            shifts = padded[:, self._places[:, 1 + full]] @ centre[full]
+            root[:, self._places[:, 0]] += self._signs[0] * shifts
+        return root
 
     def eta(self, block: Matrix, offset: Floats | None, coef: Floats | None = None) -> Floats:
         """The linear predictor on a block of `as_given` rows."""

@@ -1,5 +1,8 @@
 """The kind of standard error that suits the rows: the model's own, quasi-binomial or a sandwich."""
 
+from collections.abc import Iterable
+from functools import reduce
+from itertools import pairwise
 from math import sqrt
 from operator import add
 from typing import NamedTuple
@@ -11,9 +14,13 @@ from logitkit.dataset import Dataset
 from logitkit.errors import DataError, OptionError
 from logitkit.inference.covariance import Covariance, QuasiBinomial, Sandwich
 from logitkit.inference.distributions import chi2_columns
+from logitkit.inference.jackknife import corrected_meat
 from logitkit.inference.residuals import Residuals, over_residuals
 from logitkit.inference.response import Response
+from logitkit.inference.scores import Scores, Vectors, scores_of
+from logitkit.matrices.cholesky import Cholesky, run_cubic
 from logitkit.runtime.scrambling import scrambled
+from logitkit.runtime.threads import FEW_PARAMETERS
 
 FEW_CLUSTERS = 30
 
@@ -23,6 +30,7 @@ _MOST_SUMS = 10**7
 _MOST_INFORMATION = 3 * 10**8
 _FLAT = 1e-4  # a variance that is this share of the model's own may be degenerate
 _SINGULAR = 1e-9
+_ROUNDING = 1e-13  # of the largest variance
 _DEGENERATE = (
     "Blank errors are degenerate: those estimates rest on a single {0}, so the spread between "
     "{0}s cannot show their uncertainty."
@@ -32,10 +40,17 @@ _DEGENERATE = (
 class _Clusters(NamedTuple):
     """The sum over the clusters that are complete, and the scores of those that may not be."""
 
-    meat: Floats
+    meat: Vectors
     complete: int
     names: Integers
-    sums: Floats
+    sums: Vectors
+
+
+class _Cluster(NamedTuple):
+    """One cluster's information, and its whitened score."""
+
+    information: Vectors
+    score: Floats
 
 
 def needs_sandwich(se: str | None, dataset: Dataset) -> bool:
@@ -54,7 +69,10 @@ def pearson_chi2(response: Response, dataset: Dataset) -> float:
     """Over all the rows."""
 
     def pearson(part: Dataset) -> float:
-        return float(over_residuals(response, part, lambda block: (block.pearson**2).sum(), add))
+        width = part.rows.source.entries
+        return float(
+            over_residuals(response, part, lambda block: (block.pearson**2).sum(), add, None, width)
+        )
 
     return float(dataset.map_reduce(pearson, add))
 
@@ -84,16 +102,16 @@ def _quasi(response: Response, dataset: Dataset, se: str | None) -> Covariance:
 
 def _sandwich(response: Response, dataset: Dataset, se: str | None) -> Covariance:
     """Everything is whitened, so that the bread is the identity."""
-    n, size = dataset.n_independent, response.size
+    scores, n, size = scores_of(response, dataset), dataset.n_independent, response.size
     count = df = None
     if dataset.clusters is None:
         se = se or "hc0"
-        meat = dataset.map_reduce(lambda part: _by_row(response, part, _POWERS[str(se)]), add)
+        meat = _row_meat(scores, dataset, _POWERS[se])
     else:
-        meat, count = _cluster_meat(response, dataset)
+        meat, count = _cluster_meat(scores, dataset)
         se = se or default_for_clusters(count)
         if _POWERS[se]:
-            meat, df = _corrected_meat(response, dataset, count, _POWERS[se]), count - 1.0
+            meat, df = _jackknife_meat(scores, dataset, count, _POWERS[se]), count - 1.0
     if se == "hc1":
         meat = meat * hc1_factor(n, size, count is not None)
     if np.isnan(meat).any():
@@ -101,7 +119,7 @@ def _sandwich(response: Response, dataset: Dataset, se: str | None) -> Covarianc
             f"se={se!r} divides by 1 - leverage, and some row has a leverage of 1: it alone fixes "
             "a coefficient. Use 'hc0' or 'hc1', or merge rare levels."
         )
-    return _from_meat(meat, response, dataset, se, count, df)
+    return Sandwich(*roots_from_meat(meat, scores, dataset), df, kind=se, n_clusters=count)
 
 
 def default_for_clusters(count: int) -> str:
@@ -120,185 +138,185 @@ def cluster_sandwich(
     response: Response, dataset: Dataset, se: str, scores: Floats, information: Floats | None
 ) -> Sandwich:
     """From each cluster's whitened score, (values, clusters), and for hc2 or hc3 information."""
-    count = scores.shape[1]
+    count, df = scores.shape[1], None
     if information is None:
-        return _from_meat(
-            scores @ scores.T * count / (count - 1), response, dataset, se, count, None
+        meat = scores @ scores.T * count / (count - 1)
+    else:
+        meat, df = (
+            corrected_meat(Scores(response), [*information], scores, _POWERS[se]),
+            count - 1.0,
         )
-    meat = _jackknifed(
-        list(np.concatenate([information, scores.T[:, :, None]], axis=2)), _POWERS[se]
-    )
-    return _from_meat(meat, response, dataset, se, count, count - 1.0)
+    roots = roots_from_meat(meat, scores_of(response, dataset), dataset)
+    return Sandwich(*roots, df, kind=se, n_clusters=count)
 
 
-def _from_meat(
-    meat: Floats, response: Response, dataset: Dataset, se: str, count: int | None, df: float | None
-) -> Sandwich:
-    return Sandwich(*roots_from_meat(meat, response, dataset), df, kind=se, n_clusters=count)
+def root_of(meat: Floats) -> Floats:
+    """R with R'R this matrix. Directions that hold only rounding are left out."""
+    if len(meat) <= FEW_PARAMETERS:  # which spares the loading of SciPy
+        spreads, axes = np.linalg.eigh(meat)
+        spreads[spreads < _ROUNDING * spreads[-1]] = 0.0
+        return np.asarray((axes * np.sqrt(spreads)).T)
+    from scipy.linalg.lapack import dpstrf
+
+    triangle, pivots, rank, _ = dpstrf(meat, _ROUNDING * meat.diagonal().max())
+    triangle[rank:] = 0.0
+    return np.asarray(np.triu(triangle)[:, np.argsort(pivots)])
 
 
-def root_of(meat: Floats) -> tuple[Floats, float]:
-    """R with R'R this matrix, and its least eigenvalue."""
-    spreads, axes = np.linalg.eigh(meat)
-    spreads[spreads < 1e-13 * spreads[-1]] = 0.0
-    return (axes * np.sqrt(spreads)).T, float(spreads[0])
+def _exceeds(matrix: Floats, least: float) -> bool:
+    """Whether every eigenvalue does."""
+    return Cholesky(matrix - least * np.eye(len(matrix))).ok
 
 
 def roots_from_meat(
-    meat: Floats, response: Response, dataset: Dataset
+    meat: Floats, scores: Scores, dataset: Dataset
 ) -> tuple[Floats, Floats | None, str | None]:
     """The root of the sandwich; and of the variance that it cannot see, with the reason."""
-    bread = response.estimates.covariance.root
+    bread = scores.response.estimates.covariance.root
     assert bread is not None
-    root, least = root_of(meat)
-    if least > _FLAT or not len(lone := _within_one_unit(response, dataset)):
-        return root @ bread, None, None
-    reason = _DEGENERATE.format("row" if dataset.clusters is None else "cluster")
-    return root @ bread, lone @ bread, reason
+    root = root_of(meat) @ bread
+    if _exceeds(meat, _FLAT) or not len(lone := _within_one_unit(scores, dataset)):
+        return root, None, None
+    return root, lone @ bread, _DEGENERATE.format("row" if dataset.clusters is None else "cluster")
 
 
-def unit_scores(response: Response, dataset: Dataset) -> Floats:
-    """(values, units), whitened: of each cluster, or else of each row. The rows are in memory."""
-    clusters = dataset.clusters
+def unit_scores(scores: Scores, dataset: Dataset) -> Vectors:
+    """Those of each cluster, or else of each row. The rows are in memory."""
+    clusters, response = dataset.clusters, scores.response
     count = 0 if clusters is None else int(clusters.max()) + 1
 
-    def by_cluster(scores: Floats, rows: slice | Integers) -> Floats:
-        return np.array([np.bincount(np.asarray(clusters)[rows], each, count) for each in scores])
+    def by_row(block: Residuals) -> Vectors:
+        return scores.by_row(block, block.scores())
+
+    def by_cluster(vectors: Vectors, rows: slice | Integers) -> Vectors:
+        return scores.sums(vectors, np.asarray(clusters)[rows], count)
 
     if 0 < count <= response.block_rows(2 * response.size):  # then no row's score need be kept
-        return over_residuals(response, dataset, lambda b: by_cluster(b.scores(), b.rows), add)
-    scores = np.hstack(over_residuals(response, dataset, lambda block: [block.scores()], add))
-    return by_cluster(scores, slice(None)) if count else scores
+        return scores.over(dataset, lambda block: by_cluster(by_row(block), block.rows), add)
+    vectors = scores.joined(scores.over(dataset, lambda block: [by_row(block)], add))
+    return by_cluster(vectors, slice(None)) if count else vectors
 
 
-def _by_row(response: Response, dataset: Dataset, power: float) -> Floats:
-    def products(block: Residuals) -> Floats:
-        scores = block.scores(power)
-        scores *= np.sqrt(block.repeats)
-        return np.asarray(scores.dot(scores.T))
+def _row_meat(scores: Scores, dataset: Dataset, power: float) -> Floats:
+    def products(block: Residuals) -> Vectors:
+        vectors = scores.by_row(block, block.scores(power) * np.sqrt(block.repeats))
+        return vectors @ vectors.T
 
-    return over_residuals(response, dataset, products, add)
+    def of_part(part: Dataset) -> Vectors:
+        if power:  # leverages whiten every row, which takes smaller blocks
+            return over_residuals(scores.response, part, products, add)
+        return scores.over(part, products, add)
 
-
-def _cluster_meat(response: Response, dataset: Dataset) -> tuple[Floats, int]:
-    """With the factor G / (G - 1); and G."""
-    whole = dataset.in_memory
-    meat, count, names, sums = dataset.map_reduce(
-        lambda part: _by_cluster(response, part, whole), _joined
-    )
-    if (count := count + len(names)) < 2:
-        raise DataError("Clustered errors need at least 2 clusters, and the rows have 1.")
-    return (meat + sums @ sums.T) * count / (count - 1), count
-
-
-def _sums_by(names: Integers, scores: Floats) -> tuple[Integers, Floats]:
-    starts = np.flatnonzero(np.diff(names, prepend=-1))
-    return names[starts], np.add.reduceat(scores, starts, axis=1)
-
-
-def _joined(left: _Clusters, right: _Clusters) -> _Clusters:
-    names = np.concatenate([left.names, right.names])
-    order = np.argsort(names, kind="stable")
-    names, sums = _sums_by(names[order], np.hstack([left.sums, right.sums])[:, order])
-    if sums.size > _MOST_SUMS:
-        raise DataError(
-            f"On partitions, clusters times coefficients is limited to {_MOST_SUMS:,}. Use coarser "
-            "clusters, or fit in memory."
-        )
-    return _Clusters(left.meat + right.meat, left.complete + right.complete, names, sums)
+    return scores.whitened_products(dataset.map_reduce(of_part, add))
 
 
 def _in_cluster_order(clusters: Integers) -> Integers | None:
     return np.argsort(clusters, kind="stable") if (np.diff(clusters) < 0).any() else None
 
 
-def _by_cluster(response: Response, dataset: Dataset, whole: bool) -> _Clusters:
-    """If the sample has its clusters `whole`, only those at a block's ends can be cut."""
-    clusters = np.asarray(dataset.clusters)
-
-    def products(block: Residuals) -> _Clusters:
-        names, sums = _sums_by(clusters[block.rows], block.scores() * block.repeats)
-        done = np.full(len(names), whole)
-        done[[0, -1]] = False
-        return _Clusters(
-            sums[:, done] @ sums[:, done].T, int(done.sum()), names[~done], sums[:, ~done]
-        )
-
-    return over_residuals(response, dataset, products, _joined, _in_cluster_order(clusters))
+def _sums_by(scores: Scores, names: Integers, vectors: Vectors) -> tuple[Integers, Vectors]:
+    """The distinct names, which are in order, and the sum for each."""
+    firsts = np.diff(names, prepend=-1) != 0
+    return names[firsts], scores.sums(vectors, firsts.cumsum() - 1, int(firsts.sum()))
 
 
-def _corrected_meat(response: Response, dataset: Dataset, count: int, power: float) -> Floats:
-    """Each cluster's score over (1 - its leverage) ** power.
+def _cluster_meat(scores: Scores, dataset: Dataset) -> tuple[Floats, int]:
+    """With the factor G / (G - 1); and G."""
+    in_memory = dataset.in_memory
 
-    A power of 1 is the one-step cluster jackknife (Mancl and DeRouen 2001), and 1/2 is Kauermann
-    and Carroll's correction (2001).
-    """
-    if count * response.size**2 > _MOST_INFORMATION:
+    def joined(left: _Clusters, right: _Clusters) -> _Clusters:
+        names = np.concatenate([left.names, right.names])
+        order = np.argsort(names, kind="stable")
+        both = scores.joined([left.sums, right.sums])
+        names, sums = _sums_by(scores, names[order], both[:, order])
+        if sums.size > _MOST_SUMS:
+            raise DataError(
+                f"On partitions, clusters times coefficients is limited to {_MOST_SUMS:,}. Use "
+                "coarser clusters, or fit in memory."
+            )
+        return _Clusters(left.meat + right.meat, left.complete + right.complete, names, sums)
+
+    def of_part(part: Dataset) -> _Clusters:
+        clusters = np.asarray(part.clusters)
+
+        def of_block(block: Residuals) -> _Clusters:
+            by_row = scores.by_row(block, block.scores() * block.repeats)
+            names, sums = _sums_by(scores, clusters[block.rows], by_row)
+            # In memory, only the clusters at a block's two ends can have rows elsewhere.
+            done = np.full(len(names), in_memory)
+            done[[0, -1]] = False
+            complete, cut = sums[:, np.flatnonzero(done)], sums[:, np.flatnonzero(~done)]
+            return _Clusters(complete @ complete.T, int(done.sum()), names[~done], cut)
+
+        return scores.over(part, of_block, joined, _in_cluster_order(clusters))
+
+    meat, count, names, sums = dataset.map_reduce(of_part, joined)
+    if (count := count + len(names)) < 2:
+        raise DataError("Clustered errors need at least 2 clusters, and the rows have 1.")
+    return scores.whitened_products(meat + sums @ sums.T) * count / (count - 1), count
+
+
+def _jackknife_meat(scores: Scores, dataset: Dataset, count: int, power: float) -> Floats:
+    """From each cluster's score over (1 - its leverage) ** power."""
+    if count * scores.response.size**2 > _MOST_INFORMATION:
         raise DataError(
             f"The cluster jackknife is limited to {_MOST_INFORMATION:,} for clusters times the "
             "square of the coefficients. Use se='hc1'."
         )
 
-    def by_cluster(part: Dataset) -> dict[int, Floats]:
+    def of_part(part: Dataset) -> dict[int, _Cluster]:
         clusters = np.asarray(part.clusters)
 
-        def sums(block: Residuals) -> dict[int, Floats]:
-            """Each cluster's information, with its score as one more column."""
-            names, starts = np.unique(clusters[block.rows], return_index=True)
-            scores = np.add.reduceat(block.scores() * block.repeats, starts, axis=1).T
-            roots = np.split(block.information_roots(), starts[1:], axis=2)
-            return {
-                name: np.column_stack([_gram(root), score])
-                for name, root, score in zip(names.tolist(), roots, scores, strict=True)
-            }
+        def of_block(block: Residuals) -> dict[int, _Cluster]:
+            by_row = scores.by_row(block, block.scores() * block.repeats)
+            names, sums = _sums_by(scores, of_rows := clusters[block.rows], by_row)
+            roots = [scores.by_row(block, each) for each in block.information_roots()]
+            ends = pairwise([*of_rows.searchsorted(names), len(of_rows)])
+            informations = (_gram([root[:, slice(*span)] for root in roots]) for span in ends)
+            found = map(_Cluster, informations, scores.whitened(sums).T)
+            return dict(zip(names.tolist(), found, strict=True))
 
-        return over_residuals(response, part, sums, _add_by_key, _in_cluster_order(clusters))
+        return scores.over(part, of_block, _add_by_key, _in_cluster_order(clusters))
 
-    return _jackknifed(list(dataset.map_reduce(by_cluster, _add_by_key).values()), power)
-
-
-def _jackknifed(clusters: list[Floats], power: float) -> Floats:
-    """The meat, from each cluster's information with its score as one more column."""
-    # An ordinal model's bread is the observed information, so the total is not quite the identity.
-    lower = np.linalg.cholesky(np.sum([each[:, :-1] for each in clusters], axis=0))
-    inverse, corrected = np.linalg.inv(lower), []
-    for each in clusters:
-        leverages, axes = np.linalg.eigh(inverse @ each[:, :-1] @ inverse.T)
-        factors = np.where(leverages < 1 - 1e-7, 1 - leverages, np.inf) ** -power
-        corrected.append(lower @ (axes @ (factors * (axes.T @ (inverse @ each[:, -1])))))
-    return np.asarray(np.transpose(corrected) @ corrected)
+    informations, sums = zip(*dataset.map_reduce(of_part, _add_by_key).values(), strict=True)
+    return corrected_meat(scores, informations, np.transpose(sums), power)
 
 
-def _add_by_key(left: dict[int, Floats], right: dict[int, Floats]) -> dict[int, Floats]:
+def _add_by_key(left: dict[int, _Cluster], right: dict[int, _Cluster]) -> dict[int, _Cluster]:
     for key, sums in right.items():
-        left[key] = left[key] + sums if key in left else sums
+        left[key] = _Cluster(*map(add, left[key], sums)) if key in left else sums
     return left
 
 
-def _gram(roots: Floats, weights: Floats | float = 1.0) -> Floats:
-    flat = roots.reshape(len(roots), -1)
-    return np.asarray((roots * weights).reshape(flat.shape) @ flat.T)
+def _gram(roots: Iterable[Vectors]) -> Vectors:
+    return reduce(add, (root @ root.T for root in roots))
 
 
-def _within_one_unit(response: Response, dataset: Dataset) -> Floats:
+def _within_one_unit(scores: Scores, dataset: Dataset) -> Floats:
     """As rows, the directions that move the linear predictor of a single cluster or row.
 
     The fit makes their scores exactly zero. Multiplying each unit's rows by a random number W keeps
     just these directions d inside the model: WXd is in the span of X. Two draws rule out accidents.
     """
 
-    def moments(part: Dataset) -> Floats:
+    def add_each(left: list[Vectors], right: list[Vectors]) -> list[Vectors]:
+        return list(map(add, left, right))
+
+    def of_part(part: Dataset) -> list[Vectors]:
         units = np.arange(part.rows.source.n_rows) if part.clusters is None else part.clusters
 
-        def sums(block: Residuals) -> Floats:
-            roots = block.information_roots()
+        def of_block(block: Residuals) -> list[Vectors]:
+            roots = [scores.by_row(block, each) for each in block.information_roots()]
             first, second = (scrambled(units[block.rows], seed) / 2.0**64 for seed in (0, 1))
-            weights: list[Floats | float] = [1.0, first, second, first**2 + second**2]
-            return np.array([_gram(roots, each) for each in weights])
+            factors = np.sqrt([np.ones(len(first)), first, second, first**2 + second**2])
+            return [_gram(root * factor for root in roots) for factor in factors]
 
-        return over_residuals(response, part, sums, add)
+        return scores.over(part, of_block, add_each)
 
-    total, first, second, squares = dataset.map_reduce(moments, add)
-    outside = squares - sum(each @ np.linalg.solve(total, each) for each in (first, second))
-    spreads, axes = np.linalg.eigh(outside)
-    return np.asarray(axes[:, spreads < _SINGULAR].T)
+    total, *draws, outside = map(scores.whitened_products, dataset.map_reduce(of_part, add_each))
+    inverse = Cholesky(total).usable().inverse_root()
+    outside = outside - _gram(each @ inverse.T for each in draws)
+    if _exceeds(outside, singular := max(_SINGULAR, scores.rounding)):
+        return np.empty((0, len(outside)))
+    spreads, axes = run_cubic(lambda: np.linalg.eigh(outside), len(outside))
+    return np.asarray(axes[:, spreads < singular].T)

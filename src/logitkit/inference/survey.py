@@ -13,9 +13,9 @@ from logitkit.inference.covariance import DesignBased
 from logitkit.inference.estimates import Estimates
 from logitkit.inference.limit import Limit
 from logitkit.inference.maximum import Maximum
-from logitkit.inference.response import Response
 from logitkit.inference.result import FitResult
 from logitkit.inference.robust import root_of, roots_from_meat, unit_scores
+from logitkit.inference.scores import Scores, scores_of
 from logitkit.matrices import block_size, over_blocks
 from logitkit.matrices.cholesky import Cholesky
 from logitkit.notes.survey import TooFewUnits
@@ -40,8 +40,9 @@ def with_design_errors(
     """`result` has the model's own covariance. Separated data have a `limit`."""
     design, n_units = dataset.survey, None
     if isinstance(design, StratifiedSample):
-        meat, n_units, design_df = _linearised(result.response, dataset, design)
-        roots = roots_from_meat(meat, result.response, dataset)
+        scores = scores_of(result.response, dataset)
+        meat, n_units, design_df = _linearised(scores, dataset, design)
+        roots = roots_from_meat(meat, scores, dataset)
     else:
         assert design is not None
         with numerics():
@@ -61,23 +62,20 @@ def _slopes_per_equation(estimates: Estimates) -> int:
 
 
 def _linearised(
-    response: Response, dataset: Dataset, design: StratifiedSample
+    scores: Scores, dataset: Dataset, design: StratifiedSample
 ) -> tuple[Floats, int, int]:
     """The whitened meat; and the units and the degrees of freedom of the rows that are used."""
-    scores, strata, sizes = unit_scores(response, dataset), design.strata, design.sizes
+    units, strata, sizes = unit_scores(scores, dataset), design.strata, design.sizes
     if dataset.clusters is not None:
-        strata = np.empty(scores.shape[1], np.intp)
+        strata = np.empty(units.shape[1], np.intp)
         strata[dataset.clusters] = design.strata
     present = np.bincount(strata, minlength=len(sizes))
-    # A lone unit is compared with the mean of all the scores, which is zero.
-    means = np.array([np.bincount(strata, row, len(sizes)) for row in scores]) / sizes * (sizes > 1)
     factors = (1 - design.fractions) * sizes / np.maximum(sizes - 1, 1)
-    for row, mean in zip(scores, means, strict=True):
-        row -= mean[strata]
-    scores *= np.sqrt(factors)[strata]
-    # A unit with no row in the domain has a score of zero.
-    absent = means * np.sqrt(factors * (sizes - present))
-    meat = scores @ scores.T + absent @ absent.T
+    units = units * np.sqrt(factors)[strata]
+    # Squares about a stratum's mean, in which a unit with no row in the domain scores zero. A lone
+    # unit is compared with the mean of all the scores, which is zero too.
+    totals = scores.sums(units, strata, len(sizes)) * np.sqrt((sizes > 1) / sizes)
+    meat = scores.whitened_products(units @ units.T - totals @ totals.T)
     return meat, len(strata), len(strata) - int(np.count_nonzero(present))
 
 
@@ -147,8 +145,8 @@ def _replicated(
         raise DataError("The replicate weights all give the same fit, and so no errors.")
     bread = root @ maximum.change()
     if not lost.any():
-        return root_of(meat)[0] @ bread, None, None
-    return root_of(meat)[0] @ bread, root_of(lost)[0] @ bread, _LOST_IN_REPLICATE
+        return root_of(meat) @ bread, None, None
+    return root_of(meat) @ bread, root_of(lost) @ bread, _LOST_IN_REPLICATE
 
 
 def _weights(dataset: Dataset, design: ReplicatedSample, replicate: Replicate) -> Floats:
