@@ -1,9 +1,11 @@
 """Everything that logitkit raises or warns about."""
 
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import FrameType
 
 
 class LogitkitError(ValueError):
@@ -83,10 +85,20 @@ def quietly() -> Iterator[None]:
         _quiet.reset(token)
 
 
-def warn(message: str, category: type[Warning], stacklevel: int) -> None:
-    """Warn, unless this is a step of some larger job that has asked for quiet."""
+def warn(message: str, category: type[Warning], stacklevel: int | None = None) -> None:
+    """Warn at the user's own line, unless this is a step of a job that has asked for quiet."""
     if not _quiet.get():
-        warnings.warn(message, category, stacklevel=stacklevel + 1)
+        warnings.warn(message, category, stacklevel=_callers_level(sys._getframe()))
+
+
+def _callers_level(frame: FrameType | None) -> int:
+    """The `stacklevel`, counted from this frame, of the line that called into logitkit."""
+    level = outermost = 1
+    while frame is not None:
+        if frame.f_globals.get("__name__", "").startswith("logitkit."):
+            outermost = level
+        frame, level = frame.f_back, level + 1
+    return outermost + 1
 
 
 def listing(items: Iterable[object], most: int = 10) -> str:

@@ -1,6 +1,5 @@
 """`fit`: a formula and a table to a model."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
@@ -8,11 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from logitkit.data.frames import is_frame
 from logitkit.data.table import Table
-from logitkit.errors import (
-    LeakageWarning,
-    OptionError,
-    SeparationWarning,
-)
+from logitkit.errors import LeakageWarning, OptionError, SeparationWarning, warn
 from logitkit.files.access import open_table
 from logitkit.files.options import Gaps, ReadOptions
 from logitkit.fitting.in_memory import fit_table
@@ -242,10 +237,8 @@ def _call(arguments: Mapping[str, Any]) -> str:
     """The call as a user would type it."""
     formula, data = arguments["formula"], arguments["data"]
     shown = [repr(formula), repr(fspath(data)) if isinstance(data, str | PathLike) else "data"]
-    for name, (default, *_) in {
-        **declared_options(FitSpec),
-        **declared_options(ReadOptions),
-    }.items():
+    options = {**declared_options(FitSpec), **declared_options(ReadOptions)}
+    for name, (default, *_) in options.items():
         if arguments[name] is not default and repr(arguments[name]) != repr(default):
             shown.append(f"{name}={arguments[name]!r}")
     return f"lk.fit({', '.join(shown)})"
@@ -260,4 +253,4 @@ def _warn(notes: Sequence[Note]) -> None:
             category = SeparationWarning if merged else note.category
             messages.setdefault(category, []).append(sentence(note))
     for category, texts in messages.items():
-        warnings.warn(" ".join(texts), category, stacklevel=3)
+        warn(" ".join(texts), category)

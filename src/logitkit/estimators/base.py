@@ -1,7 +1,6 @@
 """What the estimators share: one way to fit, predict and summarise."""
 
 import copyreg
-import warnings
 from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
 from dataclasses import replace
@@ -24,6 +23,7 @@ from logitkit.errors import (
     SeparationWarning,
     listing,
     require_choice,
+    warn,
 )
 from logitkit.estimators.deferred import DeferredResult, failure
 from logitkit.estimators.distributed import accuracy_on_dask, lazily
@@ -483,7 +483,7 @@ def warn_about(solution: Solution, features: Features) -> None:
         names = features.coef_names()
         aliased = listing((names[column] for column in solution.aliased), 20)
         message = f"Redundant columns, fixed by earlier ones: {aliased}. Their coefficients are 0."
-        warnings.warn(message, RedundancyWarning, stacklevel=5)
+        warn(message, RedundancyWarning)
     if not solution.converged:
         kind = SeparationWarning if solution.separated else ConvergenceWarning
-        warnings.warn(sentence(failure(solution, features.coef_names())), kind, stacklevel=5)
+        warn(sentence(failure(solution, features.coef_names())), kind)

@@ -1,6 +1,5 @@
 """Reading an estimator's X. Plain arrays take a short path: a tiny fit has no time to spare."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from logitkit.data.columns import Factor
 from logitkit.data.faults import Faults
 from logitkit.data.frames import as_table, is_frame, is_pandas
 from logitkit.data.observations import complete_rows
-from logitkit.errors import DataError, OptionError, listing
+from logitkit.errors import DataError, OptionError, listing, warn
 from logitkit.formula.design import Design, find_name
 from logitkit.formula.expressions import Variable
 from logitkit.formula.imputation import learn_imputation
@@ -233,7 +232,5 @@ def read_features(X: Any, features: Features, owner: str) -> Source:
     _require_width(X := as_array(X), count, owner)
     if (names is None) != (given is None):
         has, had = ("has", "without") if names is None else ("does not have valid", "with")
-        warnings.warn(
-            f"X {has} feature names, but {owner} was fitted {had} feature names", stacklevel=4
-        )
+        warn(f"X {has} feature names, but {owner} was fitted {had} feature names", UserWarning)
     return Dense(X, names) if isinstance(X, np.ndarray) else Sparse.of(X)

@@ -1,13 +1,12 @@
 """A drop-in replacement for scikit-learn's LogisticRegression."""
 
-import warnings
 from typing import Any, Self, cast
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
 from logitkit.arrays import Floats
-from logitkit.errors import OptionError, require_choice
+from logitkit.errors import OptionError, require_choice, warn
 from logitkit.estimators.base import Estimator, dense
 from logitkit.estimators.fixed import FixedPenalty
 from logitkit.families import Binary, Likelihood, Softmax
@@ -173,7 +172,7 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         if self.penalty is not None:
             return super()._penalty()
         if self.C not in (1.0, np.inf):
-            warnings.warn("Setting penalty=None will ignore the C parameter.", stacklevel=3)
+            warn("Setting penalty=None will ignore the C parameter.", UserWarning)
         return None
 
     def _l1_ratio(self) -> float:

@@ -272,7 +272,7 @@ class Refitter:
         pipeline, frame, spec = self.pipeline, self.frame, self.pipeline.spec
         predictions, n_unseen, notes = pipeline.held_out(frame, folds, seed)
         for note in notes:
-            warn(sentence(note), FoldWarning, stacklevel=4)
+            warn(sentence(note), FoldWarning)
         how = frame.fold_count(folds), frame.kept_whole, pipeline.held_out_factor, spec.repeats
         title: JudgedOn | LaterRows = JudgedOn("folds", *how)
         kind, periods = "cross-validated", list[Period]()
@@ -331,7 +331,7 @@ class Refitter:
             message = f"{samples - len(gaps)} of {samples} bootstrap samples failed: {failure}"
             if 2 * len(gaps) < samples:
                 raise DataError(message)
-            warn(message, FoldWarning, stacklevel=3)
+            warn(message, FoldWarning)
         means = np.ma.masked_invalid(gaps).mean(0).filled(np.nan).tolist()
         return {
             name: (self.training[name], gap) for name, gap in zip(_CORRECTED, means, strict=True)

@@ -4,11 +4,8 @@ A large factor is pooled, and other separating columns get a weak prior. The com
 level that lacks a class, which a table of counts shows before any fit.
 """
 
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile
-from traceback import walk_stack
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -46,10 +43,8 @@ Announced = TypeVar("Announced", bound=Remedy)
 
 
 def announce(note: Announced) -> Announced:
-    """Warn of a remedy now, before the work that it leads to, at the user's own line."""
-    names = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
-    depth = len(list(takewhile(lambda name: name.startswith("logitkit."), names)))
-    warn(sentence(note), note.category, stacklevel=depth + 1)
+    """Warn of a remedy now, before the work that it leads to."""
+    warn(sentence(note), note.category)
     return note
 
 
