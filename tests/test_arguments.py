@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from surveys import survey
 
 import logitkit as lk
@@ -25,3 +26,45 @@ def test_a_warning_points_at_the_users_line(call):
     with pytest.warns(UserWarning) as raised:  # noqa: PT030
         call()
     assert {each.filename for each in raised} == {__file__}
+
+
+@pytest.mark.parametrize(
+    ("given", "plain"),
+    [
+        ({"prevalence": np.float64(0.1)}, {"prevalence": 0.1}),
+        ({"prevalence": pd.Series({1: 0.1, 0: 0.9})}, {"prevalence": 0.1}),
+        ({"reference": pd.Series({"g": "b"})}, {"reference": {"g": "b"}}),
+        ({"levels": np.array([1, 0])}, {"levels": [1, 0]}),
+        ({"categorical": pd.Index(["z"])}, {"categorical": ["z"]}),
+    ],
+)
+def test_values_from_numpy_and_pandas_mean_what_plain_ones_do(given, plain):
+    assert_allclose(*(lk.fit("y ~ x + z + g", DATA, **each).coef for each in (given, plain)))
+
+
+def test_columns_may_be_named_by_numbers():
+    model = lk.fit("y ~ .", DATA[["y", "x", "z"]].rename(columns={"z": 7}), ignore=[7])
+    assert list(model.coef.index) == ["Intercept", "x"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("reference", "b"),
+        ("levels", 3),
+        ("levels", [[0], [1]]),
+        ("positive", [1]),
+        ("family", np.array(["binary", "ordinal"])),
+        ("prevalence", np.array([0.1, 0.9])),
+        ("validate_by", ""),
+        ("replicate_scale", []),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_refused_by_its_keyword(name, value):
+    with pytest.raises(lk.OptionError, match=f"^{name} "):
+        lk.fit("y ~ x + g", DATA, **{name: value})
+
+
+def test_a_refusal_says_what_the_weights_were_taken_for():
+    with pytest.raises(lk.OptionError, match=r"^weights has fractions.*random term"):
+        lk.fit("y ~ x + (1 | g)", DATA.assign(w=1.5), weights="w")

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
@@ -139,5 +139,5 @@ def suggestion(name: object, choices: Iterable[object]) -> str:
 
 def require_choice(option: str, value: object, choices: tuple[object, ...]) -> None:
     """Refuse a value that is not one of an option's choices."""
-    if value not in choices:
+    if not isinstance(value, Hashable) or value not in choices:  # an array has no single truth
         raise OptionError(f"{option} must be one of {listing(choices)}, not {value!r}.")

@@ -85,6 +85,8 @@ def require_column_name(name: str, value: object) -> None:
     """Refuse the values of a column in place of its name."""
     if not isinstance(value, str | None):
         raise OptionError(f"{name} takes a column's name. Add the values to the table.")
+    if value == "":
+        raise OptionError(f"{name} takes a column's name, and this one is empty.")
 
 
 def require_seed(name: str, seed: int) -> None:

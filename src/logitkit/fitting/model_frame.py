@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -122,7 +123,7 @@ class ModelFrame:
     def fold_count(self, wanted: int) -> int:
         """Fewer, if a random term has fewer groups to hold out."""
         groups = self.by_keyword.get("hold_out")
-        if groups is None or not isinstance(wanted, int):
+        if groups is None or not isinstance(wanted, Integral):
             return wanted
         return min(wanted, max(int(np.count_nonzero(np.bincount(groups))), 2))
 

@@ -62,7 +62,7 @@ def allows_trials(spec: FitSpec) -> bool:
 def require_family(spec: FitSpec, family: Family) -> None:
     """Refuse the keywords that do not apply to it."""
     for keyword, cure in FAMILY_KEYWORDS.items():
-        if getattr(spec, keyword) not in (None, (), []) and keyword not in family.keywords:
+        if keyword not in family.keywords and keyword in spec.features():
             takers = " or ".join(f.name for f in FAMILIES.values() if keyword in f.keywords)
             raise OptionError(
                 f"{keyword} is for {takers} models, and this one is {family.name}.{cure}"

@@ -4,7 +4,7 @@ The command line makes its flags from this module, so it loads nothing numerical
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from math import inf, isfinite
@@ -36,6 +36,12 @@ Correlation = Literal[None, "exchangeable", "ar1"]
 PenaltyGroups = Literal[None, "terms"]
 ReplicateMethod = Literal[None, "jk1", "jk2", "brr", "fay", "sdr", "bootstrap"]
 Rule = Literal["best", "1se"]
+
+
+_IMPLIED: Mapping[str | None, str] = {
+    "sampling_weights": "weights has fractions, so it stands for sampling_weights. ",
+    "trials": "The outcome holds shares, so weights stands for trials. ",
+}
 
 
 def _column(holds: ColumnKind, help: str) -> Any:
@@ -86,7 +92,7 @@ def _require_scale(name: str, value: Any) -> None:
 
 
 def _require_scales(name: str, value: Any) -> None:
-    for each in _listed(value):
+    for each in _listed(value) or [value]:
         _require_scale(name, each)
 
 
@@ -103,9 +109,40 @@ def _require_size(name: str, value: Any) -> None:
     bytes_of(value)
 
 
+def _require_level(name: str, value: Any) -> None:
+    if not isinstance(value, Hashable):
+        raise OptionError(f"{name} takes one level of the outcome, not {value!r}.")
+
+
+def _require_levels(name: str, value: Any) -> None:
+    if len(levels := _listed(value)) < 2 or not all(isinstance(each, Hashable) for each in levels):
+        raise OptionError(f"{name} must list each level of the outcome once, not {value!r}.")
+
+
+def _require_references(name: str, value: Any) -> None:
+    if not isinstance(value, Mapping):
+        raise OptionError(f'{name} takes levels by column, such as {{"race": "white"}}.')
+
+
 def _listed(value: Any) -> list[Any]:
     value = value.tolist() if hasattr(value, "tolist") else value
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    single = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
+    return [value] if single else list(value)
+
+
+def _respelled(name: str, value: Any) -> Any:
+    """A value that is spelled as in R, or held by pandas, in the form that the checks expect."""
+    if name in ("reference", "prevalence") and hasattr(value, "to_dict"):
+        return value.to_dict()
+    if name not in ("se", "replicate_method", "family") or not isinstance(value, str):
+        return value
+    value = value.lower()
+    if (name, value) == ("family", "quasibinomial"):
+        raise OptionError(
+            "For quasibinomial, leave out family. With trials, set se='quasi'; sampling "
+            "weights need nothing more."
+        )
+    return "binary" if (name, value) == ("family", "binomial") else value
 
 
 @dataclass(frozen=True)
@@ -114,12 +151,16 @@ class FitSpec:
 
     ignore: Sequence[str] = option((), "A,B", "Columns that --target should skip.", "texts")
     family: str = option("auto", "NAME", "The kind of outcome.", choices=FamilyName)
-    levels: Sequence[Any] | None = option(None, "A,B,C", "The outcome's levels in order.", "texts")
-    positive: object = option(None, "LEVEL", "The event; by default the last level.")
+    levels: Sequence[Any] | None = option(
+        None, "A,B,C", "The outcome's levels in order.", "texts", check=_require_levels
+    )
+    positive: object = option(
+        None, "LEVEL", "The event; by default the last level.", check=_require_level
+    )
     link: str = option("logit", "NAME", "The link function.", choices=Link)
     categorical: Sequence[str] = option((), "A,B", "Numeric columns that are codes.", "texts")
     reference: Mapping[str, Any] | None = option(
-        None, "COLUMN=LEVEL", "A reference level.", "level by column"
+        None, "COLUMN=LEVEL", "A reference level.", "level by column", check=_require_references
     )
     nonparallel: Sequence[str] = option(
         (), "A,B", "Ordinal terms with a slope per threshold.", "texts"
@@ -248,20 +289,13 @@ class FitSpec:
     def of(cls, arguments: Mapping[str, Any]) -> "FitSpec":
         """From keywords of `fit`, refusing what is invalid or cannot be combined."""
         given = changed_options(cls, arguments)
-        for name in "se", "replicate_method", "family":
-            if isinstance(given.get(name), str):
-                given[name] = given[name].lower()
-        if given.get("family") == "quasibinomial":
-            raise OptionError(
-                "For quasibinomial, leave out family. With trials, set se='quasi'; sampling "
-                "weights need nothing more."
-            )
-        if given.get("family") == "binomial":
-            given["family"] = "binary"
         for name, value in given.items():
+            given[name] = value = _respelled(name, value)
             OPTIONS[name].require_valid(name, value)
-            if OPTIONS[name].default == ():
-                given[name] = [] if value is None else _listed(value)
+            if OPTIONS[name].default == ():  # names, which pandas allows to be numbers
+                given[name] = [] if value is None else [str(each) for each in _listed(value)]
+            elif name == "levels":
+                given[name] = _listed(value)
             elif OPTIONS[name].syntax == "switch":
                 given[name] = bool(value)
         if "penalty_groups" in given and _listed(given.get("l1_ratio", 0)) == [0]:
@@ -277,7 +311,8 @@ class FitSpec:
         for (one, other), message in CONFLICTS.items():
             if one in features and other in features:
                 both = f"{one.replace('a ', 'A ', 1)} and {other} cannot be used together"
-                raise OptionError(message.format(both=both))
+                cause = _IMPLIED[self.weights_imply] if self.weights_imply in (one, other) else ""
+                raise OptionError(cause + message.format(both=both))
 
     def features(self) -> set[str]:
         """What is asked for, as `CONFLICTS` and `NEEDS_MEMORY` spell it."""
@@ -337,10 +372,12 @@ class FitSpec:
 
     @property
     def penalised(self) -> bool:
+        """Whether there is a penalty, by either spelling."""
         return bool(self.penalty) or self.C not in (None, inf)
 
     @property
     def l1_ratios(self) -> list[float]:
+        """The one share of the lasso, or those to choose from."""
         return [float(ratio) for ratio in _listed(self.l1_ratio)]
 
 
