@@ -68,3 +68,13 @@ def test_a_value_of_the_wrong_kind_is_refused_by_its_keyword(name, value):
 def test_a_refusal_says_what_the_weights_were_taken_for():
     with pytest.raises(lk.OptionError, match=r"^weights has fractions.*random term"):
         lk.fit("y ~ x + (1 | g)", DATA.assign(w=1.5), weights="w")
+
+
+@pytest.mark.parametrize("storage", [{}, {"memory": 1}])
+def test_reference_may_name_the_outcomes_base_class(storage, as_):
+    path = as_("parquet", survey("multinomial").replace({"y": {0: "p", 1: "q", 2: "r"}}))
+    model = lk.fit("y ~ x + g", path, reference={"y": "q", "g": "b"}, **storage)
+    listed = lk.fit("y ~ x + g", path, levels=["q", "p", "r"], reference={"g": "b"})
+    pd.testing.assert_frame_equal(model.coef, listed.coef)
+    with pytest.raises(lk.OptionError, match="order is set otherwise"):
+        lk.fit("y ~ x", path, reference={"y": "q"}, levels=["r", "q", "p"], **storage)

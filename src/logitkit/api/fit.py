@@ -159,7 +159,8 @@ def fit(
         method: "firth", "ml", or "auto": maximum likelihood, but a finite answer if separated.
         categorical: Numeric columns to treat as factors.
         nonparallel: Terms of an ordinal model that get a slope at each threshold.
-        reference: Reference levels, such as `{"race": "white"}`.
+        reference: Reference levels, such as `{"race": "white"}`. For the outcome, it is the class
+            that the others are compared with.
         missing: "drop" drops and counts incomplete rows; "error" refuses them; "impute" fills in
             medians and a missing level, for prediction; "multiple" imputes several times by chained
             equations, and pools the fits.

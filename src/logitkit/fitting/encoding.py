@@ -86,9 +86,11 @@ class Encoder:
         return replace(design, imputation=imputation).with_formats(self.formats), source, columns
 
     def _references_of(self, terms: Sequence[Term]) -> Mapping[str, Any]:
-        """Without those of the factors that have only random slopes."""
+        """Without those of the outcome, and of the factors that have only random slopes."""
         slopes = set(self.formula.predictors).difference(*terms)
         elsewhere = {name for each in slopes for name in (each.name, *each.columns)}
+        if self.spec.trials is None:
+            elsewhere.add(self.formula.outcome.name)
         elsewhere -= {name for term in terms for each in term for name in each.columns}
         return {n: level for n, level in (self.spec.reference or {}).items() if n not in elsewhere}
 

@@ -17,7 +17,7 @@ from logitkit.data.checks import (
 )
 from logitkit.data.columns import Column, Factor, factorise
 from logitkit.data.formats import ColumnFormat
-from logitkit.data.labels import find_levels
+from logitkit.data.labels import find_level, find_levels
 from logitkit.data.observations import (
     Observations,
     complete_rows,
@@ -270,6 +270,7 @@ def _classes_of(
         outcome, family = read_outcome(
             outcome, name, FAMILIES.get(spec.family), spec.levels, spec.positive
         )
+        outcome = _reference_first(outcome, name, family, spec)
         classes = outcome.levels
     elif not allows_trials(spec) or spec.levels or spec.positive is not None:
         raise OptionError("With trials the outcome counts events: it has no levels to set.")
@@ -277,6 +278,19 @@ def _classes_of(
         family = Binary.family
     require_family(spec, family)
     return outcome, classes, family
+
+
+def _reference_first(outcome: Factor, name: str, family: Family, spec: FitSpec) -> Factor:
+    """With the class that `reference` names for the outcome, if it does, as the first."""
+    if spec.reference is None or name not in spec.reference:
+        return outcome
+    if family.ordered or spec.levels is not None or spec.positive is not None:
+        raise OptionError(
+            f"reference names the outcome {name!r}, whose order is set otherwise: by levels, by "
+            "positive or by an ordinal model. Leave it out of reference."
+        )
+    first = find_level(spec.reference[name], outcome.levels, name)
+    return outcome.reordered([first, *(p for p in range(len(outcome.levels)) if p != first)])
 
 
 def _scored(frame: ModelFrame, formula: Formula) -> Iterator[Note]:
