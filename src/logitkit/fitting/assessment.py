@@ -14,8 +14,8 @@ from logitkit.errors import DataError, listing
 from logitkit.evaluation import Predictions, measure
 from logitkit.evaluation.pooling import Pooled
 from logitkit.fitting.choices import accuracy_by_set, within_sets
+from logitkit.fitting.frame_building import known_frame, role_columns
 from logitkit.fitting.model_frame import ModelFrame
-from logitkit.fitting.reading import known_frame, role_columns
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
 from logitkit.inference.distributions import critical_value

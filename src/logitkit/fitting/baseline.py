@@ -11,7 +11,7 @@ from logitkit.data.columns import Column, missing_in
 from logitkit.data.faults import Faults
 from logitkit.data.table import Table
 from logitkit.errors import DataError
-from logitkit.fitting.reading import role_columns
+from logitkit.fitting.frame_building import role_columns
 from logitkit.fitting.spec import OPTIONS
 from logitkit.formula.roles import role_inputs, role_variable
 from logitkit.inference import FitResult

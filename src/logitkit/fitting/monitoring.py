@@ -14,7 +14,7 @@ from logitkit.data.table import Table
 from logitkit.errors import DataError, ModelFileError, require_choice
 from logitkit.fitting.assessment import outcome_columns
 from logitkit.fitting.baseline import ScoredRows, weight_roles
-from logitkit.fitting.reading import known_frame, role_columns
+from logitkit.fitting.frame_building import known_frame, role_columns
 from logitkit.fitting.stability import OutcomeTally, stability_parts
 from logitkit.formula.design import Design, distinct_names
 from logitkit.inference import FitResult

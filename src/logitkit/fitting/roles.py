@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.data.columns import Column, Factor
 from logitkit.data.labels import find_level
+from logitkit.data.outcome import read_outcome
 from logitkit.errors import DataError, OptionError, listing
-from logitkit.families import FAMILIES, Family
+from logitkit.families import FAMILIES, Binary, Family
 from logitkit.fitting.conflicts import refuse_on_partitions
 from logitkit.fitting.spec import FAMILY_KEYWORDS, FitSpec
 from logitkit.formula.terms import Target, formula_roles
@@ -37,7 +39,7 @@ def with_formula_roles(
 def settle_weights(spec: FitSpec, outcome_has_shares: bool, have_fractions: bool) -> FitSpec:
     """With what `weights` means for such data: trials as in R, sampling weights, or counts."""
     classes_named = spec.levels is not None or spec.positive is not None
-    if outcome_has_shares and allows_trials(spec) and not classes_named:
+    if outcome_has_shares and _allows_trials(spec) and not classes_named:
         if spec.weights is not None:
             return replace(spec, weights=None, trials=spec.weights, weights_imply="trials")
         if spec.sampling_weights is not None:
@@ -54,12 +56,12 @@ def settle_weights(spec: FitSpec, outcome_has_shares: bool, have_fractions: bool
     return spec
 
 
-def allows_trials(spec: FitSpec) -> bool:
+def _allows_trials(spec: FitSpec) -> bool:
     """Whether the outcome may count events."""
     return spec.family not in FAMILIES or "trials" in FAMILIES[spec.family].keywords
 
 
-def require_family(spec: FitSpec, family: Family) -> None:
+def _require_family(spec: FitSpec, family: Family) -> None:
     """Refuse the keywords that do not apply to it."""
     for keyword, cure in FAMILY_KEYWORDS.items():
         if keyword not in family.keywords and keyword in spec.features():
@@ -86,3 +88,35 @@ def prevalences(spec: FitSpec, classes: Sequence[Any], outcome: str) -> Floats |
     if not (abs(shares.sum() - 1) < 0.011 and shares.min() > 0):
         raise DataError(f"prevalence needs shares that add up to 1, for {listing(classes)}.")
     return np.asarray(shares / shares.sum())
+
+
+def settle_classes(
+    outcome: Column, name: str, spec: FitSpec
+) -> tuple[Column, tuple[object, ...], Family]:
+    """The outcome in the order of its classes, those, and the family."""
+    classes: tuple[object, ...] = (0, 1)
+    if spec.trials is None:
+        outcome, family = read_outcome(
+            outcome, name, FAMILIES.get(spec.family), spec.levels, spec.positive
+        )
+        outcome = _reference_first(outcome, name, family, spec)
+        classes = outcome.levels
+    elif not _allows_trials(spec) or spec.levels or spec.positive is not None:
+        raise OptionError("With trials the outcome counts events: it has no levels to set.")
+    else:
+        family = Binary.family
+    _require_family(spec, family)
+    return outcome, classes, family
+
+
+def _reference_first(outcome: Factor, name: str, family: Family, spec: FitSpec) -> Factor:
+    """With the class that `reference` names for the outcome, if it does, as the first."""
+    if spec.reference is None or name not in spec.reference:
+        return outcome
+    if family.ordered or spec.levels is not None or spec.positive is not None:
+        raise OptionError(
+            f"reference names the outcome {name!r}, whose order is set otherwise: by levels, by "
+            "positive or by an ordinal model. Leave it out of reference."
+        )
+    first = find_level(spec.reference[name], outcome.levels, name)
+    return outcome.reordered([first, *(p for p in range(len(outcome.levels)) if p != first)])
