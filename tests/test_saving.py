@@ -14,7 +14,7 @@ from kinds import ESTIMATORS, KINDS, fitted, rows, scores, table
 from numpy.testing import assert_allclose, assert_array_equal
 
 import logitkit as lk
-from logitkit.model_file.saving import checksum
+from logitkit.model_file.envelope import checksum
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -109,6 +109,16 @@ def test_spacing_is_no_edit(tmp_path):
 def signed(content, path):
     path.write_text(json.dumps(content | {"sha256": checksum(content["model"])}))
     return path
+
+
+@pytest.mark.parametrize(("release", "cure"), [("10.0.0", "Upgrade"), ("0.1.0", "Save the model")])
+def test_an_unknown_tag_from_a_later_release_asks_for_an_upgrade(release, cure, tmp_path):
+    fitted("binary").save(path := tmp_path / "model.json")
+    content = json.loads(path.read_text()) | {"written_by": release}
+    assert lk.load(signed(content, path)).coef.equals(fitted("binary").coef)
+    content["model"]["estimates"]["covariance"]["type"] = "jackknife"
+    with pytest.raises(lk.ModelFileError, match=f"jackknife.*{cure}"):
+        lk.load(signed(content, path))
 
 
 def test_an_expression_in_a_file_is_never_run(tmp_path):

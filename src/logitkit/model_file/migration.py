@@ -27,6 +27,7 @@ def from_format_1(model: dict[str, Any]) -> dict[str, Any]:
         C, l1_ratio, scale = fit["penalty"]
         fit["penalty"] = {"type": "elastic_net", "C": C, "l1_ratio": l1_ratio, "scale": scale}
     fit |= {"null_direction": None, "nonproportional": {}}
+    fit["warnings"] = [("", warning) for warning in fit["warnings"]]
     fit["notes"] = [
         ("Threshold" if note.startswith("Threshold: ") else "", note) for note in fit["notes"]
     ]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import starmap
 from math import isfinite
@@ -15,9 +15,8 @@ import numpy as np
 from logitkit.data.columns import Column, Factor
 from logitkit.data.formats import ColumnFormat
 from logitkit.dataset import Grouping
-from logitkit.errors import ModelFileError
 from logitkit.evaluation import Tuning
-from logitkit.families import FAMILIES, LINKS
+from logitkit.families import FAMILIES, LINKS, Family
 from logitkit.fitting.spec import OPTIONS
 from logitkit.formula.design import Design, Part
 from logitkit.formula.expressions import Variable, options_of
@@ -32,101 +31,44 @@ from logitkit.inference.random_effects import RandomPart
 from logitkit.inference.smooth_terms import curves_of
 from logitkit.inference.tables import tables_are_whole
 from logitkit.model_file import schema
-from logitkit.model_file.migration import from_format_1
+from logitkit.model_file.envelope import MOST_BYTES, as_damage, read_json, unwrapped
 from logitkit.model_file.plain_data import loaded_matrix, unpacked
-from logitkit.model_file.saving import FORMAT, FORMAT_VERSION, checksum
 from logitkit.notes import SavedAlert, SavedNote
 from logitkit.optimize import Coefficients, Predictor
 from logitkit.prediction import Means
 from logitkit.prediction.group_effects import GroupEffects
 
-MOST_BYTES = 2 * 10**9
+__all__ = ["MOST_BYTES", "as_damage", "from_json", "opened_model", "read_model"]
+
+Saved = tuple[FitResult, dict[str, Any] | None]
+"""A model, and what its file has of an estimator."""
 
 
-@contextmanager
-def as_damage(path: Path | str) -> Iterator[None]:
-    """Whatever goes wrong in making sense of a file's content is a fault of the file."""
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except ModelFileError:
-        raise
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        ArithmeticError,
-        AttributeError,
-        RecursionError,
-        msgspec.ValidationError,
-    ) as error:
-        cause = str(error).rstrip(".")[:300]
-        raise ModelFileError(
-            f"{path} is not a valid model: {cause}. Save the model again."
-        ) from None
+def read_model(path: Path) -> Saved:
+    """The same outside a block."""
+    with opened_model(path) as saved:
+        return saved
 
 
-def _finite(text: str) -> float:
-    if not isfinite(value := float(text)):
-        raise ValueError(text)
-    return value
-
-
-def _content(path: Path) -> Any:
-    try:
-        if path.stat().st_size > MOST_BYTES:
-            raise ModelFileError(
-                f"{path} is over the limit of {MOST_BYTES / 1e9:g} GB for a model."
-            )
-        with path.open("rb") as stream:
-            start = stream.read(4096)
-            text = start + stream.read(MOST_BYTES) if b"{" in start[:8] else b""
-        whole = json.loads(text or "null", parse_float=_finite, parse_constant=_finite)
-    except OSError as error:
-        raise ModelFileError(f"Cannot read {path}: {error.strerror}.") from None
-    except ModelFileError:
-        raise
-    except (ValueError, RecursionError):
-        raise ModelFileError(f"{path} is cut off or damaged: it is not whole JSON.") from None
-    return _checked(whole, path)
-
-
-def _checked(whole: Any, path: Path | str) -> Any:
-    """The model in a file's content, in the current format."""
-    if not isinstance(whole, dict) or whole.get("format") != FORMAT:
-        raise ModelFileError(
-            f"{path} is not a logitkit model. Make one with --save or model.save()."
-        )
-    if type(version := whole.get("version")) is int and version > FORMAT_VERSION:
-        raise ModelFileError(
-            f"{path} has the newer model format {version}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade logitkit."
-        )
-    with as_damage(path):
-        if version not in (1, FORMAT_VERSION) or whole.get("sha256") != checksum(
-            whole.get("model")
-        ):
-            raise ModelFileError(
-                f"{path} has been edited or damaged since it was saved: its checksum does not "
-                "match. Restore the original, or save the model again."
-            )
-        return from_format_1(whole["model"]) if version == 1 else whole["model"]
-
-
-def read_model(path: Path) -> tuple[FitResult, dict[str, Any] | None]:
-    """The model, and what it has of an estimator."""
-    content = _content(path)
-    with as_damage(path):
-        model = msgspec.convert(content, schema.Model, dec_hook=loaded_matrix)
-        return _fitted(model), model.estimator
+def opened_model(path: Path) -> AbstractContextManager[Saved]:
+    """A file's content. A built-in error within the block is taken for a fault of the file."""
+    return _restored(read_json(path), path)
 
 
 def from_json(text: str) -> FitResult:
     """The inverse of `to_json`."""
-    with as_damage(name := "The saved estimator"):
-        return _fitted(
-            msgspec.convert(_checked(json.loads(text), name), schema.Model, dec_hook=loaded_matrix)
-        )
+    with as_damage(name := "The saved estimator"), _restored(json.loads(text), name) as saved:
+        return saved[0]
+
+
+@contextmanager
+def _restored(whole: Any, path: Path | str) -> Iterator[Saved]:
+    content = unwrapped(whole, path)
+    with as_damage(path, whole.get("written_by")):
+        model = msgspec.convert(content, schema.Model, dec_hook=loaded_matrix)
+        result = _fitted(model)
+        _require_consistent(result)
+        yield result, model.estimator
 
 
 def _require(holds: object, what: str) -> None:
@@ -258,14 +200,10 @@ def _random(saved: schema.RandomPart, outputs: int) -> RandomPart:
     )
 
 
-def _fitted(model: schema.Model) -> FitResult:
-    design, saved, classes = _design(model.design), model.predictor, tuple(model.classes)
-    width = design.n_columns
-    _require(model.family.type in FAMILIES and model.family.link in LINKS, "family")
-    family = FAMILIES[model.family.type]
-    likelihood = family.likelihood(len(classes), model.family.link)
+def _predictor(model: schema.Model, family: Family, width: int) -> Predictor:
+    saved, classes = model.predictor, model.classes
+    likelihood, slopes = family.likelihood(len(classes), model.family.link), np.array(saved.slopes)
     outputs = len(classes) - 1 if model.estimates.nonparallel_columns else likelihood.outputs
-    slopes = np.array(saved.slopes)
     _require(
         len(set(classes)) == len(classes) == likelihood.n_classes == len(model.fit.totals),
         "classes",
@@ -273,40 +211,42 @@ def _fitted(model: schema.Model) -> FitResult:
     _require(slopes.shape == (outputs, width) and len(saved.means) == width, "slopes")
     _require((len(saved.intercepts), len(saved.cuts)) == (outputs, likelihood.n_cuts), "intercepts")
     _require((np.diff([0.0, *saved.cuts]) >= 0).all(), "thresholds")
-    _require(model.threshold is None or len(classes) == 2, "thresholds")
-    _require(all(OPTIONS[role].column and name for role, name in model.roles.items()), "roles")
-    matched = "strata" in model.roles
-    _require(matched == (model.fit.n_strata is not None), "strata")
-    _require(not matched or "strata" in family.keywords, "strata")
-    fit: dict[str, Any] = {
-        k: tuple(v) if isinstance(v, list) else v
-        for k, v in msgspec.structs.asdict(model.fit).items()
-    }
-    for kind, section in schema.SAVED_PENALTIES.items():
-        if type(model.fit.penalty) is section:
-            fit["penalty"] = kind(**msgspec.structs.asdict(fit["penalty"]))
-    fit["grouping"] = model.fit.grouping and Grouping(*model.fit.grouping)
-    if model.fit.null_direction is not None:
-        fit["null_direction"] = np.array(model.fit.null_direction).reshape(1 + width)
-    fit["notes"] = (*map(SavedAlert, fit.pop("warnings")), *starmap(SavedNote, fit["notes"]))
-    tuning = None
-    if (saved_tuning := model.tuning) is not None:
-        losses = np.array(saved_tuning.losses, float).reshape(
-            len(saved_tuning.shares), len(saved_tuning.l1_ratios), len(saved_tuning.Cs)
-        )
-        tuning = Tuning(
-            np.array(saved_tuning.Cs),
-            tuple(saved_tuning.l1_ratios),
-            losses,
-            np.array(saved_tuning.shares),
-        )
-    predictor = Predictor(
+    return Predictor(
         likelihood, Coefficients(np.array(saved.intercepts), slopes, np.array(saved.cuts))
     )
-    result = FitResult(
+
+
+def _fit_fields(saved: schema.Fit, width: int) -> dict[str, Any]:
+    """Those of a `FitResult` that this section holds."""
+    fields: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in msgspec.structs.asdict(saved).items()
+    }
+    for kind, section in schema.SAVED_PENALTIES.items():
+        if type(saved.penalty) is section:
+            fields["penalty"] = kind(**msgspec.structs.asdict(fields["penalty"]))
+    fields["grouping"] = saved.grouping and Grouping(*saved.grouping)
+    if saved.null_direction is not None:
+        fields["null_direction"] = np.array(saved.null_direction).reshape(1 + width)
+    alerts = (SavedAlert(text, kind) for kind, text in fields.pop("warnings"))
+    return fields | {"notes": (*alerts, *starmap(SavedNote, saved.notes))}
+
+
+def _tuning(saved: schema.Tuning) -> Tuning:
+    shape = len(saved.shares), len(saved.l1_ratios), len(saved.Cs)
+    losses = np.array(saved.losses, float).reshape(shape)
+    return Tuning(np.array(saved.Cs), tuple(saved.l1_ratios), losses, np.array(saved.shares))
+
+
+def _fitted(model: schema.Model) -> FitResult:
+    _require(model.family.type in FAMILIES and model.family.link in LINKS, "family")
+    design, family = _design(model.design), FAMILIES[model.family.type]
+    predictor = _predictor(model, family, design.n_columns)
+    outputs = len(predictor.coefficients.slopes)
+    return FitResult(
         design=design,
         target=_variable(*model.outcome),
-        classes=classes,
+        classes=tuple(model.classes),
         family=family,
         link=model.family.link,
         estimates=_estimates(model, design.names()),
@@ -314,23 +254,31 @@ def _fitted(model: schema.Model) -> FitResult:
         threshold=model.threshold,
         n_dropped=model.n_dropped,
         left_out=model.left_out,
-        tuning=tuning,
-        means=Means(np.array(saved.means)),
+        tuning=None if model.tuning is None else _tuning(model.tuning),
+        means=Means(np.array(model.predictor.means)),
         predictor=predictor,
         random=None if model.random is None else _random(model.random, outputs),
         smooths=model.smooths,
         ranking=model.ranking,
         baseline=model.baseline,
         card=model.card,
-        **fit,
+        **_fit_fields(model.fit, design.n_columns),
     )
+
+
+def _require_consistent(result: FitResult) -> None:
+    """The checks that span sections."""
+    design, family, roles = result.design, result.family, result.roles
+    _require(result.threshold is None or len(result.classes) == 2, "thresholds")
+    _require(all(OPTIONS[role].column and name for role, name in roles.items()), "roles")
+    _require(("strata" in roles) == (result.n_strata is not None), "strata")
+    _require("strata" not in roles or "strata" in family.keywords, "strata")
     _require(len(list(curves_of(design))) == len(result.smooths), "smooth terms")
     if result.random is not None and (root := result.covariance.root) is not None:
         _require(all(len(g.root_changes) == len(root) for g in result.random.groups), "errors")
     if (card := result.card) is not None:
         _require(family.has_event and result.link == "logit", "points")
-        _require(card.describes(design, predictor.coefficients), "points")
+        _require(card.describes(design, result.scorer.predictor.coefficients), "points")
     _require(result.baseline is None or result.baseline.describes(design), "shares")
     _require(tables_are_whole(result), "tables")
     _require(0 < result.weight < 1e300 and all(map(isfinite, result.pseudo_r2.values())), "totals")
-    return result

@@ -1,7 +1,5 @@
 """A fitted model to the text of its file."""
 
-import json
-from hashlib import sha256
 from typing import Any
 
 import msgspec
@@ -9,25 +7,19 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.data.labels import saved_label
+from logitkit.evaluation import Tuning
 from logitkit.formula.codings import Coding
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
 from logitkit.formula.tables import Pooled
-from logitkit.inference import FitResult
+from logitkit.inference import Estimates, FitResult
 from logitkit.inference.random_effects import RandomPart
 from logitkit.model_file import schema
+from logitkit.model_file.envelope import wrapped
 from logitkit.model_file.plain_data import packed, saved_array
 from logitkit.notes import Alert
 from logitkit.prediction.group_effects import GroupEffects
-from logitkit.report.notes import sentence, sentences
-from logitkit.version import VERSION
-
-FORMAT, FORMAT_VERSION = "logitkit-model", 2
-
-
-def checksum(model: Any) -> str:
-    """Of the content, whatever its spacing and the order of its keys."""
-    return sha256(json.dumps(model, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+from logitkit.report.notes import sentence
 
 
 def _or_none(values: Floats) -> Any:
@@ -118,20 +110,39 @@ def _random(random: RandomPart) -> schema.RandomPart:
 
 def _fit(result: FitResult) -> schema.Fit:
     penalty = result.penalty
-    plain = (note for note in result.notes if not isinstance(note, Alert))
     made: dict[str, Any] = {
         "penalty": penalty and schema.SAVED_PENALTIES[type(penalty)](**penalty._asdict()),
-        "warnings": sentences(result.notes, alerts=True),
-        "notes": [(note.kind, sentence(note)) for note in plain],
+        "warnings": [],
+        "notes": [],
     }
+    for note in result.notes:
+        made["warnings" if isinstance(note, Alert) else "notes"].append((note.kind, sentence(note)))
     names = (name for name in schema.Fit.__struct_fields__ if name not in made)
     return schema.Fit(**made, **{name: getattr(result, name) for name in names})
 
 
+def _estimates(estimates: Estimates) -> schema.Estimates:
+    return schema.Estimates(
+        columns=estimates.columns.tolist(),
+        nonparallel_columns=estimates.nonparallel.columns.tolist(),
+        values=estimates.values.tolist(),
+        covariance=estimates.covariance,
+        profile=None if estimates.profile is None else _or_none(estimates.profile.T),
+    )
+
+
+def _tuning(tuning: Tuning) -> schema.Tuning:
+    return schema.Tuning(
+        Cs=tuning.Cs.tolist(),
+        l1_ratios=list(tuning.l1_ratios),
+        losses=_or_none(tuning.losses.ravel()),
+        shares=tuning.shares.tolist(),
+    )
+
+
 def to_json(fitted: FitResult, estimator: dict[str, Any] | None) -> bytes:
-    """`estimator` holds an estimator's own settings and attributes."""
+    """A model's file. `estimator` holds an estimator's own settings and attributes."""
     scorer, fitted = fitted.scorer, fitted.described
-    estimates, tuning = fitted.estimates, fitted.tuning
     intercepts, slopes, cuts = scorer.predictor.coefficients
     model = schema.Model(
         outcome=(fitted.target.name, _source(fitted.target)),
@@ -146,22 +157,9 @@ def to_json(fitted: FitResult, estimator: dict[str, Any] | None) -> bytes:
             cuts=cuts.tolist(),
             means=fitted.means().tolist(),
         ),
-        estimates=schema.Estimates(
-            columns=estimates.columns.tolist(),
-            nonparallel_columns=estimates.nonparallel.columns.tolist(),
-            values=estimates.values.tolist(),
-            covariance=estimates.covariance,
-            profile=None if estimates.profile is None else _or_none(estimates.profile.T),
-        ),
+        estimates=_estimates(fitted.estimates),
         fit=_fit(fitted),
-        tuning=None
-        if tuning is None
-        else schema.Tuning(
-            Cs=tuning.Cs.tolist(),
-            l1_ratios=list(tuning.l1_ratios),
-            losses=_or_none(tuning.losses.ravel()),
-            shares=tuning.shares.tolist(),
-        ),
+        tuning=None if fitted.tuning is None else _tuning(fitted.tuning),
         n_dropped=fitted.n_dropped,
         left_out=dict(fitted.left_out),
         estimator=estimator,
@@ -171,7 +169,4 @@ def to_json(fitted: FitResult, estimator: dict[str, Any] | None) -> bytes:
         baseline=fitted.baseline,
         card=fitted.card,
     )
-    content = msgspec.to_builtins(model, enc_hook=saved_array)
-    head = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": VERSION}
-    whole = head | {"sha256": checksum(content), "model": content}
-    return json.dumps(whole, indent=1, allow_nan=False).encode() + b"\n"
+    return wrapped(msgspec.to_builtins(model, enc_hook=saved_array))

@@ -123,8 +123,9 @@ class Fit(Section):
     grouping: tuple[Annotated[int, Meta(ge=1, le=2**53)], float, float] | None
     null_direction: list[float] | None
     nonproportional: dict[str, Share]
-    warnings: list[str]
+    warnings: list[tuple[str, str]]
     notes: list[tuple[str, str]]
+    """Each one's kind and sentence, as with the warnings."""
 
 
 class Tuning(Section):
