@@ -187,3 +187,19 @@ def test_a_word_needs_two_rows():
     data = DATA.assign(note=notes)
     assert "zanzibar" not in str(lk.fit("y ~ text(note)", data, C=1).coef.index)
     assert "zanzibar" in str(lk.fit("y ~ text(note, min_df=1)", data, C=1).coef.index)
+
+
+@pytest.mark.parametrize(
+    ("option", "setting"), [("penalty_factor", {"z": 0, "x": 9}), ("bounds", {"x": (0, 0.1)})]
+)
+def test_a_series_of_settings_is_taken_by_name(option, setting):
+    by_series, by_dict = (
+        lk.fit("y ~ x + z", survey(), C=0.1, **{option: each}).coef
+        for each in (pd.Series(setting), setting)
+    )
+    assert by_series.equals(by_dict)
+
+
+def test_levels_that_are_no_list_are_refused():
+    with pytest.raises(lk.OptionError, match="levels must list"):
+        lk.OrdinalRegression(levels=3).fit(survey()[["x"]], survey().w)

@@ -136,3 +136,11 @@ def test_hidden_copies_are_skipped(pattern, tmp_path):
     (tmp_path / "g" / "README.md").write_text("About")
     assert lk.fit("y ~ .", tmp_path / "g" / pattern).n == 400
     assert lk.fit("y ~ .", tmp_path / "g" / "_tmp" / "*.csv").n == 400
+
+
+def test_names_may_be_any_list_and_other_options_need_their_type(file):
+    path = file(text(DATA, header=False))
+    assert_series_equal(lk.fit("y ~ .", path, header=False, names=DATA.columns).coef, CLEAN.coef)
+    for option in "names", "separator", "encoding", "sheet":
+        with pytest.raises(lk.OptionError, match=f"{option} must"):
+            lk.fit("y ~ .", path, header=False, **{option: 3 if option == "names" else [","]})

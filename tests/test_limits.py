@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import logitkit as lk
-from logitkit.model_file.restoring import MOST_BYTES
+from logitkit.model_file.envelope import MOST_BYTES
 
 NAMES = [f"x{i}" for i in range(40)]
 

@@ -261,3 +261,11 @@ def test_a_record_that_needs_reading_is_read():
     ]:
         with pytest.raises(lk.DataError, match=message):
             model.predict_proba(faulty)
+
+
+def test_a_boolean_prediction_is_spelled_as_its_class_is(tmp_path):
+    data = survey().assign(y=lambda d: d.y > 0)
+    data.to_csv(tmp_path / "new.csv", index=False)
+    lk.fit("y ~ x", data).predict_file(tmp_path / "new.csv", tmp_path / "out.csv")
+    scored = pd.read_csv(tmp_path / "out.csv", dtype=str)
+    assert set(scored.prediction) == set(scored.y) == {"False", "True"}

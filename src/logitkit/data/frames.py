@@ -22,6 +22,11 @@ def is_pandas(data: object, kind: str = "DataFrame") -> bool:
     return pandas is not None and isinstance(data, getattr(pandas, kind))
 
 
+def is_named_series(data: Any) -> bool:
+    """Whether this is a pandas Series whose index holds names, as that of a table's row does."""
+    return is_pandas(data, "Series") and data.index.inferred_type == "string"
+
+
 def is_frame(data: object) -> bool:
     """Whether the data is a table with named columns."""
     named = hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__")

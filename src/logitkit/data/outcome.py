@@ -1,7 +1,7 @@
 """The outcome's classes, their order, and the family of model that suits them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -19,7 +19,11 @@ _FEWEST_IN_COMMON_CLASS = 10
 
 def declared_places(classes: Sequence[Any], levels: Sequence[Any], name: str) -> Integers:
     """The classes' places, in the order of `levels`. A level without rows is not a class."""
-    if isinstance(levels, str) or len(set(levels)) < len(levels):
+    if (
+        isinstance(levels, str)
+        or not isinstance(levels, Collection)
+        or len(set(levels)) < len(levels)
+    ):
         raise OptionError(f"levels must list each level of {name} once, not {levels!r}.")
     places = find_levels(classes, list(levels))
     if left := [label for label, place in zip(classes, places, strict=True) if place < 0]:

@@ -1,6 +1,6 @@
 """The options that settle what a file leaves open."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -43,17 +43,24 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         require_choice("decimal", self.decimal, (None, ".", ","))
-        if self.separator is not None:
+        if self.names is not None:
+            if isinstance(self.names, str) or not isinstance(self.names, Iterable):
+                raise OptionError(f"names must list the columns' names, not {self.names!r}.")
+            object.__setattr__(self, "names", [*map(str, self.names)])
+        if isinstance(self.separator, str):
             object.__setattr__(self, "separator", _SPELLED.get(self.separator, self.separator))
         if isinstance(self.quote, str) and self.quote.lower() == "none":
             object.__setattr__(self, "quote", "")
+        for name, text in ("sheet", self.sheet), ("encoding", self.encoding):
+            if not isinstance(text, str | None):
+                raise OptionError(f"{name} must be a name, not {text!r}.")
         for name, mark in ("separator", self.separator), ("quote", self.quote or None):
             one = isinstance(mark, str) and len(mark.encode()) == 1 and mark not in "\r\n"
             if mark is not None and not one:
                 raise OptionError(f"{name} must be one ASCII character, not {mark!r}.")
         if self.separator == (self.quote or '"'):
             raise OptionError("separator and quote must differ.")
-        if self.names and (self.header or isinstance(self.names, str)):
+        if self.names and self.header:
             raise OptionError("names lists the columns of a file that has no header row.")
 
     @property

@@ -86,6 +86,8 @@ def _delimited(
                 _inert(_flat(c), start).alias(n) for c, n in zip(original, names, strict=True)
             )
         safe = original.hstack([_inert(_flat(column), r"^\s*[=+\-@]") for column in added])
+        truths = {False: "False", True: "True"}  # as in the names of the probabilities' columns
+        safe = safe.with_columns(pl.col(pl.Boolean).replace_strict(truths, return_dtype=pl.String))
         text = safe.write_csv(include_header=not place, separator=separator)
         stream.write(("\n".join(map(plain, text.split("\n"))) if shown else text).encode())
     stream.flush()

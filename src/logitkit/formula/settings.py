@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
+from logitkit.data.frames import is_named_series
 from logitkit.errors import OptionError
 
 Finder = Callable[[str], Integers]
@@ -24,14 +25,20 @@ def _per_column(option: str, setting: Any, default: float, n_columns: int) -> Fl
         ) from None
 
 
+def _by_name(setting: Any) -> Mapping[Any, Any] | None:
+    """The setting as a dict, if it is one or a Series that has names for an index."""
+    if is_named_series(setting):
+        return dict(setting.items())
+    return setting if isinstance(setting, Mapping) else None
+
+
 def read_factors(setting: Any, n_columns: int, find: Finder) -> Floats | None:
     """Multipliers of the penalty."""
     if setting is None:
         return None
-    factors = _per_column(
-        "penalty_factor", None if isinstance(setting, Mapping) else setting, 1, n_columns
-    )
-    for name, value in setting.items() if isinstance(setting, Mapping) else ():
+    named = _by_name(setting)
+    factors = _per_column("penalty_factor", setting if named is None else None, 1, n_columns)
+    for name, value in (named or {}).items():
         factors[find(name)] = _per_column("penalty_factor", value, 1, 1)
     if not (np.isfinite(factors) & (factors >= 0)).all():
         raise OptionError("penalty_factor must be finite and not negative.")
@@ -49,8 +56,9 @@ def read_bounds(setting: Any, n_columns: int, find: Finder) -> Floats | None:
         defaults = zip(ends, (-np.inf, np.inf), strict=True)
         return np.array([_per_column("bounds", end, default, count) for end, default in defaults])
 
-    bounds = pair((None, None) if isinstance(setting, Mapping) else setting, n_columns)
-    for name, ends in setting.items() if isinstance(setting, Mapping) else ():
+    named = _by_name(setting)
+    bounds = pair(setting if named is None else (None, None), n_columns)
+    for name, ends in (named or {}).items():
         bounds[:, find(name)] = pair(ends, 1)
     if (bounds[0] > bounds[1]).any() or (bounds[0] == np.inf).any() or (bounds[1] == -np.inf).any():
         raise OptionError("bounds leave some slope no value: each lower must be at most its upper.")

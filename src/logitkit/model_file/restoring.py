@@ -31,14 +31,14 @@ from logitkit.inference.random_effects import RandomPart
 from logitkit.inference.smooth_terms import curves_of
 from logitkit.inference.tables import tables_are_whole
 from logitkit.model_file import schema
-from logitkit.model_file.envelope import MOST_BYTES, as_damage, read_json, unwrapped
+from logitkit.model_file.envelope import as_damage, read_json, unwrapped
 from logitkit.model_file.plain_data import loaded_matrix, unpacked
 from logitkit.notes import SavedAlert, SavedNote
 from logitkit.optimize import Coefficients, Predictor
 from logitkit.prediction import Means
 from logitkit.prediction.group_effects import GroupEffects
 
-__all__ = ["MOST_BYTES", "as_damage", "from_json", "opened_model", "read_model"]
+__all__ = ["as_damage", "from_json", "opened_model", "read_model"]
 
 Saved = tuple[FitResult, dict[str, Any] | None]
 """A model, and what its file has of an estimator."""

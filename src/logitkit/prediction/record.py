@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.data.frames import is_pandas
+from logitkit.data.frames import is_named_series
 from logitkit.formula.codings import LARGEST, Levels, Numbers
 from logitkit.formula.design import Design
 from logitkit.matrices import Dense, Source
@@ -23,21 +23,16 @@ def are_records(data: Any) -> bool:
     )
 
 
-def is_record(data: Any) -> bool:
-    """Whether this is a pandas Series that holds one row, by its columns' names."""
-    return is_pandas(data, "Series") and data.index.inferred_type == "string"
-
-
 def from_records(data: Any) -> Any:
     """A frame of a record or of a list of them, in which a key left out is a missing value.
 
     Other data is given back as it is.
     """
-    if not (are_records(data) or is_record(data)):
+    if not (are_records(data) or is_named_series(data)):
         return data
     import pandas as pd
 
-    return pd.DataFrame([dict(record) for record in ([data] if is_record(data) else data)])
+    return pd.DataFrame([dict(record) for record in ([data] if is_named_series(data) else data)])
 
 
 class RecordEncoder(NamedTuple):
@@ -86,7 +81,7 @@ class RecordEncoder(NamedTuple):
                 records = [{name: cells[0] for name, cells in data.items()}]
         elif are_records(data) and len(data) <= _MOST_RECORDS:
             records = data
-        elif is_record(data):
+        elif is_named_series(data):
             records = [dict(zip(data.index.tolist(), data.tolist(), strict=True))]
         else:
             return None
