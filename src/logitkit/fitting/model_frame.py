@@ -1,8 +1,7 @@
 """A table's rows as a model reads them, before any encoding is learned."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +11,6 @@ from logitkit.data.columns import Column, Factor, row_place
 from logitkit.data.observations import sampling_weights
 from logitkit.dataset.survey import SurveyDesign
 from logitkit.evaluation import Predictions
-from logitkit.evaluation.folds import make_folds, split_off
 from logitkit.optimize.prediction import decide
 
 
@@ -98,52 +96,6 @@ class ModelFrame:
     def size(self) -> int:
         """How many observations there are."""
         return len(self) if self.sampled else round(self.totals().sum())
-
-    def _units(self) -> tuple[Integers, Floats | None]:
-        """What is dealt to the sides of a split: labels, and how many times each counts.
-
-        Rows of trials that are in no group give their non-events, and then their events.
-        """
-        if self.trials is None:
-            return self.labels, self.repeats
-        if self.groups is not None or self.trials.max() == 1:
-            return self.labels / self.trials, None
-        return np.arange(2).repeat(len(self)), np.concatenate(
-            [self.trials - self.labels, self.labels]
-        )
-
-    def _side(self, units: Integers, counts: Floats | None) -> tuple["ModelFrame", Integers]:
-        """One side of a split, and its rows."""
-        if self.trials is None or counts is None:
-            return self.take(units, counts), units
-        by_outcome = np.bincount(units, counts, 2 * len(self)).reshape(2, -1)
-        rows = np.flatnonzero(trials := by_outcome.sum(0))
-        return replace(self.take(rows), labels=by_outcome[1, rows], trials=trials[rows]), rows
-
-    def fold_count(self, wanted: int) -> int:
-        """Fewer, if a random term has fewer groups to hold out."""
-        groups = self.by_keyword.get("hold_out")
-        if groups is None or not isinstance(wanted, Integral):
-            return wanted
-        return min(wanted, max(int(np.count_nonzero(np.bincount(groups))), 2))
-
-    def folds(self, count: int, seed: int) -> Iterator[tuple["ModelFrame", "ModelFrame", Integers]]:
-        """Each fold's training rows, its held-out ones, and the numbers of those."""
-        labels, repeats = self._units()
-        count = self.fold_count(count)
-        return (
-            (self._side(train, train_counts)[0], *self._side(test, test_counts))
-            for train, test, train_counts, test_counts in make_folds(
-                labels, count, seed, self.groups, repeats
-            )
-        )
-
-    def split(self, test_size: float, seed: int) -> tuple["ModelFrame", "ModelFrame"]:
-        """The training rows, and the test rows."""
-        labels, repeats = self._units()
-        fold = split_off(len(labels), test_size, seed, self.groups, repeats)
-        test = self._side(fold.test, fold.test_weights)[0]
-        return self._side(fold.train, fold.train_weights)[0], test.normalised()
 
     def normalised(self, mean_weight: float | None = None) -> "ModelFrame":
         """With any sampling weights scaled to a mean of 1."""

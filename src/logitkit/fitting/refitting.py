@@ -36,7 +36,7 @@ from logitkit.fitting.hold_out import ROWS, held_out_factor, holding_out
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import prevalences
 from logitkit.fitting.spec import OPTIONS, FitSpec
-from logitkit.fitting.splitting import Sides, Timeline, rolling_folds
+from logitkit.fitting.splitting import Sides, Timeline, fold_count, random_folds, rolling_folds
 from logitkit.inference import FitResult
 from logitkit.notes import Note, Threshold
 from logitkit.notes.evaluation import ClassesAbsent, ClassesReweighted, JudgedOn, LaterRows
@@ -140,7 +140,7 @@ class Pipeline:
     def _folds(self, frame: ModelFrame, count: int, seed: int) -> tuple[Iterator[Sides], int]:
         """The folds, and how many they are."""
         if (timeline := self.timeline) is None:
-            return frame.folds(count, seed), frame.fold_count(count)
+            return random_folds(frame, count, seed), fold_count(frame, count)
         periods = timeline.periods(frame, count)
         return rolling_folds(frame, periods, self.spec.window), int(periods.max())
 
@@ -273,7 +273,7 @@ class Refitter:
         predictions, n_unseen, notes = pipeline.held_out(frame, folds, seed)
         for note in notes:
             warn(sentence(note), FoldWarning)
-        how = frame.fold_count(folds), frame.kept_whole, pipeline.held_out_factor, spec.repeats
+        how = fold_count(frame, folds), frame.kept_whole, pipeline.held_out_factor, spec.repeats
         title: JudgedOn | LaterRows = JudgedOn("folds", *how)
         kind, periods = "cross-validated", list[Period]()
         if timeline := pipeline.timeline:

@@ -1,10 +1,11 @@
-"""Setting rows aside to test on, at random or by time, and rolling folds through time."""
+"""Splitting a model frame into folds, or into training and test rows: at random or by time."""
 
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isnan, nan
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from logitkit.arrays import Floats, Integers
 from logitkit.data.dates import date_text, days_of
 from logitkit.data.formats import ColumnFormat
 from logitkit.errors import DataError, OptionError, listing
+from logitkit.evaluation.folds import make_folds, split_off
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.spec import FitSpec
 from logitkit.options import require_folds
@@ -107,6 +109,57 @@ def rolling_folds(frame: ModelFrame, periods: Integers, window: int | None) -> I
         yield frame.take(np.flatnonzero(earlier)), frame.take(rows), rows
 
 
+def fold_count(frame: ModelFrame, wanted: int) -> int:
+    """Fewer, if a random term has fewer groups to hold out."""
+    groups = frame.by_keyword.get("hold_out")
+    if groups is None or not isinstance(wanted, Integral):
+        return wanted
+    return min(wanted, max(int(np.count_nonzero(np.bincount(groups))), 2))
+
+
+def random_folds(frame: ModelFrame, count: int, seed: int) -> Iterator[Sides]:
+    """Each fold's training rows, its held-out ones, and the numbers of those."""
+    labels, repeats = _units(frame)
+    count = fold_count(frame, count)
+    return (
+        (_side(frame, train, train_counts)[0], *_side(frame, test, test_counts))
+        for train, test, train_counts, test_counts in make_folds(
+            labels, count, seed, frame.groups, repeats
+        )
+    )
+
+
+def _random_split(frame: ModelFrame, test_size: float, seed: int) -> tuple[ModelFrame, ModelFrame]:
+    """The training rows, and the test rows."""
+    labels, repeats = _units(frame)
+    fold = split_off(len(labels), test_size, seed, frame.groups, repeats)
+    test = _side(frame, fold.test, fold.test_weights)[0]
+    return _side(frame, fold.train, fold.train_weights)[0], test.normalised()
+
+
+def _units(frame: ModelFrame) -> tuple[Integers, Floats | None]:
+    """What is dealt to the sides of a split: labels, and how many times each counts.
+
+    Rows of trials that are in no group give their non-events, and then their events.
+    """
+    if frame.trials is None:
+        return frame.labels, frame.repeats
+    if frame.groups is not None or frame.trials.max() == 1:
+        return frame.labels / frame.trials, None
+    return np.arange(2).repeat(len(frame)), np.concatenate(
+        [frame.trials - frame.labels, frame.labels]
+    )
+
+
+def _side(frame: ModelFrame, units: Integers, counts: Floats | None) -> tuple[ModelFrame, Integers]:
+    """One side of a split, and its rows."""
+    if frame.trials is None or counts is None:
+        return frame.take(units, counts), units
+    by_outcome = np.bincount(units, counts, 2 * len(frame)).reshape(2, -1)
+    rows = np.flatnonzero(trials := by_outcome.sum(0))
+    return replace(frame.take(rows), labels=by_outcome[1, rows], trials=trials[rows]), rows
+
+
 def set_aside(
     frame: ModelFrame, spec: FitSpec, timeline: Timeline | None
 ) -> tuple[ModelFrame, ModelFrame | None]:
@@ -115,7 +168,7 @@ def set_aside(
         return frame, None
     if timeline is None:
         assert spec.test_size is not None
-        (train, test), cure = frame.split(spec.test_size, spec.seed), "another seed"
+        (train, test), cure = _random_split(frame, spec.test_size, spec.seed), "another seed"
     else:
         (train, test), cure = timeline.split(frame, spec), "a later split"
     sides = zip(train.classes, train.totals(), test.totals(), strict=True)
