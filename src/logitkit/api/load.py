@@ -5,7 +5,7 @@ from typing import Any
 
 from logitkit.files.atomic import Location
 from logitkit.model import Model
-from logitkit.model_file.restoring import as_damage, read_model
+from logitkit.model_file.restoring import opened_model
 
 
 def load(path: Location) -> Any:
@@ -21,10 +21,9 @@ def load(path: Location) -> Any:
         >>> model.save("model.json")
         >>> lk.load("model.json").coef
     """
-    fitted, state = read_model(path := Path(path).expanduser())
-    if state is None:
-        return Model(fitted)
-    from logitkit.estimators.restoring import restore
+    with opened_model(Path(path).expanduser()) as (fitted, state):
+        if state is not None:
+            from logitkit.estimators.restoring import restore
 
-    with as_damage(path):
-        return restore(fitted, state)
+            return restore(fitted, state)
+    return Model(fitted)
