@@ -12,6 +12,7 @@ from scipy import stats
 from surveys import survey
 
 import logitkit as lk
+from logitkit.inference.distributions import chi2_columns
 
 CHI2 = stats.chi2.ppf(0.95, 1)
 
@@ -312,3 +313,10 @@ def test_a_model_outlives_changes_to_its_table_and_a_pickle_holds_no_rows():
     assert_allclose(loaded.marginal_effects(data=given).se, before.se)
     with pytest.raises(lk.OptionError, match="training rows"):
         loaded.influence()
+
+
+@pytest.mark.parametrize("df", [1, 2, 3, 8, 51])
+def test_the_tail_of_chi_square_is_scipys(df):
+    statistics = [0.0, 1e-9, 0.7, df, 90.0, 1200.0, np.inf, np.nan]
+    p_values = chi2_columns(statistics, [df] * len(statistics))["p_value"]
+    np.testing.assert_allclose(p_values, stats.chi2.sf(statistics, df), rtol=1e-11)

@@ -125,7 +125,7 @@ class Tuner:
                 tuning = Tuning(grid, ratios, self._losses(grid), shares)
         if self._unfinished:
             message = f"{self._unfinished} fit(s) in the folds did not converge. Raise max_iter."
-            warn(message, FoldWarning, stacklevel=3)
+            warn(message, FoldWarning)
         return tuning
 
     def _grown(self, tuning: Tuning) -> Tuning:
@@ -181,7 +181,6 @@ class Tuner:
                 f"Some folds have no training rows of {listing(sorted(unseen, key=str))}, so their "
                 "held-out rows of that class were not scored.",
                 FoldWarning,
-                stacklevel=4,
             )
         return splits
 

@@ -18,13 +18,13 @@ from logitkit.inference.changes import (
     Change,
     changes,
     holds_dates,
-    is_switch,
     levels_of,
     made_factors,
     require_input,
     round_values,
 )
 from logitkit.inference.group_averages import averages_of
+from logitkit.inference.joint_tests import joint_p_value
 from logitkit.inference.measures import LinearEffect, OddsRatio, RiskDifference
 from logitkit.inference.ranking import Ranking
 from logitkit.inference.result import FitResult
@@ -133,6 +133,8 @@ def _finding(
         wanted |= _against_base(design, name, factor, column)
     if levels_of(design, name, column) and name not in per:
         wanted |= _against_base(design, name, None, column)
+    elif own and name not in per and (pair := _two_values(column)) not in (None, (0, 1)):
+        wanted[Change(name, name, pair)] = 1.0  # a step from either would leave the data
     elif own:
         step = [*changes(result, rows.columns, [name], per, "round")][-1]
         transformed = any(variable.tree is not None for variable in own)
@@ -146,9 +148,17 @@ def _finding(
         wanted[Change(name, name, (bases[0], None))] = gaps
     chosen = _most_telling(result, rows, wanted, most_levels + curved)
     terms = map(term_name, design.involving([name])[0].terms)
-    proportional = result.complete.nonproportional.keys().isdisjoint(terms)
+    proportional = result.checked.nonproportional.keys().isdisjoint(terms)
     if associations := _associations(result, rows, chosen):
         yield Finding(name, associations, len(wanted) - len(chosen), curved, proportional)
+
+
+def _two_values(column: Column) -> tuple[float, float] | None:
+    """Those of a column of numbers that has no others, gaps aside."""
+    if isinstance(column, Factor):
+        return None
+    low, high = float(np.fmin.reduce(column)), float(np.fmax.reduce(column))
+    return (low, high) if low < high and not ((column > low) & (column < high)).any() else None
 
 
 def _against_base(
@@ -191,15 +201,21 @@ def _whole_weeks_apart(days: Any, base: float) -> list[float]:
 def _most_telling(
     result: FitResult, rows: Population, wanted: dict[Change, float], most: int
 ) -> dict[Change, float]:
-    """Those that move the linear predictor most, for their share of the rows."""
+    """Those that move the linear predictor most, in standard errors."""
     if len(wanted) <= most + 1:  # to say that one is left out takes as much room
         return wanted
     if len(wanted) > _MOST_CANDIDATES:
         wanted = {c: wanted[c] for c in sorted(wanted, key=lambda c: -wanted[c])[:_MOST_CANDIDATES]}
     some = rows.thinned(_FEWEST_ROWS // 10)
-    values = LinearEffect(result.without_errors("")).effects(some, list(wanted)).values
-    # The cap keeps the vast coefficient of a few rows from counting for more than they can.
-    sizes = np.nan_to_num(abs(values)).max(0).clip(0, 3) * np.sqrt([*wanted.values()])
+    effects = LinearEffect(result).effects(some, list(wanted))
+    # Without an error, the level's rows give a rough one. The cap keeps the vast coefficient of a
+    # few rows from counting for more than they can.
+    rough = (
+        abs(effects.values).clip(0, 3) * np.sqrt(result.weight * np.array([*wanted.values()])) / 3
+    )
+    errors = result.covariance.errors_of(effects.gradients)
+    sizes = np.divide(abs(effects.values), errors, out=rough, where=errors > 0)
+    sizes = np.nan_to_num(sizes).max(0)
     kept = set(np.argsort(-sizes)[:most].tolist())
     return {change: share for place, (change, share) in enumerate(wanted.items()) if place in kept}
 
@@ -258,7 +274,7 @@ def _with_stand_ins(
     finding = finding._replace(stand_ins=stand_ins)
     design, name, rows = result.design, finding.column, population.thinned(_FEWEST_ROWS)
     column, change = rows.columns[name], finding.strongest.change
-    if levels_of(design, name, column) or (not isinstance(column, Factor) and is_switch(column)):
+    if levels_of(design, name, column) or _two_values(column):
         known = factorise(column)
         sides = [known.codes == code for code in find_levels(change.values or (), known.levels)]
     else:
@@ -302,8 +318,6 @@ def shape_of(result: FitResult, population: Population, name: str) -> Shape | No
 
 def whole_p_value(result: FitResult, *names: str) -> float:
     """The test of all the terms that use some variables. NaN where none holds."""
-    from logitkit.inference.hypotheses import joint_p_value
-
     if result.no_errors or not result.design.inputs.keys() >= {*names}:
         return np.nan
     part, columns = result.design.involving(names)

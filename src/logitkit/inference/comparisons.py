@@ -101,7 +101,7 @@ def pairwise(
     wanted = _pairs(result, population, variable)
     n_levels = len({level for change in wanted for level in change.values or ()})
     places = result.design.involving([wanted[0].column])[1]
-    units = np.eye(result.response.size)[np.isin(result.estimates.value_columns, places)]
+    units = result.estimates.units(np.isin(result.estimates.value_columns, places))
     df = float(np.min(result.covariance.df_of(units), initial=inf))
     each_level = _level_for_each(adjust, level, n_levels, df)
     table = effect_table(scale, population, wanted, each_level, by)

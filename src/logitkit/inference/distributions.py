@@ -3,7 +3,7 @@
 `df` is one number, or one for each estimate.
 """
 
-from math import erfc, inf, sqrt
+from math import erfc, exp, inf, lgamma, log, sqrt
 from numbers import Real
 from statistics import NormalDist
 from typing import overload
@@ -12,6 +12,8 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import OptionError
+
+_FEW_TERMS = 500  # of chi-square tails, which are added up sooner than SciPy loads
 
 
 def _is_infinite(df: float | Floats) -> bool:
@@ -59,13 +61,25 @@ def wald_columns(
     }
 
 
+def _chi2_tail(chi2: float, df: int) -> float:
+    """The chance of exceeding it, which for whole degrees of freedom is a finite sum."""
+    if not 0 < (half := chi2 / 2) < inf:
+        return 1.0 if half == 0 else 0.0 if half == inf else half
+    powers = (df / 2 - 1 - step for step in range(df // 2))
+    total = sum(exp(power * log(half) - half - lgamma(power + 1)) for power in powers)
+    return min(total + (erfc(sqrt(half)) if df % 2 else 0.0), 1.0)
+
+
 def chi2_columns(
     chi2: list[float] | Floats, df: list[int] | Floats, error_df: float | Floats = inf
 ) -> dict[str, Floats]:
     """The three columns of a table of tests. With a finite `error_df`, chi2 / df is an F."""
-    from scipy.special import chdtrc, fdtrc
-
     statistic, counts = np.maximum(np.array(chi2, np.float64), 0.0), np.array(df)
     exact = _is_infinite(error_df)
-    p_value = chdtrc(df, statistic) if exact else fdtrc(df, error_df, statistic / counts)
+    if exact and counts.dtype.kind == "i" and counts.all() and counts.sum() < _FEW_TERMS:
+        p_value = np.array([*map(_chi2_tail, statistic.tolist(), counts.tolist())])
+    else:
+        from scipy.special import chdtrc, fdtrc
+
+        p_value = chdtrc(df, statistic) if exact else fdtrc(df, error_df, statistic / counts)
     return {"chi2": statistic, "df": counts, "p_value": p_value}

@@ -59,6 +59,10 @@ class Estimates:
         parts = np.tile(self.columns, len(self.coef)), self.nonparallel.columns.repeat(count)
         return np.concatenate([*parts, np.full(count, NO_COLUMN)])
 
+    def units(self, chosen: Mask) -> Floats:
+        """(chosen, values): the contrasts that pick out some of the values."""
+        return np.asarray(np.flatnonzero(chosen)[:, None] == np.arange(len(chosen)), np.float64)
+
     def with_values(self, values: Floats) -> "Estimates":
         """The same terms with other values."""
         coef, free, thresholds = np.split(values, [self.coef.size, self.n_coef])

@@ -1,17 +1,16 @@
 """Tests of whole terms and of linear contrasts, and intervals for coefficients."""
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from logitkit.arrays import Floats, Integers, Mask
+from logitkit.arrays import Floats, Mask
 from logitkit.errors import (
-    LogitkitError,
     OptionError,
     listing,
     require_choice,
@@ -21,6 +20,8 @@ from logitkit.formula.design import find_name, find_term, term_name
 from logitkit.formula.terms import Term
 from logitkit.inference.distributions import chi2_columns, wald_columns
 from logitkit.inference.estimates import Estimates
+from logitkit.inference.joint_tests import joint_p_value as joint_p_value
+from logitkit.inference.joint_tests import wald_statistic
 from logitkit.inference.result import FitResult
 from logitkit.runtime.progress import Progress
 from logitkit.runtime.threads import FEW_PARAMETERS, numerics, too_small_for_blas_threads
@@ -77,47 +78,14 @@ def intervals(
 
 def _profile_limits(result: FitResult, level: float, chosen: Mask) -> Floats:
     result.require_likelihood("Profile-likelihood intervals are", "Use method='wald'.")
-    if result.firth and level == 0.95 and result.profiles_everything:
+    if result.firth and level == 0.95 and result.profiles_everything:  # a file keeps these
         return result.complete.estimates.interval()[:, chosen]
-    return result.profile_limits(np.eye(len(chosen))[chosen], level)
+    return result.profile.limits(result.estimates.units(chosen), level)
 
 
-def wald_statistic(estimates: Estimates, contrasts: Floats, targets: Floats | float = 0.0) -> float:
-    """The joint test that contrasts @ values equals the targets."""
-    return estimates.covariance.wald_statistic(contrasts, contrasts @ estimates.values - targets)
-
-
-def joint_p_value(result: FitResult, columns: Integers) -> float:
-    """The test of all these columns: by likelihood ratio if that holds and is quick, or Wald's."""
-    covariance = result.covariance
-    if fits := [
-        f for c, f in zip(result.curves, result.smooths, strict=True) if c.columns[0] in columns
-    ]:
-        if result.no_errors:
-            return np.nan
-        # Each curve has a test of its own, and Bonferroni's rule joins them to the others'.
-        tests = [
-            *chi2_columns([f.chi2 for f in fits], np.array([f.df for f in fits]), covariance.df)[
-                "p_value"
-            ]
-        ]
-        if len(others := np.intersect1d(columns, result.parametric.estimates.columns)):
-            tests.append(joint_p_value(result, others))
-        return float(min(len(tests) * np.min(tests), 1.0))
-    places = np.flatnonzero(np.isin(result.estimates.value_columns, columns))
-    chi2, contrasts = np.nan, np.eye(len(result.estimates.values))[places]
-    with numerics(), suppress(LogitkitError):
-        if result.refits_quickly:
-            chi2 = result.top().restricted(result.top().change()[:, places]) / covariance.dispersion
-        elif not result.no_errors:
-            result.require_wald("")
-            chi2 = wald_statistic(result.estimates, contrasts)
-    return float(chi2_columns([chi2], [len(places)], covariance.joint_df(contrasts))["p_value"][0])
-
-
-def _type_2_contrasts(root: Floats, own: Mask, relatives: Mask) -> Floats:
+def _type_2_contrasts(estimates: Estimates, own: Mask, relatives: Mask) -> Floats:
     """A term's values, less their regression on those of the interactions that contain it."""
-    contrasts = np.eye(len(own))[own]
+    contrasts, root = estimates.units(own), np.asarray(estimates.root)
     if relatives.any():
         sizes = np.maximum(abs(root[:, relatives]).max(0), 1e-300)
         slopes = np.linalg.lstsq(root[:, relatives] / sizes, root[:, own], rcond=None)[0]
@@ -129,63 +97,79 @@ def term_tests(result: FitResult, method: str | None, terms: Names) -> pd.DataFr
     """Type II: each term is tested in the model without the interactions that contain it."""
     require_choice("method", method, (None, "lr", "wald"))
     exact = not result.covariance.is_robust and (result.maximum is not None or result.firth)
-    if (method or ("lr" if exact else "wald")) == "lr":
-        result.require_likelihood("A likelihood-ratio test is", "Use method='wald'.")
-        maximum, name = (
-            result.top(),
-            "Penalised likelihood-ratio" if result.firth else "Likelihood-ratio",
-        )
-        change = maximum.change()
-
-        @cache
-        def without(places: tuple[int, ...]) -> float:
-            return maximum.restricted(change[:, list(places)]) / result.covariance.dispersion
-
-        def test(own: Mask, relatives: Mask) -> tuple[float, float]:
-            both, others = (tuple(np.flatnonzero(mask)) for mask in (own | relatives, relatives))
-            return without(both) - without(others), result.covariance.df
-    else:
-        result.require_wald("Use method='lr'.")
-        units, name = np.eye(len(result.estimates.values)), "Wald"
-
-        def test(own: Mask, relatives: Mask) -> tuple[float, float]:
-            # The errors have to span the term and its relatives together.
-            both = units[own | relatives]
-            if relatives.any() and np.isnan(wald_statistic(result.estimates, both)):
-                return np.nan, result.covariance.df
-            contrasts = _type_2_contrasts(np.asarray(result.estimates.root), own, relatives)
-            chi2 = wald_statistic(result.estimates, contrasts)
-            return chi2, result.covariance.joint_df(contrasts)
-
+    by_likelihood = method == "lr" or (method is None and exact)
+    test = _likelihood_ratio_test(result) if by_likelihood else _wald_test(result)
     masks = term_values(result)
-    chosen, tests, df = chosen_terms(masks, terms), [], []
-    tiny = name == "Wald" and len(result.estimates.values) <= FEW_PARAMETERS
+    chosen, rows = chosen_terms(masks, terms), []
+    tiny = not by_likelihood and len(result.estimates.values) <= FEW_PARAMETERS
     sparing = too_small_for_blas_threads() if tiny else nullcontext()
     with sparing, numerics(), Progress("Testing") as progress:
         progress.total = len(chosen)
         for term in chosen.values():
-            if fits := [
-                f for c, f in zip(result.curves, result.smooths, strict=True) if c.term == term
-            ]:
-                tests.append((sum(fit.chi2 for fit in fits), result.covariance.df))
-                df.append(sum(fit.df for fit in fits))
-                continue
-            df.append(int(masks[term].sum()))
-            above = np.zeros_like(masks[term])
-            for other in masks:
-                if set(term) < set(other) and not any(each.smooth for each in other):
-                    above |= masks[other]
-            tests.append(test(masks[term], above))
+            curves = zip(result.curves, result.smooths, strict=True)
+            if fits := [fit for curve, fit in curves if curve.term == term]:
+                chi2, df = sum(fit.chi2 for fit in fits), sum(fit.df for fit in fits)
+                rows.append(_Test(chi2, df, result.covariance.df))
+            else:
+                rows.append(test(masks[term], _relatives(term, masks)))
             progress.advance()
-    chi2, error_df = np.reshape(tests, (-1, 2)).T
-    table = result.labelled(
-        pd.DataFrame(
-            chi2_columns(chi2, np.array(df), error_df),
-            pd.Index(list(chosen), name="term"),
-        )
-    )
-    table.attrs["test"] = name
+    statistics, degrees, error_df = (np.array([row[at] for row in rows]) for at in range(3))
+    index = pd.Index(list(chosen), name="term")
+    table = result.labelled(pd.DataFrame(chi2_columns(statistics, degrees, error_df), index))
+    ratio = "Penalised likelihood-ratio" if result.firth else "Likelihood-ratio"
+    table.attrs["test"] = ratio if by_likelihood else "Wald"
     return table
+
+
+class _Test(NamedTuple):
+    chi2: float
+    df: float
+    error_df: float
+
+
+def _relatives(term: Term, masks: Mapping[Term, Mask]) -> Mask:
+    """The values of the interactions that contain it, smooth ones aside."""
+    relatives, variables = np.zeros_like(masks[term]), set(term)
+    for other, mask in masks.items():
+        contains = len(other) > len(term) and variables.issubset(other)
+        if contains and not any(each.smooth for each in other):
+            relatives |= mask
+    return relatives
+
+
+def _likelihood_ratio_test(result: FitResult) -> Callable[[Mask, Mask], _Test]:
+    """The test of some values, in the model without their relatives."""
+    result.require_likelihood("A likelihood-ratio test is", "Use method='wald'.")
+    maximum, covariance = result.top(), result.covariance
+    change = maximum.change()
+
+    @cache
+    def without(*places: int) -> float:
+        return maximum.restricted(change[:, list(places)]) / covariance.dispersion
+
+    def test(own: Mask, relatives: Mask) -> _Test:
+        chi2 = without(*np.flatnonzero(own | relatives)) - without(*np.flatnonzero(relatives))
+        return _Test(chi2, int(own.sum()), covariance.df)
+
+    return test
+
+
+def _wald_test(result: FitResult) -> Callable[[Mask, Mask], _Test]:
+    """The same by Wald's method."""
+    result.require_wald("Use method='lr'.")
+    estimates, covariance = result.estimates, result.covariance
+
+    def test(own: Mask, relatives: Mask) -> _Test:
+        # The errors have to span the term and its relatives together.
+        if relatives.any() and np.isnan(
+            wald_statistic(estimates, estimates.units(own | relatives))
+        ):
+            return _Test(np.nan, int(own.sum()), covariance.df)
+        contrasts = _type_2_contrasts(estimates, own, relatives)
+        chi2 = wald_statistic(estimates, contrasts)
+        return _Test(chi2, len(contrasts), covariance.joint_df(contrasts))
+
+    return test
 
 
 def contrast(
@@ -194,7 +178,8 @@ def contrast(
     """Wald's tests and intervals, or for a Firth fit those of the penalised likelihood."""
     estimates = result.estimates
     result.require_errors()
-    read = [read_contrast(each, result.value_names()) for each in as_list(contrasts)]
+    names = result.value_names()
+    read = [read_contrast(each, names) for each in as_list(contrasts)]
     if not read:
         raise OptionError("Give at least one contrast, such as 'a - b'.")
     labels, rows, targets = (list(part) for part in zip(*read, strict=True))
@@ -203,10 +188,7 @@ def contrast(
         if np.linalg.matrix_rank(weights) < len(weights):
             raise OptionError("Some of these contrasts follow from the others. Leave them out.")
         if result.firth:
-            with numerics():
-                forms = result.top().change() @ weights.T
-                chi2 = result.top().restricted(forms, goals - weights @ result.shift)
-            chi2 /= result.covariance.dispersion
+            chi2 = result.profile.joint_statistic(weights, goals)
         else:
             chi2 = wald_statistic(estimates, weights, goals)
         index = pd.Index([", ".join(labels)], name="contrast")
@@ -218,7 +200,7 @@ def contrast(
     errors, df = result.covariance.errors_of(weights), result.covariance.df_of(weights)
     columns = wald_columns(weights @ estimates.values - goals, errors, level, df)
     if result.firth:
-        p_value, low, high = result.profiled(weights, goals, level)
+        p_value, low, high = result.profile.tests(weights, goals, level)
         columns |= {"p_value": p_value, "low": low - goals, "high": high - goals}
         del columns["z"]
     if result.link == "logit":

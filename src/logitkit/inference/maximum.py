@@ -49,6 +49,11 @@ class Maximum:
     nonparallel: Integers | None = None
 
     @cached_property
+    def profiled(self) -> dict[tuple[object, ...], float]:
+        """The answers that its `Profile` has found so far."""
+        return {}
+
+    @cached_property
     def working_root(self) -> Floats:
         """R with R'R the covariance of theta."""
         with numerics():

@@ -212,9 +212,7 @@ class LinearEffect(Measure):
         result = self.result
         if not result.firth:
             return super().statistic(gradients, values)
-        with numerics():
-            chi2 = result.top().restricted(result.top().change() @ gradients.T)
-        return chi2 / result.covariance.dispersion
+        return result.profile.joint_statistic(gradients)
 
 
 class OddsRatio(LinearEffect):
@@ -245,7 +243,7 @@ def contrast_tests(
     affordable = result.maximum is not None and (method or result.profiles_everything)
     figures, known = np.full((3, len(values)), np.nan), np.isfinite(values) & contrasts.any(1)
     if affordable and known.any():
-        figures[:, known] = result.profiled(contrasts[known], 0.0, level)
+        figures[:, known] = result.profile.tests(contrasts[known], 0.0, level)
     if affordable or result.separated:
         columns |= dict(zip(("p_value", "low", "high"), figures, strict=True))
         del columns["z"]

@@ -1,6 +1,5 @@
 """Tests of whether an ordinal model's slopes are the same at every threshold."""
 
-import warnings
 from dataclasses import replace
 from itertools import combinations_with_replacement
 from operator import add
@@ -10,14 +9,22 @@ import pandas as pd
 from scipy.linalg import block_diag
 
 from logitkit.arrays import Floats
-from logitkit.errors import OptionError, SeparationError, SeparationWarning, listing, require_choice
+from logitkit.errors import (
+    OptionError,
+    SeparationError,
+    SeparationWarning,
+    listing,
+    require_choice,
+    warn,
+)
 from logitkit.families import Binary
 from logitkit.families.base import weighted
 from logitkit.formula.design import term_name
 from logitkit.inference.covariance import Covariance
 from logitkit.inference.distributions import chi2_columns
 from logitkit.inference.estimates import Estimates
-from logitkit.inference.hypotheses import term_values, wald_statistic
+from logitkit.inference.hypotheses import term_values
+from logitkit.inference.joint_tests import wald_statistic
 from logitkit.inference.maximum import maximise
 from logitkit.inference.result import FitResult
 from logitkit.matrices.cholesky import Cholesky
@@ -61,7 +68,7 @@ def _by_term(result: FitResult) -> list[tuple[str, float, int]]:
         message = (
             f"No test for {listing(unbounded)}: the slope at some threshold would be infinite."
         )
-        warnings.warn(message, SeparationWarning, stacklevel=4)
+        warn(message, SeparationWarning)
     return rows
 
 

@@ -10,30 +10,25 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.dataset import Dataset
-from logitkit.errors import ConvergenceError, OptionError
+from logitkit.errors import OptionError
 from logitkit.formula.inputs import Population
 from logitkit.inference.covariance import Covariance
-from logitkit.inference.distributions import two_sided_p_values
 from logitkit.inference.estimates import NO_COLUMN, Estimates
 from logitkit.inference.maximum import Maximum, blas_limit
 from logitkit.inference.missed import missed_curves, missed_dates
 from logitkit.inference.parallel_slopes import nonproportional_terms
-from logitkit.inference.profile import profile_reaches
+from logitkit.inference.profile import Profile
 from logitkit.inference.random_effects import (
     is_affordable,
     profile_table,
 )
 from logitkit.inference.response import Response
 from logitkit.inference.stored import StoredFit
-from logitkit.notes import Note, ProfilesFailed, WaldIntervals
-from logitkit.optimize.objectives.firth import PROFILE_EVALUATIONS, Firth
-from logitkit.runtime.threads import numerics
 
 if TYPE_CHECKING:
     from logitkit.optimize.marginal.criterion import Criterion
 
 REFITTING_CELLS = 5_000_000  # past this, nothing that takes many fits is done unasked
-_PROFILE_BUDGET = 1e10  # nanoseconds that a summary may cost, by the objective's own estimate
 NO_ERRORS_IN_BOUNDS = "Ordinary errors and tests do not hold with bounds. Fit without to get them."
 _NOT_SAVED = (
     "This needs the training rows, which a saved or pickled model does not hold. Fit it again."
@@ -112,11 +107,9 @@ class FitResult(StoredFit):
         )
 
     @property
-    def _affordable(self) -> float:
-        """How many of a Firth fit's values a summary can profile."""
-        objective = self.top().objective
-        assert isinstance(objective, Firth)
-        return _PROFILE_BUDGET / (PROFILE_EVALUATIONS * objective.cost())
+    def profile(self) -> Profile:
+        """The source of profile intervals and likelihood-ratio tests."""
+        return Profile(self.top(), self.estimates, self.shift)
 
     @property
     def profiles_everything(self) -> bool:
@@ -125,7 +118,7 @@ class FitResult(StoredFit):
         if self.maximum is None:
             limits = estimates.interval()
             return not (np.isnan(limits) | (limits == estimates.wald_interval())).any()
-        return len(estimates.values) <= self._affordable
+        return len(estimates.values) <= self.profile.n_affordable
 
     @property
     def refits_quickly(self) -> bool:
@@ -136,31 +129,17 @@ class FitResult(StoredFit):
         small = source.n_rows * (source.entries + 1) * len(self.classes) < REFITTING_CELLS
         return small and (not self.firth or self.profiles_everything)
 
-    def profile_limits(self, contrasts: Floats, level: float) -> Floats:
-        """(2, contrasts). Under overdispersion the deviance is scaled, as the errors are."""
-        maximum, estimates = self.top(), self.estimates
-        z = estimates.critical_value(level) * sqrt(estimates.covariance.dispersion)
-        reaches = profile_reaches(maximum, maximum.change() @ contrasts.T, z)
-        return np.asarray(contrasts @ estimates.values + reaches)
-
-    def profiled(self, contrasts: Floats, targets: Floats | float, level: float) -> Floats:
-        """(3, contrasts): the likelihood-ratio p-values against the targets, and the limits."""
-        maximum, covariance = self.top(), self.covariance
-        forms, goals = maximum.change() @ contrasts.T, targets - contrasts @ self.shift
-        limits = self.profile_limits(contrasts, level)
-        with numerics():
-            chi2 = [
-                maximum.restricted(f[:, None], goal) for f, goal in zip(forms.T, goals, strict=True)
-            ]
-        roots = np.sqrt(np.maximum(chi2, 0) / covariance.dispersion)
-        return np.vstack([two_sided_p_values(roots, covariance.df), limits])
-
     @property
     def complete(self) -> "FitResult":
         """With the tests and intervals that only a summary pays for."""
         if self.is_complete or self.maximum is None or self.random is not None:
             return self
         return self._completed if self.family.ordered or self.firth else self
+
+    @property
+    def checked(self) -> "FitResult":
+        """With the test of proportional odds, but without the profiles that `complete` has."""
+        return self.complete if self.family.ordered else self
 
     @property
     def described(self) -> "FitResult":
@@ -195,34 +174,14 @@ class FitResult(StoredFit):
     @cached_property
     def _completed(self) -> "FitResult":
         if self.firth:
-            table, notes = self._firth_table()
+            names, columns = self.design.names(), self.estimates.value_columns
+            separating = np.array([c >= 0 and names[c] in self.separating for c in columns], bool)
+            table, notes = self.profile.firth_table(separating)
             estimates = replace(self.estimates, profile=table)
             return replace(self, estimates=estimates, is_complete=True).with_notes(*notes)
         with blas_limit(self.rows().problem):
             failing = nonproportional_terms(self.fitted, self.estimates, self.rows(), self.design)
         return replace(self, nonproportional=failing, is_complete=True)
-
-    def _firth_table(self) -> tuple[Floats, list[Note]]:
-        """(3, values): p-values and limits, by profiling as far as that is affordable."""
-        names, columns, notes = self.design.names(), self.estimates.value_columns, list[Note]()
-        at_fault = np.array([c >= 0 and names[c] in self.separating for c in columns], bool)
-        table = np.vstack([self.estimates.p_values, self.estimates.wald_interval()])
-        table[:, at_fault] = np.nan
-        chosen = np.ones(len(columns), bool)
-        if not self.profiles_everything:
-            chosen = at_fault & (at_fault.sum() <= self._affordable)
-            notes.append(WaldIntervals(self.separated, bool(chosen.any())))
-        try:
-            table[:, chosen] = self.profiled(np.eye(len(columns))[chosen], 0.0, 0.95)
-        except ConvergenceError:
-            failed = 0
-            for place in np.flatnonzero(chosen):
-                try:
-                    table[:, [place]] = self.profiled(np.eye(len(columns))[[place]], 0.0, 0.95)
-                except ConvergenceError:
-                    table[:, place], failed = np.nan, failed + 1
-            notes.append(ProfilesFailed(failed))
-        return table, notes
 
 
 def prevalence_shift(estimates: Estimates, dataset: Dataset) -> Floats:

@@ -31,4 +31,4 @@ def verdict_of(
     data = data if model._refitter is None else None
     (result, rows), ranking = model._population(data, roughly=True), model._ranking(data)
     found = list(findings(result, rows, ranking, n_variables, most_levels=n_levels))
-    return Verdict(result.complete, evaluation, ranking, found)
+    return Verdict(result.checked, evaluation, ranking, found)

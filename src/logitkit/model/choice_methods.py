@@ -30,7 +30,7 @@ class ChoiceMethods:
         sets = numbered_sets(set_labels(table, fitted.roles["strata"], fitted.design.formats))
         if count := np.count_nonzero(sets < 0):
             message = f"{count:,} row(s) lack {fitted.roles['strata']!r} and were not scored."
-            warn(message, MissingDataWarning, stacklevel=4)
+            warn(message, MissingDataWarning)
         return sets
 
     def _log_chances(self, table: Table, unseen: str) -> Floats:

@@ -220,7 +220,7 @@ class PredictionMethods(ChoiceMethods):
         if encoded.rows is not None:
             count, lacking = table.n_rows - len(encoded.rows), listing(encoded.faults.missing)
             message = f"{count:,} row(s) lack {lacking} and were not scored."
-            warn(message, MissingDataWarning, stacklevel=4)
+            warn(message, MissingDataWarning)
         return encoded
 
     def _score(
