@@ -12,7 +12,7 @@ import typer
 
 from logitkit.cli.deploy import describe, evaluate, export, predict
 from logitkit.cli.fit import fit
-from logitkit.cli.flags import as_flags, tell
+from logitkit.cli.messages import as_flags, tell
 from logitkit.cli.monitor import monitor
 from logitkit.cli.tables import baseline, table
 from logitkit.errors import LogitkitError

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from logitkit.cli import flags
-from logitkit.cli.flags import flag, tell
+from logitkit.cli.flags import flag
+from logitkit.cli.messages import command_line, tell, write_out
 from logitkit.errors import OptionError, require_choice
 from logitkit.files.options import ReadOptions
 
@@ -130,7 +131,7 @@ def evaluate(
     table = open_table(file, ReadOptions(**reading))
     evaluation = loaded.evaluate(table, unseen=unseen)
     if report is not None:
-        loaded.report(report, data=table, command=flags.command_line())
+        loaded.report(report, data=table, command=command_line())
     output.add(evaluation.parts(), evaluation.to_dict())
     if gains:
         output.add(evaluation.gains_parts(), {})
@@ -179,6 +180,6 @@ def export(
         card = loaded.scorecard()
         content = card.to_workbook() if to == "xlsx" else card.to_markdown().encode()
     if output is None:
-        flags.write_out(content)
+        write_out(content)
     else:
         write_bytes(output, content)

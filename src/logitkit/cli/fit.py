@@ -9,6 +9,7 @@ import typer
 
 from logitkit.cli import flags
 from logitkit.cli.flags import flag, switch
+from logitkit.cli.messages import command_line, tell
 from logitkit.errors import OptionError, require_choice
 from logitkit.files.options import ReadOptions
 from logitkit.fitting.spec import FitSpec
@@ -133,9 +134,9 @@ def fit(
     if save is not None:
         model.save(save, groups=not no_groups)
         if model._fitted.random is not None and not no_groups:
-            flags.tell("Note", f"{save} holds the groups' labels. --no-groups leaves them out.")
+            tell("Note", f"{save} holds the groups' labels. --no-groups leaves them out.")
     if card is not None:
         model.scorecard().save(card)
     if report is not None:
-        model.report(report, command=flags.command_line())
+        model.report(report, command=command_line())
     output.show(style, wrapped=style == "text" and not everything)

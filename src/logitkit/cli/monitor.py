@@ -8,6 +8,7 @@ import typer
 from logitkit.cli import flags
 from logitkit.cli.deploy import Saved, load_model
 from logitkit.cli.flags import flag
+from logitkit.cli.messages import command_line, tell
 from logitkit.errors import OptionError, listing
 from logitkit.files.options import ReadOptions
 
@@ -49,10 +50,10 @@ def monitor(
         file, by=by, time=time, period=period, training=training, **reading
     )
     if report is not None:
-        found.report(report, command=flags.command_line())
+        found.report(report, command=command_line())
     above, output = [] if fail_above is None else found.above(fail_above), Output()
     output.add(found.parts(), found.to_dict() | {"above_limit": above})
     output.show("json" if as_json else "text")
     if above:
-        flags.tell("Failed", f"The PSI of {listing(above)} is not within {fail_above:g}.")
+        tell("Failed", f"The PSI of {listing(above)} is not within {fail_above:g}.")
         raise typer.Exit(_PAST_LIMIT)

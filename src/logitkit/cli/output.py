@@ -7,7 +7,7 @@ from collections.abc import Container
 from functools import partial
 from typing import Any
 
-from logitkit.cli.flags import as_flags
+from logitkit.cli.messages import as_flags
 from logitkit.report.document import BLOCK, WRITERS, Grid, Lines, Part, as_text, parts_of
 from logitkit.report.labels import without_coding
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from logitkit.cli.flags import items, number, pairs, tell
+from logitkit.cli.messages import tell
 from logitkit.cli.output import Output
+from logitkit.cli.values import items, number, pairs
 from logitkit.errors import LogitkitError
 from logitkit.fitting.conflicts import refuse_on_partitions
 from logitkit.model import Model, compare

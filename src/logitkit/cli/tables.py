@@ -7,7 +7,8 @@ import typer
 
 from logitkit.cli import flags
 from logitkit.cli.fit import STYLES, Many, Style
-from logitkit.cli.flags import flag, items, number, pairs, switch
+from logitkit.cli.flags import flag, switch
+from logitkit.cli.values import items, number, pairs
 from logitkit.errors import require_choice
 from logitkit.files.options import ReadOptions
 
