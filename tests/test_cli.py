@@ -96,7 +96,7 @@ def test_the_fish_are_separated_and_still_modelled(run, shared):
     ("arguments", "unwanted"),
     [
         (["--help"], "numpy"),
-        (["fit", "table.csv", "--target", "x"], "sklearn scipy.stats pandas formulaic"),
+        (["fit", "table.csv", "--target", "x"], "sklearn scipy pandas pydantic rich"),
         (["fit", "table.csv", "--formula", "x ~ ."], "sklearn matplotlib scipy.stats"),
     ],
 )
@@ -104,8 +104,23 @@ def test_a_small_run_imports_nothing_slow(table, arguments, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "logitkit", *arguments]
     finished = subprocess.run(command, cwd=table.parent, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & set(unwanted.split())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="The home folder is not HOME there.")
+def test_completion_is_installed_and_completes_a_flag(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("SHELL", "/bin/tcsh")
+    assert run("--install-completion")[0] == 2
+    monkeypatch.setenv("SHELL", "/usr/bin/fish")
+    assert run("--install-completion")[0] == 0
+    installed = tmp_path / ".config/fish/completions/logitkit.fish"
+    assert installed.read_text().strip() == run("--show-completion")[1].strip()
+    typed = {"_LOGITKIT_COMPLETE": "bash_complete", "COMP_WORDS": "logitkit fit --scorec"}
+    for name, value in (typed | {"COMP_CWORD": "2"}).items():
+        monkeypatch.setenv(name, value)
+    assert run()[1].split() == ["plain,--scorecard"]
 
 
 @pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])

@@ -232,7 +232,7 @@ def test_a_signal_leaves_no_draft(scoring, tmp_path, number):
 
 
 @posix
-@pytest.mark.parametrize("module", ["typer", "numpy"])
+@pytest.mark.parametrize("module", ["click", "numpy"])
 def test_ctrl_c_while_loading_gives_no_traceback(module):
     code = f"""
 import signal, sys

@@ -26,8 +26,8 @@ def main() -> None:
         from logitkit.cli.app import run
 
         run()
-    except BaseException:  # an extension that is being imported turns Ctrl-C into any error
-        if not interrupted:
+    except BaseException as error:  # an extension that is loading turns Ctrl-C into any error
+        if not (interrupted or isinstance(error, KeyboardInterrupt)):
             raise
         sys.exit(_INTERRUPTED)
     finally:

@@ -1,4 +1,4 @@
-"""Commands and their flags. The numerical packages load only when a command runs."""
+"""The program and its commands. The numerical packages load only when a command runs."""
 
 import atexit
 import errno
@@ -6,10 +6,11 @@ import gc
 import os
 import sys
 import warnings
-from typing import Annotated
+from collections.abc import Callable
 
-import typer
+import click
 
+from logitkit.cli import completion
 from logitkit.cli.deploy import describe, evaluate, export, predict
 from logitkit.cli.fit import fit
 from logitkit.cli.messages import as_flags, tell
@@ -18,21 +19,40 @@ from logitkit.cli.tables import baseline, table
 from logitkit.errors import LogitkitError
 from logitkit.version import VERSION
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+_COMMANDS = describe, fit, predict, evaluate, monitor, export, baseline, table
+_KEYWORDS = {str(parameter.name) for command in _COMMANDS for parameter in command.params}
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"logitkit {VERSION}")
-        raise typer.Exit
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of a model's life, and not of the alphabet."""
+        return list(self.commands)
 
 
-@app.callback()
-def _logitkit(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
+def _printing(name: str, description: str, text: Callable[[click.Command], str]) -> click.Option:
+    """A switch that prints something of the program, and ends it."""
+
+    def callback(context: click.Context, _: click.Parameter, asked: bool) -> None:
+        if asked and not context.resilient_parsing:
+            print(text(context.command))
+            context.exit()
+
+    return click.Option(
+        [name], is_flag=True, is_eager=True, expose_value=False, callback=callback, help=description
+    )
+
+
+_SWITCHES = [
+    _printing("--version", "Show the version.", lambda _: f"logitkit {VERSION}"),
+    _printing("--install-completion", "Set up your shell to complete flags.", completion.install),
+    _printing("--show-completion", "Print that script instead.", completion.script),
+]
+
+
+@click.group(
+    cls=_Program, commands=_COMMANDS, params=_SWITCHES, context_settings={"max_content_width": 100}
+)
+def program() -> None:
     """Logistic regression that is right by default: binary, multinomial and ordinal.
 
     \b
@@ -43,10 +63,17 @@ def _logitkit(
     """
 
 
-_FLAGS: set[str] = set()
-for command in describe, fit, predict, evaluate, monitor, export, baseline, table:
-    app.command()(command)
-    _FLAGS |= command.__annotations__.keys()
+def _status() -> int:
+    """Run the command that was typed. Ctrl-C passes through, which click would answer itself."""
+    try:
+        # We read globs ourselves.
+        status = program(prog_name="logitkit", standalone_mode=False, windows_expand_args=False)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    return status or 0
 
 
 def run() -> None:
@@ -57,14 +84,16 @@ def run() -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: tell("Warning", as_flags(message, _FLAGS))
+        warnings.showwarning = lambda message, *_, **__: tell(
+            "Warning", as_flags(message, _KEYWORDS)
+        )
         try:
             try:
-                app(prog_name="logitkit", windows_expand_args=False)  # we read globs ourselves
+                sys.exit(_status())
             finally:
                 sys.stdout.flush()
         except LogitkitError as error:
-            tell("Error", as_flags(error, _FLAGS))
+            tell("Error", as_flags(error, _KEYWORDS))
             sys.exit(2)
         except OSError as error:
             if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EFBIG, errno.EDQUOT):

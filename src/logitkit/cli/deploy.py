@@ -1,12 +1,10 @@
 """The commands that take a saved model, and `describe`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated
 
 from logitkit.cli import flags
-from logitkit.cli.flags import flag
+from logitkit.cli.flags import argument, flag, switch
 from logitkit.cli.messages import command_line, tell, write_out
 from logitkit.errors import OptionError, require_choice
 from logitkit.files.options import ReadOptions
@@ -14,11 +12,11 @@ from logitkit.files.options import ReadOptions
 if TYPE_CHECKING:
     from logitkit.model import Model
 
-Saved = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from fit --save.")]
+Saved = Annotated[Path, argument("MODEL", "A file from fit --save.")]
 Threshold = Annotated[float | None, flag("SHARE", "Predict the event from this probability on.")]
 _UNSEEN = "For a new level: error, average or reference."
 Unseen = Annotated[str | None, flag("POLICY", f"{_UNSEEN}  [default: error]")]
-Population = Annotated[bool, flags.switch("--population", "Treat every group as a new one.")]
+Population = Annotated[bool, switch("Treat every group as a new one.")]
 
 
 def load_model(path: Path, population: bool = False) -> "Model":
@@ -30,12 +28,12 @@ def load_model(path: Path, population: bool = False) -> "Model":
     return Model(result.without_groups() if population else result)
 
 
-@flags.with_options(reading=ReadOptions)
+@flags.command
 def describe(
     file: flags.File,
     target: Annotated[str | None, flag("COLUMN", "Add the balance of its classes.")] = None,
     *,
-    reading: dict[str, Any],
+    reading: flags.Reading,
     as_json: flags.AsJson = False,
 ) -> None:
     """Show each column's type, gaps, statistics and levels.
@@ -52,7 +50,7 @@ def describe(
     output.show("json" if as_json else "text")
 
 
-@flags.with_options(reading=ReadOptions)
+@flags.command
 def predict(
     model: Saved,
     file: flags.File,
@@ -60,15 +58,13 @@ def predict(
         Path | None, flag("FILE", "A .csv, .parquet or .xlsx.", "--output", "-o")
     ] = None,
     threshold: Threshold = None,
-    reasons: Annotated[
-        bool, flags.switch("--reasons", "Add the terms that push each row towards the event.")
-    ] = False,
+    reasons: Annotated[bool, switch("Add the terms that push each row towards the event.")] = False,
     top: Annotated[int, flag("COUNT", "How many reasons.")] = 3,
     direction: Annotated[str | None, flag("WAY", "Of the reasons: towards, away or both.")] = None,
     unseen: Unseen = None,
     population: Population = False,
     *,
-    reading: dict[str, Any],
+    reading: flags.Reading,
 ) -> None:
     """Write every row of a table with its class and probabilities.
 
@@ -101,7 +97,7 @@ def predict(
         tell("Done", f"{n_rows - n_unscored:,} of {n_rows:,} rows scored, in {output}.")
 
 
-@flags.with_options(reading=ReadOptions)
+@flags.command
 def evaluate(
     model: Saved,
     file: flags.File,
@@ -109,10 +105,10 @@ def evaluate(
     unseen: Annotated[str, flag("POLICY", _UNSEEN)] = "average",
     population: Population = False,
     report: flags.Report = None,
-    gains: Annotated[bool, flags.switch("--gains", "Add the gains and cut-off tables.")] = False,
+    gains: Annotated[bool, switch("Add the gains and cut-off tables.")] = False,
     against: Annotated[Path | None, flag("MODEL", "Test the AUC against this one's.")] = None,
     *,
-    reading: dict[str, Any],
+    reading: flags.Reading,
     as_json: flags.AsJson = False,
 ) -> None:
     """Measure a saved model on a table that has the outcome.
@@ -143,6 +139,7 @@ def evaluate(
     output.show("json" if as_json else "text")
 
 
+@flags.command
 def export(
     model: Saved,
     to: Annotated[str, flag("FORMAT", "sql or onnx; for a scorecard also markdown or xlsx.")],
@@ -153,7 +150,7 @@ def export(
     unseen: Unseen = None,
     population: Population = False,
 ) -> None:
-    """Write a saved model as SQL or ONNX, to score without Python; or a scorecard's table.
+    """Write a saved model as SQL or ONNX, or a scorecard's table.
 
     Text goes to standard output. So do ONNX and a workbook in a pipe or a redirect.
 

@@ -1,21 +1,20 @@
 """`logitkit monitor`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import typer
+import click
 
 from logitkit.cli import flags
 from logitkit.cli.deploy import Saved, load_model
 from logitkit.cli.flags import flag
 from logitkit.cli.messages import command_line, tell
 from logitkit.errors import OptionError, listing
-from logitkit.files.options import ReadOptions
 
 _PAST_LIMIT = 3  # a mistake ends with 2, and a closed pipe with 1
 
 
-@flags.with_options(reading=ReadOptions)
+@flags.command
 def monitor(
     model: Saved,
     file: flags.File,
@@ -30,10 +29,12 @@ def monitor(
     ] = None,
     report: flags.Report = None,
     *,
-    reading: dict[str, Any],
+    reading: flags.Reading,
     as_json: flags.AsJson = False,
 ) -> None:
-    """Compare later rows with a model's training rows, and measure it where outcomes are known.
+    """Compare later rows with those that a model was trained on.
+
+    Where their outcomes are known, also measure how well it still predicts.
 
     \b
     Examples:
@@ -56,4 +57,4 @@ def monitor(
     output.show("json" if as_json else "text")
     if above:
         tell("Failed", f"The PSI of {listing(above)} is not within {fail_above:g}.")
-        raise typer.Exit(_PAST_LIMIT)
+        click.get_current_context().exit(_PAST_LIMIT)

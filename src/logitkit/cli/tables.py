@@ -1,13 +1,10 @@
 """The commands that print a table for a journal."""
 
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Annotated
 
 from logitkit.cli import flags
-from logitkit.cli.fit import STYLES, Many, Style
-from logitkit.cli.flags import flag, switch
+from logitkit.cli.flags import STYLES, Many, Style, argument, flag, switch
 from logitkit.cli.values import items, number, pairs
 from logitkit.errors import require_choice
 from logitkit.files.options import ReadOptions
@@ -19,7 +16,7 @@ def _labels(given: Many) -> dict[str, str] | None:
     return pairs(given, "--label", "COLUMN=TEXT", lambda text, _: text)
 
 
-@flags.with_options(reading=ReadOptions)
+@flags.command
 def baseline(
     file: flags.File,
     by: Annotated[str, flag("COLUMN", "The outcome or arm whose values make the groups.")],
@@ -29,10 +26,10 @@ def baseline(
     weights: Annotated[str | None, flag("COLUMN", "Sampling or propensity weights.")] = None,
     label: Labels = None,
     *,
-    reading: dict[str, Any],
+    reading: flags.Reading,
     style: Style = "text",
 ) -> None:
-    """Describe a table's rows by outcome or arm, with standardised differences.
+    """Describe the rows by outcome or arm, as a journal takes them.
 
     \b
     Examples:
@@ -55,12 +52,13 @@ def baseline(
     show_alone(described, style)
 
 
+@flags.command
 def table(
-    models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="From fit --save.")],
+    models: Annotated[list[Path], argument("MODEL...", "From fit --save.")],
     names: Annotated[Many, flag("A,B", "A heading for each model.")] = None,
     per: Annotated[Many, flag("COLUMN=STEP", "A step for a number's odds ratio.")] = None,
     label: Labels = None,
-    no_p_values: Annotated[bool, switch("--no-p-values", "Leave them out.")] = False,
+    no_p_values: Annotated[bool, switch("Leave them out.")] = False,
     level: Annotated[float, flag("SHARE", "The level of the intervals.")] = 0.95,
     style: Style = "text",
 ) -> None:

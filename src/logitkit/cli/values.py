@@ -43,6 +43,19 @@ def pairs(
     return {key: read(value, name) for key, _, value in split} or None
 
 
+def grid(settings: list[str]) -> dict[str, Any]:
+    """Repeated COLUMN or COLUMN=A,B. The values that spell numbers become numbers."""
+
+    def value(text: str) -> float | str:
+        try:
+            return float(text)
+        except ValueError:
+            return text
+
+    split = (setting.partition("=") for setting in settings)
+    return {name: [*map(value, items([typed]))] if typed else None for name, _, typed in split}
+
+
 def _number_or_by_name(given: list[str], name: str) -> float | dict[str, float] | None:
     if len(given) == 1 and "=" not in given[0]:
         return number(given[0], name)
@@ -55,7 +68,7 @@ def _texts_or_by_name(given: list[str], name: str) -> list[str] | dict[str, list
     return items(given)
 
 
-# For each `Syntax`: the type that typer gives, and the parser of that and the flag's name.
+# For each `Syntax`: the type that is given, and the parser of that and the flag's name.
 SYNTAXES: dict[Syntax, tuple[Any, Callable[[Any, str], Any]]] = {
     "text": (str, lambda given, _: given),
     "integer": (int, lambda given, _: given),

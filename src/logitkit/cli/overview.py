@@ -26,7 +26,7 @@ def _fitting(findings: list[Finding]) -> list[Finding]:
     return kept
 
 
-def lead(
+def add_overview(
     model: Model, evaluation: Evaluation | None, style: str, everything: bool, output: Output
 ) -> None:
     """Unless `everything` is asked for, long tables are cut short or left out of text."""
