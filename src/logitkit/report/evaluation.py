@@ -136,6 +136,8 @@ class Evaluation(Document):
     """The degrees of freedom of its intervals."""
     card: Card | None = None
     """A scorecard's scale, on which the gains and cut-offs are given too."""
+    held_out: str | None = None
+    """Of a mixed model: "rows" of known groups, or the grouping factor whose groups were new."""
     predictions: Predictions | Pooled | None = None
     """What was judged. A pickle does not keep it."""
     index: Any = None

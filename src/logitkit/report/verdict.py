@@ -52,13 +52,7 @@ class Verdict(Document):
         """How well the model predicts, beside guessing."""
         if (evaluation := self.evaluation) is None:
             return "How well the model predicts new rows was not measured."
-        rows = "rows that it was not fitted to"
-        if evaluation.kind == "training":
-            rows = "its own training rows, which flatters it"
-        elif evaluation.kind == "out-of-time":
-            rows = "rows from later than those that it was fitted to"
-        elif evaluation.kind == "test" and not evaluation.training:
-            rows = "the rows that it was given"
+        rows = _rows_of(evaluation)
         if not isfinite(area := evaluation["auc"]):
             return f"On {rows}, the model's log loss is {evaluation['log_loss']:.3f}."
         grade = next((words for least, words in _GRADES if area >= least), "poorly")
@@ -199,8 +193,10 @@ class Verdict(Document):
         result, evaluation = self.result, self.evaluation
         if evaluation is not None and (training := evaluation.training):
             gap = training["auc"] - evaluation["auc"]
-            # A penalty leaves a gap by design. That is no fault unless the model is also too sure.
-            too_sure = not is_shrunk(result) or evaluation["calibration_slope"] < _TOO_SURE
+            # A penalty leaves a gap by design, and so do the known groups' own effects. That is no
+            # fault unless the model is also too sure.
+            by_design = is_shrunk(result) or result.random is not None
+            too_sure = not by_design or evaluation["calibration_slope"] < _TOO_SURE
             if too_sure and gap > max(_OVERFIT, 2 * _auc_error(evaluation)):
                 yield (
                     f"The model overfits: its AUC is {training['auc']:.2f} on the rows that it was "
@@ -239,6 +235,21 @@ class Verdict(Document):
             "importance": self.ranking.shares,
             "stand_ins": [*map(list, self.ranking.stand_ins)],
         }
+
+
+def _rows_of(evaluation: Evaluation) -> str:
+    """Which rows were judged, in words."""
+    if evaluation.kind == "training":
+        return "its own training rows, which flatters it"
+    if evaluation.kind == "out-of-time":
+        return "rows from later than those that it was fitted to"
+    if evaluation.kind == "test" and not evaluation.training:
+        return "the rows that it was given"
+    if evaluation.held_out == "rows":
+        return "new rows of the groups that it knows"
+    if evaluation.held_out is not None:
+        return f"new groups of {evaluation.held_out}"
+    return "rows that it was not fitted to"
 
 
 def _auc_error(evaluation: Evaluation) -> float:
