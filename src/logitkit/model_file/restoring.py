@@ -38,20 +38,18 @@ from logitkit.optimize import Coefficients, Predictor
 from logitkit.prediction import Means
 from logitkit.prediction.group_effects import GroupEffects
 
-__all__ = ["as_damage", "from_json", "opened_model", "read_model"]
-
 Saved = tuple[FitResult, dict[str, Any] | None]
 """A model, and what its file has of an estimator."""
 
 
 def read_model(path: Path) -> Saved:
-    """The same outside a block."""
+    """A file's content."""
     with opened_model(path) as saved:
         return saved
 
 
 def opened_model(path: Path) -> AbstractContextManager[Saved]:
-    """A file's content. A built-in error within the block is taken for a fault of the file."""
+    """The same for a block, within which a built-in error is taken for a fault of the file."""
     return _restored(read_json(path), path)
 
 
