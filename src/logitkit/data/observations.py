@@ -57,7 +57,8 @@ def complete_rows(
             if refuse:
                 raise DataError(
                     f"Column {name!r} has {count:,} missing value(s) (NaN or blank), the first at "
-                    f"{table.place(int(absent.argmax()))}. Drop or impute them first."
+                    f"{table.place(int(absent.argmax()))}. Drop or fill them first, or fit with "
+                    "missing='impute'."
                 )
             missing[name] = count
             dropped |= absent
