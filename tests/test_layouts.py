@@ -1,6 +1,7 @@
 """Headers, merged cells, packings and folders: finding the table in a file."""
 
 import gzip
+import re
 import tracemalloc
 import zipfile
 
@@ -144,3 +145,53 @@ def test_names_may_be_any_list_and_other_options_need_their_type(file):
     for option in "names", "separator", "encoding", "sheet":
         with pytest.raises(lk.OptionError, match=f"{option} must"):
             lk.fit("y ~ .", path, header=False, **{option: 3 if option == "names" else [","]})
+
+
+FOOTERS = [
+    "Source: the generator\n",
+    "Source: the generator,,,,\n,,,,\n",
+    "Source: a, b, c, d, e, f, 2021",
+    "\nConfidential\n\n",
+    'Notes:\n1 The "x is rounded\n\nAsk for more\n',
+    "These rows were generated, with a seed\n",
+    "(400 rows)\n",
+    "```\n",
+]
+
+
+@pytest.mark.parametrize("footer", FOOTERS)
+@pytest.mark.parametrize("columns", ["xzgwy", "gxzwy"])
+def test_notes_under_the_table_are_skipped(columns, footer, file, tmp_path):
+    if (columns, footer) == ("gxzwy", "```\n"):
+        footer = f"\n{footer}"  # among labels, only the empty line sets it apart
+    path = file(text(DATA[list(columns)]) + footer)
+    model = lk.fit("y ~ x + z + g + w", path)
+    assert_series_equal(model.coef, CLEAN.coef)
+    assert model.n_dropped == 0
+    first = 402 + footer.startswith("\n")
+    assert re.search(f"Rows? {first} .* under the table", str(model.summary()))
+    assert model.predict_file(path, tmp_path / "scored.csv")[:2] == (400, 0)
+
+
+@pytest.mark.parametrize(
+    "last", ["a,,,,", "oops,,,,", "a,1.5", "Note: late,1.5,0,2,1", '"a\nSource: b",1.5,0,2,1']
+)
+def test_a_last_row_that_may_be_data_is_kept(last, file):
+    labels = DATA[list("gxzwy")].assign(g=lambda d: d.g.mask(d.index > 380, "Note: on time"))
+    assert len(lk.read(file(f"{text(labels)}{last}\n"))) == 401
+
+
+def test_a_word_in_the_last_row_of_numbers_is_named(file):
+    with pytest.raises(lk.DataError, match="'oops' at row 402"):
+        lk.fit("y ~ .", file(text(DATA) + "oops,,,,\n"))
+
+
+def test_a_workbook_may_have_a_footer_and_a_sheet_of_remarks(tmp_path):
+    rows = [list(DATA), *DATA.to_numpy().tolist(), [], ["Source: the generator"], ["In cm"]]
+    book = workbook(path := tmp_path / "a.xlsx", rows)
+    book.create_sheet("Read me", 0).append(["These rows are generated"])
+    book.save(path)
+    model = lk.fit("y ~ .", path)
+    assert_series_equal(model.coef, CLEAN.coef)
+    assert "Rows 403 to 404 are notes" in str(model.summary())
+    assert "The sheet 'Sheet' was read" in str(model.summary())

@@ -14,14 +14,16 @@ import polars as pl
 from logitkit.data.formats import MISSING, ColumnFormat
 from logitkit.data.numbers import AMBIGUOUS, LEADING_ZERO
 from logitkit.errors import DataError
+from logitkit.files.footer import TAIL, could_be_note, footer_start
 from logitkit.files.header import HEAD, Header
 from logitkit.files.options import ReadOptions
 from logitkit.formula.screening import names_identifier
-from logitkit.notes import RowNames
+from logitkit.notes import FooterSkipped, RowNames
 
 _SEPARATORS = ",;\t|"
 _CHUNK = 8 << 20  # characters
 _HEAD_CHARACTERS = 1 << 19
+_FOOTER_CHARACTERS = 1 << 13
 _LONGEST_ROW = 8 * _CHUNK
 _WHOLE = re.compile(r"-?\d{1,18}")
 _FRACTION = re.compile(r"-?\d*\.?\d+([eE][+-]?\d+)?")
@@ -164,6 +166,9 @@ class Delimited:
         text, line = self._text, self.line
         while text:
             more = self._stream.read(self._chunk)
+            # A short end of the file joins this run, so that any footer is in one piece.
+            if len(more) < min(self._chunk, _FOOTER_CHARACTERS):
+                text, more = self._without_footer(text + more, line), ""
             for end in self._ends(text) if more else [len(text)]:
                 if (chunk := self._tidied(text[:end])) is not None:
                     yield chunk
@@ -173,6 +178,28 @@ class Delimited:
                 if not more or len(text) > _LONGEST_ROW:
                     raise self.fault(text, line)
             text += more
+
+    def _cells_of(self, line: str) -> list[str]:
+        return next(self._reader([line], self.separator), [])
+
+    def _without_footer(self, text: str, line: int) -> str:
+        """The file's last text less any notes under the table, which the header's notes record."""
+        body = text.rstrip(f" \n{self.separator}")
+        end = f"{text[len(body) :]}\n".index("\n") + len(body)
+        row = self._cells_of(text[body.rfind("\n") + 1 : end])
+        if "".join(row).strip() and not could_be_note(row, self.width):
+            return text  # the usual case, for which the other rows need no parsing
+        tail = text[:end].rsplit("\n", TAIL)[-TAIL:]
+        parsed = map(self._cells_of, tail)
+        rows = {place: row for place, row in enumerate(parsed) if "".join(row).strip()}
+        if not (notes := [*rows][footer_start([*rows.values()], [*rows], self.width) :]):
+            return text
+        kept = text[: end - len("\n".join(tail[notes[0] :]))]
+        if self._quote and kept.count(self._quote) % 2:  # they are lines within a quoted cell
+            return text
+        first = line + kept.count("\n")
+        self.header.notes.append(FooterSkipped(first, first + notes[-1] - notes[0]))
+        return kept
 
     def _ends(self, text: str) -> Iterator[int]:
         """Where the last whole row may end: first where the quotes pair up."""

@@ -18,7 +18,7 @@ from logitkit.notes import HeaderJoined, Note, RowSkipped
 HEAD = 200  # rows that settle the separator and the header
 
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
-_AMOUNT = re.compile(r"[-+(]?[$€£¥]? ?-?[\d.,' ]*\d([eE][-+]?\d+)? ?[$€£¥%]?[-)]?")
+AMOUNT = re.compile(r"[-+(]?[$€£¥]? ?-?[\d.,' ]*\d([eE][-+]?\d+)? ?[$€£¥%]?[-)]?")
 _WORDS_IN_A_NAME = 6
 _MOST_CAPTIONS = 3  # rows of questions, units or the like under a header
 _FEWEST_TO_JUDGE = 8  # rows, to tell what is usual in a column
@@ -144,27 +144,26 @@ def _are_captions(rows: Rows, count: int, short: bool) -> bool:
     if len(data) < _FEWEST_TO_JUDGE:
         return False
     for caption in captions:
-        verdicts = []
+        n_unlike = 0
         for place, cell in enumerate(map(str.strip, caption[:_MOST_JUDGED])):
             column = (row[place].strip() for row in data if place < len(row))
-            if (
-                verdict := _is_unlike(cell, [*filter(None, column)], short) if cell else None
-            ) is False:
+            verdict = is_unlike(cell, [*filter(None, column)], short) if cell else None
+            if verdict is False:
                 return False
-            verdicts += [verdict] if verdict else []
-        if len(verdicts) < 2 and (not verdicts or all(map(str.strip, caption))):
+            n_unlike += bool(verdict)
+        if n_unlike < 2 and (not n_unlike or all(map(str.strip, caption))):
             return False
     return True
 
 
-def _is_unlike(cell: str, column: list[str], short: bool) -> bool | None:
-    """Whether a cell is a word above numbers, or prose above a few short labels."""
-    if _AMOUNT.fullmatch(cell) or cell in column:
+def is_unlike(cell: str, column: list[str], short: bool) -> bool | None:
+    """Whether a cell is a word among numbers, or prose among a few labels. None is undecided."""
+    if AMOUNT.fullmatch(cell) or cell in column:
         return False
     uses = Counter(each for each in column if each.lower() not in MISSING_NUMBER)
     if cell.lower() in MISSING_NUMBER or uses.total() < _FEWEST_TO_JUDGE:
         return None
-    if sum(n for each, n in uses.items() if _AMOUNT.fullmatch(each)) > 0.9 * uses.total():
+    if sum(n for each, n in uses.items() if AMOUNT.fullmatch(each)) > 0.9 * uses.total():
         return True
     prose = short or cell.endswith(("?", "}")) or len(cell) > 2 * max(map(len, uses))
     return True if prose and len(uses) <= uses.total() / 4 else None

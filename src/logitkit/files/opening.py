@@ -20,11 +20,12 @@ from logitkit.data.formats import CellStyle
 from logitkit.errors import DataError, OptionError, listing
 from logitkit.files.columnar import Columnar
 from logitkit.files.delimited import Delimited, not_read
+from logitkit.files.footer import TAIL, footer_start
 from logitkit.files.header import HEAD, Header
 from logitkit.files.options import ReadOptions
 from logitkit.files.records import cell_text, column_of, json_tables
 from logitkit.files.table import FileColumn, FileTable
-from logitkit.notes import MergedCells
+from logitkit.notes import FooterSkipped
 from logitkit.runtime.forking import polars
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -223,11 +224,15 @@ class TableFile:
         from logitkit.files.workbook import read_sheet
 
         self._reading.allow("a workbook", "sheet", "decimal", "header", "names")
-        rows, lines, n_filled = read_sheet(content.read(), self._name, self._reading.sheet)
-        head = [[*map(cell_text, row)] for row in rows[:HEAD]]
-        header = Header(head, lines, len(rows[0]) if rows else 0, self._name, self._reading)
-        if n_filled:
-            header.notes.append(MergedCells(n_filled))
+        rows, lines, notes = read_sheet(content.read(), self._name, self._reading.sheet)
+        head, width = [[*map(cell_text, row)] for row in rows[:HEAD]], len(rows[0]) if rows else 0
+        header = Header(head, lines, width, self._name, self._reading)
+        header.notes += notes
+        start = max(header.end, len(rows) - TAIL)
+        tail = [[*map(cell_text, row)] for row in rows[start:]]
+        if (end := start + footer_start(tail, lines[start:], width)) < len(rows):
+            header.notes.append(FooterSkipped(lines[end], lines[-1]))
+            rows, lines = rows[:end], lines[:end]
         if columns := [*map(column_of, zip(*rows[header.end :], strict=True))]:
             style = self._reading.style("workbook")
             yield _table_under(header, columns, np.array(lines[header.end :]), style)

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
 from logitkit.errors import DataError, listing, suggestion
+from logitkit.notes import MergedCells, Note, SheetChosen
 
 _SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
 _CELL = re.compile(rb'(<(?:\w+:)?c\s[^>]*?\br=")([A-Z]+)(\d+)"')
 _MERGED = re.compile(rb'(<(?:\w+:)?mergeCell\s[^>]*?\bref=")([A-Z]+)(\d+):([A-Z]+)(\d+)"')
 _FAR_COLUMN = re.compile(rb' r="[A-Z]{3}\d')
+_REMARK_LINES = 20
 _SPARE_ROWS = 10_000  # empty ones that are not worth closing up
 
 
@@ -22,12 +24,18 @@ class Sheet(NamedTuple):
     rows: list[list[Any]]
     lines: list[int]
     """Each row's number in the sheet."""
-    n_filled: int = 0
-    """How many cells took the value of a merged cell above them."""
+    notes: list[Note]
+
+    @property
+    def is_remark(self) -> bool:
+        """Whether it has only a few lines of prose, as a sheet named "Read me" does."""
+        cells = [[*filter(_is_filled, row)] for row in self.rows[: _REMARK_LINES + 1]]
+        lone = len(cells) <= _REMARK_LINES and all(len(row) == 1 for row in cells)
+        return lone and any(len(str(cell).split()) >= 3 for (cell,) in cells)
 
 
 def read_sheet(content: bytes, file: str, sheet: str | None) -> Sheet:
-    """The sheet of that name, or else the only one that has data."""
+    """The sheet of that name, or else the only one that has a table."""
     try:
         content, lines = _closed_up(content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -41,11 +49,15 @@ def read_sheet(content: bytes, file: str, sheet: str | None) -> Sheet:
         sheets = {name: _read(book, name, lines) for name in wanted}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise DataError(f"Cannot read {file} as a workbook: {error}.") from None
-    if len(filled := [name for name in sheets if sheets[name].rows]) > 1:
-        raise DataError(
-            f"{file} has data on sheets {listing(filled)}. Pick one, as in sheet={filled[0]!r}."
-        )
-    return sheets[(filled or wanted)[0]]
+    if len(filled := [name for name in sheets if sheets[name].rows]) <= 1:
+        return sheets[(filled or wanted)[0]]
+    if len(tables := [name for name in filled if not sheets[name].is_remark]) == 1:
+        chosen = sheets[tables[0]]
+        return chosen._replace(notes=[SheetChosen(tables[0]), *chosen.notes])
+    longest = max(filled, key=lambda name: len(sheets[name].rows))
+    raise DataError(
+        f"{file} has data on sheets {listing(filled)}. Pick one, as in sheet={longest!r}."
+    )
 
 
 def _read(book: CalamineWorkbook, name: str, lines: list[int] | None) -> Sheet:
@@ -62,7 +74,9 @@ def _read(book: CalamineWorkbook, name: str, lines: list[int] | None) -> Sheet:
                     row[column], n_filled = rows[top][column], n_filled + 1
     kept = [place for place, row in enumerate(rows) if any(map(_is_filled, row))]
     numbers = [place + 1 if lines is None else lines[place] for place in kept]
-    return Sheet([rows[place] for place in kept], numbers, n_filled)
+    return Sheet(
+        [rows[place] for place in kept], numbers, [MergedCells(n_filled)] if n_filled else []
+    )
 
 
 def _is_filled(cell: object) -> bool:
