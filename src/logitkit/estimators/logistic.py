@@ -7,7 +7,8 @@ from scipy.sparse import csr_matrix
 
 from logitkit.arrays import Floats
 from logitkit.errors import OptionError, require_choice, warn
-from logitkit.estimators.base import Estimator, dense
+from logitkit.estimators.base import Estimator
+from logitkit.estimators.fitted import dense
 from logitkit.estimators.fixed import FixedPenalty
 from logitkit.families import Binary, Likelihood, Softmax
 from logitkit.families.base import NO_CUTS
