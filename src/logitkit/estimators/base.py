@@ -18,10 +18,10 @@ from logitkit.errors import (
     require_choice,
     warn,
 )
+from logitkit.estimators.arguments import ArgumentReader, FitArguments
 from logitkit.estimators.deferred import DeferredResult, failure
 from logitkit.estimators.features import Features
 from logitkit.estimators.fitted import FittedEstimator
-from logitkit.estimators.training import ArgumentReader, FitArguments
 from logitkit.notes import Note
 from logitkit.optimize import (
     ESTIMATOR_ACCURACY,
@@ -120,19 +120,19 @@ class Estimator(ArgumentReader, FittedEstimator):
             raise OptionError("Gradient descent cannot run on Dask data. Use solver='auto'.")
         return self._read_arguments(X, y, sample_weight, penalised)
 
-    def _fit(self, training: FitArguments, penalty: ElasticNet | None, *notes: Note) -> None:
-        problem, classes = training.problem, training.classes
+    def _fit(self, given: FitArguments, penalty: ElasticNet | None, *notes: Note) -> None:
+        problem, classes = given.problem, given.classes
         if penalty is not None:
-            path = PenaltyPath(problem, penalty.scale, training.penalty_factors)
+            path = PenaltyPath(problem, penalty.scale, given.penalty_factors)
             problem = path.at(penalty.C, penalty.l1_ratio)
-        self._adopt(training, self._solve(problem, classes), penalty, *notes)
+        self._adopt(given, self._solve(problem, classes), penalty, *notes)
 
     def _adopt(
-        self, training: FitArguments, solution: Solution, penalty: ElasticNet | None, *notes: Note
+        self, given: FitArguments, solution: Solution, penalty: ElasticNet | None, *notes: Note
     ) -> None:
-        self._remember(solution, training.features, training.classes)
-        self._deferred = DeferredResult(solution, training, penalty, *notes)
-        warn_about(solution, training.features)
+        self._remember(solution, given.features, given.classes)
+        self._deferred = DeferredResult(solution, given, penalty, *notes)
+        warn_about(solution, given.features)
 
     def _solve(self, problem: Problem, classes: NDArray[Any]) -> Solution:
         start = None

@@ -12,7 +12,7 @@ from logitkit.arrays import Floats
 from logitkit.data.columns import MISSING_LEVEL
 from logitkit.dataset import Training
 from logitkit.errors import DataError
-from logitkit.estimators.training import FitArguments
+from logitkit.estimators.arguments import FitArguments
 from logitkit.fitting.estimation import estimate
 from logitkit.fitting.spec import FitSpec
 from logitkit.formula.design import Design

@@ -8,7 +8,7 @@ from logitkit.arrays import Floats
 from logitkit.data.labels import find_levels
 from logitkit.data.observations import has_fractions, rows_with_weight
 from logitkit.errors import DataError, OptionError, listing
-from logitkit.estimators.targets import as_vector, read_labels, read_weights, require_aligned
+from logitkit.estimators.targets import as_label_vector, read_labels, read_weights, require_aligned
 from logitkit.fitting.assessment import judge
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.formula.inputs import Population
@@ -52,7 +52,7 @@ def evaluate(estimator: Predicts, X: Any, y: Any, sample_weight: Any) -> Evaluat
     probabilities, fitted = estimator.predict_proba(X), estimator._deployed()
     classes = fitted.classes
     n_rows = len(probabilities)
-    observed = read_labels(as_vector(y, n_rows))
+    observed = read_labels(as_label_vector(y, n_rows))
     places = np.array(find_levels(observed.classes.tolist(), classes))
     if (places < 0).any():
         strays = listing(observed.classes[places < 0].tolist())

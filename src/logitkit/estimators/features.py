@@ -49,7 +49,7 @@ class Features(NamedTuple):
         return find_name(name, self.coef_names()) if self.design is None else self.design.find(name)
 
 
-class Encoding(NamedTuple):
+class FeatureOptions(NamedTuple):
     """What an estimator's parameters ask of its training X."""
 
     intercept: bool
@@ -117,18 +117,18 @@ def _all_numeric(frame: Any) -> Floats | None:
 
 
 def learn_features(
-    X: Any, weights: Floats | None, present: Mask | None, encoding: Encoding
+    X: Any, weights: Floats | None, present: Mask | None, options: FeatureOptions
 ) -> tuple[Features, Population]:
     """Read the training rows that are `present`, whose `weights` are given.
 
     X is a frame, or has passed `as_array`.
     """
     names, rows = None, None if present is None else np.flatnonzero(present)
-    if encoding.impute and not is_frame(X):
-        return _learn_table(_as_frame(X), None, weights, present, encoding)
+    if options.impute and not is_frame(X):
+        return _learn_table(_as_frame(X), None, weights, present, options)
     if not isinstance(X, np.ndarray):
         if issparse(X):
-            source = Sparse.of(X, centring=encoding.intercept)
+            source = Sparse.of(X, centring=options.intercept)
             return Features(X.shape[1]), Population(
                 source if rows is None else source.take(rows), {}
             )
@@ -136,8 +136,8 @@ def learn_features(
         if names is not None and len(set(names)) < len(names):
             repeated = {name for name in names if names.count(name) > 1}
             raise DataError(f"X has several columns named {listing(repeated)}. Rename them.")
-        if encoding.impute or (array := _all_numeric(X)) is None:
-            return _learn_table(X, names, weights, present, encoding)
+        if options.impute or (array := _all_numeric(X)) is None:
+            return _learn_table(X, names, weights, present, options)
         X = array
     dense = Dense(X, names, rows)
     return Features(X.shape[1], names), Population(dense, {})
@@ -148,15 +148,15 @@ def _learn_table(
     names: list[str] | None,
     weights: Floats | None,
     present: Mask | None,
-    encoding: Encoding,
+    options: FeatureOptions,
 ) -> tuple[Features, Population]:
     table = as_table(frame)
     columns = {name: table.column(name) for name in table.names}
     rows = complete_rows(
-        table, columns, present, refuse=True, optional=columns if encoding.impute else ()
+        table, columns, present, refuse=True, optional=columns if options.impute else ()
     )
     terms, filled = tuple[Term, ...]((Variable.column(name),) for name in columns), rows.columns
-    imputation = learn_imputation(terms, filled, weights, encoding.impute)
+    imputation = learn_imputation(terms, filled, weights, options.impute)
     if imputation is not None:
         filled, terms = imputation.apply(filled), imputation.in_terms(terms)
     design, source = learn_design(
@@ -164,8 +164,8 @@ def _learn_table(
         filled,
         rows.n_rows,
         rows.place,
-        intercept=encoding.intercept,
-        every_level=encoding.every_level,
+        intercept=options.intercept,
+        every_level=options.every_level,
     )
     # Numbers are in the matrix. A categorical's codes are the caller's, who may change them.
     factors = {name: copied(each) for name, each in filled.items() if isinstance(each, Factor)}

@@ -18,6 +18,7 @@ from logitkit.dataset import Training
 from logitkit.errors import (
     OptionError,
 )
+from logitkit.estimators.arguments import row_index
 from logitkit.estimators.deferred import DeferredResult
 from logitkit.estimators.distributed import accuracy_on_dask, lazily
 from logitkit.estimators.features import Features, encode_table, read_features, with_named_columns
@@ -25,7 +26,6 @@ from logitkit.estimators.targets import (
     read_groups,
     require_aligned,
 )
-from logitkit.estimators.training import row_index
 from logitkit.families import Likelihood
 from logitkit.files.atomic import Location
 from logitkit.fitting.spec import FitSpec

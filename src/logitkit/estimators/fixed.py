@@ -90,20 +90,20 @@ class FixedPenalty(Estimator):
             serial_blas(),
             Progress("Path") as progress,
         ):
-            training = self._read(X, y, sample_weight, penalised=True)
-            path = PenaltyPath(training.problem, self.scale, training.penalty_factors)
+            given = self._read(X, y, sample_weight, penalised=True)
+            path = PenaltyPath(given.problem, self.scale, given.penalty_factors)
             grid = path.grid([ratio], wanted) if isinstance(wanted, int) else wanted
             order, progress.total = np.argsort(grid), len(grid)
             fits, troubled = dict[int, tuple[Floats, Floats]](), dict[int, Solution]()
 
             def keep(step: int, solution: Solution) -> None:
-                fits[order[step]] = self._shown(solution.coefficients, len(training.classes))
+                fits[order[step]] = self._shown(solution.coefficients, len(given.classes))
                 if solution.aliased or not solution.converged:
                     troubled[step] = solution
                 progress.advance()
 
             path.walk(grid[order], ratio, self._accuracy(), self.max_iter, keep)
             for step in sorted(troubled):
-                warn_about(troubled[step], training.features)
+                warn_about(troubled[step], given.features)
         coefs, intercepts = zip(*(fits[place] for place in range(len(grid))), strict=True)
         return Path(grid, np.array(coefs), np.array(intercepts))

@@ -45,7 +45,7 @@ def require_aligned(X: Any, other: Any, name: str) -> None:
             )
 
 
-def as_vector(y: Any, n_rows: int) -> NDArray[Any]:
+def as_label_vector(y: Any, n_rows: int) -> NDArray[Any]:
     """The labels as a flat array of the right length."""
     if type(y) is not np.ndarray or y.ndim != 1:
         if y is None:

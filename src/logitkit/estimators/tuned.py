@@ -12,10 +12,10 @@ from sklearn.utils import _safe_indexing, indexable
 
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, OptionError, require_choice
+from logitkit.estimators.arguments import FitArguments
 from logitkit.estimators.base import read_Cs, require_number
 from logitkit.estimators.logistic import LogisticModel
 from logitkit.estimators.targets import require_aligned
-from logitkit.estimators.training import FitArguments
 from logitkit.evaluation import RULES, Fold, Tuner, Tuning
 from logitkit.evaluation.tuning import Scorer
 from logitkit.families import Softmax
@@ -127,18 +127,18 @@ class LogisticRegressionCV(LogisticModel):
             require_number("Each of l1_ratios", ratio, 0, 1, "between 0 and 1")
         Cs = read_Cs(self.Cs)
         with self._threads():
-            training = self._read(X, y, sample_weight, penalised=True)
+            given = self._read(X, y, sample_weight, penalised=True)
             require_aligned(X, groups, "groups")
             tuner = Tuner(
-                training.problem,
-                training.classes.tolist(),
-                self._folds(training, groups),
+                given.problem,
+                given.classes.tolist(),
+                self._folds(given, groups),
                 [float(ratio) for ratio in ratios],
                 self.scale,
-                training.penalty_factors,
+                given.penalty_factors,
                 same_lambda=False,
                 max_iter=self.max_iter,
-                scorer=self._scorer(training, X, y),
+                scorer=self._scorer(given, X, y),
                 fits={},
             )
             tuning = tuner.run(Cs)
@@ -148,12 +148,12 @@ class LogisticRegressionCV(LogisticModel):
             self.C_, self.l1_ratio_ = tuning.choice(self.rule)
             penalty = ElasticNet(self.C_, self.l1_ratio_, self.scale)
             if self.refit:
-                self._fit(training, penalty, tuning.note(self.rule, self.scoring is None))
-            self._keep_paths(training, tuning, tuner.fits or {})
+                self._fit(given, penalty, tuning.note(self.rule, self.scoring is None))
+            self._keep_paths(given, tuning, tuner.fits or {})
         return self
 
-    def _keep_paths(self, training: FitArguments, tuning: Tuning, fits: Fits) -> None:
-        count, width = len(training.classes), training.problem.source.n_columns
+    def _keep_paths(self, given: FitArguments, tuning: Tuning, fits: Fits) -> None:
+        count, width = len(given.classes), given.problem.source.n_columns
         shape = tuning.losses.shape
         paths = np.full((*shape, count if count > 2 else 1, width + 1), np.nan)
         steps = np.zeros(shape, np.int32)
@@ -166,20 +166,20 @@ class LogisticRegressionCV(LogisticModel):
                 [coefficients.slopes, coefficients.intercepts]
             )
         if not self.refit:
-            self._average(training, tuning, paths)
+            self._average(given, tuning, paths)
         self.coefs_paths_, self.n_iter_ = paths[..., : width + self.fit_intercept], steps
 
-    def _average(self, training: FitArguments, tuning: Tuning, paths: Floats) -> None:
+    def _average(self, given: FitArguments, tuning: Tuning, paths: Floats) -> None:
         """Each fold's best fit, averaged."""
         best = tuning.losses.reshape(len(paths), -1).argmin(1)
         ratios, Cs = np.unravel_index(best, tuning.losses.shape[1:])
         self.C_, self.l1_ratio_ = float(tuning.Cs[Cs].mean()), float(self.l1_ratios_[ratios].mean())
         mean = np.nanmean(paths[np.arange(len(paths)), ratios, Cs], axis=0)
-        problem, penalty = training.problem, ElasticNet(self.C_, self.l1_ratio_, self.scale)
+        problem, penalty = given.problem, ElasticNet(self.C_, self.l1_ratio_, self.scale)
         coefficients = Coefficients(mean[:, -1], mean[:, :-1], NO_CUTS).against_first_class(
             problem.likelihood
         )
-        self._adopt(training, solution_at(problem, coefficients), penalty, FoldsAveraged())
+        self._adopt(given, solution_at(problem, coefficients), penalty, FoldsAveraged())
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By `scoring` if it is set, and otherwise the share of rows that `predict` gets right.
@@ -201,9 +201,9 @@ class LogisticRegressionCV(LogisticModel):
         extra = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(check_scoring(self, self.scoring)(self, X, y, **extra))
 
-    def _folds(self, training: FitArguments, groups: Any) -> list[Fold]:
+    def _folds(self, given: FitArguments, groups: Any) -> list[Fold]:
         """Splitters see every row of X, and rows of zero weight are taken out afterwards."""
-        labels, present = training.problem.labels, training.present
+        labels, present = given.problem.labels, given.present
         count = len(labels) if present is None else len(present)
         if groups is not None and len(groups) != count:
             raise DataError(f"X has {count:,} rows but groups has {len(groups):,}.")
@@ -225,16 +225,16 @@ class LogisticRegressionCV(LogisticModel):
             raise OptionError(f"Cannot make the folds: {error}") from None
         return [Fold(*(places[rows[present[rows]]] for rows in pair)) for pair in pairs]
 
-    def _scorer(self, training: FitArguments, X: Any, y: Any) -> Scorer | None:
+    def _scorer(self, given: FitArguments, X: Any, y: Any) -> Scorer | None:
         if self.scoring is None or self.scoring == "neg_log_loss":
             return None
         scorer, (X, y) = check_scoring(self, self.scoring), indexable(X, y)
-        weights = training.problem.weights
-        original = None if training.present is None else np.flatnonzero(training.present)
+        weights = given.problem.weights
+        original = None if given.present is None else np.flatnonzero(given.present)
 
         def loss(predictor: Predictor, seen: Integers, test: Integers) -> float:
             model = copy(self)
-            model.classes_, model._features = training.classes[seen], training.features
+            model.classes_, model._features = given.classes[seen], given.features
             model._store(predictor.coefficients)
             rows = test if original is None else original[test]
             extra = {} if weights is None else {"sample_weight": weights[test]}

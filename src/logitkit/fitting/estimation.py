@@ -62,30 +62,33 @@ def estimate(spec: FitSpec, training: Training) -> FitResult:
 def _by_likelihood(spec: FitSpec, training: Training) -> FitResult:
     """Maximum likelihood, or Firth's method if that is asked for or separation calls for it."""
     dataset = training.dataset
-    freed = len(dataset.nonparallel) * dataset.rows.likelihood.n_cuts
+    n_nonparallel = len(dataset.nonparallel) * dataset.rows.likelihood.n_cuts
     cure = "Add a penalty, such as penalty='cv', or use fewer columns or levels."
-    size, obstacle = count_parameters(dataset.rows) + freed, _against_firth(spec, dataset)
-    may_hurry = spec.method == "auto" and dataset.strata is None and not freed
-    if may_hurry and size > _MANY_PARAMETERS and _wide(dataset):
-        return _without_trying(spec, training)
+    size, obstacle = (
+        count_parameters(dataset.rows) + n_nonparallel,
+        _obstacle_to_firth(spec, dataset),
+    )
+    may_use_shortcut = spec.method == "auto" and dataset.strata is None and not n_nonparallel
+    if may_use_shortcut and size > _MANY_PARAMETERS and _is_wide(dataset):
+        return _ridge_for_wide(spec, training)
     require_covariance(size, cure)
     if spec.method == "firth" and obstacle:
         instead = "Leave out method" if dataset.strata is not None else "Use penalty='cv'"
         raise OptionError(f"Firth's method is not available with {obstacle}. {instead}.")
-    if may_hurry and _rescue_is_slow(dataset, obstacle):
-        return _quickly(spec, training, obstacle)
-    rescue = spec.method == "auto" and not obstacle
+    if may_use_shortcut and _usual_remedy_is_slow(dataset, obstacle):
+        return _with_weak_prior(spec, training, obstacle)
+    firth_if_separated = spec.method == "auto" and not obstacle
     maximum = maximise(
         dataset,
-        lambda separated: spec.method == "firth" or (separated and rescue),
+        lambda separated: spec.method == "firth" or (separated and firth_if_separated),
         thorough=spec.needs_errors,
     )
     if maximum.summary.separating:
-        return _separated(spec, training, maximum, obstacle)
+        return _answer_separation(spec, training, maximum, obstacle)
     return _with_crossings(conclude(maximum, training, spec.se, spec.needs_errors))
 
 
-def _rescue_is_slow(dataset: Dataset, obstacle: str | None) -> bool:
+def _usual_remedy_is_slow(dataset: Dataset, obstacle: str | None) -> bool:
     """Whether a prior should stand in for Firth's method, or for the limit of the likelihood."""
     if obstacle is None:
         return firth_is_slow(dataset.problem)
@@ -93,7 +96,7 @@ def _rescue_is_slow(dataset: Dataset, obstacle: str | None) -> bool:
     return large and not dataset.sampled and not _saturated(dataset)
 
 
-def _quickly(spec: FitSpec, training: Training, obstacle: str | None) -> FitResult:
+def _with_weak_prior(spec: FitSpec, training: Training, obstacle: str | None) -> FitResult:
     """Maximum likelihood, with a weak prior on any columns that separate."""
     from logitkit.fitting.remedies import estimate_with_prior, separating_levels
 
@@ -105,12 +108,12 @@ def _quickly(spec: FitSpec, training: Training, obstacle: str | None) -> FitResu
     return replace(result, no_rows=_NO_MAXIMUM)
 
 
-def _wide(dataset: Dataset) -> bool:
+def _is_wide(dataset: Dataset) -> bool:
     """Whether its columns can fit any outcome, so that no search for a maximum is needed."""
     return bool(dataset.problem.source.n_columns >= dataset.problem.totals().sum())
 
 
-def _without_trying(spec: FitSpec, training: Training) -> FitResult:
+def _ridge_for_wide(spec: FitSpec, training: Training) -> FitResult:
     """The ridge that a search would end in."""
     from logitkit.fitting.remedies import announce
 
@@ -120,7 +123,7 @@ def _without_trying(spec: FitSpec, training: Training) -> FitResult:
     return replace(result, separating=tuple(training.design.names())).with_notes(note)
 
 
-def _against_firth(spec: FitSpec, dataset: Dataset) -> str | None:
+def _obstacle_to_firth(spec: FitSpec, dataset: Dataset) -> str | None:
     """What rules that method out, if anything does."""
     problem = dataset.problem
     if not (family := problem.likelihood.family).has_firth:
@@ -138,7 +141,7 @@ def _saturated(dataset: Dataset) -> bool:
     return bool(count_parameters(dataset.problem) >= dataset.problem.totals().sum())
 
 
-def _separated(
+def _answer_separation(
     spec: FitSpec, training: Training, maximum: Maximum, obstacle: str | None
 ) -> FitResult:
     """The first that is possible of Firth's estimates, those that stay finite, and a ridge's."""

@@ -65,8 +65,10 @@ def recalibrated(result: FitResult, table: Table, slope: bool) -> FitResult:
     if new.card is not None:
         new = in_whole_points(new, _NO_ERRORS)
     labels, probabilities, _, weights, *_ = predict_known(new, frame)[0]
-    own = np.maximum(probabilities[np.arange(len(labels)), labels], 1e-300)
-    return replace(new, loss=-float(weights @ np.log(own)), baseline=baseline_of_table(new, table))
+    of_true_class = np.maximum(probabilities[np.arange(len(labels)), labels], 1e-300)
+    return replace(
+        new, loss=-float(weights @ np.log(of_true_class)), baseline=baseline_of_table(new, table)
+    )
 
 
 def _on_linear_predictor(result: FitResult, frame: ModelFrame, slope: bool) -> Dataset:

@@ -211,9 +211,9 @@ class Refitter:
     @cached_property
     def training(self) -> Evaluation:
         """On the rows that it was fitted to."""
-        return self._on_own_rows(self.result)
+        return self._on_training_rows(self.result)
 
-    def _on_own_rows(self, result: FitResult) -> Evaluation:
+    def _on_training_rows(self, result: FitResult) -> Evaluation:
         if completions := self.pipeline.completions(self.frame):
             predictions = predict_completed(result, self.frame, completions, self._ratios)[0]
         else:
@@ -231,7 +231,7 @@ class Refitter:
         name = self.pipeline.held_out_factor
         if name in (None, ROWS):
             return self.training
-        return self._on_own_rows(self.result.without_groups(name))
+        return self._on_training_rows(self.result.without_groups(name))
 
     def with_options(self, **changes: Any) -> "Refitter":
         """The same fit, to be validated in another way."""

@@ -61,9 +61,9 @@ class _SeparatingFactor(NamedTuple):
 
     def separating_columns(self) -> Integers:
         """Every contrast with a reference level runs off if that does."""
-        own = self.separating[-len(self.columns) :]
-        reference = len(own) < len(self.separating) and self.separating[0]
-        return self.columns if reference else self.columns[own]
+        of_columns = self.separating[-len(self.columns) :]
+        reference = len(of_columns) < len(self.separating) and self.separating[0]
+        return self.columns if reference else self.columns[of_columns]
 
 
 def _separating_factors(training: Training, fewest_levels: int) -> Iterator[_SeparatingFactor]:

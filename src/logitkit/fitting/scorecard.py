@@ -49,7 +49,7 @@ def estimate_scorecard(spec: FitSpec, training: Training) -> FitResult:
             idle = "it adds under a point" if result.estimates.coef[0, 1 + place] else None
             reason = f"redundant: beside the others {idle or 'it adds nothing, or the wrong sign'}"
             left_out[design.terms[place][0].name] = reasons.get(place, reason)
-    return replace(_on_own_rows(card, result.shift[0]), left_out=left_out)
+    return replace(_with_rows_encoded(card, result.shift[0]), left_out=left_out)
 
 
 def with_coefficients(result: FitResult, design: Design, coef: Floats, reason: str) -> FitResult:
@@ -98,7 +98,7 @@ def in_whole_points(result: FitResult, no_errors: str) -> FitResult:
     )
 
 
-def _on_own_rows(result: FitResult, shift: float) -> FitResult:
+def _with_rows_encoded(result: FitResult, shift: float) -> FitResult:
     """With its rows encoded anew. `shift` is what `prevalence` has added to the intercept."""
     rows = result.rows().rows
     source = result.design.encode(result.rows().columns, rows.source.n_rows, row_place)

@@ -16,10 +16,10 @@ from logitkit.errors import (
     OptionError,
 )
 from logitkit.estimators.distributed import Distributed
-from logitkit.estimators.features import Encoding, Features, as_array, learn_features
+from logitkit.estimators.features import FeatureOptions, Features, as_array, learn_features
 from logitkit.estimators.targets import (
     Labels,
-    as_vector,
+    as_label_vector,
     class_weights,
     read_labels,
     read_weights,
@@ -123,7 +123,7 @@ class ArgumentReader:
                 raise DataError("X has no rows.")
         else:
             X = as_array(X)
-        labels = read_labels(as_vector(y, X.shape[0]))
+        labels = read_labels(as_label_vector(y, X.shape[0]))
         weights = None if sample_weight is None else read_weights(sample_weight, X.shape[0])
         present = None if weights is None else rows_with_weight(weights, "sample_weight")
         fractional = weights is not None and has_fractions(weights)
@@ -140,7 +140,7 @@ class ArgumentReader:
         X, (labels, weights, present, fractional) = self._read_targets(X, y, sample_weight)
         intercept, fractional = self._has_intercept(), fractional and not penalised
         features, (source, columns, *_) = learn_features(
-            X, weights, present, Encoding(intercept, penalised, self.missing == "impute")
+            X, weights, present, FeatureOptions(intercept, penalised, self.missing == "impute")
         )
         likelihood, index = self._likelihood(len(labels.classes)), row_index(X)
         problem = Problem(source, labels.codes, labels.counts, likelihood, weights, None, intercept)
