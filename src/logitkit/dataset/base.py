@@ -33,7 +33,7 @@ class Grouping(NamedTuple):
 
     @classmethod
     def of(cls, events: Floats, trials: Floats) -> "Grouping":
-        """For these rows."""
+        """The sums over these rows."""
         counts = np.array([trials - events, events])
         shares = np.where(counts > 0, counts / trials, 1.0)
         binomials = _log_factorials(trials) - _log_factorials(counts)
@@ -82,7 +82,7 @@ class Dataset:
         return self.by_keyword.get("strata")
 
     def clustered_by(self, clusters: Integers | None) -> "Dataset":
-        """The same rows in other clusters, or in none."""
+        """The same rows in these clusters, or in none."""
         return replace(self, by_keyword={**self.by_keyword, "cluster": clusters})
 
     @cached_property
@@ -139,7 +139,7 @@ class Dataset:
         return not self.sampled and self.clusters is None and self.grouping() is None
 
     def grouping(self) -> Grouping | None:
-        """With trials."""
+        """What rows of several trials add to the likelihood, if there are trials."""
         return None if self.trials is None else Grouping.of(self.rows.labels, self.trials)
 
     def class_ratios(self) -> Floats:
@@ -182,7 +182,7 @@ class Dataset:
         return replace(self, start=solution.coefficients, unfinished=solution)
 
     def solve(self) -> Solution:
-        """To the precision that inference needs."""
+        """The solution, to the precision that inference needs."""
         if self.unfinished and (exact := solve(self.problem, resume=self.unfinished)).converged:
             return exact
         return solve_fully(self.problem, self.start)

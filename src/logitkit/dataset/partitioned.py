@@ -39,9 +39,10 @@ class PartitionedDataset(Dataset):
         grouped: Grouping | None = None,
         cheap_passes: bool = False,
     ) -> "PartitionedDataset":
-        """`class_sums` is (classes, 2): each one's rows and weight in all the parts.
+        """The dataset of these parts, for which the sample stands in.
 
-        With `cheap_passes`, the solver takes more of them and uses the sample's Hessian.
+        `class_sums` is (classes, 2): each one's rows and weight in all the parts. With
+        `cheap_passes`, the solver takes more of them and uses the sample's Hessian.
         """
         counts, totals = class_sums[:, 0].astype(np.intp), class_sums[:, 1]
         stride = float(shares.max()) if cheap_passes else 1.0
@@ -80,7 +81,7 @@ class PartitionedDataset(Dataset):
         return rows._replace(columns=self.columns, weights=weighted(self.shares, rows.weights))
 
     def means(self) -> Floats | Callable[[], Floats]:
-        """Of all the rows; or of the sample, where classes are reweighted to a prevalence."""
+        """The means of all the rows; or of the sample, if a prevalence reweights the classes."""
         source: Any = self.rows.source
         return super().means() if self.prevalence is not None else np.asarray(source.means())
 

@@ -11,16 +11,14 @@ from logitkit.data.frames import is_frame, is_pandas
 from logitkit.data.observations import has_fractions, rows_with_weight
 from logitkit.data.outcome import require_classes
 from logitkit.dataset import Dataset
-from logitkit.errors import (
-    DataError,
-    OptionError,
-)
+from logitkit.errors import DataError, OptionError
 from logitkit.estimators.distributed import Distributed
 from logitkit.estimators.features import FeatureOptions, Features, as_array, learn_features
 from logitkit.estimators.targets import (
     Labels,
     as_label_vector,
     class_weights,
+    outcome_name,
     read_labels,
     read_weights,
     require_aligned,
@@ -101,13 +99,12 @@ class ArgumentReader:
             dataset = replace(dataset, rows=dataset.rows._replace(penalty=penalty))
         if self.penalty_factor is not None:
             factors = PenaltyFactors(read_factors(self.penalty_factor, width, features.find))
-        name = getattr(y, "name", None)  # a Dask array's is only its key
         return FitArguments(
             dataset,
             features,
             labels.classes,
             factors,
-            name if isinstance(name, str) and name and not hasattr(y, "chunks") else "y",
+            outcome_name(y),
             present,
             sample_weight is not None,
             self.class_weight is not None,

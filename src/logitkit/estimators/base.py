@@ -168,7 +168,7 @@ class Estimator(ArgumentReader, FittedEstimator):
 
 
 def warn_about(solution: Solution, features: Features) -> None:
-    """Of redundant columns, and of any end but convergence."""
+    """Warn of redundant columns, and of any end but convergence."""
     if solution.aliased:
         names = features.coef_names()
         aliased = listing((names[column] for column in solution.aliased), 20)

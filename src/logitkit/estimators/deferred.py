@@ -85,13 +85,13 @@ class DeferredResult:
 
     @classmethod
     def of(cls, result: FitResult) -> "DeferredResult":
-        """For an estimator that was loaded."""
+        """A result that is already made, such as a loaded estimator's."""
         deferred = cls.__new__(cls)
         deferred._result = result
         return deferred
 
     def result(self, rows: bool = True) -> FitResult:
-        """The first call finishes the fit. Ask for `rows` to have them checked for changes."""
+        """The result, which the first call finishes. Any `rows` are checked for changes."""
         if self._pending is not None and (rows or self._result is None):
             solution, given = self._pending
             if given.dataset.in_memory:
@@ -104,7 +104,7 @@ class DeferredResult:
         return self._result
 
     def exact(self) -> FitResult:
-        """With its rows even where they are in partitions, which can give robust errors."""
+        """The result with its rows even where they are in partitions, for robust errors."""
         result = self.result()
         return result if self._pending is None else self._exact
 

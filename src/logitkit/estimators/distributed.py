@@ -12,7 +12,13 @@ from logitkit.data.observations import has_fractions, rows_with_weight
 from logitkit.data.outcome import add_by_class
 from logitkit.dataset import Dataset, PartitionedDataset
 from logitkit.errors import DataError, LogitkitError, OptionError
-from logitkit.estimators.targets import Labels, read_labels, read_weights, require_length
+from logitkit.estimators.targets import (
+    Labels,
+    read_labels,
+    read_weights,
+    require_given,
+    require_length,
+)
 from logitkit.families import Likelihood
 from logitkit.families.base import weighted
 from logitkit.matrices import Dense
@@ -70,6 +76,12 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
     return list(values.to_delayed())
 
 
+def _vectors_beside(X: Any, y: Any, sample_weight: Any) -> list[list[Any]]:
+    """The blocks of y, and those of any weights."""
+    given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
+    return [_beside(X, values, name) for name, values in given.items()]
+
+
 def _block(number: int, X: Floats, y: Any, weights: Any = None) -> list[_Block]:
     try:
         if len(X) != len(y):
@@ -108,14 +120,10 @@ class Distributed:
     def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
         from dask.delayed import delayed
 
-        if y is None:
-            raise DataError("This estimator requires y to be passed, but the target y is None.")
+        require_given(y)
         self.names = [str(name) for name in X.columns] if hasattr(X, "columns") else None
         X = _as_rows(X)
-        vectors = [
-            _beside(X, y, "y"),
-            *([] if sample_weight is None else [_beside(X, sample_weight, "sample_weight")]),
-        ]
+        vectors = _vectors_beside(X, y, sample_weight)
         read = delayed(_block, pure=False)
         blocks = [
             read(i, *parts)
@@ -148,7 +156,7 @@ class Distributed:
     def dataset(
         self, labels: Labels, factors: Floats | None, likelihood: Likelihood, intercept: bool
     ) -> PartitionedDataset:
-        """`labels` are the sample's, with the classes in order. `factors` reweight the classes."""
+        """The encoded parts. `labels` are the sample's, and `factors` reweight the classes."""
         places, names = {label: i for i, label in enumerate(labels.classes.tolist())}, self.names
         if factors is not None and not factors.all():
             raise OptionError("On Dask data, class_weight cannot be 0. Drop that class's rows.")
@@ -184,9 +192,7 @@ def accuracy_on_dask(predicted: Any, y: Any, sample_weight: Any) -> float:
         weights = np.ones(len(found)) if weights is None else np.asarray(weights, np.float64)
         return np.array([weights[found == np.asarray(truth)].sum(), weights.sum()])
 
-    given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
-    vectors = [_beside(predicted, values, name) for name, values in given.items()]
-    blocks = zip(predicted.to_delayed(), *vectors, strict=True)
+    blocks = zip(predicted.to_delayed(), *_vectors_beside(predicted, y, sample_weight), strict=True)
     right, total = np.sum(compute(*(delayed(sums)(*block) for block in blocks)), axis=0)
     return float(right / total)
 

@@ -97,7 +97,7 @@ class FittedEstimator(
         raise NotImplementedError
 
     def _coefficients(self) -> Coefficients:
-        """Read from the public attributes, which users may have set."""
+        """The coefficients, read from the public attributes, which users may have set."""
         raise NotImplementedError
 
     def _require_fitted(self) -> None:
@@ -130,7 +130,7 @@ class FittedEstimator(
         )
 
     def _lazily(self, method: str, X: Any, width: int | None = None) -> Any:
-        """On Dask data. `width` is that of scores, where they are not classes."""
+        """A method's result on Dask data. `width` is that of scores, where they are not classes."""
         self._require_fitted()
         light = copy(self)
         light.__dict__.pop("_deferred", None)

@@ -30,11 +30,9 @@ class FixedPenalty(Estimator):
 
     def _penalty(self) -> ElasticNet | None:
         require_number("C", self.C, 1e-300, inf, "a positive number, or np.inf for no penalty")
-        return (
-            None
-            if inf == self.C
-            else ElasticNet(float(self.C), float(self._l1_ratio()), self.scale)
-        )
+        if inf == self.C:
+            return None
+        return ElasticNet(float(self.C), float(self._l1_ratio()), self.scale)
 
     def _l1_ratio(self) -> float:
         ratio = 0.0 if self.l1_ratio is None else self.l1_ratio

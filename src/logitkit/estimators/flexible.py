@@ -10,6 +10,7 @@ from logitkit.errors import OptionError, listing
 from logitkit.estimators.base import Estimator
 from logitkit.estimators.deferred import DeferredResult
 from logitkit.estimators.features import Features, as_named_frame, frame_names
+from logitkit.estimators.targets import outcome_name
 from logitkit.fitting.detaching import detached
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.flexible.estimation import fit_flexible
@@ -36,7 +37,7 @@ def _require_defaults(estimator: Estimator) -> None:
 
 
 def fit_flexibly(estimator: Estimator, X: Any, y: Any, sample_weight: Any) -> None:
-    """It keeps no rows. Columns that cannot predict, such as identifiers, are left out."""
+    """Fit the estimator, which keeps no rows. Columns such as identifiers are left out."""
     estimator._check_options()
     _require_defaults(estimator)
     if is_dask(X):
@@ -52,7 +53,7 @@ def fit_flexibly(estimator: Estimator, X: Any, y: Any, sample_weight: Any) -> No
         columns = {name: column.take(np.flatnonzero(present)) for name, column in columns.items()}
     classes, rows = tuple(labels.classes.tolist()), range(len(labels.codes))
     sampled = fractional or estimator.class_weight is not None
-    outcome = Variable.column(name if isinstance(name := getattr(y, "name", None), str) else "y")
+    outcome = Variable.column(outcome_name(y))
     formula = Formula(outcome, tuple((Variable.column(name),) for name in columns))
     likelihood = estimator._likelihood(len(classes))
     spec = FitSpec(flexible=True, link=likelihood.link_name)

@@ -120,6 +120,9 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         loss_curve_: The objective per observation, at the start and after each step.
         converged_, separated_: How the fit ended.
         aliased_: Redundant columns, whose coefficients are 0.
+
+    Examples:
+        >>> lk.LogisticRegression(C=0.1, scale="standard").fit(X, y).coef_
     """
 
     def __init__(

@@ -29,6 +29,9 @@ class OrdinalRegression(FixedPenalty):
         coef_: One slope per column. A positive one favours higher classes.
         thresholds_: One cut point between each pair of neighbouring classes.
         classes_: The classes in their order, which is also that of `predict_proba`.
+
+    Examples:
+        >>> lk.OrdinalRegression().fit(X, y).thresholds_
     """
 
     def __init__(

@@ -22,7 +22,7 @@ _ATTRIBUTES = {
 
 
 def restore(fitted: FitResult, state: dict[str, Any]) -> Estimator:
-    """Raises a built-in error if the parts do not fit together."""
+    """The saved estimator. Raises a built-in error if the parts do not fit together."""
     estimator: Estimator = _CLASSES[state["class"]](**unpacked(state["parameters"]))
     for name, value in unpacked(state["attributes"]).items():
         if name in _ATTRIBUTES:
@@ -30,15 +30,18 @@ def restore(fitted: FitResult, state: dict[str, Any]) -> Estimator:
             setattr(estimator, name, value.astype(object) if text else value)
     estimator.n_iter_ = estimator.n_iter_.astype(np.int32)
     estimator._attach(fitted, state["encoded"])
-    pairs = zip(
-        estimator._predictor().coefficients, fitted.scorer.predictor.coefficients, strict=True
-    )
-    same = all(np.array_equal(*pair) for pair in pairs)
-    kind = estimator._predictor().likelihood
-    same = same and (kind.family, kind.link_name) == (
-        fitted.family,
-        fitted.link,
-    )
-    if not same or estimator.classes_.tolist() != list(fitted.classes):
+    if not _agrees(estimator, fitted):
         raise ValueError("its attributes do not fit the rest")
     return estimator
+
+
+def _agrees(estimator: Estimator, fitted: FitResult) -> bool:
+    """Whether the estimator's attributes describe the same model as the result does."""
+    predictor = estimator._predictor()
+    pairs = zip(predictor.coefficients, fitted.scorer.predictor.coefficients, strict=True)
+    return (
+        all(np.array_equal(*pair) for pair in pairs)
+        and predictor.likelihood.family == fitted.family
+        and predictor.likelihood.link_name == fitted.link
+        and estimator.classes_.tolist() == list(fitted.classes)
+    )

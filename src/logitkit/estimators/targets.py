@@ -35,7 +35,7 @@ class Labels(NamedTuple):
 
 
 def require_aligned(X: Any, other: Any, name: str) -> None:
-    """Rows pair up by position, which one index in two orders shows was not intended."""
+    """Refuse one index in two orders: rows pair up by position, which was then not intended."""
     if is_pandas(X) and (is_pandas(other, "Series") or is_pandas(other)):
         index = other.index
         if not X.index.equals(index) and len(X) == len(index) and X.index.isin(index).all():
@@ -45,17 +45,25 @@ def require_aligned(X: Any, other: Any, name: str) -> None:
             )
 
 
+def require_given(y: Any) -> None:
+    """Refuse a missing y, in the words that scikit-learn's checks look for."""
+    if y is None:
+        raise DataError("This estimator requires y to be passed, but the target y is None.")
+
+
+def outcome_name(y: Any) -> str:
+    """The name of a series, and otherwise "y". A Dask array's name is only its key."""
+    name = getattr(y, "name", None)
+    return name if isinstance(name, str) and name and not hasattr(y, "chunks") else "y"
+
+
 def as_label_vector(y: Any, n_rows: int) -> NDArray[Any]:
     """The labels as a flat array of the right length."""
     if type(y) is not np.ndarray or y.ndim != 1:
-        if y is None:
-            raise DataError("This estimator requires y to be passed, but the target y is None.")
+        require_given(y)
+        as_it_is = is_pandas(y, "Series") or is_pandas(y, "Categorical")
         try:
-            y = (
-                np.asarray(y)
-                if is_pandas(y, "Series") or is_pandas(y, "Categorical")
-                else column_or_1d(y, warn=True)
-            )
+            y = np.asarray(y) if as_it_is else column_or_1d(y, warn=True)
         except ValueError as error:
             raise DataError(str(error)) from None
     require_length(y, n_rows, "y")
@@ -63,7 +71,7 @@ def as_label_vector(y: Any, n_rows: int) -> NDArray[Any]:
 
 
 def require_length(values: Sized, n_rows: int, name: str) -> None:
-    """One value for each row of X."""
+    """Refuse values that are not one for each row of X."""
     if len(values) != n_rows:
         raise DataError(
             f"Found inconsistent numbers of samples: X has {n_rows:,} rows but {name} has "
@@ -152,9 +160,8 @@ def read_groups(groups: Any, index: Any, present: Mask | None) -> Integers:
     if np.ndim(groups) != 1:
         raise DataError("cluster takes one value for each row of X.")
     require_length(groups, len(index if present is None else present), "cluster")
-    codes: Integers = pd.factorize(np.asarray(groups)[slice(None) if present is None else present])[
-        0
-    ]
+    groups = np.asarray(groups)
+    codes: Integers = pd.factorize(groups if present is None else groups[present])[0]
     if (codes < 0).any():
         raise DataError(f"cluster is missing at {row_place(int(codes.argmin()))}.")
     return codes

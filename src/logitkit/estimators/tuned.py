@@ -50,6 +50,9 @@ class LogisticRegressionCV(LogisticModel):
         Cs_, l1_ratios_: The grid, with C rising.
         scores_: Held-out scores, (folds, l1_ratios, Cs).
         coefs_paths_, n_iter_: Each of those fits, its intercept last; and its steps.
+
+    Examples:
+        >>> lk.LogisticRegressionCV(rule="1se").fit(X, y).C_
     """
 
     def __init__(

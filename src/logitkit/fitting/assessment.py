@@ -30,7 +30,7 @@ from logitkit.notes.evaluation import (
     UnseenLevels,
     WithinSets,
 )
-from logitkit.prediction import Scorer
+from logitkit.prediction import Encoded, Scorer
 from logitkit.report import Evaluation
 from logitkit.report.notes import sentence, sentences
 
@@ -39,7 +39,7 @@ Completions = Sequence[Mapping[str, Column]]
 
 
 def outcome_columns(result: FitResult, table: Table) -> dict[str, Column]:
-    """Those that the left of the formula uses, of a table that is read `as_trained`."""
+    """The columns on the left of the formula, of a table that is read `as_trained`."""
     plain = result.target.tree is None and "trials" not in result.roles
     if plain and any(isinstance(label, str) for label in result.classes):
         return {name: table.labels(name, result.classes) for name in result.target.columns}
@@ -68,6 +68,12 @@ def read_known(result: FitResult, table: Table) -> tuple[ModelFrame, list[Note]]
     return frame.normalised(), notes
 
 
+def encode_known(result: FitResult, frame: ModelFrame, unseen: str = "average") -> Encoded:
+    """A frame's rows in the model's columns, without their offset. A row's fault is an error."""
+    faults = Faults(len(frame), frame.place, strict=True)
+    return replace(result.scorer, offset=None).encode_columns(dict(frame.columns), faults, unseen)
+
+
 def predict_known(
     result: FitResult,
     frame: ModelFrame,
@@ -76,10 +82,7 @@ def predict_known(
     numbers: Integers | None = None,
 ) -> tuple[Predictions, int]:
     """Predictions beside the true classes, and how many rows have an unseen level."""
-    faults = Faults(len(frame), frame.place, strict=True)
-    encoded = replace(result.scorer, offset=None).encode_columns(
-        dict(frame.columns), faults, unseen
-    )
+    encoded = encode_known(result, frame, unseen)
     rows = encoded.population._replace(offset=frame.offset)
     scored = predict_encoded(result, frame, rows, ratios, numbers, encoded.scorer)
     return scored, encoded.n_unseen
@@ -92,7 +95,7 @@ def predict_completed(
     ratios: Floats | None,
     numbers: Integers | None = None,
 ) -> tuple[Predictions, int]:
-    """The same, averaged over any imputations. `numbers` are these rows' places in those."""
+    """`predict_known`, averaged over any imputations. `numbers` are these rows' places in those."""
     if not completions:
         return predict_known(result, frame, "average", ratios, numbers)
     rows, each = np.arange(len(frame)) if numbers is None else numbers, []
@@ -111,7 +114,7 @@ def predict_encoded(
     numbers: Integers | None = None,
     scorer: Scorer | None = None,
 ) -> Predictions:
-    """The same for rows that are already encoded, by the model's own `scorer` or a wider one."""
+    """Predictions for rows that are already encoded, by the model's `scorer` or a wider one."""
     predictor = (scorer or result.scorer).predictor_for(rows)
     numbers = np.arange(len(frame)) if numbers is None else numbers
     if frame.strata is not None:

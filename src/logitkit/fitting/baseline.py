@@ -22,7 +22,7 @@ from logitkit.prediction.baseline import Baseline
 
 
 def with_baseline(result: FitResult) -> FitResult:
-    """With that of its training rows, if it still has them or a sample of them."""
+    """The result with the baseline of its training rows, if it has them or a sample of them."""
     rows = result.stand_in if result.dataset is None else result.dataset.population()
     if result.baseline is not None or rows is None:
         return result
@@ -33,8 +33,10 @@ def with_baseline(result: FitResult) -> FitResult:
     for note in result.notes:
         if isinstance(note, RowsDropped | TestRows):
             n_rows += note.n_rows
-        if isinstance(note, RowsDropped | MultiplyImputed):
-            gaps.update(dict(note.missing if isinstance(note, RowsDropped) else note.gaps))
+        if isinstance(note, RowsDropped):
+            gaps.update(dict(note.missing))
+        elif isinstance(note, MultiplyImputed):
+            gaps.update(dict(note.gaps))
     dropped = {name: min(count / n_rows, 1.0) for name, count in gaps.items()}
     conditional = result.n_strata is not None
     return replace(
@@ -53,7 +55,7 @@ class ScoredRows(NamedTuple):
 
     @classmethod
     def of(cls, result: FitResult, table: Table) -> "ScoredRows":
-        """Weights count if the table has their column."""
+        """Read and encode a table. Weights count if it has their column."""
         scorer, faults = result.population_scorer, Faults(table.n_rows, table.place, strict=False)
         columns, weights = scorer.read(table, faults), np.ones(table.n_rows)
         for role, name in weight_roles(result, table).items():
@@ -76,7 +78,7 @@ def weight_roles(result: FitResult, table: Table) -> dict[str, str]:
 
 
 def baseline_of_table(result: FitResult, table: Table) -> Baseline:
-    """That of any rows, such as the training file of a model that has none."""
+    """The baseline of any rows, such as the training file of a model that has none."""
     columns, weights, encoded, rows = ScoredRows.of(result, table)
     if not weights[rows].any():
         raise DataError("None of the rows to compare with can be scored.")

@@ -10,6 +10,7 @@ from logitkit.data.columns import Column, row_place
 from logitkit.dataset import Training
 from logitkit.errors import OptionError
 from logitkit.evaluation.folds import Fold
+from logitkit.families.base import weighted
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.spec import FitSpec
 from logitkit.formula.bin_search import tally
@@ -54,7 +55,7 @@ def learn_bins(terms: Sequence[Term], columns: Mapping[str, Column], frame: Mode
 
 
 def why_no_errors(design: Design) -> str | None:
-    """The reason, if the outcome has chosen some bins or their values."""
+    """Why no errors hold, if the outcome has chosen some bins or their values."""
     for variable, binning in binnings(design).items():
         if binning.trend is not None or design.codings[variable].levels is None:
             return CHOSEN_BY_OUTCOME
@@ -117,9 +118,7 @@ def rebinner(spec: FitSpec, training: Training) -> Callable[[Fold], tuple[Proble
     def rebin(fold: Fold) -> tuple[Problem, Design]:
         weights = fold.train_weights
         if weights is None:
-            weights = (np.ones(len(homes)) if problem.weights is None else problem.weights)[
-                fold.train
-            ]
+            weights = weighted(np.ones(len(homes)), problem.weights)[fold.train]
         labels = problem.labels[fold.train]
         counts = tally(homes[fold.train], weights * np.array([1 - labels, labels]), n_rows)
         anew, source = learn_design(
@@ -135,8 +134,7 @@ def rebinner(spec: FitSpec, training: Training) -> Callable[[Fold], tuple[Proble
             penalty = held_signs(source.n_columns, screen(anew, source, counts.sum(0)))
         else:
             penalty = Penalty(bounds=read_bounds(spec.bounds, source.n_columns, anew.find))
-        return replace(
-            dataset, rows=dataset.rows._replace(source=source, penalty=penalty)
-        ).problem, anew
+        rows = dataset.rows._replace(source=source, penalty=penalty)
+        return replace(dataset, rows=rows).problem, anew
 
     return rebin

@@ -132,10 +132,7 @@ CONFLICTS = {
     ),
     ("method='ml'", "a penalty"): f"method='ml' takes no penalty. {_EITHER}",
     ("method='firth'", "a penalty"): f"method='firth' takes no penalty. {_EITHER}",
-    (
-        "method='firth'",
-        "bounds",
-    ): "method='firth' takes no bounds. Use a penalty with them.",
+    ("method='firth'", "bounds"): "method='firth' takes no bounds. Use a penalty with them.",
     **{
         (name, other): f"{name} takes no penalty or bounds. {_EITHER}"
         for name in ("strata", "nonparallel")
@@ -168,10 +165,9 @@ CONFLICTS = {
         for name in ("weights", "trials")
     },
     **{
-        (
-            "correlation",
-            other,
-        ): "{both}. Leave out correlation: cluster alone still gives errors that hold."
+        ("correlation", other): (
+            "{both}. Leave out correlation: cluster alone still gives errors that hold."
+        )
         for other in ("sampling_weights", "prevalence", "se='hc1'")
     },
     **{
@@ -179,10 +175,9 @@ CONFLICTS = {
         for other in ("a penalty", "bounds", "method='firth'", "missing='impute'")
     },
     ("quadrature", "no random term"): "quadrature needs a random term, such as (1 | g).",
-    (
-        "hold_out",
-        "no random term",
-    ): "hold_out needs a random term. To keep groups whole, use cluster.",
+    ("hold_out", "no random term"): (
+        "hold_out needs a random term. To keep groups whole, use cluster."
+    ),
     **{("a random term", other): f"{{both}}. {cure}" for other, cure in _NOT_WITH_RANDOM.items()},
     **{("a smooth term", other): f"{{both}}. {cure}" for other, cure in _NOT_WITH_SMOOTH.items()},
     **{("scorecard", other): f"{{both}}. {cure}" for other, cure in _NOT_WITH_SCORECARD.items()},

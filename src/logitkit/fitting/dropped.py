@@ -26,7 +26,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, frame: ModelFrame) -> "Tally":
-        """Of rows in memory."""
+        """The tally of rows in memory."""
         weights = frame.weights if frame.sampled else None
         squares = 0.0 if weights is None else float(np.square(weights).sum())
         return cls(
@@ -34,7 +34,7 @@ class Tally(NamedTuple):
         )
 
     def joined(self, other: "Tally") -> "Tally":
-        """Of both sets of rows."""
+        """The tally of both sets of rows."""
         added = {label: total + self.totals.get(label, 0) for label, total in other.totals.items()}
         return Tally(
             self.n_rows + other.n_rows, {**self.totals, **added}, self.squares + other.squares
@@ -47,7 +47,7 @@ class Tally(NamedTuple):
         return weight**2 / self.squares if self.squares else weight
 
     def shares(self, classes: tuple[Any, ...]) -> Floats | None:
-        """None if some row is of another class."""
+        """The share of each of these classes. None if some row is of another."""
         if -1 in (places := find_levels(list(self.totals), classes)):
             return None
         totals = np.bincount(places, list(self.totals.values()), len(classes))

@@ -56,7 +56,7 @@ class Encoder:
 
     @property
     def intercept(self) -> bool:
-        """Thresholds and sets are such models' intercepts, so "- 1" cannot remove them."""
+        """Whether the design has one. "- 1" removes neither thresholds nor matched sets."""
         return self.formula.intercept or self.family.ordered or self.spec.strata is not None
 
     def learn(
@@ -102,9 +102,7 @@ class Encoder:
         problem = Problem(
             source,
             frame.labels,
-            np.bincount(frame.labels, minlength=count)
-            if frame.trials is None
-            else np.zeros(2, np.intp),
+            frame.row_counts(),
             self.family.likelihood(count, spec.link),
             frame.weights,
             frame.offset,
@@ -126,10 +124,8 @@ class Encoder:
 
     def prepared(self, frame: ModelFrame) -> ModelFrame:
         """With its classes, groups and weights as these rows alone have them."""
-        frame, outcome = frame.observed().normalised(), self.formula.outcome.name
-        require_classes(
-            [label for label, n in zip(frame.classes, frame.totals(), strict=True) if n], outcome
-        )
+        frame = frame.observed().normalised()
+        require_classes(frame.seen_classes(), self.formula.outcome.name)
         labelled = (each for each in frame.by_keyword if OPTIONS[each].column == "labels")
         return frame.with_columns(
             **{each: _renumbered(frame.by_keyword[each]) for each in labelled}

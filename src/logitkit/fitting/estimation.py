@@ -73,8 +73,7 @@ def _by_likelihood(spec: FitSpec, training: Training) -> FitResult:
         return _ridge_for_wide(spec, training)
     require_covariance(size, cure)
     if spec.method == "firth" and obstacle:
-        instead = "Leave out method" if dataset.strata is not None else "Use penalty='cv'"
-        raise OptionError(f"Firth's method is not available with {obstacle}. {instead}.")
+        raise OptionError(f"Firth's method is not available with {obstacle}. Use penalty='cv'.")
     if may_use_shortcut and _usual_remedy_is_slow(dataset, obstacle):
         return _with_weak_prior(spec, training, obstacle)
     firth_if_separated = spec.method == "auto" and not obstacle
@@ -114,7 +113,7 @@ def _is_wide(dataset: Dataset) -> bool:
 
 
 def _ridge_for_wide(spec: FitSpec, training: Training) -> FitResult:
-    """The ridge that a search would end in."""
+    """A ridge for more columns than rows, where a search for a maximum would end in one too."""
     from logitkit.fitting.remedies import announce
 
     problem = training.dataset.problem
@@ -175,7 +174,7 @@ def _answer_separation(
 def _ridge_instead(
     spec: FitSpec, training: Training, aliased: list[int], roughly: bool = False
 ) -> FitResult:
-    """Cross-validated if the rows are in memory and enough to hold some out; otherwise light."""
+    """A ridge: tuned if the rows are in memory and enough to hold some out, and else light."""
     dataset, cure = training.dataset, "drop or merge the separating columns"
     source, clusters = dataset.problem.source, dataset.clusters
     if dataset.in_memory:

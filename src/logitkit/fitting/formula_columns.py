@@ -67,7 +67,7 @@ def label_uses(formula: Formula) -> dict[str, bool]:
 
 
 def read_columns(formula: Formula, table: Table, spec: FitSpec) -> dict[str, Column]:
-    """The outcome's and the terms', each as numbers, dates or labels."""
+    """The columns of the outcome and the terms, each as numbers, dates or labels."""
     categorical, columns = {table.resolve(name) for name in spec.categorical}, dict[str, Column]()
     computed, dated = arithmetic_columns(formula), date_columns(formula.predictors)
     if spec.flexible:
@@ -77,20 +77,16 @@ def read_columns(formula: Formula, table: Table, spec: FitSpec) -> dict[str, Col
     for name, as_labels in label_uses(formula).items():
         if name in columns:
             continue
-        as_it_is = not (
-            as_labels or table.resolve(name) in categorical or name in formula.outcome.columns
-        )
+        is_categorical = table.resolve(name) in categorical
+        as_it_is = not (as_labels or is_categorical or name in formula.outcome.columns)
         if name in dated or (as_it_is and table.holds_dates(name, as_labels_too=name in computed)):
             columns[name] = table.dates(name)
             continue
-        if table.resolve(name) in categorical:
-            columns[name] = factorise(table.column(name, as_labels=True))
-            continue
-        columns[name] = read_column(table, name, as_labels, name in computed)
-        if (
-            name in (spec.reference or ())
-            and table.format_of(name, columns[name]).kind == "booleans"
-        ):
+        if not is_categorical:
+            columns[name] = read_column(table, name, as_labels, name in computed)
+            if name in (spec.reference or ()):  # booleans become a factor to have a reference
+                is_categorical = table.format_of(name, columns[name]).kind == "booleans"
+        if is_categorical:
             columns[name] = factorise(table.column(name, as_labels=True))
     if spec.family == "ordinal" and spec.levels is None and formula.outcome.tree is None:
         name = formula.outcome.columns[0]
@@ -109,7 +105,7 @@ def _ordered_by_codes(outcome: Column, table: Table, name: str) -> Column:
 
 
 def helper_columns(table: Table, spec: FitSpec, used: Iterable[str]) -> dict[str, Column]:
-    """Those of `impute_from` that the model does not use itself."""
+    """The columns of `impute_from` that the model does not use itself."""
     categorical, taken = set(map(table.resolve, spec.categorical)), set(map(table.resolve, used))
     return {
         name: factorise(table.column(name, True)) if name in categorical else table.column(name)
@@ -119,12 +115,12 @@ def helper_columns(table: Table, spec: FitSpec, used: Iterable[str]) -> dict[str
 
 
 def arithmetic_columns(formula: Formula) -> set[str]:
-    """Those that it computes with."""
+    """The columns that the formula computes with."""
     return {name for variable in formula.variables for name in variable.arithmetic_columns}
 
 
 def read_column(table: Table, name: str, as_labels: bool, computed: bool) -> Column:
-    """Codes such as 007 are numbers after all where a formula has `computed` with them."""
+    """One column. Codes such as 007 are numbers after all if a formula `computed` with them."""
     column = table.column(name, as_labels)
     if computed and isinstance(column, Factor):
         numbers, faults = table.numbers_or_faults(name)

@@ -71,7 +71,7 @@ def frame_of(
     named: Mapping[str, str],
     inputs: Sequence[str],
 ) -> ModelFrame:
-    """`outcome` is a factor of the classes, or with trials the events."""
+    """The model frame of these rows. `outcome` holds their classes, or with trials the events."""
     trials = role_numbers(rows, named.get("trials"))
     weights = role_numbers(rows, named.get("weights") or named.get("sampling_weights"))
     if weights is not None and "strata" in named and (weights % 1).any():
@@ -87,11 +87,13 @@ def frame_of(
         by_keyword["cluster"] = _groups(rows, named["sampling_strata"], named["cluster"])
     if "cluster" in named and "strata" in named:
         _require_nested(by_keyword["strata"], by_keyword["cluster"], named, rows)
+    if trials is None:
+        labels = factorise(outcome).codes.copy()  # a categorical's are the caller's own
+    else:
+        labels = count_events(outcome, name, trials, rows.place)
     return ModelFrame(
         {name: rows.columns[name] for name in inputs},
-        factorise(outcome).codes.copy()  # a categorical's are the caller's own
-        if trials is None
-        else count_events(outcome, name, trials, rows.place),
+        labels,
         classes,
         rows.index(),
         weights,
@@ -109,7 +111,7 @@ def known_frame(
     named: Mapping[str, str],
     inputs: Sequence[str],
 ) -> ModelFrame:
-    """Of rows whose classes have been settled on others."""
+    """The model frame of rows whose classes have been settled on others."""
     value = outcome_of(outcome, rows)
     if "trials" not in named:
         seen = factorise(value).observed()

@@ -14,10 +14,10 @@ ROWS = "rows"
 def held_out_factor(formula: Formula, hold_out: str | None) -> str | None:
     """The grouping factor whose groups are held out, or `ROWS`. None without random terms."""
     names = list(dict.fromkeys(":".join(term.group) for term in formula.random))
-    if hold_out is None:
-        return None if not names else names[0] if len(names) == 1 else ROWS
     if not names:
-        raise OptionError("hold_out needs a random term. To keep groups whole, use cluster.")
+        return None
+    if hold_out is None:
+        return names[0] if len(names) == 1 else ROWS
     if hold_out == "groups" and len(names) == 1:
         return names[0]
     if hold_out not in (ROWS, *names):
@@ -27,10 +27,11 @@ def held_out_factor(formula: Formula, hold_out: str | None) -> str | None:
 
 def holding_out(frame: ModelFrame, formula: Formula, hold_out: str | None) -> ModelFrame:
     """The frame, with the groups that its folds keep whole."""
-    name = held_out_factor(formula, hold_out)
-    others = {key: values for key, values in frame.by_keyword.items() if key != "hold_out"}
-    for term in formula.random:
-        if name == ":".join(term.group) != ROWS:
-            factors = [factorise(frame.columns[column]).observed() for column in term.group]
-            return frame.with_columns(hold_out=numbered_groups(factors)[2])
-    return replace(frame, by_keyword=others) if formula.random else frame
+    if (name := held_out_factor(formula, hold_out)) is None:
+        return frame
+    if name == ROWS:
+        others = {key: values for key, values in frame.by_keyword.items() if key != "hold_out"}
+        return replace(frame, by_keyword=others)
+    group = next(term.group for term in formula.random if ":".join(term.group) == name)
+    factors = [factorise(frame.columns[column]).observed() for column in group]
+    return frame.with_columns(hold_out=numbered_groups(factors)[2])

@@ -19,8 +19,8 @@ def fit_table(
     formula: str | Target, table: Table, spec: FitSpec
 ) -> tuple[Refittable, Evaluation | None]:
     """The fit with its rows, and the figures on any test rows."""
-    frame, encoding, account = read_frame(formula, table, spec)
-    pipeline = Pipeline(encoding)
+    frame, encoder, account = read_frame(formula, table, spec)
+    pipeline = Pipeline(encoder)
     frame, test = set_aside(frame, spec, pipeline.timeline)
     if test is not None:
         account = account._replace(notes=(*account.notes, TestRows(test.size)))

@@ -61,7 +61,9 @@ class ModelFrame:
     @property
     def kept_whole(self) -> Literal["sets", "clusters", None]:
         """What those groups are, unless they are a random term's."""
-        return "clusters" if self.clusters is not None else None if self.strata is None else "sets"
+        if self.clusters is not None:
+            return "clusters"
+        return None if self.strata is None else "sets"
 
     @property
     def repeats(self) -> Floats | None:
@@ -73,6 +75,16 @@ class ModelFrame:
         if self.trials is None:
             return np.bincount(self.labels, self.weights, len(self.classes))
         return np.array([self.trials.sum() - self.labels.sum(), self.labels.sum()])
+
+    def seen_classes(self) -> list[Any]:
+        """Those that have some weight."""
+        return [label for label, total in zip(self.classes, self.totals(), strict=True) if total]
+
+    def row_counts(self) -> Integers:
+        """`Problem.counts`. With trials they are 0, as `Dataset.problem` counts for itself."""
+        if self.trials is not None:
+            return np.zeros(2, np.intp)
+        return np.bincount(self.labels, minlength=len(self.classes))
 
     def take(self, rows: Integers, weights: Floats | None = None) -> "ModelFrame":
         """Chosen rows, with new weights if they are given. Groups keep their numbers."""
@@ -113,7 +125,10 @@ class ModelFrame:
     def beside(
         self, probabilities: Floats, threshold: float | None, ratios: Floats | None, rows: Integers
     ) -> Predictions:
-        """`ratios` reweights the classes. `rows` numbers these rows among those of other folds."""
+        """Predictions for these rows, with their true classes and their weights.
+
+        `ratios` reweights the classes. `rows` numbers these rows among those of other folds.
+        """
         labels, units = self.labels, self.groups
         weights = np.ones(len(self)) if self.weights is None else self.weights
         if units is None and (self.sampled or ratios is not None):

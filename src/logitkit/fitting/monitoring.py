@@ -12,6 +12,7 @@ from logitkit.data.labels import find_levels, number_of
 from logitkit.data.observations import complete_rows
 from logitkit.data.table import Table
 from logitkit.errors import DataError, ModelFileError, require_choice
+from logitkit.evaluation import Predictions
 from logitkit.fitting.assessment import outcome_columns
 from logitkit.fitting.baseline import ScoredRows, weight_roles
 from logitkit.fitting.frame_building import known_frame, role_columns
@@ -47,7 +48,7 @@ class Slicing(NamedTuple):
 
 
 def slicings_of(by: str | None, time: str | None, period: str) -> list[Slicing]:
-    """Those that a user's keywords ask for."""
+    """The slicings that a user's keywords ask for."""
     require_choice("period", period, PERIODS)
     require_column_name("by", by)
     require_column_name("time", time)
@@ -56,7 +57,7 @@ def slicings_of(by: str | None, time: str | None, period: str) -> list[Slicing]:
 
 
 def _periods(days: Floats, period: str) -> Factor:
-    """Named by their start, so that they sort in time. A week starts on Monday."""
+    """Each day's period, named by its start so that they sort in time. Weeks start on Monday."""
     known = ~np.isnan(days)
     dates = np.floor(days[known]).astype(np.int64)
     if period == "week":
@@ -93,9 +94,7 @@ class _Batch(NamedTuple):
     scored: Integers
     bins: dict[str, Integers]
     flags: dict[str, Floats]
-    known: Integers
-    """The row of each entry of `outcomes`."""
-    outcomes: Any
+    outcomes: Predictions | None
 
 
 class Monitor:
@@ -115,7 +114,7 @@ class Monitor:
         self._new_levels = {name: Counter[str]() for name in baseline.variables}
 
     def run(self, tables: Iterable[tuple[Table, float]], outcomes: bool) -> Monitoring:
-        """Each table comes with the share of the rows that is done after it."""
+        """Compare the tables. Each comes with the share of the rows that is done after it."""
         with Progress("Monitoring") as progress:
             for table, done in tables:
                 self._take(table, outcomes)
@@ -157,7 +156,7 @@ class Monitor:
             flags[name] = np.array([missing_in(column), new, shares.is_outside(column)])
         has_outcome = outcomes and all(map(table.has, self._result.target.columns))
         known = self._known(table, rows) if has_outcome and not self._conditional else None
-        return _Batch(rows.weights, rows.rows, bins, flags, *known or (np.empty(0, np.intp), None))
+        return _Batch(rows.weights, rows.rows, bins, flags, known)
 
     def _is_new(self, name: str, column: Column, weights: Floats) -> Floats:
         if not (known := _every_level(self._result.design, name)):
@@ -170,8 +169,8 @@ class Monitor:
         self._new_levels[name] = Counter(dict(found.most_common(_NEW_LEVELS)))
         return np.asarray(is_new[factor.codes])
 
-    def _known(self, table: Table, scored: ScoredRows) -> tuple[Integers, Any] | None:
-        """The predictions for the scored rows whose outcome is known, with the row of each."""
+    def _known(self, table: Table, scored: ScoredRows) -> Predictions | None:
+        """The predictions for the scored rows whose outcome is known."""
         result, named = self._result, weight_roles(self._result, table)
         if "trials" in result.roles and "trials" not in named:
             return None
@@ -184,11 +183,10 @@ class Monitor:
             return None
         frame = known_frame(known, result.target, result.classes, named, ())
         probabilities = scored.encoded.score("probabilities")[known.rows]
-        predictions = frame.beside(probabilities, None, None, known.rows)
-        return np.asarray(predictions.rows), predictions
+        return frame.beside(probabilities, None, None, known.rows)
 
     def _add(self, tallies: list[_Tally], codes: Integers, batch: _Batch) -> None:
-        """`codes` has each row's place among the tallies."""
+        """Add a batch to the tallies. `codes` has each row's place among them."""
         count, weights = len(tallies), batch.weights
         scored, scored_weights = codes[batch.scored], weights[batch.scored]
         sizes = np.bincount(codes, weights, count), np.bincount(scored, scored_weights, count)
@@ -203,10 +201,14 @@ class Monitor:
             counts = np.array([np.bincount(codes[flag], weights[flag], count) for flag in flags])
             for tally, row in zip(tallies, counts.T, strict=True):
                 tally.flags[name] += row
-        homes, n_classes = codes[batch.known], len(self._result.classes)
-        for place in np.flatnonzero(np.bincount(homes)):
-            part = batch.outcomes.take(np.flatnonzero(homes == place))
-            for label in range(n_classes == 2, n_classes):
+        if batch.outcomes is not None:
+            self._add_outcomes(tallies, codes[batch.outcomes.rows], batch.outcomes)
+
+    def _add_outcomes(self, tallies: list[_Tally], places: Integers, known: Predictions) -> None:
+        n_classes = len(self._result.classes)
+        for place in np.flatnonzero(np.bincount(places)):
+            part = known.take(np.flatnonzero(places == place))
+            for label in [1] if n_classes == 2 else range(n_classes):
                 outcomes = tallies[place].outcomes[label]
                 outcomes.add(part.probabilities[:, label], part.labels == label, part.weights)
 

@@ -21,7 +21,7 @@ _GRID, _ROUGH_GRID = 25, 7
 
 
 def factors_of(spec: FitSpec, design: Design) -> PenaltyFactors:
-    """Unless a scale is asked for by name, words keep their tf-idf weights."""
+    """Each column's factor and group. Unless a scale is named, words keep their tf-idf weights."""
     columns, unscaled = design.n_columns, None
     if spec.scale == "auto" and (texts := design.texts()):
         unscaled = np.zeros(columns, bool)

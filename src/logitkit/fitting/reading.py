@@ -130,11 +130,11 @@ def read_frame(formula: str | Target, table: Table, spec: FitSpec) -> Ingested:
         raise no_rows_left(rows.missing)
     outcome, weights = outcome_of(parsed.outcome, rows, formats), role_numbers(rows, spec.weights)
     spec = settle_weights(spec, are_shares(outcome), weights is not None and has_fractions(weights))
-    survey, on_sample = _sample(rows, parsed, spec, domain)
+    survey, on_sample = _survey_design(rows, parsed, spec, domain)
     used = set(map(table.resolve, columns))
     left_out = {name: reason for name, reason in dot.left_out.items() if name not in used}
     notes = [*table.layout_notes, *(n for name in quotable(parsed) for n in table.notes_on(name))]
-    frame, encoding, account = ingest(
+    frame, encoder, account = ingest(
         UsedRows(parsed, rows, formats, spec.columns(), left_out, notes), spec
     )
     refuse_counts(parsed, table, columns, spec)
@@ -144,10 +144,10 @@ def read_frame(formula: str | Target, table: Table, spec: FitSpec) -> Ingested:
         notes[1:1] = compare_dropped(Tally.of(frame), dropped, frame, parsed.outcome.name)
     inputs = {**frame.columns, **{name: rows.columns[name] for name in helpers}}
     frame = replace(frame, columns=inputs, survey=survey)
-    return Ingested(frame, encoding, account._replace(notes=(*on_sample, *notes)))
+    return Ingested(frame, encoder, account._replace(notes=(*on_sample, *notes)))
 
 
-def _sample(
+def _survey_design(
     rows: Observations, formula: Formula, spec: FitSpec, domain: Mask | None
 ) -> tuple[SurveyDesign | None, list[Note]]:
     """Any survey design of these rows, and the notes on it and on a subset."""
@@ -179,7 +179,7 @@ def tally_dropped(
     outcome: Variable,
     roles: Mapping[str, str],
 ) -> Tally:
-    """That of the incomplete rows of `columns`, as far as their outcome is known."""
+    """The outcomes of the incomplete rows of `columns`, as far as they are known."""
     if not rows.n_dropped:
         return Tally()
     table = rows.table
@@ -223,7 +223,7 @@ def refuse_counts(
 
 
 def _refuse_foreign_rows(outcome: Column, name: str, used: UsedRows, spec: FitSpec) -> None:
-    """A mistyped class, or a row of totals."""
+    """Refuse a mistyped class, or a row of totals."""
     rows, weights = used.rows, role_numbers(used.rows, spec.weights)
     if isinstance(outcome, Factor):
         if spec.levels is None and spec.trials is None:

@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from logitkit.data.faults import Faults
 from logitkit.data.outcome import require_classes
 from logitkit.data.table import Table
 from logitkit.dataset import Dataset
 from logitkit.errors import DataError, OptionError
-from logitkit.fitting.assessment import predict_known, read_known
+from logitkit.fitting.assessment import encode_known, predict_known, read_known
 from logitkit.fitting.baseline import baseline_of_table
 from logitkit.fitting.detaching import detached
 from logitkit.fitting.model_frame import ModelFrame
@@ -31,8 +30,7 @@ def recalibrated(result: FitResult, table: Table, slope: bool) -> FitResult:
         raise OptionError("Only a binary model that has probabilities can be recalibrated.")
     result.require_no_random("Recalibration is", "Fit the model again on the later rows.")
     frame, notes = read_known(result, table)
-    seen = (label for label, n in zip(frame.classes, frame.totals(), strict=True) if n)
-    require_classes([*seen], result.outcome)
+    require_classes(frame.seen_classes(), result.outcome)
     dataset = _on_linear_predictor(result, frame, slope)
     solution = solve_fully(dataset.problem)
     summary = SolutionSummary.of(solution)
@@ -73,14 +71,9 @@ def recalibrated(result: FitResult, table: Table, slope: bool) -> FitResult:
 
 def _on_linear_predictor(result: FitResult, frame: ModelFrame, slope: bool) -> Dataset:
     """The rows with the model's linear predictor as their one column, or as their offset."""
-    faults = Faults(len(frame), frame.place, strict=True)
-    scorer = replace(result.scorer, offset=None)
-    encoded = scorer.encode_columns(dict(frame.columns), faults, "average")
-    eta, offset = encoded.score("linear"), frame.offset
+    eta, offset = encode_known(result, frame).score("linear"), frame.offset
     if not slope:
         eta, offset = eta[:, :0], eta[:, 0] + (0.0 if offset is None else offset)
-    counts = (
-        np.bincount(frame.labels, minlength=2) if frame.trials is None else np.zeros(2, np.intp)
-    )
+    counts = frame.row_counts()
     rows = Problem(Dense(eta), frame.labels, counts, result.likelihood, frame.weights, offset)
     return Dataset(rows, {}, frame.index, frame.trials)

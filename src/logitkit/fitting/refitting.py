@@ -78,7 +78,7 @@ class Pipeline:
         return Pipeline(replace(self.encoding, spec=replace(self.spec, **changes)))
 
     def fit(self, frame: ModelFrame) -> FitResult:
-        """Everything is learned from these rows."""
+        """The model, with everything learned from these rows."""
         if self.spec.flexible:
             from logitkit.fitting.flexible.estimation import fit_flexible
 
@@ -103,7 +103,7 @@ class Pipeline:
         return blind_completions(self.encoding, frame, beside)
 
     def fit_encoded(self, training: Training, frame: ModelFrame) -> FitResult:
-        """`frame` serves to choose a threshold."""
+        """The model of rows that are already encoded. `frame` serves to choose a threshold."""
         if self.spec.scorecard:
             from logitkit.fitting.scorecard import estimate_scorecard
 
@@ -123,7 +123,7 @@ class Pipeline:
 
     @property
     def notes(self) -> list[Note]:
-        """Those that each evaluation has."""
+        """The notes that each evaluation has."""
         return [] if self.spec.prevalence is None else [ClassesReweighted()]
 
     def ratios(self, classes: tuple[Any, ...], totals: Floats) -> Floats | None:
@@ -132,7 +132,7 @@ class Pipeline:
         return None if shares is None else shares * totals.sum() / totals
 
     def refit(self, frame: ModelFrame) -> FitResult:
-        """For prediction alone. A reference level that these rows lack is not insisted on."""
+        """A fit that only predicts. A reference level that these rows lack is not insisted on."""
         reference = _present(self.spec.reference or {}, frame)
         with quietly():
             return self.with_options(reference=reference, needs_errors=False).fit(frame)
@@ -210,7 +210,7 @@ class Refitter:
 
     @cached_property
     def training(self) -> Evaluation:
-        """On the rows that it was fitted to."""
+        """The figures on the rows that it was fitted to."""
         return self._on_training_rows(self.result)
 
     def _on_training_rows(self, result: FitResult) -> Evaluation:
@@ -238,13 +238,13 @@ class Refitter:
         for name, value in changes.items():
             OPTIONS[name].require_valid(name, value)
         pipeline, frame = self.pipeline.with_options(**changes), self.frame
-        pipeline.spec.require_compatible()
+        pipeline.spec.require_compatible(pipeline.encoding.formula.features)
         if "hold_out" in changes:
             frame = holding_out(frame, pipeline.encoding.formula, changes["hold_out"])
         return Refitter(self.result, pipeline, frame)
 
     def tested(self, test: ModelFrame) -> Evaluation:
-        """On rows that were split off before the fit."""
+        """The figures on rows that were split off before the fit."""
         completions = self.pipeline.completions(test, self.frame)
         predictions, n_unseen = predict_completed(self.result, test, completions, self._ratios)
         title: JudgedOn | LaterRows = JudgedOn(
@@ -259,7 +259,7 @@ class Refitter:
         )
 
     def cross_validated(self, folds: int, seed: int) -> Evaluation:
-        """Each fold repeats the whole pipeline. Each repeat takes the next seed."""
+        """Out-of-fold figures. Each fold repeats the pipeline; each repeat takes the next seed."""
         require_seed("seed", seed)
         seeds = [(seed + repeat) % 2**32 for repeat in range(self.pipeline.spec.repeats)]
         first = self._validated(folds, seed)
@@ -308,22 +308,12 @@ class Refitter:
             )
         if not isinstance(samples, Integral) or samples < 1:
             raise OptionError(f"samples must be a whole number from 1, not {samples!r}.")
-        frame, pipeline, generator = self.frame, self.pipeline, np.random.default_rng(seed)
-        gaps, failure, ratios = [], None, pipeline.ratios(frame.classes, frame.totals())
+        generator, gaps, failure = np.random.default_rng(seed), [], None
         with Progress("Bootstrapping") as progress:
             progress.total = samples
             for _ in range(samples):
-                rows, counts = resample(len(frame), generator, frame.groups, frame.repeats)
-                drawn = _copies_apart(frame.take(rows, counts), rows, pipeline.spec)
                 try:
-                    refit = pipeline.refit(drawn)
-                    sides = (
-                        predict_known(refit, side, ratios=ratios)[0] for side in (drawn, frame)
-                    )
-                    inside, outside = (
-                        judge(self.result, side, "", JudgedOn("given"), []) for side in sides
-                    )
-                    gaps.append([inside[name] - outside[name] for name in _CORRECTED])
+                    gaps.append(self._bootstrap_gaps(generator))
                 except LogitkitError as error:
                     failure = error
                 progress.advance()
@@ -336,6 +326,20 @@ class Refitter:
         return {
             name: (self.training[name], gap) for name, gap in zip(_CORRECTED, means, strict=True)
         }
+
+    def _bootstrap_gaps(self, generator: np.random.Generator) -> list[float]:
+        """By how much a fit to one bootstrap sample measures better on it than on all the rows."""
+        frame = self.frame
+        rows, counts = resample(len(frame), generator, frame.groups, frame.repeats)
+        drawn = _copies_apart(frame.take(rows, counts), rows, self.pipeline.spec)
+        refit = self.pipeline.refit(drawn)
+
+        def judged(side: ModelFrame) -> Evaluation:
+            predictions = predict_known(refit, side, ratios=self._ratios)[0]
+            return judge(self.result, predictions, "", JudgedOn("given"), [])
+
+        on_sample, on_all = judged(drawn), judged(frame)
+        return [on_sample[name] - on_all[name] for name in _CORRECTED]
 
 
 def _copies_apart(frame: ModelFrame, rows: Integers, spec: FitSpec) -> ModelFrame:

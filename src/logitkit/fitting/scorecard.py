@@ -46,8 +46,9 @@ def estimate_scorecard(spec: FitSpec, training: Training) -> FitResult:
     kept, left_out = set(card.design.names()), {}
     for place, name in enumerate(design.names()):
         if name not in kept:
-            idle = "it adds under a point" if result.estimates.coef[0, 1 + place] else None
-            reason = f"redundant: beside the others {idle or 'it adds nothing, or the wrong sign'}"
+            reason = "redundant: beside the others it adds nothing, or the wrong sign"
+            if result.estimates.coef[0, 1 + place]:
+                reason = "redundant: beside the others it adds under a point"
             left_out[design.terms[place][0].name] = reasons.get(place, reason)
     return replace(_with_rows_encoded(card, result.shift[0]), left_out=left_out)
 

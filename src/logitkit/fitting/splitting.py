@@ -32,12 +32,12 @@ class Timeline:
 
     @classmethod
     def of(cls, spec: FitSpec, formats: Mapping[str, ColumnFormat]) -> "Timeline | None":
-        """None unless validation is by time."""
+        """The timeline of a fit. None unless validation is by time."""
         name = spec.validate_by
         return None if name is None else cls(name, formats[name].holds_dates)
 
     def times(self, frame: ModelFrame) -> Floats:
-        """Each row's."""
+        """Each row's time."""
         return np.asarray(frame.by_keyword["validate_by"])
 
     def span(self, times: Floats) -> tuple[str, str]:
@@ -79,7 +79,7 @@ class Timeline:
         return frame.take(np.flatnonzero(~later)), frame.take(np.flatnonzero(later)).normalised()
 
     def periods(self, frame: ModelFrame, folds: int) -> Integers:
-        """Each row's, of at most one more than the folds. They are about equal in size."""
+        """Each row's period, of at most one more than the folds. They are about equal in size."""
         require_folds("folds", folds)
         times = self.times(frame)
         starts = np.unique(times)[1:]
@@ -110,7 +110,7 @@ def rolling_folds(frame: ModelFrame, periods: Integers, window: int | None) -> I
 
 
 def fold_count(frame: ModelFrame, wanted: int) -> int:
-    """Fewer, if a random term has fewer groups to hold out."""
+    """The folds that are wanted, or fewer if a random term has fewer groups to hold out."""
     groups = frame.by_keyword.get("hold_out")
     if groups is None or not isinstance(wanted, Integral):
         return wanted

@@ -73,7 +73,7 @@ def _refuse_gaps(table: Table, keyword: str, name: str, gaps: Mask, cure: str) -
 
 
 def _stratified(table: Table, spec: FitSpec, counted: Mask) -> tuple[SurveyDesign, list[Note]]:
-    """A row of weight 0 was sampled too, if its place in the design is known."""
+    """A design of strata and units. A row of weight 0 was sampled too, if its place is known."""
     cure = "Fill them in, or give a weight of 0 to the rows that were not sampled."
     factors, known = dict[str, Factor](), np.ones(table.n_rows, bool)
     for keyword in "sampling_strata", "cluster":
@@ -184,7 +184,7 @@ def _replicated(
 
 
 def _scale_of(method: str, count: int, fay: float) -> float:
-    """As in Wolter (2007), and in the Census Bureau's manuals for successive differences."""
+    """A method's multiplier, as in Wolter (2007) and, for "sdr", the Census Bureau's manuals."""
     return {
         "jk1": (count - 1) / count,
         "jk2": 1.0,
