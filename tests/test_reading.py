@@ -212,3 +212,13 @@ def test_predict_counts_the_rows_outside_a_splines_range(file, run, tmp_path):
 def test_an_infinite_cell_gets_its_error_and_no_stray_warning(file):
     with pytest.raises(lk.DataError, match="infinite at row 2"):
         lk.fit("y ~ x", file(text(DATA.assign(x=[np.inf, *DATA.x[1:]]))))
+
+
+@pytest.mark.parametrize(
+    ("unit", "name", "spread"), [("Subject", "Y", 40), ("site", "Percent", 40), ("site", "Y", 4)]
+)
+def test_an_experiment_is_no_table_of_counts(unit, name, spread):
+    cells = [(each, dose, y) for each in "abcdef" for dose in ("low", "high") for y in "ny"]
+    data = pd.DataFrame(cells, columns=[unit, "dose", "y"])
+    data[name] = 50 + np.random.default_rng(0).integers(spread, size=len(data))
+    assert name in lk.fit("y ~ .", data).coef

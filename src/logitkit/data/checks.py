@@ -1,7 +1,7 @@
 """What in a table deserves a second look: codes for missing, far values, leaks and counts."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from math import prod
 
@@ -13,6 +13,10 @@ from logitkit.data.table import Table
 from logitkit.errors import DataError
 
 _COUNT_NAME = re.compile(r"(?i)n|counts?|freq\.?|frequency|cases|total|number|weights?|wt")
+_MEASURE_NAME = re.compile(
+    r"(?i)percent|pct|%|rate$|score|mean|average|price|cost|yield|response|time|(^|[\W_])age$"
+)
+_UNIT_NAME = re.compile(r"(?i)(subject|participant|patient|person|animal|block|plot)[\W_]?(id)?|id")
 _CODE = re.compile(r"-?(9+(\.9+)?|9+[5-8]|(88|77|66)[6-8]*)|-[178]")
 _MOST_CODES = 4  # at one end, as in 996 to 999
 _MOST_CELLS = 100_000  # in a table of counts
@@ -135,41 +139,54 @@ def names_counts(name: str) -> bool:
 
 
 def refuse_table_of_counts(
-    table: Table, spare: Iterable[str], inputs: Mapping[str, Column], outcome: Column
+    table: Table, spare: Collection[str], inputs: Mapping[str, Column], outcome: Column
 ) -> None:
     """Stop if one of the `spare` columns counts rows that list each combination once.
 
     Such a column has a name like Freq, or is the only number among the predictors.
     """
-    numeric = [name for name, column in inputs.items() if not isinstance(column, Factor)]
-    for name in sorted(spare) if table.n_rows <= _MOST_CELLS else ():
-        named = names_counts(name)
-        if not named and not (numeric == [name] and len(inputs) > 1 and table.n_rows >= 8):
-            continue
-        with suppress(DataError):
-            counts = table.column(name)
-            if (
-                isinstance(counts, Factor)
-                or counts.min() < 0
-                or (counts % 1).any()
-                or counts.max() < 3
-            ):
-                continue
-            others = [column for key, column in inputs.items() if key != name]
-            # A formula may use only some of the factors that make the rows distinct.
-            for other in (table.peek(key) for key in spare if key != name and key not in inputs):
-                if isinstance(other, Factor) and len(other.levels) <= table.n_rows / 2:
-                    others.append(other)
-            if not _lists_combinations(others, outcome):
-                continue
-            break
-    else:
+    if table.n_rows > _MOST_CELLS:
+        return
+    name = next((n for n in sorted(spare) if _counts_rows(table, n, spare, inputs, outcome)), None)
+    if name is None:
         return
     raise DataError(
         f"This looks like a table of counts: each combination has one row, and {name!r} says how "
         f"often it occurs. Use weights={name!r}. If it is no count, name it in a formula, or use "
         f"ignore={name!r}."
     )
+
+
+def _counts_rows(
+    table: Table, name: str, spare: Collection[str], inputs: Mapping[str, Column], outcome: Column
+) -> bool:
+    if not (names_counts(name) or _may_be_unnamed_count(name, inputs)):
+        return False
+    with suppress(DataError):
+        counts = table.column(name)
+        if isinstance(counts, Factor) or counts.min() < 0 or (counts % 1).any() or counts.max() < 3:
+            return False
+        others = [column for key, column in inputs.items() if key != name]
+        # A formula may use only some of the factors that make the rows distinct.
+        for other in (table.peek(key) for key in spare if key != name and key not in inputs):
+            if isinstance(other, Factor) and len(other.levels) <= table.n_rows / 2:
+                others.append(other)
+        return _lists_combinations(others, outcome)
+    return False
+
+
+def _may_be_unnamed_count(name: str, inputs: Mapping[str, Column]) -> bool:
+    """Whether it is the only numeric predictor, and nothing shows it to be a measurement.
+
+    An experiment lists each combination once too. Its names can tell it, or values that are
+    closer together than chance would leave any counts.
+    """
+    numeric = [key for key, column in inputs.items() if not isinstance(column, Factor)]
+    if numeric != [name] or len(inputs) == 1 or len(values := np.asarray(inputs[name])) < 8:
+        return False
+    if _MEASURE_NAME.search(name) or any(map(_UNIT_NAME.fullmatch, inputs)):
+        return False
+    return bool(values.astype(np.float64).std() ** 2 > 0.5 * values.mean())
 
 
 def _lists_combinations(predictors: list[Column], outcome: Column) -> bool:
