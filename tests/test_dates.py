@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import logitkit as lk
 from logitkit.data.dates import date_part, date_text, days_of
 from logitkit.data.frames import as_table
 from logitkit.errors import DataError
@@ -64,3 +65,11 @@ def test_the_parts_are_those_of_pandas():
 def test_what_is_no_sure_date_is_refused(column, message):
     with pytest.raises(DataError, match=message):
         days_in(column)
+
+
+def test_dates_in_another_order_are_told_how_to_be_written():
+    days = pd.DataFrame({"day": ["2024-01-31", "2024-03-05", "2024-02-07"] * 4, "y": [0, 1] * 6})
+    with pytest.raises(lk.DataError, match=r"'05/03/2024' \(write it as year-month-day"):
+        lk.fit("y ~ yearday(day)", days).predict_proba({"day": ["05/03/2024"]})
+    with pytest.raises(lk.DataError, match="some with the month first"):
+        lk.fit("y ~ yearday(day)", days.assign(day=["31/01/2024", "01/31/2024"] * 6))

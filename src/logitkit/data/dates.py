@@ -23,7 +23,7 @@ _DAY_AND_TIME = (
     r" ?(?P<half>[ap]m)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?\s*$"
 )
 _COMPACT = re.compile(r"([12]\d{3})(\d\d)(\d\d)")
-_YEAR_LAST = re.compile(r"(\d\d?)\D(\d\d?)\D\d+")
+YEAR_LAST = re.compile(r"(\d\d?)\D(\d\d?)\D\d+")
 _EPOCH = date(1970, 1, 1).toordinal()
 _PROBE = 200
 _SECONDS = 86_400
@@ -89,10 +89,15 @@ def _day(text: str, kind: DateKind) -> float:
 def _kind(name: str, days: Sequence[str], iso: bool) -> DateKind:
     if all(map(_COMPACT.fullmatch, days)):
         return "dates, compact"
-    if not (short := list(filter(None, map(_YEAR_LAST.fullmatch, days)))):
+    if not (short := list(filter(None, map(YEAR_LAST.fullmatch, days)))):
         return "dates" if iso else "dates, free form"
     day_first, month_first = (any(int(found[at]) > 12 for found in short) for at in (1, 2))
-    if day_first == month_first:
+    if day_first and month_first:
+        raise DataError(
+            f"Column {name!r} has some dates with the day first, and some with the month first. "
+            "Write them as year-month-day."
+        )
+    if not (day_first or month_first):
         raise DataError(
             f"Column {name!r} has dates such as {short[0][0]!r}, and does not show whether the day "
             "or the month comes first. Write them as year-month-day."

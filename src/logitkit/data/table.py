@@ -12,7 +12,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.data.cells import ColumnReader, Text, renamed, without
 from logitkit.data.columns import Column, Factor, Unusable, factorise, row_place
-from logitkit.data.dates import days_of_series, days_of_text, spell_dates
+from logitkit.data.dates import YEAR_LAST, days_of_series, days_of_text, spell_dates
 from logitkit.data.formats import MISSING, MISSING_NUMBER, CellStyle, ColumnFormat, DateKind
 from logitkit.data.labels import find_loosely, number_of
 from logitkit.errors import DataError, suggestion
@@ -254,7 +254,11 @@ def _not_dates(name: str, strays: Factor | None) -> Factor | None:
     """The reason in each of their rows."""
     if strays is None:
         return None
-    reasons = (f"Column {name!r} must hold dates, but has {cell!r}" for cell in strays.levels)
+    reasons = (
+        f"Column {name!r} must hold dates, but has {cell!r}"
+        + (" (write it as year-month-day)" if YEAR_LAST.match(str(cell)) else "")
+        for cell in strays.levels
+    )
     return strays._replace(levels=tuple(reasons))
 
 
