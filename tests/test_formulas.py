@@ -203,3 +203,10 @@ def test_a_series_of_settings_is_taken_by_name(option, setting):
 def test_levels_that_are_no_list_are_refused():
     with pytest.raises(lk.OptionError, match="levels must list"):
         lk.OrdinalRegression(levels=3).fit(survey()[["x"]], survey().w)
+
+
+@pytest.mark.parametrize("outcome", ["I(center(x) > 0)", "(scale(x) > 1)", "cut(x, 2)"])
+def test_an_outcome_cannot_depend_on_the_other_rows(outcome):
+    with pytest.raises(lk.FormulaError, match="something else on other rows"):
+        lk.fit(f"{outcome} ~ z", DATA)
+    assert lk.fit("cut(x, [0]) ~ z", DATA).classes == ["<=0", ">0"]

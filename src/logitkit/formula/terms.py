@@ -6,7 +6,8 @@ from functools import reduce
 from typing import NamedTuple, Protocol, TypeAlias, TypeGuard
 
 from logitkit.errors import FormulaError, excerpt
-from logitkit.formula.expressions import Variable
+from logitkit.formula.expressions import Variable, options_of
+from logitkit.formula.functions import function_of
 from logitkit.formula.grammar import Combination, Node, Random, Reader, Role
 from logitkit.formula.roles import role_name
 from logitkit.formula.syntax import (
@@ -18,6 +19,7 @@ from logitkit.formula.syntax import (
     quoted,
     spelled,
     split_sides,
+    walk,
 )
 
 Term = tuple[Variable, ...]
@@ -122,6 +124,7 @@ def parse(formula: str | Target, table: Namespace, dot: Dot) -> Formula:
     found = dot([*outcome.columns, *grouping], list(named)) if reader.dotted else []
     if outcome.smooth or set(outcome.columns) & set(grouping):
         raise FormulaError(f"The outcome {outcome.name} cannot be smooth, or a grouping factor.")
+    _require_row_by_row(outcome)
     expansion = _Expansion([spelling.get(name, name) for name in found], reader.dotted)
     terms = expansion.terms(right, intercept=True)
     _require_low_degree(terms)
@@ -133,6 +136,16 @@ def parse(formula: str | Target, table: Namespace, dot: Dot) -> Formula:
         tuple(name for name in found if name not in spelling),
         tuple(random),
     )
+
+
+def _require_row_by_row(outcome: Variable) -> None:
+    """A model keeps no constants of its outcome, so later rows would get other classes."""
+    for node in walk(outcome.tree):
+        if isinstance(node, Call) and function_of(node).depends_on_other_rows(options_of(node)):
+            raise FormulaError(
+                f"The outcome cannot use {spelled(node)}, which would mean something else on "
+                "other rows. Write its limits as numbers, as in (x > 5) or cut(x, [5, 10])."
+            )
 
 
 def formula_roles(formula: str | Target) -> dict[str, str]:
