@@ -28,6 +28,8 @@ def comparisons(design: Design, used: Container[int]) -> dict[int, Comparison]:
 
     A variable none of whose columns is `used`, since all were redundant, counts as absent.
     """
+    if design.is_plain:
+        return {}
     blocks = list(zip(design.terms, design.blocks, design.spans(), strict=True))
     present = {v for term, _, span in blocks if any(c in used for c in span) for v in term}
     uses = Counter(name for variable in present for name in variable.columns)

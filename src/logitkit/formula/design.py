@@ -97,6 +97,8 @@ class Design:
         return distinct_names(["Intercept", *self._spelled_names()])[1:]
 
     def _spelled_names(self) -> list[str]:
+        if self._are_numbers:
+            return [variable.name for ((variable, _),) in self.blocks]
         return [
             ":".join(reversed(pieces))
             for block in self.blocks
@@ -284,6 +286,12 @@ class Design:
     ) -> Source:
         """The matrix for such rows, where any fault is an error."""
         return self.assemble(self.evaluate(columns, Faults(n_rows, place, strict=True)), n_rows)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each term is one of the table's columns, as numbers or as a factor."""
+        columns = all(v.tree is None and not coding.fields for v, coding in self.codings.items())
+        return columns and all(len(term) == 1 for term in self.terms)
 
     @cached_property
     def _are_numbers(self) -> bool:
