@@ -166,4 +166,5 @@ def judge(
         df=df,
         card=result.scorer.card,
         predictions=predictions,
+        held_out=title.held_out if isinstance(title, JudgedOn) else None,
     )
