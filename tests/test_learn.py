@@ -1,5 +1,7 @@
 """The textbook pieces."""
 
+import doctest
+
 import numpy as np
 import pytest
 from known import D_COEF, D_LOGLIK, lattice
@@ -45,3 +47,11 @@ def test_mistakes_are_named():
         learn.cost(np.zeros(3), X[:, 1:], y)
     with pytest.raises(lk.DataError, match="0 or a 1"):
         learn.cost(np.zeros(3), X, y + 1)
+    with pytest.raises(lk.DataError, match="no rows"):
+        learn.cost(np.zeros(3), X[:0], y[:0])
+    with pytest.raises(lk.OptionError, match="whole number"):
+        learn.gradient_descent(np.zeros(3), X, y, steps=1e3)
+
+
+def test_the_examples_print_what_they_show():
+    assert doctest.testmod(learn, globs={"learn": learn, "np": np}) == (0, 8)
