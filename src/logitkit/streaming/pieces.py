@@ -15,7 +15,7 @@ from logitkit.data.table import Table, Use
 from logitkit.files.several import require_same_columns
 from logitkit.files.table import FileTable
 from logitkit.fitting.formula_columns import read_column
-from logitkit.fitting.reading import role_columns
+from logitkit.fitting.frame_building import role_columns
 from logitkit.formula.screening import NumberFacts
 from logitkit.notes import Note
 from logitkit.runtime.scrambling import scrambled

@@ -14,8 +14,9 @@ from logitkit.data.outcome import add_by_class, count_events, require_few_classe
 from logitkit.dataset import Grouping
 from logitkit.fitting.dropped import Tally
 from logitkit.fitting.formula_columns import label_uses
+from logitkit.fitting.frame_building import known_frame, outcome_of, role_columns
 from logitkit.fitting.model_frame import ModelFrame
-from logitkit.fitting.reading import known_frame, outcome_of, role_columns, tally_dropped
+from logitkit.fitting.reading import tally_dropped
 from logitkit.formula.design import require_finite
 from logitkit.formula.expressions import Variable
 from logitkit.formula.functions import Standardiser, function_of
