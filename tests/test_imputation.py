@@ -145,6 +145,52 @@ def test_a_survey_keeps_its_designs_freedom():
     assert model.pooled().df.max() < 15
 
 
+def in_clusters(n=3000, size=30):
+    """Generated rows whose x is alike within a cluster, and whose `level` is the same."""
+    rng, group = np.random.default_rng(0), np.arange(n) // size
+    level, z = rng.normal(size=n // size)[group], rng.normal(size=n)
+    x = 0.7 * (level + rng.normal(size=n))
+    data = pd.DataFrame({"x": x, "z": z, "level": level, "group": group, "w": 1.0})
+    data["y"] = rng.logistic(size=n) < 0.6 * x + 0.5 * level - 0.5 * z
+    return data, rng.logistic(size=n) < (1.5 * data.y + 0.3) * level - 0.7
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ x * z", "y ~ high + z"])
+@pytest.mark.parametrize(
+    "design", [{"cluster": "group"}, {"sampling_strata": "group", "sampling_weights": "w"}]
+)
+def test_gaps_that_depend_on_the_cluster_leave_no_bias(formula, design):
+    data, lacking = in_clusters()
+    data["high"] = np.where(data.x > 0, "yes", "no")
+    gappy = data.assign(x=data.x.mask(lacking), high=data.high.mask(lacking))
+    complete = lk.fit(formula, data).coef.iloc[1]
+    assert imputed(formula, gappy).coef.iloc[1] < 0.8 * complete
+    assert imputed(formula, gappy, **design).coef.iloc[1] == pytest.approx(complete, rel=0.12)
+
+
+def test_clusters_without_a_value_are_imputed_as_alike_as_the_others():
+    data = in_clusters()[0]
+    lacking = data.group % 2 == 0
+    model = imputed("y ~ x + z", data.assign(x=data.x.mask(lacking)), cluster="group")
+    between = [each.x[lacking].groupby(data.group).mean().var() for each in model.imputed_data()]
+    assert np.mean(between) == pytest.approx(data.x.groupby(data.group).mean().var(), rel=0.3)
+
+
+@pytest.mark.parametrize("formula", ["y ~ level * z", "y ~ kind + z"])
+def test_a_clusters_one_value_stays_one(formula):
+    data, lacking = in_clusters(600, 10)
+    data["kind"] = np.array(["a", "b", "c"])[data.group % 3]
+    name, unknown = formula.split()[2], data.group % 5 == 0
+    gappy = data.assign(**{name: data[name].mask((lacking & (data.index % 10 > 0)) | unknown)})
+    model = imputed(formula, gappy, cluster="group")
+    tables = [table[name].astype(data[name].dtype) for table in model.imputed_data()]
+    for filled in tables:
+        assert filled[~unknown].equals(data[name][~unknown])
+        assert (filled.groupby(data.group).nunique() == 1).all()
+    assert not tables[0].equals(tables[1])
+    assert model.cross_validate(2).n == 600
+
+
 def test_separated_columns_get_no_errors():
     with pytest.warns(lk.SeparationWarning, match="In 4 of 4 imputed") as caught:
         model = imputed("y ~ x + rare", GAPPY.assign(rare=GAPPY.y * (GAPPY.z > 1.5)))

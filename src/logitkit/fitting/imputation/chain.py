@@ -6,23 +6,23 @@ P(value | other columns) * P(outcome | value, other inputs), where the second fa
 itself (Bartlett and others 2015).
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
+from logitkit.arrays import Integers
 from logitkit.data.columns import Column, Factor, factorise, missing_in
 from logitkit.errors import DataError, OptionError, listing
 from logitkit.fitting.encoding import Encoder
 from logitkit.fitting.formula_columns import label_uses
-from logitkit.fitting.imputation.covariates import (
-    OFFSET,
-    WEIGHT,
-    Categories,
-    ColumnModel,
-    Covariates,
-    Matching,
+from logitkit.fitting.imputation.clusters import (
+    ClusterLevel,
+    RandomIntercepts,
+    clusters_of,
+    strata_apart,
 )
+from logitkit.fitting.imputation.column_models import ColumnModel, choose, column_model
+from logitkit.fitting.imputation.covariates import OFFSET, STRATUM, WEIGHT, Covariates
 from logitkit.fitting.imputation.mixing import Mixing
 from logitkit.fitting.imputation.outcome import OutcomeModel
 from logitkit.fitting.model_frame import ModelFrame
@@ -66,13 +66,32 @@ class Chain:
             inputs[OFFSET] = frame.offset
         if frame.weights is not None:  # they say how a row came to be in the sample
             helpers[WEIGHT] = np.log(frame.weights)
+        if (strata := strata_apart(frame)) is not None:
+            helpers[STRATUM] = strata
         labels = Factor(frame.labels * uses_outcome, frame.classes).observed()
+        # The start has already filled in a factor with one level.
+        incomplete = {name: typed[name] for name in self._gaps if _has_choices(typed[name])}
+        self._clusters = clusters = clusters_of(frame)
+        varying = [
+            name
+            for name, column in incomplete.items()
+            if clusters and not clusters.share_one_value(column, self._gaps[name])
+        ]
         self._outcome, self._weighed = None, set[str]()
         with numerics():
-            self._covariates = Covariates(inputs, helpers, labels)
+            self._covariates = Covariates(inputs, helpers, labels, varying)
             if uses_outcome and not all(map(_is_main_effect, terms)):
                 self._outcome, self._weighed = OutcomeModel(encoding, frame, completed), set(names)
-            self._models = {name: self._model_of(name, typed[name]) for name in self._gaps}
+            self._intercepts = {
+                name: RandomIntercepts(self._covariates, name, self._gaps[name], clusters)
+                for name in varying
+                if clusters
+            }
+            for name in varying:
+                self._draw_effects(name)
+            self._models = {
+                name: self._model_of(name, column, terms) for name, column in incomplete.items()
+            }
             self._mixing = Mixing(self._covariates, self._gaps, terms, labels.codes)
 
     def _random_start(self, name: str) -> Integers:
@@ -85,14 +104,15 @@ class Chain:
         origins[gaps] = self._generator.choice(observed, len(gaps))
         return origins
 
-    def _model_of(self, name: str, completed: Column) -> ColumnModel | None:
-        """None for a column with one value, which the start has already filled in."""
-        given = self._covariates, name, self._gaps[name], name not in self._weighed
-        if not isinstance(completed, Factor):
-            return Matching(*given)
-        if len(completed.levels) > 1:
-            return Categories(*given, completed)
-        return None
+    def _model_of(self, name: str, completed: Column, terms: Sequence[Term]) -> ColumnModel:
+        given = self._covariates, name, self._gaps[name]
+        if self._clusters and name not in self._intercepts:
+            return ClusterLevel(*given, completed, self._clusters, _partners(name, terms))
+        return column_model(*given, name not in self._weighed, completed)
+
+    def _draw_effects(self, name: str) -> None:
+        if intercepts := self._intercepts.get(name):
+            self._covariates.set_effects(name, intercepts.draw(self._generator))
 
     def _completed(self) -> dict[str, Column]:
         return {
@@ -107,17 +127,16 @@ class Chain:
             if self._covariates.has_helpers:
                 self._covariates.detach_helpers(outcome.residuals())
         for name, model in self._models.items():
-            if model is None:
-                continue
             rows, origins = self._gaps[name], self._origins[name]
-            donors, chances = model.propose(origins, self._generator, warm)
+            model.draw(origins, self._generator, warm)
+            # Only now, as the model has to see the effects that the present values came from.
+            self._draw_effects(name)
+            donors, chances = model.propose(origins, self._generator)
             if outcome is None or name not in self._weighed:
-                chosen = _choose(chances, self._generator)
+                chosen = choose(chances, self._generator)
             else:
                 encoded = outcome.encode(name, rows, donors, self._origins)
-                chosen = _choose(
-                    chances * outcome.likelihoods(name, rows, encoded), self._generator
-                )
+                chosen = choose(chances * outcome.likelihoods(name, rows, encoded), self._generator)
                 outcome.set_rows(name, rows, encoded[:, *chosen])
             origins[rows] = donors[chosen]
             self._covariates.copy_rows(name, rows, origins[rows])
@@ -143,10 +162,14 @@ class Chain:
                 progress.advance()
 
 
-def _choose(chances: Floats, generator: np.random.Generator) -> tuple[Integers, Integers]:
-    """The place of one entry in each column of (candidates, gaps)."""
-    ends, gaps = chances.cumsum(0), np.arange(chances.shape[1])
-    return (ends[:-1] <= generator.random(len(gaps)) * ends[-1]).sum(0), gaps
+def _has_choices(column: Column) -> bool:
+    return not isinstance(column, Factor) or len(column.levels) > 1
+
+
+def _partners(name: str, terms: Sequence[Term]) -> list[str]:
+    """The other inputs of the terms that have this one."""
+    inputs = ([each for variable in term for each in variable.columns] for term in terms)
+    return sorted({other for names in inputs if name in names for other in names} - {name})
 
 
 def _typed(column: Column, as_labels: bool, name: str, frame: ModelFrame) -> Column:

@@ -38,10 +38,10 @@ _NO_ROWS = (
 
 def fit_imputed(encoding: Encoder, frame: ModelFrame) -> FitResult:
     """The fits to several completions of a frame that has gaps, pooled."""
-    spec, frame = encoding.spec, frame.observed().normalised()
+    spec = encoding.spec
     count = spec.imputations if spec.needs_errors else min(spec.imputations, _IN_A_FOLD)
     fits, stacked, rejected = list[FitResult](), list[Population](), []
-    for training in _encoded(encoding, frame, Chain(encoding, frame).imputations(count)):
+    for training in imputed_trainings(encoding, frame, count):
         with quietly():  # the pooled fit's notes say it once
             fit = estimate(spec, training)
         if len(fits) < _ASSUMPTIONS_TESTED and fit.family.ordered:
@@ -51,7 +51,7 @@ def fit_imputed(encoding: Encoder, frame: ModelFrame) -> FitResult:
         fits.append(replace(fit.without_rows(), means=Means(np.empty(0))))
     _require_poolable(fits, spec.needs_errors)
     first, rows = fits[0], _stack(fits[0], stacked, frame)
-    gaps = tuple((name, len(rows)) for name, rows in gaps_in(frame.columns).items())
+    gaps = tuple((name, len(lacking)) for name, lacking in gaps_in(frame.columns).items())
     helpers = tuple(name for name in frame.columns if name not in first.design.inputs)
     notes: list[Note] = [note for note in first.notes if not isinstance(note, Separation)]
     notes.append(MultiplyImputed(count, gaps, helpers))
@@ -73,11 +73,10 @@ def fit_imputed(encoding: Encoder, frame: ModelFrame) -> FitResult:
     )
 
 
-def _encoded(
-    encoding: Encoder, frame: ModelFrame, imputations: Iterator[dict[str, Column]]
-) -> Iterator[Training]:
-    """All by the design that the first teaches, so that their coefficients mean the same."""
-    names = encoding.formula.inputs
+def imputed_trainings(encoding: Encoder, frame: ModelFrame, count: int) -> Iterator[Training]:
+    """The completed rows. All have the first's design, so that their coefficients mean the same."""
+    frame, names = frame.observed().normalised(), encoding.formula.inputs
+    imputations = Chain(encoding, frame).imputations(count)
     inputs = ({name: columns[name] for name in names} for columns in imputations)
     yield (training := encoding.encode(replace(frame, columns=next(inputs))))
     for columns in inputs:
@@ -135,6 +134,8 @@ def blind_completions(
             name: _joined([frame.columns[name], beside.columns[name]]) for name in frame.columns
         }
         whole = ModelFrame(both, np.append(frame.labels, beside.labels), frame.classes, None)
+        if frame.clusters is not None and beside.clusters is not None:
+            whole = whole.with_columns(cluster=np.append(frame.clusters, beside.clusters))
     chain = Chain(encoding, whole, uses_outcome=False)
     count = np.clip(_SCORED_CELLS // (len(frame) * len(frame.columns)), _IN_A_FOLD, _TO_SCORE)
     return [

@@ -6,7 +6,8 @@ from math import ceil, log
 import numpy as np
 
 from logitkit.arrays import Integers
-from logitkit.fitting.imputation.covariates import N_DONORS, Covariates
+from logitkit.fitting.imputation.column_models import N_DONORS
+from logitkit.fitting.imputation.covariates import Covariates
 from logitkit.formula.terms import Term
 
 _MEMORY = 0.1  # the most that one imputation should be correlated with the one before
