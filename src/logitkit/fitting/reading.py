@@ -37,10 +37,7 @@ from logitkit.fitting.formula_columns import (
     label_uses,
     read_columns,
 )
-from logitkit.fitting.frame_building import frame_of, role_numbers
-from logitkit.fitting.frame_building import known_frame as known_frame
-from logitkit.fitting.frame_building import outcome_of as outcome_of
-from logitkit.fitting.frame_building import role_columns as role_columns
+from logitkit.fitting.frame_building import frame_of, outcome_of, role_columns, role_numbers
 from logitkit.fitting.hold_out import holding_out
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.roles import settle_classes, settle_weights, with_formula_roles
