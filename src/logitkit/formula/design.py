@@ -265,9 +265,7 @@ class Design:
                 continue
             columns[name] = np.where(reasons.codes >= 0, np.nan, np.asarray(columns[name]))
             first = f"{reasons.levels[reasons.codes[rows[0]]]} at {table.place(int(rows[0]))}"
-            warn(
-                f"{first}. Such cells, {len(rows):,} in all, count as gaps.", MissingDataWarning, 4
-            )
+            warn(f"{first}. Such cells, {len(rows):,} in all, count as gaps.", MissingDataWarning)
         return columns
 
     def evaluate(
