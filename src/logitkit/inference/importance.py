@@ -2,7 +2,8 @@
 
 A variable's importance is the rise in mean log loss if it is left out with all its terms. No model
 is refitted: the other coefficients take one Newton step to make up for it (Lawless and Singhal
-1978), and the loss is that expected under the full model's probabilities, so it needs no outcomes.
+1978), and then the intercepts and the overall scale are mended. The loss is that expected under the
+full model's probabilities, so it needs no outcomes.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,6 +30,8 @@ _WIDE = 12  # columns of a term, past which its sum stands for them if room is s
 _STAND_IN = 0.8**2  # the share of one variable's effect that another has to explain
 _LEAST_WEIGHT = 0.05  # of the mean; it keeps rows that are all but certain in the regressions
 _LEAST_LOG = -30.0
+_SLIGHT = 0.03  # a lost variance of the linear predictor, up to which one step is within 1%
+_LONGEST_STEP = 0.4  # of the scale
 
 
 class _Piece(NamedTuple):
@@ -160,6 +163,10 @@ def _correlations(columns: Floats, weights: Floats) -> tuple[Floats, Floats, Flo
     return centred / scales[:, None], scales, products / np.outer(scales, scales)
 
 
+def _normalised(logs: Floats) -> Floats:
+    return np.asarray(logs - np.log(np.exp(logs).sum(0)))
+
+
 class _Reduced:
     """A model on some rows, which can say what is lost if variables are left out."""
 
@@ -214,14 +221,26 @@ class _Reduced:
         step = inverse[:, gone] @ np.linalg.solve(inverse[np.ix_(gone, gone)], coef[:, gone].T)
         logs = self._log_probabilities(self._eta - step.T @ columns)
         least = self._divergence(logs)
-        # A model that has lost much is too sure of itself, which a refit would mend.
-        while least > 0.1 * self.scale:
-            logs = 0.7 * logs + 0.3 * self._null_logs
-            logs -= np.log(np.exp(logs).sum(0))
-            if not (loss := self._divergence(logs)) < 0.99 * least:
+        while least > _SLIGHT * self.scale:
+            previous, least = least, min(least, self._divergence(logs := self._recalibrated(logs)))
+            if not least < 0.98 * previous:
                 break
-            least = loss
         return max(least, 0.0)
+
+    def _recalibrated(self, logs: Floats) -> Floats:
+        """A model that has lost much is too sure of itself, and misses the classes' shares.
+
+        As a refit would, this mends the shares, and takes a Newton step in the scale.
+        """
+        weights = self._weights
+        logs = _normalised(logs + self._null_logs - np.log(np.exp(logs) @ weights)[:, None])
+        shares, direction = np.exp(logs), logs - (logs @ weights)[:, None]
+        moved = shares * direction
+        mean = moved.sum(0)
+        gradient = (mean - (self._shares * direction).sum(0)) @ weights
+        curvature = ((moved * direction).sum(0) - mean**2) @ weights
+        step = np.clip(gradient / max(curvature, 1e-12), -_LONGEST_STEP, _LONGEST_STEP)
+        return _normalised(logs - step * direction)
 
     def _divergence(self, logs: Floats) -> float:
         return float((self._shares * (self._logs - logs)).sum(0) @ self._weights)
