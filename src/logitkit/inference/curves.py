@@ -52,16 +52,49 @@ def grid_of(curve: Curve, points: int) -> list[Floats]:
     return [np.linspace(knots[0], knots[-1], points) for knots in curve.basis.knots]
 
 
+def _levels(result: FitResult, curve: Curve) -> Floats:
+    """(outputs, roots): the error of the curve's level, along the rows of the covariance's root."""
+    design, root = result.design, np.asarray(result.estimates.root)
+    by_output = result.response.expand(root).swapaxes(0, 1)
+    if any(not each.smooth and design.codings[each].levels is None for each in curve.term):
+        # It is the slope of another number, whose own coefficient is its level.
+        return np.asarray(by_output @ [False, *(name == curve.level for name in design.names())])
+    if result.random is not None:
+        # The intercept's error is then mostly the groups', which says nothing of the curve.
+        return np.pad(_null_errors(result)[:, None], [(0, 0), (len(root), 0)])
+    levels = np.asarray(by_output @ np.append(1.0, result.means()))
+    # Each threshold gives a level, and the best known one serves.
+    return levels[[np.square(levels).sum(1).argmin()]] if result.family.ordered else levels
+
+
+def _null_errors(result: FitResult) -> Floats:
+    """Each intercept's error in a model that has nothing else, given the other intercepts."""
+    likelihood, totals = result.likelihood, np.array(result.totals)
+    intercepts, cuts = likelihood.null_parameters(totals)
+    eta, labels = np.outer(intercepts, np.ones(len(totals))), np.arange(len(totals))
+    with np.errstate(all="ignore"):
+        curvature = likelihood.information(eta, cuts, likelihood.encode(labels), totals)
+    return np.asarray(curvature.diagonal.sum(1) ** -0.5)
+
+
 def band(result: FitResult, curve: Curve, values: list[Floats], level: float) -> Floats:
-    """(outputs, 4, points): the curve, its error and its limits."""
+    """(outputs, 4, points): the curve, its error and its limits.
+
+    A curve averages zero, so a nearly straight one would have no error where it crosses zero, and
+    no room there for the penalty's bias. The errors therefore include that of the level from which
+    the curve is measured (Marra and Wood 2012).
+    """
     response, basis = result.response, np.array(curve.basis.columns(values).values)
     outputs = len(result.estimates.coef)
     estimate = response.coef[:outputs, 1 + curve.columns] @ basis
     errors = np.full(estimate.shape, np.nan)
     if (root := result.estimates.root) is not None:
-        for row, part in zip(errors, response.expand(root).swapaxes(0, 1), strict=False):
-            triangle = np.asarray(np.linalg.qr(part[:, 1 + curve.columns], mode="r"))
-            row[:] = np.linalg.norm(triangle @ basis, axis=0)
+        by_output = response.expand(root).swapaxes(0, 1)
+        with_ones = np.vstack([np.ones(basis.shape[1]), basis])
+        for row, part, overall in zip(errors, by_output, _levels(result, curve), strict=False):
+            own = np.pad(part[:, 1 + curve.columns], [(0, len(overall) - len(part)), (0, 0)])
+            triangle = np.asarray(np.linalg.qr(np.column_stack([overall, own]), mode="r"))
+            row[:] = np.linalg.norm(triangle @ with_ones, axis=0)
     reach = result.estimates.critical_value(level) * errors
     return np.stack([estimate, errors, estimate - reach, estimate + reach], axis=1)
 

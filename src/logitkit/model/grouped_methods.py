@@ -132,6 +132,9 @@ class GroupedMethods:
     ) -> "pd.DataFrame":
         """A smooth term's part of the linear predictor over its range, with a pointwise band.
 
+        The curve averages zero. Its errors include that of the overall level, as those of mgcv's
+        `seWithMean` do, so that the band holds for a nearly straight curve too.
+
         Args:
             term: The term, or its column. It may be left out if there is only one.
             points: How many along each variable; by default 100, or 25 for a surface.
