@@ -176,6 +176,21 @@ class Ordinal(Likelihood):
         np.copyto(inner, np.inf, where=np.diff(bounds, axis=0) == 0)
         return -np.concatenate([below[:1], inner, above[-1:]])
 
+    def probabilities(self, eta: Floats, cuts: Floats) -> Floats:
+        if self.link_name != LOGIT.name:
+            return super().probabilities(eta, cuts)
+        bounds = _bounds(cuts)[1:-1, None]
+        if len(eta) > 1:
+            bounds, eta = bounds - eta, np.zeros(1)
+            for previous, row in pairwise(bounds):  # quicker than maximum.accumulate
+                np.maximum(previous, row, out=row)
+        distances = bounds - eta
+        shares = np.ones((self.n_classes, distances.shape[1]))
+        shares[:-1] /= 1 + np.exp(-distances)
+        shares[1:] /= 1 + np.exp(distances)
+        shares[1:-1] *= -np.expm1(bounds[:-1] - bounds[1:])
+        return shares
+
     def null_parameters(self, totals: Floats) -> tuple[Floats, Floats]:
         masses = zip(totals.cumsum()[:-1], totals[::-1].cumsum()[-2::-1], strict=True)
         bounds = np.array([LINKS[self.link_name].quantile(*pair) for pair in masses])

@@ -10,7 +10,7 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.families.base import Likelihood
-from logitkit.families.links import LINKS
+from logitkit.families.links import LINKS, LOGIT
 
 
 class Sensitivity(Protocol):
@@ -33,8 +33,8 @@ def _moves(outputs: int) -> Floats:
     return np.diff(np.eye(outputs + 1), axis=1)[:, :, None]
 
 
-class _Cumulative:
-    """The binary or ordinal probabilities, with their derivatives.
+class Cumulative:
+    """The `Sensitivity` of a binary or an ordinal model.
 
     Output j moves probability from class j to class j + 1.
     """
@@ -47,6 +47,14 @@ class _Cumulative:
         return self._likelihood.probabilities(self._eta, np.zeros(self._likelihood.n_cuts))
 
     @cached_property
+    def densities(self) -> Floats:
+        """(outputs, rows): the rate at which each output moves probability."""
+        if self._likelihood.link_name != LOGIT.name:
+            return self._derivatives[0]
+        odds = np.exp(-abs(self._eta))
+        return np.asarray(odds / np.square(1 + odds))
+
+    @cached_property
     def _derivatives(self) -> tuple[Floats, Floats]:
         """The first and the second, of the probability that each output moves."""
         sign = -1.0 if self._likelihood.family.ordered else 1.0
@@ -55,12 +63,18 @@ class _Cumulative:
         density = tail * slope
         return density, sign * (tail * curvature - density * slope)
 
+    @cached_property
+    def _density_slopes(self) -> Floats:
+        if self._likelihood.link_name != LOGIT.name:
+            return self._derivatives[1]
+        return np.asarray(self.densities * np.tanh(-0.5 * self._eta))
+
     @property
     def jacobian(self) -> Floats:
-        return np.asarray(self._moves * self._derivatives[0])
+        return np.asarray(self._moves * self.densities)
 
     def turn(self, direction: Floats) -> Floats:
-        return np.asarray(self._moves * (self._derivatives[1] * direction))
+        return np.asarray(self._moves * (self._density_slopes * direction))
 
 
 class _Softmax:
@@ -96,4 +110,4 @@ def complements(probabilities: Floats) -> Floats:
 
 def sensitivity(likelihood: Likelihood, eta: Floats) -> Sensitivity:
     """At these linear predictors."""
-    return (_Softmax if likelihood.family.by_class else _Cumulative)(likelihood, eta)
+    return (_Softmax if likelihood.family.by_class else Cumulative)(likelihood, eta)

@@ -4,13 +4,14 @@ from operator import add
 
 import numpy as np
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, Integers, Mask
 from logitkit.dataset import Dataset
+from logitkit.families.sensitivity import Cumulative
 from logitkit.formula.design import Design, term_name
 from logitkit.inference.distributions import chi2_columns
 from logitkit.inference.estimates import Estimates
-from logitkit.inference.response import Response, as_given
-from logitkit.matrices import over_blocks
+from logitkit.inference.response import Response
+from logitkit.matrices import Stored, over_blocks
 from logitkit.matrices.cholesky import Cholesky
 from logitkit.runtime.threads import numerics
 
@@ -37,19 +38,21 @@ def nonproportional_terms(
     with numerics():
         if not np.isfinite(information).all() or not (factor := Cholesky(information)).ok:
             return {}
-        step, root = factor.solve(score), factor.inverse_root()
+        step, covariance = factor.solve(score), factor.inverse()
     inflation = (estimates.errors / response.estimates.errors)[: len(estimates.columns)] ** 2
     testable = _well_filled(dataset, estimates.columns) & np.isfinite(inflation)
     place_of = {int(estimates.columns[place]): place for place in np.flatnonzero(testable)}
     tests: dict[str, tuple[float, int]] = {}
     # (j, k) is column k's slope at threshold j + 1, less that at threshold j.
     gaps = np.diff(step.reshape(cuts, width), axis=0)[:, 1:]
-    roots = np.diff(root.reshape(-1, cuts, width), axis=1)[:, :, 1:]
+    spreads = np.diff(np.diff(covariance.reshape(cuts, width, cuts, width), axis=0), axis=2)
+    spreads = spreads[:, 1:, :, 1:].transpose(1, 3, 0, 2)
     for term, span in design.term_columns().items():
         if places := [place_of[column] for column in span.tolist() if column in place_of]:
-            gap, spread = gaps[:, places].ravel(), roots[:, :, places].reshape(len(root), -1)
-            chi2 = gap @ Cholesky(spread.T @ spread).usable().solve(gap)
-            tests[term_name(term)] = chi2 / max(inflation[places].mean(), 1), len(gap)
+            gap = gaps[:, places].T.ravel()
+            spread = spreads[places][:, places].swapaxes(1, 2).reshape(len(gap), -1)
+            chi2 = gap @ Cholesky(spread).usable().solve(gap)
+            tests[term_name(term)] = chi2 / max(inflation[places].sum() / len(places), 1), len(gap)
     if not tests:
         return {}
     statistics, degrees = zip(*tests.values(), strict=True)
@@ -58,36 +61,40 @@ def nonproportional_terms(
     return {name: float(p) for name, p in pairs if p < _LEVEL / len(tests)}
 
 
-def _well_filled(dataset: Dataset, columns: Floats) -> Floats:
+def _well_filled(dataset: Dataset, columns: Integers) -> Mask:
+    """Which columns are not indicators of too few rows."""
+    first_row = dataset.rows.source.dot(slice(1), np.eye(dataset.rows.source.n_columns)[columns])
+    if not ((first_row == 0) | (first_row == 1)).any():
+        return np.ones(len(columns), bool)
     rows, totals = dataset.population(), dataset.problem.totals()
     with numerics():
         means, deviations = (each[columns] for each in rows.source.moments(rows.weights))
-    indicator = np.isclose(deviations**2, means * (1 - means))
+    indicator = abs(deviations**2 - means * (1 - means)) <= 1e-5 * deviations**2
     return np.asarray(
         ~indicator | (np.minimum(means, 1 - means) * totals.min() >= _FEWEST_EXPECTED)
     )
 
 
 def _score_and_information(
-    response: Response, dataset: Dataset, columns: Floats
+    response: Response, dataset: Dataset, columns: Integers
 ) -> tuple[Floats, Floats]:
     """Of the model with a whole vector of coefficients for each threshold."""
-    basis = dataset.population().source.select(columns).robust_basis(intercept=True)
+    basis = dataset.rows.source.select(columns).robust_basis(intercept=True)
     cuts, width = response.outputs, len(columns) + 1
+    coef = basis.to_working(response.coef[:, 0], response.coef[:, 1 + columns])
 
     def of_part(part: Dataset) -> Floats:
-        given, matrix = as_given(part.rows.source), part.rows.source.select(columns).in_basis(basis)
+        matrix = part.rows.source.select(columns).in_basis(basis)
         offset, repeats = part.rows.offset, part.repeats
 
         def sums(rows: slice) -> Floats:
             x, counts = matrix.block(rows), part.counts(rows)
-            at = response.at(
-                response.eta(given.block(rows), None if offset is None else offset[rows])
-            )
+            x = x if x.sparse else Stored(x.dense(np.float64))  # worked out once, for many products
+            eta = response.eta(x, None if offset is None else offset[rows], coef)
+            at = Cumulative(response.likelihood, eta)
             counts = counts if repeats is None else counts * repeats[rows]
             # Output j moves probability from class j to class j + 1, at the rate of its density.
-            density = np.einsum("jji->ji", at.jacobian[1:])
-            probabilities = np.maximum(at.probabilities, 1e-300)
+            density, probabilities = at.densities, np.maximum(at.probabilities, 1e-300)
             below, above = density / probabilities[:-1], density / probabilities[1:]
             mass = counts.sum(0) * density
             out = np.zeros((cuts, width, cuts * width + 1))

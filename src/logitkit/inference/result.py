@@ -24,6 +24,7 @@ from logitkit.inference.random_effects import (
 )
 from logitkit.inference.response import Response
 from logitkit.inference.stored import StoredFit
+from logitkit.notes import Note
 
 if TYPE_CHECKING:
     from logitkit.optimize.marginal.criterion import Criterion
@@ -152,18 +153,28 @@ class FitResult(StoredFit):
         return self._with_profiles if is_affordable(random, criterion) else self
 
     @cached_property
-    def _with_what_is_missed(self) -> "FitResult":
-        """With notes on the dates and the curves that a flexible fit would use."""
-        dataset = self.dataset
-        if dataset is None or self.design.flexible or self.n_strata:
-            return self.complete
+    def missed_notes(self) -> list[Note]:
+        """Those on the dates and the curves that a flexible fit would use, if it can be made."""
+        dataset, design = self.dataset, self.design
+        if dataset is None or self.random or design.flexible or self.card or self.n_strata:
+            return []
+        if (
+            self.method == "gee"
+            or len(dataset.nonparallel)
+            or self.no_errors == NO_ERRORS_IN_BOUNDS
+        ):
+            return []
         notes = missed_dates(self.left_out)
         independent = dataset.clusters is None and dataset.survey is None
-        plain = dataset.prevalence is None and not len(dataset.nonparallel)
-        if dataset.in_memory and independent and plain:
-            notes += missed_curves(dataset, self.design, self.scorer.predictor)
-        fresh = [note for note in notes if note not in self.notes]
-        return self.complete.with_notes(*fresh) if fresh else self.complete
+        if dataset.in_memory and independent and dataset.prevalence is None:
+            with blas_limit(dataset.problem):
+                dispersion = self.covariance.dispersion
+                notes += missed_curves(dataset, design, self.scorer.predictor, dispersion)
+        return [note for note in notes if note not in self.notes]
+
+    @cached_property
+    def _with_what_is_missed(self) -> "FitResult":
+        return self.complete.with_notes(*self.missed_notes) if self.missed_notes else self.complete
 
     @cached_property
     def _with_profiles(self) -> "FitResult":

@@ -407,7 +407,8 @@ class InferenceMethods(DiagnosticMethods):
 
         (result, rows), ranking = self._population(data, roughly=True), self._ranking(data)
         found = list(findings(result, rows, ranking, _MOST_EXPLAINED, per, most_levels=5))
-        return explanation(result.described, rows, found, len(ranking.variables[_MOST_EXPLAINED:]))
+        told = result.checked.with_notes(*result.missed_notes)
+        return explanation(told, rows, found, len(ranking.variables[_MOST_EXPLAINED:]))
 
 
 def results_of(models: tuple[Any, ...]) -> list[FitResult]:
