@@ -73,6 +73,11 @@ class _Search:
         rank = check_rank(objective, space.basis, ridge, self._problem.source.rounding)
         self._space, self._checked = space.narrowed(*rank), True
         self._iterate(start)
+        if self._run.stop is Stop.STALLED and ridge is not None and rank.mixing is not None:
+            # Near separation the ridge is most of the curvature. Mixing makes it a full matrix,
+            # in which rounding hides the columns that it hardly penalises.
+            self._space = space.narrowed(rank.kept, None)
+            self._iterate(start)
 
     def _iterate(self, start: Coefficients | None) -> None:
         self._examined = False
