@@ -33,18 +33,26 @@ def separated(family, X, y):
     X = X / np.array([np.median(abs(x[x != 0])) if x.any() else 1 for x in X.T])
     classes, ones = y.max() + 1, np.eye(y.max() + 1)
     rows = []
-    for x, label in zip(X, y, strict=True):
+    for label in range(classes):
+        x = X[y == label]
         if family == "multinomial":
-            rows += [
-                np.kron(ones[label] - ones[k], np.r_[1, x]) for k in range(classes) if k != label
-            ]
+            others = np.delete(ones, label, axis=0)
+            rows.append(np.kron(ones[label] - others, np.c_[np.ones(len(x)), x]))
             continue
         if label < classes - 1:
-            rows.append(np.r_[ones[label], -x])
+            rows.append(np.c_[ones[[label] * len(x)], -x])
         if label > 0:
-            rows.append(np.r_[-ones[label - 1], x])
-    A = np.array(rows)
+            rows.append(np.c_[-ones[[label - 1] * len(x)], x])
+    A = np.vstack(rows)
     A /= abs(A).max(1, keepdims=True)
+    # If some of the margins already hold every direction fast, all of them do.
+    some = A[:: len(A) // 3000 + 1]
+    if np.linalg.matrix_rank(some) == np.linalg.matrix_rank(A) and not _improvable(some):
+        return False
+    return len(some) == len(A) or _improvable(A)
+
+
+def _improvable(A):
     result = linprog(
         -A.sum(0),
         A_ub=-A,
