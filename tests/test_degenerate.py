@@ -203,3 +203,9 @@ def test_a_ridge_on_separated_and_redundant_columns_of_very_different_sizes():
         model = lk.fit("Keynes ~ .", data, C=1)
     slopes = model.coef.drop("Intercept")
     assert slopes @ slopes / 2 - model.loglik == pytest.approx(1.2078393517e-4, rel=1e-6)
+
+
+def test_complete_separation_of_many_rows_is_found_before_the_loss_underflows():
+    y = np.arange(40_000) % 3
+    with pytest.warns(lk.SeparationWarning):
+        assert lk.LogisticRegression(C=np.inf, max_iter=300).fit(y[:, None], y).n_iter_ < 30

@@ -66,12 +66,12 @@ class Newton:
             if self._examine is None and decrement <= 2 * allowed:
                 return Run(point.theta + step, point, Stop.CONVERGED)
             # Under complete separation the value itself vanishes, and no share of it is small.
-            settled = decrement <= _SETTLED * point.value or point.value <= _SETTLED * first_value
+            vanished = point.value <= _SETTLED * first_value
+            settled = decrement <= _SETTLED * point.value or vanished
             stuck = settled and decrement > 0.25 * previous
             drifting = False
-            if self._examine and (
-                decrement * curvature.slack <= 2 * allowed or stuck or (exact and settled)
-            ):
+            close = decrement * curvature.slack <= 2 * allowed
+            if self._examine and (close or stuck or vanished or (exact and settled)):
                 gap, local = curvature.verdict(point)
                 if local and (
                     gap <= allowed or (exact and stuck and gap <= _SETTLED * point.value)
