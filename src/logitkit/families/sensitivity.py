@@ -3,29 +3,48 @@
 An ordinal model is taken with one output per threshold, eta[j] = x'b - threshold[j].
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Protocol
 
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.families.base import Likelihood
+from logitkit.families.base import NO_CUTS, Likelihood
 from logitkit.families.links import LINKS, LOGIT
 
+Summation = Callable[[Floats], Floats]
+"""Weighted sums over the rows: from (anything, rows) to (anything, sums)."""
 
-class Sensitivity(Protocol):
+
+class Sensitivity(ABC):
     """A likelihood's probabilities on some rows, with their derivatives."""
 
-    @property
+    @cached_property
+    @abstractmethod
     def probabilities(self) -> Floats:
         """(classes, rows)."""
 
-    @property
+    @cached_property
+    @abstractmethod
     def jacobian(self) -> Floats:
         """(classes, outputs, rows)."""
 
-    def turn(self, direction: Floats) -> Floats:
+    @abstractmethod
+    def jacobian_slope(self, direction: Floats) -> Floats:
         """The derivative of `jacobian` along a change of eta."""
+
+    def jacobian_sums(self, summed: Summation) -> Floats:
+        """(classes, outputs, sums)."""
+        return _applied(summed, self.jacobian)
+
+    def jacobian_slope_sums(self, direction: Floats, summed: Summation) -> Floats:
+        """The same of `jacobian_slope`."""
+        return _applied(summed, self.jacobian_slope(direction))
+
+
+def _applied(summed: Summation, values: Floats) -> Floats:
+    return summed(values.reshape(-1, values.shape[-1])).reshape(*values.shape[:2], -1)
 
 
 @cache
@@ -33,8 +52,8 @@ def _moves(outputs: int) -> Floats:
     return np.diff(np.eye(outputs + 1), axis=1)[:, :, None]
 
 
-class Cumulative:
-    """The `Sensitivity` of a binary or an ordinal model.
+class Cumulative(Sensitivity):
+    """That of a binary or an ordinal model.
 
     Output j moves probability from class j to class j + 1.
     """
@@ -69,22 +88,31 @@ class Cumulative:
             return self._derivatives[1]
         return np.asarray(self.densities * np.tanh(-0.5 * self._eta))
 
-    @property
+    @cached_property
     def jacobian(self) -> Floats:
         return np.asarray(self._moves * self.densities)
 
-    def turn(self, direction: Floats) -> Floats:
+    def jacobian_slope(self, direction: Floats) -> Floats:
         return np.asarray(self._moves * (self._density_slopes * direction))
 
+    def jacobian_sums(self, summed: Summation) -> Floats:
+        return np.asarray(self._moves * summed(self.densities))
 
-class _Softmax:
-    """The multinomial probabilities, with their derivatives."""
+    def jacobian_slope_sums(self, direction: Floats, summed: Summation) -> Floats:
+        return np.asarray(self._moves * summed(self._density_slopes * direction))
+
+
+class _Softmax(Sensitivity):
+    """That of a multinomial model."""
 
     def __init__(self, likelihood: Likelihood, eta: Floats) -> None:
         if len(eta) == likelihood.n_classes:
             likelihood = likelihood.with_every_class()
-        self.probabilities = likelihood.probabilities(eta, np.empty(0))
-        self._first = len(self.probabilities) - len(eta)
+        self._likelihood, self._eta, self._first = likelihood, eta, likelihood.n_classes - len(eta)
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        return self._likelihood.probabilities(self._eta, NO_CUTS)
 
     @cached_property
     def _rest(self) -> Floats:
@@ -97,7 +125,7 @@ class _Softmax:
     def jacobian(self) -> Floats:
         return self.probabilities[:, None] * self._rest
 
-    def turn(self, direction: Floats) -> Floats:
+    def jacobian_slope(self, direction: Floats) -> Floats:
         change = (self.jacobian * direction).sum(1)
         moved = change[:, None] * self._rest - self.probabilities[:, None] * change[self._first :]
         return np.asarray(moved)

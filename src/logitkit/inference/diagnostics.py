@@ -78,7 +78,7 @@ def vif(result: FitResult) -> pd.DataFrame:
     sides = triangle, np.linalg.inv(triangle).T
 
     def log_volume(part: Floats) -> float:
-        return float(2 * np.log(np.linalg.svd(part, compute_uv=False)).sum())
+        return float(2 * np.log(abs(np.diagonal(np.linalg.qr(part, mode="r")))).sum())
 
     gvif = np.exp(
         [sum(log_volume(side[:, mask[slopes]]) for side in sides) for mask in masks.values()]

@@ -10,7 +10,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from logitkit.prediction.group_effects import GroupEffects, RowEffects
 _NUDGE = 1e-4  # of a standard error; the error of an average needs few digits
 
 
-class AveragedSensitivity:
+class AveragedSensitivity(Sensitivity):
     """The `Sensitivity` of probabilities that are averaged over new groups."""
 
     def __init__(self, response: Response, eta: Floats, effects: RowEffects) -> None:
@@ -54,9 +54,9 @@ class AveragedSensitivity:
     @cached_property
     def _hessian(self) -> Floats:
         units = np.eye(len(self._eta))[:, :, None]
-        return self._mean(lambda at: np.array([at.turn(unit) for unit in units]))
+        return self._mean(lambda at: np.array([at.jacobian_slope(unit) for unit in units]))
 
-    def turn(self, direction: Floats) -> Floats:
+    def jacobian_slope(self, direction: Floats) -> Floats:
         return np.asarray((self._hessian * direction[:, None, None]).sum(0))
 
 
@@ -87,7 +87,7 @@ class GroupAverages(Averages):
             result.random.inputs,
         )
         self._neighbours: list[Sequence[GroupEffects]] = []
-        if self._inferred:
+        if self._with_gradients:
             self._neighbours += _nudged(self._groups)[0]
 
     def _at_levels(self, wanted: Sequence[Change]) -> dict[Any, Average]:
@@ -95,7 +95,7 @@ class GroupAverages(Averages):
         return {}
 
     def _sensitivity(self, eta: Floats, rows: slice) -> Sensitivity:
-        return cast(Sensitivity, AveragedSensitivity(self._response, eta, self._effects.take(rows)))
+        return AveragedSensitivity(self._response, eta, self._effects.take(rows))
 
     def _extended(
         self, task: Callable[["GroupAverages"], list[Average]], changed: Settings
@@ -104,7 +104,7 @@ class GroupAverages(Averages):
         columns = ChainMap[str, Column](dict(changed), self._population.columns)  # type: ignore[arg-type]
         self._effects = effects = RowEffects.of(self._groups, columns, self._n_rows)
         averages, other = task(self), copy(self)
-        other._inferred, slopes = False, []
+        other._with_gradients, slopes = False, []
         for groups in self._neighbours:
             other._effects = RowEffects(groups, effects.codes, effects.columns)
             slopes.append(

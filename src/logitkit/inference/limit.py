@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitkit.arrays import Floats, Precision
+from logitkit.inference.subspace import Subspace
 from logitkit.matrices.cholesky import Cholesky
 from logitkit.optimize.objective import Differentiable, Point
 from logitkit.optimize.prior import PRIOR_DEVIATION
@@ -33,27 +34,22 @@ class Limit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Shrunk:
-    """An objective along some directions from a point, with a ridge on `forms @ theta`."""
+class _Shrunk(Subspace):
+    """With a ridge on `forms` times the whole theta."""
 
-    objective: Differentiable
-    origin: Floats
-    directions: Floats
     forms: Floats
 
     def evaluate(self, theta: Floats) -> Point:
-        point = self.objective.evaluate(self.origin + self.directions @ theta)
-        sizes = self.forms @ point.theta
-        gradient = self.directions.T @ (point.gradient + self.forms.T @ sizes)
-        return Point(theta, point.value + 0.5 * float(sizes @ sizes), gradient, point.loss, {})
+        point, sizes = super().evaluate(theta), self.forms @ self.whole(theta)
+        gradient = point.gradient + sizes @ self.forms @ self.directions
+        return point._replace(value=point.value + 0.5 * float(sizes @ sizes), gradient=gradient)
 
     def hessian(self, point: Point, precision: Precision) -> Floats:
         return self.information(point.theta)
 
     def information(self, theta: Floats) -> Floats:
-        whole = self.objective.information(self.origin + self.directions @ theta)
         along = self.forms @ self.directions
-        return np.asarray(self.directions.T @ whole @ self.directions + along.T @ along)
+        return np.asarray(super().information(theta) + along.T @ along)
 
 
 def find_limit(

@@ -11,6 +11,7 @@ from logitkit.arrays import Floats, Integers
 from logitkit.dataset import Dataset
 from logitkit.errors import DataError
 from logitkit.inference.solution_summary import SolutionSummary
+from logitkit.inference.subspace import Subspace
 from logitkit.matrices import Dense
 from logitkit.matrices.cholesky import Cholesky
 from logitkit.optimize import Problem, Solution, Stop
@@ -81,7 +82,10 @@ class Maximum:
         """Twice the log-likelihood lost where theta @ forms is held at the targets."""
         if not forms.size:
             return 0.0
-        held, triangle = np.linalg.qr(forms)
+        count = forms.shape[1]
+        many = FEW_PARAMETERS < count < len(forms)
+        axes, triangle = np.linalg.qr(forms, "complete" if many else "reduced")
+        held, free, triangle = axes[:, :count], axes[:, count:], triangle[:count]
         goal = np.linalg.solve(triangle.T, np.broadcast_to(targets, len(triangle)))
         tangent = QuasiNewton(self.objective, self.top, held, self.inverse).tangent
         near, far = (
@@ -90,7 +94,11 @@ class Maximum:
         )
         close = near.value < self.top.value + 2 * len(goal) + 10
         start = near if close or near.value < far.value else far
-        search = QuasiNewton(self.objective, start, held, self.inverse if close else None)
+        if many:  # to hold them anew at each step would cost the cube of their number
+            within = Subspace(self.objective, start.theta, free)
+            search = QuasiNewton(within, within.evaluate(np.zeros(free.shape[1])))
+        else:
+            search = QuasiNewton(self.objective, start, held, self.inverse if close else None)
         # Far from the top, Firth's determinant loses digits that the statistic does not need.
         rise = search.settle(1e-2).value - self.top.value
         end = search.settle(1e-11, 1e-6 + 1e-4 * rise)

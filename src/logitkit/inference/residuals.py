@@ -53,9 +53,11 @@ class Residuals:
 
     @cached_property
     def _hat(self) -> Floats:
-        spread = np.einsum("vki,vli->kli", self._whitened, self._whitened)
-        half = np.einsum("cki,kli->cli", self.slopes, spread)
-        return np.asarray(np.einsum("cli,dli->icd", half, self.slopes))
+        """(rows, classes, classes)."""
+        whitened, slopes = (
+            np.ascontiguousarray(np.moveaxis(each, 2, 0)) for each in (self._whitened, self.slopes)
+        )
+        return np.asarray(slopes @ (whitened.swapaxes(1, 2) @ whitened) @ slopes.swapaxes(1, 2))
 
     def information_roots(self) -> Floats:
         """(roots, outputs, rows): their outer products add up to each row's information in eta."""
@@ -68,7 +70,10 @@ class Residuals:
 
     def leverage(self) -> Floats:
         """The trace of each row's block of the hat matrix."""
-        return np.asarray(np.einsum("icc->i", self._hat))
+        if self._response.outputs > 1:
+            return np.asarray(np.einsum("icc->i", self._hat))
+        variances = np.einsum("vki,vki->i", self._whitened, self._whitened)
+        return np.asarray(np.einsum("cki,cki->i", self.slopes, self.slopes) * variances)
 
     def scores(self, power: float = 0.0) -> Floats:
         """(outputs, rows): in eta, with residuals over (1 - leverage) ** power; NaN if that is 0.
@@ -79,14 +84,22 @@ class Residuals:
         if power and self._response.outputs == 1:
             pearson = pearson * _inflation(self.leverage(), power)
         elif power:
-            leverages, axes = np.linalg.eigh(self._hat)
-            along = np.einsum("icd,ci->id", axes, pearson) * _inflation(leverages, power)
-            pearson = np.einsum("icd,id->ci", axes, along)
+            pearson = _inflated(self._hat, pearson.T, power).T
         return np.asarray(np.einsum("cki,ci->ki", self.slopes, pearson))
 
 
 def _inflation(leverage: Floats, power: float) -> Floats:
     return np.asarray(np.where(leverage < _WHOLE, 1 - leverage, np.nan) ** -power)
+
+
+def _inflated(hats: Floats, residuals: Floats, power: float) -> Floats:
+    """Each row's residuals over (1 - its block of the hat matrix) ** power."""
+    columns = residuals[:, :, None]
+    if power == 1 and np.einsum("icc->i", hats).max() < _WHOLE:  # then so is every eigenvalue
+        return np.asarray(np.linalg.solve(np.eye(hats.shape[1]) - hats, columns)[:, :, 0])
+    leverages, axes = np.linalg.eigh(hats)
+    along = axes.swapaxes(1, 2) @ columns * _inflation(leverages, power)[:, :, None]
+    return np.asarray((axes @ along)[:, :, 0])
 
 
 def over_residuals(
