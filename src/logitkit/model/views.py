@@ -21,7 +21,7 @@ from logitkit.inference.measures import contrast_tests
 from logitkit.inference.odds import log_odds_ratios
 from logitkit.inference.subgroups import By
 from logitkit.optimize import PenaltyPath
-from logitkit.report.labels import coefficient_labels, variable_label, without_coding
+from logitkit.report.labels import coefficient_labels, value_label, variable_label, without_coding
 from logitkit.report.plots.shapes import Forest
 from logitkit.report.plots.style import text
 from logitkit.report.text import p_value
@@ -106,6 +106,9 @@ def bands(
     if by is not None:
         keys = table.droplevel(-1).index[:: len(values)]
         labels = [", ".join(map(str, key)) if isinstance(key, tuple) else key for key in keys]
+        if keys.nlevels == 1 and not isinstance(keys[0], str):  # a bare number would say nothing
+            column = result.design.label_of(str(keys.name))
+            labels = [f"{column} = {value_label(result.design, keys.name, key)}" for key in keys]
     return {label: band.T for label, band in zip(labels, figures, strict=True)}
 
 
@@ -261,7 +264,8 @@ def penalty_path(refitter: Refittable) -> tuple[Floats, Floats, list[str | None]
             [fit.for_every_class(problem.likelihood).slopes * path.units for fit in fits]
         )
     words, selected = tuple(f"{name}[" for name in result.texts), set(result.selected)
-    shown = [None if name.startswith(words) and name not in selected else name for name in names]
+    labels = coefficient_labels(result.design)
+    shown = [None if n.startswith(words) and n not in selected else labels[n] for n in names]
     if result.coef_classes is not None:
         shown = [name and f"{name} for {label}" for label in result.classes for name in shown]
     return 1 / (Cs * result.weight), slopes.reshape(len(Cs), -1), shown

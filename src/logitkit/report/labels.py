@@ -9,7 +9,7 @@ from logitkit.formula.design import Design, Part
 from logitkit.formula.expressions import Variable
 from logitkit.inference import FitResult
 from logitkit.inference.changes import Change, holds_dates
-from logitkit.report.text import figure
+from logitkit.report.text import figure, shortened
 
 TIMES = "\N{MULTIPLICATION SIGN}"
 
@@ -79,6 +79,44 @@ def coefficient_labels(design: Design) -> dict[str, str]:
         for pieces in product(*(_part_labels(design, p, len(block) == 1) for p in reversed(block)))
     )
     return dict(zip(design.names(), labels, strict=True))
+
+
+class CoefficientLabels:
+    """Puts labels in place of the coefficients' names, in the first column of tables.
+
+    Where a factor's labels are wider than `width`, its levels are listed under a heading.
+    """
+
+    def __init__(self, result: FitResult, width: int | None) -> None:
+        design, self._width = result.design, width
+        self._labels, self._under = coefficient_labels(design), dict[str, tuple[str, str]]()
+        names = design.names()
+        for (part, *others), span in zip(design.blocks, design.spans(), strict=True):
+            levels, coded = design.codings[part.variable].levels, names[span.start : span.stop]
+            if others or not (levels and part.reduced and width):
+                continue
+            if any(len(self._labels[name]) > width for name in coded):
+                heading = f"{variable_label(design, part.variable)}, vs {levels[0]}"
+                for name, level in zip(coded, levels[1:], strict=True):
+                    self._under[name] = heading, f"  {level}"
+        self._suffixes = [f" for {label}" for label in result.coef_classes or ()]
+
+    def _label(self, name: str) -> str:
+        for suffix in ("", *self._suffixes):
+            if name.endswith(suffix) and (term := name.removesuffix(suffix)) in self._labels:
+                return self._labels[term] + suffix
+        return without_coding(name)
+
+    def apply(self, rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+        """The rows, which their header leads, with their labels."""
+        labelled, last_heading = [rows[0]], None
+        for name, *cells in rows[1:]:
+            heading, label = self._under.get(name) or (None, self._label(name))
+            if heading is not None and heading != last_heading:
+                labelled.append([heading, *[""] * len(cells)])
+            labelled.append([shortened(label, self._width) if self._width else label, *cells])
+            last_heading = heading
+        return labelled
 
 
 def without_coding(text: str) -> str:

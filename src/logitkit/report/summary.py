@@ -12,16 +12,10 @@ from logitkit.formula.comparisons import RATIO_OF_RATIOS
 from logitkit.inference import FitResult
 from logitkit.inference.covariance import Covariance
 from logitkit.notes import TermsGrouped
-from logitkit.report.document import (
-    Document,
-    Grid,
-    Heading,
-    Lines,
-    Part,
-)
-from logitkit.report.labels import coefficient_labels, without_coding
+from logitkit.report.document import Document, Grid, Heading, Lines, Part
+from logitkit.report.labels import CoefficientLabels, without_coding
 from logitkit.report.notes import sentences
-from logitkit.report.text import cell, count, p_value, shortened
+from logitkit.report.text import cell, count, p_value
 from logitkit.report.topics import topics_of
 
 if TYPE_CHECKING:
@@ -110,7 +104,8 @@ class Summary(Document):
             lines.append(f"Reference levels: {levels}")
         if penalty is not None and penalty.l1_ratio:
             terms = len(result.estimates.terms) - (result.intercept and not result.family.ordered)
-            lines.append(f"Selected: {len(result.selected):,} of {terms:,} columns; the rest are 0")
+            rest = "; the rest are 0" if len(result.selected) < terms else ""
+            lines.append(f"Selected: {len(result.selected):,} of {terms:,} columns{rest}")
         if result.aliased:
             lines.append(f"Dropped as redundant: {listing(result.aliased, 4 if plain else 50)}")
         lines += sentences(result.notes)
@@ -139,20 +134,14 @@ class Summary(Document):
         groups.append(
             (_THRESHOLDS, tuple(result.threshold_names), shown | ({} if plain else bounds))
         )
-        labels = coefficient_labels(result.design) if plain else {}
         sections, start = [], 0
         for heading, names, wanted in groups:
             keys = [key for key in wanted if key in columns]
             estimates = columns["estimate"][start : start + len(names)]
             for title, places in self._worth_showing(heading, names, estimates):
                 rows = [
-                    [
-                        labels.get(names[place]) or without_coding(names[place])
-                        if plain
-                        else names[place],
-                        *(cell(key, float(columns[key][start + place])) for key in keys),
-                    ]
-                    for place in places
+                    [names[at], *(cell(key, float(columns[key][start + at])) for key in keys)]
+                    for at in places
                 ]
                 if rows:
                     sections.append([[title, *(wanted[key] for key in keys)], *rows])
@@ -233,18 +222,23 @@ class Summary(Document):
 
         A `brief` one fits a terminal: it has the coefficients only if they are few.
         """
+        sections = self._few_sections() if brief else self._sections(plain=True)
+        parts = self._with_tables(sections, plain=True)
+        if self.result.design.flexible or not any(isinstance(part, Grid) for part in parts):
+            return parts
+        labels = CoefficientLabels(self.result, _LABEL_WIDTH if brief else None)
+        return [Grid(labels.apply(p.rows)) if isinstance(p, Grid) else p for p in parts]
+
+    def _few_sections(self) -> list[list[list[str]]]:
+        """The tables of coefficients if they are short, and otherwise only those of words."""
         result = self.result
-        is_long = len(result.estimates.values) > _FEW_VALUES and not result.texts
-        if brief and is_long and not (result.penalty and result.penalty.l1_ratio):
-            return self._with_tables([], plain=True)
+        is_sparse = bool(result.penalty and result.penalty.l1_ratio)
+        if len(result.estimates.values) > _FEW_VALUES and not (result.texts or is_sparse):
+            return []
         sections = self._sections(plain=True)
-        if brief:
-            words = [rows for rows in sections if rows[0][0].startswith("Words ")]
-            if sum(len(rows) - 1 for rows in sections if rows not in words) > _FEW_VALUES:
-                sections = words[:4]
-            for row in (row for rows in sections for row in rows):
-                row[0] = shortened(row[0], _LABEL_WIDTH)
-        return self._with_tables(sections, plain=True)
+        words = [rows for rows in sections if rows[0][0].startswith("Words ")]
+        n_others = sum(len(rows) - 1 for rows in sections if rows not in words)
+        return words[:4] if n_others > _FEW_VALUES else sections
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, fit for JSON. What does not hold for this fit is None."""

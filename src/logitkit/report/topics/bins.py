@@ -17,7 +17,8 @@ _MOST_PICTURES = 12
 
 class _Bins(Topic):
     def applies(self, result: FitResult) -> bool:
-        return any(map(is_binned, result.design.codings))
+        design = result.design  # one that has learned nothing may have a million columns
+        return bool(design.learned) and any(map(is_binned, design.codings))
 
     def tables(self, result: FitResult) -> list[Part]:
         if result.card is not None:
