@@ -123,8 +123,14 @@ def _chosen_columns(
 ) -> tuple[dict[str, Column], list[str]]:
     """The columns to describe; and by default those that are left out, with the reasons."""
     labelled = {*map(table.resolve, categorical)}
+
+    def read(name: str) -> Column:
+        if table.resolve(name) in labelled:
+            return factorise(table.column(name, as_labels=True))
+        return table.column(name)
+
     if variables is not None:
-        return {n: table.column(n, table.resolve(n) in labelled) for n in variables}, []
+        return {name: read(name) for name in variables}, []
     columns, left_out = dict[str, Column](), []
     for name in (name for name in table.names if name not in map(table.resolve, taken)):
         reason = reason_to_leave_out(name, column := table.peek(name, name in labelled))
@@ -133,7 +139,7 @@ def _chosen_columns(
         if reason:
             left_out.append(f"{name} ({reason})")
         else:
-            columns[name] = table.column(name, name in labelled)
+            columns[name] = read(name)
     return columns, left_out
 
 
