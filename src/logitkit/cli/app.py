@@ -63,6 +63,12 @@ def program() -> None:
     """
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    from logitkit.report.labels import without_coding
+
+    tell("Warning", without_coding(as_flags(message, _KEYWORDS)))
+
+
 def _status() -> int:
     """Run the command that was typed. Ctrl-C passes through, which click would answer itself."""
     try:
@@ -84,9 +90,7 @@ def run() -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: tell(
-            "Warning", as_flags(message, _KEYWORDS)
-        )
+        warnings.showwarning = _show_warning
         try:
             try:
                 sys.exit(_status())

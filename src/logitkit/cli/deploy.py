@@ -88,6 +88,8 @@ def predict(
     )
     if n_unscored:
         causes = "; ".join(f"{cause} ({count:,})" for cause, count in problems.items())
+        if sum(problems.values()) < n_unscored:
+            causes += "; and others, which the column problem gives"
         hint = " --unseen average scores new levels." if "unseen level" in causes else ""
         tell("Warning", f"{n_unscored:,} of {n_rows:,} rows could not be scored: {causes}.{hint}")
     if outside:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 import click
 
+from logitkit.cli.messages import dashed
 from logitkit.cli.values import SYNTAXES
 from logitkit.files.options import ReadOptions
 from logitkit.options import Option, declared_options
@@ -55,11 +56,6 @@ Report = Annotated[Path | None, flag("FILE", "Write an HTML report.")]
 AsJson = Annotated[bool, switch("Print JSON instead of text.", "--json")]
 Style = Annotated[str, flag("NAME", "text, markdown, latex, html or json.", "--format")]
 STYLES = "text", "markdown", "latex", "html", "json"
-
-
-def dashed(name: str) -> str:
-    """The flag of a keyword."""
-    return f"--{name.replace('_', '-')}"
 
 
 class _Command(click.Command):

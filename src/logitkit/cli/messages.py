@@ -7,7 +7,13 @@ from collections.abc import Container
 
 from logitkit.runtime.printable import plain
 
-_SETTING = re.compile(r"(?<!\S)(?P<name>[a-z_]+)=(?:'(?P<value>[^']*)'|True\b)")
+_TEXT = r"'[^']*'"
+_SETTING = re.compile(
+    r"(?<!\S)(?P<name>[a-z_]+)=(?:True\b"
+    rf"|(?P<texts>{_TEXT}|\[{_TEXT}(?:, {_TEXT})*\])"
+    rf"|\{{'(?P<key>[^']*)': \[(?P<numbers>[-+.\de, ]*)\]\}})"
+)
+"""A keyword with True, a text, a list of texts, or one name's list of numbers."""
 
 
 def command_line() -> str:
@@ -15,13 +21,22 @@ def command_line() -> str:
     return shlex.join(["logitkit", *sys.argv[1:]])
 
 
+def dashed(name: str) -> str:
+    """The flag of a keyword."""
+    return f"--{name.replace('_', '-')}"
+
+
 def as_flags(message: object, names: Container[str]) -> str:
     """A message with these keywords, where it gives them a value, spelled as flags."""
 
     def respelled(match: re.Match[str]) -> str:
-        flag_name = match["name"].replace("_", "-")
-        value = "" if match["value"] is None else f" {shlex.quote(match['value'])}"
-        return f"--{flag_name}{value}" if match["name"] in names else match[0]
+        if match["name"] not in names:
+            return match[0]
+        values = [text[1:-1] for text in re.findall(_TEXT, match["texts"] or "")]
+        if match["key"] is not None:
+            values = [f"{match['key']}={match['numbers'].replace(' ', '')}"]
+        flag = dashed(match["name"])
+        return " ".join(f"{flag} {shlex.quote(value)}" for value in values) or flag
 
     return _SETTING.sub(respelled, str(message))
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from logitkit.cli.flags import Many, dashed, flag, switch
+from logitkit.cli.flags import Many, flag, switch
+from logitkit.cli.messages import dashed
 from logitkit.cli.values import grid, number, pairs
 from logitkit.fitting.conflicts import refuse_on_partitions
 

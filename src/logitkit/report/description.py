@@ -71,12 +71,13 @@ def _of_numbers(column: Floats) -> dict[str, Any]:
     return found
 
 
-def _columns(table: Table) -> dict[str, dict[str, Any]]:
+def _columns(table: Table, target: str | None) -> dict[str, dict[str, Any]]:
     read = [_read(table, name) for name in table.names]  # pandas is not safe in threads
+    outcome = None if target is None else table.resolve(target)
 
     def described(place: int) -> dict[str, dict[str, Any]]:
         name, (column, note) = table.names[place], read[place]
-        reason = reason_to_leave_out(name, column)
+        reason = None if name == outcome else reason_to_leave_out(name, column)
         note = note or (reason and f"{name}: --target would leave it out ({reason}).")
         if isinstance(column, Unusable):
             return {name: {"type": column.kind, "note": note}}
@@ -104,7 +105,7 @@ class Description(Document):
     @classmethod
     def of(cls, table: Table, target: str | None) -> "Description":
         """With a `target`, also of its classes."""
-        columns, balance = _columns(table), {}
+        columns, balance = _columns(table, target), {}
         if target is not None:
             balance = _of_labels(factorise(table.column(target, True)))["levels"]
         return cls(table.n_rows, columns, target, balance)

@@ -339,8 +339,8 @@ def alerts(result: FitResult) -> list[str]:
     return [
         *sentences(result.notes, alerts=True),
         f"{assumption} fail for {terms}: the effect differs from one threshold to the next, so one "
-        "slope and the probabilities from it mislead. List those terms in nonparallel, or fit a "
-        "multinomial model.",
+        "slope and the probabilities from it mislead. Give each threshold its own slope with "
+        f"nonparallel={[*result.nonproportional]}, or fit a multinomial model.",
     ]
 
 

@@ -114,7 +114,7 @@ SENTENCES: Sentences = {
     notes.MissingCode: _missing_code,
     notes.Leak: (
         "{column!r} gives {outcome} away: it alone predicts nearly every row. If it is not known "
-        "before the outcome, leave it out with the option ignore."
+        "before the outcome, leave it out of the formula, or out of a dot with ignore=[{column!r}]."
     ),
     notes.RowsDropped: lambda note: (
         f"Rows dropped for missing values: {note.n_rows:,} ({counted(note.missing)})"

@@ -12,7 +12,7 @@ SENTENCES: Sentences = {
     ),
     notes.CurvesMissed: lambda note: (
         f"A straight line misses the effect of {listing(note.variables, 3)}. To fit curves, set "
-        "flexible=True."
+        "flexible=True, or write a spline such as ns(x, df=4) in the formula."
     ),
     notes.DatesMissed: lambda note: (
         f"The dates in {listing(note.columns, 3)} are not used. To use them, set flexible=True."
