@@ -51,8 +51,12 @@ def add_overview(
     unsaid = Lines([line for line in preamble.lines if not any(line in c for c in cautions)])
     short, n_folded = (tables, 0) if replaced else folded(tables, _FEW_ROWS - 4)
     parts: list[Part] = [*effect_parts(result, shown), unsaid, *short, closing]
-    more = len(findings) > len(shown) or len(verdict.ranking.variables) > _FEW_VARIABLES
-    more |= len(summary.result.estimates.values) > _FEW_ROWS - 4
-    if n_folded or more or any(finding.n_omitted for finding in shown):
+    has_more = (
+        len(findings) > len(shown)
+        or len(verdict.ranking.variables) > _FEW_VARIABLES
+        or len(summary.result.estimates.values) > _FEW_ROWS - 4
+        or any(finding.n_omitted for finding in shown)
+    )
+    if n_folded or (has_more and not replaced):
         parts.append(Lines(["Long tables are folded away. --all shows every effect and estimate."]))
     output.lead_with([title, Lines([]), *verdict.parts(), *parts], {})

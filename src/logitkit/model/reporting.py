@@ -16,6 +16,7 @@ from logitkit.model.base import ModelBase
 from logitkit.model.plotting import Plots
 from logitkit.report import Evaluation
 from logitkit.report.document import Grid, Heading, Lines, Part
+from logitkit.report.evaluation import ON_AVERAGES
 from logitkit.report.findings import effect_parts
 from logitkit.report.notes import sentences
 from logitkit.report.page import MorePictures, Picture, Section, page
@@ -167,11 +168,10 @@ def _performance(model: ModelBase, evaluation: Evaluation) -> Items:
         ]
     items: Items = [Heading(evaluation.title), evaluation.score_grid()]
     if len(model.classes) > 2:
-        note = "Precision, recall, F1, AUC, lift and calibration are averages over the classes."
-        items += [Lines([note]), evaluation.class_grid()]
+        items += [Lines([ON_AVERAGES]), evaluation.class_grid()]
     items += [Lines(evaluation.notes)] if evaluation.notes else []
-    items += evaluation.details()
-    return [*items, [Picture.of(partial(draw, data=evaluation), about) for draw, about in plots]]
+    pictures = [Picture.of(partial(draw, data=evaluation), about) for draw, about in plots]
+    return [*items, pictures, *evaluation.details()]
 
 
 def _diagnostics(model: ModelBase) -> Items:
@@ -191,7 +191,7 @@ def _diagnostics(model: ModelBase) -> Items:
         if result.n_strata is None and result.maximum is not None and result.random is None:
             about = "Rows far above the others move the estimates most. influence() names them."
             pictures.append(Picture.of(partial(Plots(model).influence, name_rows=False), about))
-    if result.penalty is not None and affordable and result.design.terms:
+    if result.penalty is not None and result.card is None and affordable and result.design.terms:
         about = "A stronger penalty, to the right, pulls the coefficients towards zero."
         pictures.append(Picture.of(Plots(model).path, about))
     n = result.events_per_parameter

@@ -53,6 +53,7 @@ NAMES = {
     "mean_absolute_error": "Mean absolute error, in levels",
     "weighted_kappa": "Weighted kappa",
 }
+ON_AVERAGES = "Precision, recall, F1, AUC, lift and calibration are averages over the classes."
 _BY_SET = {
     "accuracy": "Accuracy by set",
     "baseline_accuracy": "Accuracy of guessing within each set",
@@ -69,11 +70,16 @@ _HEADERS = {
     "lift": "Lift",
     "share_of_rows": "Rows so far",
     "share_of_events": "Events so far",
-    "threshold": "Decline from",
+    "threshold": "Flag from",
+    "approval_rate": "Not flagged",
+    "event_rate_approved": "Event rate, not flagged",
+    "event_rate_declined": "Event rate, flagged",
+    "false_positive_rate": "False positive rate",
+}
+_CARD_HEADERS = _HEADERS | {
     "approval_rate": "Approved",
     "event_rate_approved": "Event rate, approved",
     "event_rate_declined": "Event rate, declined",
-    "false_positive_rate": "False positive rate",
 }
 _COUNTS = ("n", "events", "points", "points_low", "points_high")
 _MOST_CLASSES = 20  # in a printed confusion matrix
@@ -104,10 +110,12 @@ def _records(columns: Columns) -> list[dict[str, float]]:
 
 def _grid(corner: str, records: Sequence[dict[str, float]], names: Sequence[str] = ()) -> Grid:
     """A row for each record, under its name or else its number."""
-    # Points take the place of the probabilities that they stand for.
-    hidden = ("low", "high", "threshold") if {"points", "points_low"} & records[0].keys() else ()
+    hidden, titles = set[str](), NAMES | _HEADERS
+    if {"points", "points_low"} & records[0].keys():
+        # A scorecard's points take the place of the probabilities that they stand for.
+        hidden, titles = {"low", "high", "threshold"}, NAMES | _CARD_HEADERS
     keys = [key for key in records[0] if key not in hidden]
-    header = [corner, *(_HEADERS.get(key) or NAMES.get(key, key) for key in keys)]
+    header = [corner, *(titles.get(key, key) for key in keys)]
     rows = (
         [names[place] if names else str(place + 1)]
         + [count(row[key]) if key in _COUNTS else _figure(row[key]) for key in keys]
@@ -335,7 +343,8 @@ class Evaluation(Document):
 
     def remarks(self) -> list[str]:
         """What a reader of the figures should know."""
-        return [*sentences(self.metrics.notes), *self.notes]
+        averaged = [ON_AVERAGES] if len(self.metrics.classes) > 2 else []
+        return [*sentences(self.metrics.notes), *self.notes, *averaged]
 
     def _cell(self, key: str) -> str:
         """On the training rows the fit itself has set the calibration, so that has no interval."""

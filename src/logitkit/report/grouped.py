@@ -122,6 +122,11 @@ def variance_notes(result: FitResult, profiled: bool | None = None) -> list[str]
         ]
     if any(group.design.has_slopes for group in result.random.groups):
         lines.append("With random slopes, the intraclass correlation differs from row to row.")
+    elif len(result.random.groups) > 1:
+        lines.append(
+            "Each intraclass correlation is one factor's share of the latent variance, and has no "
+            "interval."
+        )
     return lines
 
 

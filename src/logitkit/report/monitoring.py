@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from math import isfinite, isnan, nan
+from math import isfinite, isnan, nan, sqrt
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from logitkit.arrays import Floats
-from logitkit.errors import counted, listing
+from logitkit.errors import listing
 from logitkit.files.atomic import Location, write_bytes
 from logitkit.report.document import Document, Grid, Heading, Lines, Part
-from logitkit.report.text import count
+from logitkit.report.text import count, percent
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,7 @@ _ON_SHIFTS = f"By convention a shift is moderate from a PSI of {MODERATE}, and l
 _CHANCE = 3.0  # times its mean, which chance alone seldom passes
 _SHARES = {
     "gaps": "Gaps",
-    "training_gaps": "In training",
+    "training_gaps": "Gaps in training",
     "new_levels": "New levels",
     "out_of_range": "Out of range",
 }
@@ -188,15 +188,17 @@ class Monitoring(Document):
                 f"{count(whole.n - whole.n_scored)} of {count(whole.n)} rows have no score."
             )
         for name, levels in self.new_levels.items():
-            lines.append(
-                f"New levels of {name}: {counted((k, round(n)) for k, n in levels.items())}."
-            )
+            commonest = ", ".join(f"{level} ({count(round(n))})" for level, n in levels.items())
+            share = percent(drift[name].new_levels)
+            lines.append(f"{name} has new levels in {share} of the rows, such as {commonest}.")
         if len(whole.performance) == 1:
             (figures,) = whole.performance.values()
             lines.append(
                 f"In {count(figures['outcomes'])} rows with an outcome, the event rate is "
                 f"{figures['event_rate']:.1%} where {figures['predicted']:.1%} was predicted."
             )
+            if _is_off(figures):
+                lines[-1] += " That is more than chance explains, so consider recalibrating."
         return lines
 
     def _drift_grid(self) -> Grid:
@@ -232,9 +234,10 @@ class Monitoring(Document):
                 label: [v for v, d in each.drift.items() if d.shift == "large" and v not in known]
                 for label, each in slices.items()
             }
-            if lines := [
-                f"{k} also has a large shift in {listing(v)}." for k, v in shifts.items() if v
-            ]:
+            # A group may always have differed from the rest, so that need not be a shift in time.
+            how = "has a large shift" if name in self.periods else "is unlike the training rows"
+            lines = [f"{label} {how} in {listing(v)}." for label, v in shifts.items() if v]
+            if lines:
                 parts.append(Lines(lines))
         return sections
 
@@ -302,6 +305,14 @@ class Monitoring(Document):
             command,
         )
         write_bytes(path, content.encode())
+
+
+def _is_off(figures: Mapping[str, float]) -> bool:
+    """Whether the event rate is three standard errors and a tenth away from the predicted one."""
+    predicted = figures["predicted"]
+    variance = predicted * (1 - predicted)
+    gap = abs(figures["event_rate"] - predicted)
+    return gap > max(3 * sqrt(variance / figures["outcomes"]), 0.1 * variance)
 
 
 def _text(value: float, style: str) -> str:

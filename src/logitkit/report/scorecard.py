@@ -17,12 +17,13 @@ from logitkit.formula.binning import Binning
 from logitkit.formula.edges import exact_text
 from logitkit.inference import FitResult
 from logitkit.report.document import Document, Grid, Heading, Lines, Part
-from logitkit.report.text import count
+from logitkit.report.text import count, shortened
 
 Rows = dict[str, dict[str, Any]]
 """A variable's figures, by bin."""
 
 _NAME_WIDTH = 34
+_CUT_SHORT = "Long lists of levels are cut short. bins(), --json and a card's file have them whole."
 _LONGEST_CELL = 32_767
 
 
@@ -71,20 +72,22 @@ def plain_rows(tables: dict[str, Rows]) -> list[dict[str, Any]]:
 
 
 def bin_grids(tables: dict[str, Rows], brief: bool) -> list[Part]:
-    """A table for each variable. A `brief` one cuts a long list of levels short."""
+    """A table for each variable. A `brief` one cuts a long list of levels short, and says so."""
 
     def cells(label: str, row: dict[str, Any]) -> list[str]:
-        if brief and len(label) > _NAME_WIDTH:
-            label = f"{label[: _NAME_WIDTH - 1]}\N{HORIZONTAL ELLIPSIS}"
         figures = [count(round(row["n"])), f"{row['event_rate']:.1%}", f"{row['woe']:z.3f}"]
-        return [f"  {label}", *figures, *([f"{row['points']}"] if "points" in row else [])]
+        if "points" in row:
+            figures.append(str(row["points"]))
+        return [f"  {shortened(label, _NAME_WIDTH) if brief else label}", *figures]
 
-    grids: list[Part] = []
+    parts: list[Part] = []
     for name, rows in tables.items():
         body = [cells(*each) for each in rows.items()]
         title = f"{name} (IV {sum(row['iv'] for row in rows.values()):.3f})"
-        grids.append(Grid([[title, "Rows", "Event rate", "WoE", "Points"][: len(body[0])], *body]))
-    return grids
+        parts.append(Grid([[title, "Rows", "Event rate", "WoE", "Points"][: len(body[0])], *body]))
+    if brief and any(len(label) > _NAME_WIDTH for rows in tables.values() for label in rows):
+        parts.append(Lines([_CUT_SHORT]))
+    return parts
 
 
 def scale_lines(result: FitResult) -> list[str]:

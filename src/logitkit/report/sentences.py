@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from math import isfinite
+from math import floor, isfinite, log10
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,8 @@ from logitkit.report.topics import topics_of
 from logitkit.runtime.printable import plain
 
 _MOST_WORDS = 8
+_MOST_LEGS = 4  # rises and falls of one curve
+_VARIES = " It differs from row to row."
 _FEW_VARIABLES = 8  # past this, those without a clear effect share one sentence
 
 
@@ -78,21 +80,31 @@ def _average(label: Any, change: Floats, limits: bool) -> str:
     return f"{text} (95%: {' to '.join(ends)})"
 
 
-def _course(result: FitResult, name: str, shape: Shape) -> str:
-    """A curve in words: its ends, and the turns that are large enough to matter."""
-    label, values, curve = shape
-    least, turns = max(0.005, 0.1 * float(np.ptp(curve))), [0]
+def _turns(curve: Floats, least: float) -> list[int]:
+    """A curve's start, and the end of each rise or fall that is larger than `least`."""
+    turns = [0]
     for place in range(1, len(curve)):
         rising = len(turns) > 1 and curve[turns[-1]] > curve[turns[-2]]
         if len(turns) > 1 and (curve[place] >= curve[turns[-1]]) == rising:
             turns[-1] = place
         elif abs(curve[place] - curve[turns[-1]]) > least:
             turns.append(place)
+    return turns
+
+
+def _course(result: FitResult, name: str, shape: Shape) -> str:
+    """A curve in words: its ends, and the turns that are large enough to matter."""
+    label, values, curve = shape
+    least = max(0.005, 0.1 * float(np.ptp(curve)))
+    while len(turns := _turns(curve, least)) > _MOST_LEGS + 1:
+        least *= 1.2
+    # Digits that are small beside the column's range say nothing.
+    decimals = max(2 - floor(log10(float(np.ptp(values)) or 1.0)), 0)
 
     def point(place: int) -> str:
         value = float(values[place])
-        if abs(value) < 1000 or not holds_dates(result.design, name):
-            value = float(f"{value:.3g}" if abs(value) < 1000 else round(value))
+        if not holds_dates(result.design, name):
+            value = round(value, max(decimals, 1 - floor(log10(abs(value) or 1.0))))
         return f"{percent(curve[place])} at {value_label(result.design, name, value)}"
 
     label_of = result.design.label_of
@@ -148,7 +160,7 @@ def _sentence(result: FitResult, association: Association, proportional: bool) -
         )
     if not parts:
         return f"{subject}: its effect depends on other values."
-    return f"{text} It differs from row to row." if varies else text
+    return text + _VARIES if varies else text
 
 
 def _lines(result: FitResult, rows: Population, finding: Finding) -> tuple[list[str], bool]:
@@ -179,6 +191,9 @@ def _lines(result: FitResult, rows: Population, finding: Finding) -> tuple[list[
         whole += (
             f" These are the most telling {len(texts)} of {len(texts) + n_omitted:,} comparisons."
         )
+    if all(text.endswith(_VARIES) for text in texts):
+        whole += " Its effect differs from row to row."
+        texts = [text.removesuffix(_VARIES) for text in texts]
     return [whole, *(f"  {text}" for text in texts)], p > 0.05
 
 

@@ -64,7 +64,9 @@ def percent(share: float) -> str:
 
 def count(value: float) -> str:
     """A number of rows, which weights can make fractional."""
-    return f"{value:,.0f}" if value == round(value) else f"{value:,.6g}"
+    if value == round(value):
+        return f"{value:,.0f}"
+    return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
 
 
 def shortened(text: str, most: int) -> str:

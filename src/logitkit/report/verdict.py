@@ -27,6 +27,7 @@ MOST_BARS = 6
 _GRADES = (0.95, "extremely well"), (0.85, "very well"), (0.75, "well"), (0.65, "moderately well")
 _WEAK_AUC = 0.55
 _RARE = 0.2  # of the rows outside the commonest class; below it, accuracy says little
+_COMMON = 0.7  # an event's rate, above which the lowest tenth says more than the highest
 _ROWS_FOR_TENTHS = 100
 _OVERFIT = 0.05  # of AUC
 _TOO_SURE = 0.8  # a calibration slope
@@ -60,10 +61,13 @@ class Verdict(Document):
             grade = f"{'no' if self.is_guesswork else 'little'} better than guessing"
         name = "AUC" if len(self.result.classes) == 2 else "mean AUC"
         limits = [evaluation.scores.get(end, nan) for end in ("auc_low", "auc_high")]
-        interval = " ({:.2f} to {:.2f})".format(*limits) if isfinite(limits[0]) else ""
+        digits = 3 if limits[1] - limits[0] < 0.02 or 0.995 <= area < 1 else 2
+        interval = ""
+        if isfinite(limits[0]):
+            interval = f" ({limits[0]:.{digits}f} to {limits[1]:.{digits}f})"
         text = (
-            f"The model predicts {grade}. On {rows}, its {name} is {area:.2f}{interval}, where "
-            "0.5 is guessing and 1 is perfect."
+            f"The model predicts {grade}. On {rows}, its {name} is {area:.{digits}f}{interval}, "
+            "where 0.5 is guessing and 1 is perfect."
         )
         return text if self.is_guesswork else " ".join([text, *self._in_rows(evaluation)])
 
@@ -72,11 +76,15 @@ class Verdict(Document):
         result, baseline = self.result, evaluation["baseline_accuracy"]
         counts = evaluation.metrics.confusion.sum(1)
         if result.n_strata is not None:
+            yield (
+                f"It picks the right row in {percent(evaluation['accuracy'])} of the sets, against "
+                f"{percent(baseline)} for guessing."
+            )
             return
         if len(counts) == 2 and evaluation["n"] >= _ROWS_FOR_TENTHS:
             rate, event = counts[1] / counts.sum(), self._event
             end, found = "highest", min(evaluation["lift"] * rate, 1.0)
-            if rate > 0.5:
+            if rate > _COMMON:
                 bands = evaluation.metrics.curves[result.classes[1]].calibration
                 end, found = "lowest", bands["observed"][0]
                 if not 0.05 < bands["n"][0] / bands["n"].sum() < 0.15:
@@ -153,6 +161,8 @@ class Verdict(Document):
         effect = f"% points for {shortened(self._event, 24)}"
         if result.family.by_class or result.n_strata is not None:
             effect = "% points, by class" if result.family.by_class else "Effect"
+        if not any(bar.remark for bar in bars):
+            effect = ""
         return Bars(("Variable", "Importance", effect), bars)
 
     @property
