@@ -162,6 +162,10 @@ class Plots(GroupedPlots, FlexiblePlots, BinPlots):
         if by is not None:
             subgroups = by if isinstance(by, str) else next(iter(by))
             title += f" and {text(result.design.label_of(subgroups), 16)}"
+        if categories and len(values) > views.MANY_LEVELS and len(bands) == 1:
+            ((key, band),) = bands.items()
+            order = np.argsort(-band[0], kind="stable")
+            values, bands = [values[place] for place in order], {key: band[:, order]}
         if holds_dates(result.design, name) and not categories:
             values = list((86_400 * np.array(values)).astype("datetime64[s]"))
         return shapes.curves(label, values, bands, (title, self._probability(True)), ax, categories)

@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _POINTS = 40
-_MANY_LEVELS, _MOST_LEVELS = 12, 25
+_FEW_VALUES = 12
+MANY_LEVELS, _MOST_LEVELS = 12, 25
 _MOST_WORDS = 15  # in each direction
 
 
@@ -91,6 +92,8 @@ def axis_values(result: FitResult, population: Population, name: str) -> tuple[l
     values = values[np.isfinite(values)]
     if len(distinct := np.unique(values)) <= 2:
         return [int(value) if value.is_integer() else value for value in distinct.tolist()], True
+    if len(distinct) <= _FEW_VALUES and not (distinct % 1).any():
+        return distinct.tolist(), False  # counts and grades have no values in between
     low, high = np.quantile(values, [0.005, 0.995], method="nearest")
     low, high = (low, high) if low < high else distinct[[0, -1]]
     return np.linspace(low, high, _POINTS).tolist(), False
@@ -107,8 +110,8 @@ def bands(
         keys = table.droplevel(-1).index[:: len(values)]
         labels = [", ".join(map(str, key)) if isinstance(key, tuple) else key for key in keys]
         if keys.nlevels == 1 and not isinstance(keys[0], str):  # a bare number would say nothing
-            column = result.design.label_of(str(keys.name))
-            labels = [f"{column} = {value_label(result.design, keys.name, key)}" for key in keys]
+            column = result.design.label_of(subgroups := str(keys.name))
+            labels = [f"{column} = {value_label(result.design, subgroups, key)}" for key in keys]
     return {label: band.T for label, band in zip(labels, figures, strict=True)}
 
 
@@ -164,7 +167,7 @@ def forests(
     for block, span in zip(design.blocks, design.spans(), strict=True):
         kinds[span.start : span.stop] = 2 if design.codings[block[0].variable].text else 1
         # A factor of many levels goes last, or it would push the others out of sight.
-        last = len(order) * (len(span) > _MANY_LEVELS)
+        last = len(order) * (len(span) > MANY_LEVELS)
         ranks[span.start : span.stop] = rank_of.get(block[0].variable.columns[0], 0) + last
     stated = {column: each.at for column, each in found.comparisons.items() if each.at}
     kinds[[column for column, at in stated.items() if at == RATIO_OF_RATIOS]] = 0

@@ -14,7 +14,7 @@ from logitkit.formula.comparisons import RATIO_OF_RATIOS
 from logitkit.formula.design import term_name
 from logitkit.inference import FitResult
 from logitkit.inference.changes import require_step
-from logitkit.inference.hypotheses import joint_p_value
+from logitkit.inference.joint_tests import joint_p_value
 from logitkit.inference.odds import log_odds_ratios, odds_table
 from logitkit.report.document import Document, Grid, Heading, Lines, Part
 from logitkit.report.labels import (

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
-from logitkit.report.plots.style import GUIDE, axes, colour, finish, line, marker, text
+from logitkit.report.plots.style import GUIDE, as_percent, axes, colour, finish, line, marker, text
 
 TRENDS = {
     "Stability of the score": {"psi": "PSI"},
@@ -21,7 +20,7 @@ def _by_bin(names: Sequence[str], ax: Axes | None) -> Axes:
     ax = axes(ax, (5.2, max(1.9 + 0.26 * len(names), 3.0)))
     ax.set_yticks(range(len(names)), [text(name, 24) for name in names], fontsize=9)
     ax.set_ylim(len(names) - 0.5, -0.5)
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(as_percent)
     ax.locator_params(axis="x", nbins=5)
     ax.grid(axis="y", visible=False)
     return ax

@@ -12,14 +12,14 @@ from matplotlib.ticker import (
     LogLocator,
     MaxNLocator,
     NullFormatter,
-    PercentFormatter,
 )
 
 from logitkit.arrays import Floats, Integers
-from logitkit.report.plots.style import GUIDE, axes, colour, finish, line, marker, text
+from logitkit.report.plots.style import GUIDE, as_percent, axes, colour, finish, line, marker, text
 
 _FARTHEST = 1e3  # an interval that goes beyond this many times the estimates is cut off
 _MOST_BANDS = 4
+_FEW_POINTS = 12  # of a curve, which are then marked
 
 
 class Forest(NamedTuple):
@@ -89,7 +89,7 @@ def importance(labels: Sequence[str], shares: Sequence[float], ax: Axes | None) 
     ax.barh(places, shares, 0.7, color=colour(0))
     ax.set_yticks(places, [text(label, 30) for label in labels], fontsize=9)
     ax.set(ylim=(len(labels) - 0.4, -0.6), xlim=(0, None))
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(as_percent)
     ax.grid(axis="y", visible=False)
     return finish(ax, "What matters most", "Share of importance", "")
 
@@ -117,14 +117,15 @@ def curves(
     ax = axes(
         ax, (5.2, max(1.5 + 0.24 * len(values), 2.6) + legend if categories else 3.8 + legend)
     )
-    keys = []
+    keys, few = [], len(values) <= _FEW_POINTS
     for place, (label, (probability, low, high)) in enumerate(bands.items()):
         if categories:
             at = np.arange(len(values)) + 0.6 * ((place + 0.5) / len(bands) - 0.5)
             ax.hlines(at, low, high, color=colour(place), linewidth=1.5)
             (drawn,) = ax.plot(probability, at, marker(place), color=colour(place), markersize=5)
         else:
-            (drawn,) = ax.plot(values, probability, **line(place))
+            dots: dict[str, Any] = {"marker": marker(place), "markersize": 4} if few else {}
+            (drawn,) = ax.plot(values, probability, **line(place) | dots)
             if len(bands) <= _MOST_BANDS:
                 ax.fill_between(values, low, high, color=colour(place), alpha=0.18, linewidth=0)
         banded = bool(np.isfinite(low).any()) and (categories or len(bands) <= _MOST_BANDS)
@@ -143,7 +144,7 @@ def curves(
     if isinstance(values[0], np.datetime64):
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
     else:
-        ax.locator_params(axis="x", nbins=6)
+        ax.locator_params(axis="x", nbins=6, integer=few)
     return finish(ax, labels[0], text(name), labels[1], keys)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
+from logitkit.report.text import shortened
 from logitkit.runtime.printable import plain
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -34,10 +35,12 @@ def line(place: int) -> dict[str, Any]:
 
 def text(value: object, most: int = 34) -> str:
     """A user's text, cut in the middle if it is long, and not to be read as mathematics."""
-    shown = plain(value)
-    if len(shown) > most:
-        shown = f"{shown[: most // 2 - 2]}\N{HORIZONTAL ELLIPSIS}{shown[-(most // 2 + 1) :]}"
-    return shown.replace("$", r"\$")
+    return shortened(plain(value), most).replace("$", r"\$")
+
+
+def as_percent(share: float, _position: float) -> str:
+    """A tick's label."""
+    return f"{100 * share:.4g}%"
 
 
 def class_name(label: object, most: int = 20) -> str:
