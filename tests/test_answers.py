@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import logitkit as lk
+from logitkit.cli.messages import as_flags
 
 
 def loans(rows=3000, seed=0):
@@ -175,3 +176,40 @@ def test_labels_of_columns_are_shown():
     for shown in model.verdict(), model.explain(), model.summary(), drawn, *tables:
         assert "Months in arrears" in str(shown)
     assert "late" in model.coef
+
+
+def test_a_mixed_model_with_small_groups_is_not_said_to_overfit():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"mother": np.arange(900) // 2, "x": rng.normal(size=900)})
+    data["y"] = rng.logistic(size=900) < data.x + 1.5 * rng.normal(size=450)[data.mother]
+    verdict = lk.fit("y ~ x + (1 | mother)", data, hold_out="rows").verdict()
+    assert verdict.evaluation.training.auc > verdict.evaluation.auc + 0.1
+    assert "On new rows of the groups that it knows" in verdict.performance
+    assert not any("overfits" in line for line in verdict.cautions)
+    by_group = lk.fit("y ~ x + (1 | mother)", data).verdict()
+    assert "On new groups of mother" in by_group.performance
+
+
+def test_every_table_of_the_terminal_has_labels_and_keeps_long_levels_whole(run, tmp_path):
+    rng = np.random.default_rng(0)
+    levels = ["American Indian or Alaska Native", "Black or African American", "White"]
+    data = pd.DataFrame({"race": rng.choice(levels, 300), "g": rng.choice(["a", "b"], 300)})
+    data["x"] = np.where(rng.random(300) < 0.1, np.nan, rng.normal(size=300))
+    data.assign(y=rng.integers(2, size=300)).to_csv(path := tmp_path / "d.csv", index=False)
+    flags = "--target y --missing multiple --imputations 3 --no-validation"
+    pooling = run("fit", path, *flags.split())[1].partition("Pooling")[2].splitlines()
+    assert [line.split("   ")[0] for line in pooling[3:5]] == [f"  {level}" for level in levels[1:]]
+    assert pooling[5].startswith("g: b vs a")
+
+
+def test_a_cure_is_spelled_as_the_flags_that_would_be_typed():
+    message = "Use nonparallel=['a b', 'c'], na_values={'x': [-9, 99]} or other=['d']."
+    expected = "Use --nonparallel 'a b' --nonparallel c, --na-values x=-9,99 or other=['d']."
+    assert as_flags(message, {"nonparallel", "na_values"}) == expected
+
+
+def test_a_count_is_drawn_only_at_its_own_values():
+    rng = np.random.default_rng(0)
+    data = {"children": rng.integers(4, size=200), "y": rng.integers(2, size=200)}
+    ax = lk.fit("y ~ children", data).plot.effect("children", Figure().add_subplot())
+    assert list(ax.lines[0].get_xdata()) == [0, 1, 2, 3]

@@ -92,3 +92,10 @@ def test_the_commands(run, tmp_path):
     ]
     assert out == expected.to_latex()
     assert json.loads(run("table", saved, *flags, "json")[1]) == expected.to_dict()
+
+
+def test_numbers_of_a_frame_are_counted_by_value_when_asked():
+    data = pd.DataFrame({"arm": ["a", "b"] * 6, "grade": [1, 2, 2, 3] * 3})
+    table = lk.baseline_table(data, by="arm", categorical=["grade"]).table
+    assert list(table.index) == ["grade, n (%)", "  1", "  2", "  3"]
+    assert table.iloc[2, 0] == "6 (50.0%)"

@@ -183,3 +183,14 @@ def test_recalibration_refuses_what_it_cannot_mend(model, later):
         model.recalibrate(later.assign(bad=0))
     with pytest.raises(lk.OptionError, match="binary"):
         lk.fit("home ~ age", later).recalibrate(later)
+
+
+def test_an_event_rate_is_called_off_only_beyond_chance():
+    def rows(shift, seed):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=4000)
+        return {"x": x, "y": rng.logistic(size=4000) < x - 1 + shift}
+
+    model = lk.fit("y ~ x", rows(0, 0))
+    assert "recalibrating" not in model.monitor(rows(0, 1)).findings()[-1]
+    assert "recalibrating" in model.monitor(rows(0.4, 1)).findings()[-1]

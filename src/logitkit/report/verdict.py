@@ -201,12 +201,11 @@ class Verdict(Document):
 
     def _on_fit(self) -> Iterator[str]:
         result, evaluation = self.result, self.evaluation
-        if evaluation is not None and (training := evaluation.training):
+        # With known groups, the training figures use effects that were fitted to those very rows.
+        if evaluation and (training := evaluation.training) and evaluation.held_out != "rows":
             gap = training["auc"] - evaluation["auc"]
-            # A penalty leaves a gap by design, and so do the known groups' own effects. That is no
-            # fault unless the model is also too sure.
-            by_design = is_shrunk(result) or result.random is not None
-            too_sure = not by_design or evaluation["calibration_slope"] < _TOO_SURE
+            # A penalty leaves a gap by design. That is no fault unless the model is also too sure.
+            too_sure = not is_shrunk(result) or evaluation["calibration_slope"] < _TOO_SURE
             if too_sure and gap > max(_OVERFIT, 2 * _auc_error(evaluation)):
                 yield (
                     f"The model overfits: its AUC is {training['auc']:.2f} on the rows that it was "
