@@ -4,6 +4,7 @@ from matplotlib.axes import Axes
 
 from logitkit.inference import FitResult
 from logitkit.inference.tables import table_named
+from logitkit.report.labels import scale_label
 from logitkit.report.plots import flexible
 
 
@@ -25,5 +26,5 @@ class FlexiblePlots:
             >>> lk.fit("ill ~ age", data, flexible=True).plot.shape("age")
         """
         result = self._result
-        unit = "Log odds" if result.link == "logit" else "Linear predictor"
+        unit = scale_label(result).capitalize()
         return flexible.term(table_named(result, term), unit, result.coef_classes, ax)

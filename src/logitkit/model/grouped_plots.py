@@ -8,6 +8,7 @@ from logitkit.formula.design import term_name
 from logitkit.inference import FitResult
 from logitkit.inference.curves import axis_names, band, chosen_curves, grid_of
 from logitkit.inference.distributions import critical_value
+from logitkit.report.labels import scale_label
 from logitkit.report.plots import grouped
 from logitkit.report.plots.style import text
 
@@ -18,9 +19,6 @@ class GroupedPlots:
     """Part of `model.plot`."""
 
     _result: FitResult
-
-    def _scale(self) -> str:
-        return "log odds" if self._result.link == "logit" else "linear predictor"
 
     def smooth(self, term: str | None = None, ax: Axes | None = None) -> Axes:
         """A smooth term's curves with their bands, or its surface.
@@ -42,21 +40,25 @@ class GroupedPlots:
             )
         grid = grid_of(curves[0], _POINTS[len(names)])
         values = [axis.ravel() for axis in np.meshgrid(*grid, indexing="ij")]
-        bands = {
-            " for ".join(filter(None, [curve.level, "" if label is None else str(label)])): figures[
-                [0, 2, 3]
-            ]
-            for curve in curves
-            for label, figures in zip(
-                result.coef_classes or [None], band(result, curve, values, 0.95), strict=True
-            )
-        }
+        bands = {}
+        for curve in curves:
+            by_class = band(result, curve, values, 0.95)
+            for label, figures in zip(result.coef_classes or [""], by_class, strict=True):
+                key = " for ".join(filter(None, [curve.level, str(label)]))
+                bands[key] = np.delete(figures, 1, axis=0)  # without the errors
         if len(names) == 1:
             return grouped.smooth_curves(
-                grid[0], bands, (title, text(names[0]), f"Effect on the {self._scale()}"), ax
+                grid[0],
+                bands,
+                (title, text(names[0]), f"Effect on the {scale_label(self._result)}"),
+                ax,
             )
         (figures,) = bands.values()
-        labels = f"{title}: effect on the {self._scale()}", text(names[0]), text(names[1])
+        labels = (
+            f"{title}: effect on the {scale_label(self._result)}",
+            text(names[0]),
+            text(names[1]),
+        )
         return grouped.smooth_surface(grid, figures.reshape(3, len(grid[0]), -1), labels, ax)
 
     def caterpillar(
@@ -88,7 +90,7 @@ class GroupedPlots:
         reach = critical_value(0.95) * np.sqrt(np.maximum(chosen.covariances[row, row], 0))
         title = f"{text(names[row], 22)}, by {text(chosen.design.name, 20)}"
         labels = chosen.design.group_labels() if name_groups else None
-        axis = f"Effect on the {self._scale()}, with 95% interval"
+        axis = f"Effect on the {scale_label(self._result)}, with 95% interval"
         return grouped.caterpillar(labels, chosen.modes[row], reach, (title, axis), ax)
 
 

@@ -22,7 +22,12 @@ class Note(Struct, frozen=True):
 
     @property
     def kind(self) -> str:
+        """The name of its class, by which a model file knows it."""
         return type(self).__name__
+
+    def is_a(self, kind: type["Note"]) -> bool:
+        """Whether it is of that class, or was before it was saved."""
+        return self.kind == kind.__name__
 
 
 class Alert(Note, frozen=True):

@@ -15,6 +15,7 @@ from logitkit.data.table import Table
 from logitkit.errors import DataError, OptionError
 from logitkit.formula.screening import reason_to_leave_out
 from logitkit.inference.changes import is_switch
+from logitkit.report.document import for_json
 from logitkit.report.journal import JournalTable
 
 _MOST_GROUPS, _MOST_LEVELS = 20, 50
@@ -29,8 +30,7 @@ class BaselineTable(JournalTable):
     """By column."""
 
     def to_dict(self) -> dict[str, Any]:
-        finite = {name: d if isfinite(d) else None for name, d in self.differences.items()}
-        return super().to_dict() | {"standardised_differences": finite}
+        return super().to_dict() | {"standardised_differences": for_json(self.differences)}
 
 
 def _moments(values: Floats, weights: Floats) -> tuple[float, float]:

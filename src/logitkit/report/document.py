@@ -4,10 +4,11 @@ Everything in a document may be a user's text, so each format escapes all of it.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from html import escape
 from itertools import groupby
+from math import isfinite
 from textwrap import wrap
 from typing import Any, NamedTuple
 
@@ -255,6 +256,15 @@ def as_latex(parts: Sequence[Part]) -> str:
             rule = r"\hline"
             out.append("\n".join([begin, rule, header, rule, *rows, rule, r"\end{tabular}"]))
     return "\n\n\\medskip\n".join(out) + "\n"
+
+
+def for_json(data: Any) -> Any:
+    """Nested dicts and lists, with None in place of each number that is not finite."""
+    if isinstance(data, Mapping):
+        return {key: for_json(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [*map(for_json, data)]
+    return None if isinstance(data, float) and not isfinite(data) else data
 
 
 class Document:

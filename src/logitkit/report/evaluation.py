@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import inf, isfinite, isnan
+from math import inf, isnan
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,7 +21,7 @@ from logitkit.evaluation.pooling import Pooled
 from logitkit.evaluation.ranking import Ranking
 from logitkit.inference.distributions import critical_value
 from logitkit.prediction.card import Card
-from logitkit.report.document import Document, Grid, Heading, Lines, Part
+from logitkit.report.document import Document, Grid, Heading, Lines, Part, for_json
 from logitkit.report.notes import sentences
 from logitkit.report.text import count
 
@@ -97,10 +97,6 @@ class Period(NamedTuple):
 
 def _figure(value: float) -> str:
     return "" if isnan(value) else f"{value:z.4f}"
-
-
-def _finite(values: dict[str, float]) -> dict[str, float | None]:
-    return {name: value if isfinite(value) else None for name, value in values.items()}
 
 
 def _records(columns: Columns) -> list[dict[str, float]]:
@@ -428,15 +424,15 @@ class Evaluation(Document):
         """Plain data, fit for JSON."""
         result = {
             "kind": self.kind,
-            **_finite(self.metrics.scores),
+            **for_json(self.metrics.scores),
             "classes": list(self.metrics.classes),
             "confusion_matrix": self._confusion(),
-            "per_class": {str(label): _finite(scores) for label, scores in self._by_class()},
-            **{name: [*map(_finite, rows)] for name, rows in self._tables().items()},
+            "per_class": {str(label): for_json(scores) for label, scores in self._by_class()},
+            **{name: [*map(for_json, rows)] for name, rows in self._tables().items()},
             "notes": self.remarks(),
         }
         if self.periods:
-            result["periods"] = [{"first": a, "last": b, **_finite(s)} for a, b, s in self.periods]
+            result["periods"] = [{"first": a, "last": b, **for_json(s)} for a, b, s in self.periods]
         if self.repeats:
-            result["repeats"] = [*map(_finite, self.repeats)]
+            result["repeats"] = [*map(for_json, self.repeats)]
         return result if self.training is None else result | {"training": self.training.to_dict()}

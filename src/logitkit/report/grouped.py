@@ -8,7 +8,7 @@ import numpy as np
 from logitkit.inference import FitResult
 from logitkit.inference.covariance import WorkingSandwich
 from logitkit.inference.distributions import chi2_columns
-from logitkit.report.document import Grid, Heading, Lines, Part
+from logitkit.report.document import Grid, Heading, Lines, Part, for_json
 from logitkit.report.text import cell, p_value, percent, ratio
 
 _MEASURES = {"icc": "intraclass correlation", "median_odds_ratio": "median odds ratio"}
@@ -148,21 +148,17 @@ def as_data(result: FitResult) -> dict[str, Any]:
         data["correlation_structure"] = covariance.structure
     if result.smooths:
         data["edf"] = result.edf
-        data["smooth_terms"] = {name: _finite(row) for name, row in smooth_rows(result).items()}
+        data["smooth_terms"] = {name: for_json(row) for name, row in smooth_rows(result).items()}
     if result.random is not None:
         data["quadrature"] = result.random.points
         data["n_groups"] = {group.design.name: group.n_groups for group in result.random.groups}
         components: dict[str, Any] = {name: {} for name in data["n_groups"]}
         data["variance_components"] = components
         for row in result.variance_rows():
-            components[row.group][row.measure] = _finite(
+            components[row.group][row.measure] = for_json(
                 dict(zip(row._fields[2:], row[2:], strict=True))
             )
     return data
-
-
-def _finite(row: dict[str, Any]) -> dict[str, float | None]:
-    return {key: value if isfinite(value) else None for key, value in row.items()}
 
 
 def group_sentences(result: FitResult) -> list[str]:

@@ -27,6 +27,11 @@ def event_label(result: FitResult) -> str:
     return outcome if result.grouping or is_condition else f"{outcome} = {last}"
 
 
+def scale_label(result: FitResult) -> str:
+    """What the terms add up to."""
+    return "log odds" if result.link == "logit" else "linear predictor"
+
+
 def value_label(design: Design, column: str, value: Any) -> str:
     """One of a column's values. None is a gap."""
     known = design.formats.get(column)

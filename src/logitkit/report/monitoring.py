@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from math import isfinite, isnan, nan, sqrt
+from math import isnan, nan, sqrt
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from logitkit.arrays import Floats
 from logitkit.errors import listing
 from logitkit.files.atomic import Location, write_bytes
-from logitkit.report.document import Document, Grid, Heading, Lines, Part
+from logitkit.report.document import Document, Grid, Heading, Lines, Part, for_json
 from logitkit.report.text import count, percent
 
 if TYPE_CHECKING:
@@ -267,7 +267,7 @@ class Monitoring(Document):
             "by_group": plain(self.groups),
             "findings": self.findings(),
         }
-        return dict(_finite(data))
+        return dict(for_json(data))
 
     def report(self, path: Location, *, command: str | None = None) -> None:
         """Write one offline HTML page, with the `command` that made it if there is one."""
@@ -317,12 +317,6 @@ def _is_off(figures: Mapping[str, float]) -> bool:
 
 def _text(value: float, style: str) -> str:
     return "" if isnan(value) else format(value, style)
-
-
-def _finite(data: Any) -> Any:
-    if isinstance(data, Mapping):
-        return {key: _finite(value) for key, value in data.items()}
-    return None if isinstance(data, float) and not isfinite(data) else data
 
 
 def _frame(rows: Mapping[Any, Mapping[str, Any]], *levels: str) -> "pd.DataFrame":

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import inf, isfinite, nan
+from math import inf, nan
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from logitkit.formula.binned_terms import binnings
 from logitkit.formula.binning import Binning
 from logitkit.formula.edges import exact_text
 from logitkit.inference import FitResult
-from logitkit.report.document import Document, Grid, Heading, Lines, Part
+from logitkit.report.document import Document, Grid, Heading, Lines, Part, for_json
 from logitkit.report.text import count, shortened
 
 Rows = dict[str, dict[str, Any]]
@@ -65,7 +65,7 @@ def _figures(binning: Binning) -> dict[str, list[float]]:
 def plain_rows(tables: dict[str, Rows]) -> list[dict[str, Any]]:
     """One record for each bin, fit for JSON."""
     return [
-        {"variable": name, "bin": label} | {k: v if isfinite(v) else None for k, v in row.items()}
+        {"variable": name, "bin": label} | for_json(row)
         for name, rows in tables.items()
         for label, row in rows.items()
     ]

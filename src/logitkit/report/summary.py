@@ -12,7 +12,7 @@ from logitkit.formula.comparisons import RATIO_OF_RATIOS
 from logitkit.inference import FitResult
 from logitkit.inference.covariance import Covariance
 from logitkit.notes import TermsGrouped
-from logitkit.report.document import Document, Grid, Heading, Lines, Part
+from logitkit.report.document import Document, Grid, Heading, Lines, Part, for_json
 from logitkit.report.labels import CoefficientLabels, without_coding
 from logitkit.report.notes import sentences
 from logitkit.report.text import cell, count, p_value
@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SCALES = {None: "unscaled", "standard": "standardised", "minmax": "min-max scaled"}
+_MEASURES = (
+    *("loglik", "null_loglik", "deviance", "null_deviance", "df_residual"),
+    *("events_per_parameter", "aic", "bic"),
+)
 _THRESHOLDS = "Thresholds"
 _MOST_ROWS = 200  # printed per class in a penalised fit
 _MOST_WORDS = 10  # in each direction
@@ -76,21 +80,8 @@ class Summary(Document):
     def _preamble(self, plain: bool = False) -> list[str]:
         result = self.result
         topics = topics_of(result)
-        method = "maximum likelihood, no penalty"
-        if result.firth:
-            method = "Firth's penalised likelihood"
-            method += "" if result.no_errors else ", with its own intervals and tests"
-        if (penalty := result.penalty) is not None:
-            kinds = {0.0: "ridge", 1.0: "lasso"}
-            strength = 1 / (penalty.C * result.weight)
-            kind = kinds.get(penalty.l1_ratio, f"elastic net (l1_ratio={penalty.l1_ratio:g})")
-            if any(note.kind == TermsGrouped.__name__ for note in result.notes):
-                kind = f"group {kind}"
-            method = (
-                f"penalized, {kind} with C={penalty.C:g} (lambda={strength:.4g}) "
-                f"on {_SCALES[penalty.scale]} columns"
-            )
-        method = "; ".join(filter(None, (topic.method(result) for topic in topics))) or method
+        method = "; ".join(filter(None, (topic.method(result) for topic in topics)))
+        method, penalty = method or _usual_method(result), result.penalty
         intercept = "" if result.intercept else ", no intercept"
         lines = [*alerts(result), f"Method: {method}; {result.link} link{intercept}"]
         trials = f", with {count(result.weight)} trials" if result.grouping else ""
@@ -183,17 +174,17 @@ class Summary(Document):
             lines = [f"Log-likelihood: {result.loglik:.6f} ({kind})"]
         elif not result.covariance.has_likelihood:
             del lines[0]
-        plain = result.random is None and result.covariance.has_likelihood
+        has_null_model = result.random is None and result.covariance.has_likelihood
         if result.firth:
             lines.append(f"Penalised log-likelihood: {result.penalized_loglik:.6f}")
-        if result.grouping and plain:
+        if result.grouping and has_null_model:
             freedom = (
                 f" on {result.df_residual:,.0f} degrees of freedom" if not result.no_errors else ""
             )
             lines.append(f"Deviance: {result.deviance:.4f}{freedom}")
         if isfinite(result.aic):
             lines.append(f"AIC: {result.aic:.4f}   BIC: {result.bic:.4f}")
-        if plain:
+        if has_null_model:
             lines.append(
                 f"Pseudo-R²: {r2['mcfadden']:z.4f} (McFadden), {r2['cox_snell']:z.4f} (Cox-Snell), "
                 f"{r2['nagelkerke']:z.4f} (Nagelkerke)"
@@ -291,16 +282,6 @@ class Summary(Document):
             data["penalized_lr_p_value"] = data["p_value"]
         for topic in topics_of(result):
             data |= topic.data(result)
-        measures = (
-            "loglik",
-            "null_loglik",
-            "deviance",
-            "null_deviance",
-            "df_residual",
-            "events_per_parameter",
-            "aic",
-            "bic",
-        )
         return data | {
             "se_type": None if result.no_errors else result.covariance.kind,
             "error_df": result.covariance.df if result.covariance.df < inf else None,
@@ -309,10 +290,7 @@ class Summary(Document):
             "n_strata": result.n_strata,
             "n_trials": result.weight if result.grouping else None,
             "mean_log_loss": result.loss / result.weight,
-            **{
-                name: measure if isfinite(measure := getattr(result, name)) else None
-                for name in measures
-            },
+            **{name: for_json(getattr(result, name)) for name in _MEASURES},
             **{f"{name}_r2": value for name, value in result.pseudo_r2.items()},
             "selected": result.selected if result.penalty and result.penalty.l1_ratio else None,
             "separated": result.separated,
@@ -342,6 +320,23 @@ def alerts(result: FitResult) -> list[str]:
         "slope and the probabilities from it mislead. Give each threshold its own slope with "
         f"nonparallel={[*result.nonproportional]}, or fit a multinomial model.",
     ]
+
+
+def _usual_method(result: FitResult) -> str:
+    """How a fit was made, unless a topic says otherwise."""
+    if (penalty := result.penalty) is not None:
+        kinds = {0.0: "ridge", 1.0: "lasso"}
+        kind = kinds.get(penalty.l1_ratio, f"elastic net (l1_ratio={penalty.l1_ratio:g})")
+        if any(note.is_a(TermsGrouped) for note in result.notes):
+            kind = f"group {kind}"
+        return (
+            f"penalized, {kind} with C={penalty.C:g} (lambda={1 / (penalty.C * result.weight):.4g})"
+            f" on {_SCALES[penalty.scale]} columns"
+        )
+    if not result.firth:
+        return "maximum likelihood, no penalty"
+    intervals = "" if result.no_errors else ", with its own intervals and tests"
+    return f"Firth's penalised likelihood{intervals}"
 
 
 def _kind_of_errors(covariance: Covariance) -> str:

@@ -128,7 +128,7 @@ class Verdict(Document):
             return f"Its only variable is {label(*shares)}."
         if not leading:
             return "No variable helps more than chance would make it."
-        return f"{in_a_list(leading)} matter{'s' * (len(leading) == 1)} most."
+        return f"{in_a_list(leading)} {'matters' if len(leading) == 1 else 'matter'} most."
 
     def _example(self, name: str) -> str:
         """A variable's most telling change, and what goes with it."""
@@ -142,7 +142,9 @@ class Verdict(Document):
         if each is None or each.is_vague:
             return ""
         _, after, before = change_labels(result.design, each.change)
-        change = shortened(after, 16) + f" vs {shortened(before, 14)}" * bool(before)
+        change = shortened(after, 16)
+        if before:
+            change += f" vs {shortened(before, 14)}"
         for label, figures in moved_most(result, each.points, 1).items():
             which = f" {shortened(str(label), 10)}" if result.family.by_class else ""
             return f"{change}: {signed_points(figures[0])}{which}"
@@ -179,7 +181,7 @@ class Verdict(Document):
             return
         first = self.ranking.variables[0]
         share = sum(shares[name] for name in (first, *self.ranking.stand_ins_of(first)))
-        said = any(note.kind == Leak.__name__ for note in result.notes)
+        said = any(note.is_a(Leak) for note in result.notes)
         if share >= _SUSPECT_SHARE and len(shares) > 1 and not said:
             yield (
                 f"{result.design.label_of(first)} does most of the work in a nearly perfect "
@@ -187,17 +189,15 @@ class Verdict(Document):
             )
 
     def _on_dropped_rows(self) -> Iterator[str]:
-        result, by_kind = self.result, {note.kind: note for note in self.result.notes}
-        share = result.n_dropped / (result.n_dropped + result.n)
-        if differ := by_kind.get(DroppedRowsDiffer.__name__):
-            yield sentence(differ)
-        elif share > _MANY_DROPPED:
-            alike = by_kind.get(DroppedRowsAlike.__name__)
+        result = self.result
+        differ = [sentence(note) for note in result.notes if note.is_a(DroppedRowsDiffer)]
+        alike = [sentence(note) for note in result.notes if note.is_a(DroppedRowsAlike)]
+        if differ:
+            yield from differ
+        elif result.n_dropped > _MANY_DROPPED * (result.n_dropped + result.n):
             doubt = "If they differ from the others, the findings do not hold for them."
-            yield (
-                f"{result.n_dropped:,} rows were dropped for missing values. "
-                + (sentence(alike) if alike else doubt)
-            )
+            dropped = f"{result.n_dropped:,} rows were dropped for missing values."
+            yield " ".join([dropped, *(alike or [doubt])])
 
     def _on_fit(self) -> Iterator[str]:
         result, evaluation = self.result, self.evaluation

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from logitkit.inference import FitResult
 from logitkit.inference.tables import APPROXIMATE, ranked_tables
 from logitkit.report.document import Grid, Lines, Part
+from logitkit.report.labels import scale_label
 from logitkit.report.topics import Topic
 
 if TYPE_CHECKING:
@@ -18,10 +19,6 @@ _CAPTIONS = {
     "pair": "What the two add together, beyond their own terms.",
     "words": "The words that weigh most.",
 }
-
-
-def _scale(result: FitResult) -> str:
-    return "log odds" if result.link == "logit" else "linear predictor"
 
 
 def _terms(result: FitResult) -> list[dict[str, Any]]:
@@ -51,7 +48,7 @@ class _Flexible(Topic):
             [each if isinstance(each, str) else f"{each:z.2f}" for each in term.values()]
             for term in terms
         ]
-        key = f"Each term adds to the {_scale(result)}; its spread is its standard deviation."
+        key = f"Each term adds to the {scale_label(result)}; its spread is its standard deviation."
         return [Grid([[name.title() for name in terms[0]], *rows]), Lines([key])]
 
     def data(self, result: FitResult) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from logitkit.report.topics import Topic
 
 class _Prior(Topic):
     def applies(self, result: FitResult) -> bool:
-        return any(note.kind == WeakPrior.__name__ for note in result.notes)
+        return any(note.is_a(WeakPrior) for note in result.notes)
 
     def method(self, result: FitResult) -> str:
         return "likelihood, with a weak prior on the separating columns"

@@ -12,9 +12,7 @@ def _design_df(result: FitResult) -> int:
     return result.covariance.design_df
 
 
-class Survey(Topic):
-    """A fit with design-based errors."""
-
+class _Survey(Topic):
     def applies(self, result: FitResult) -> bool:
         return isinstance(result.covariance, DesignBased)
 
@@ -28,4 +26,4 @@ class Survey(Topic):
         return {"design_df": _design_df(result)}
 
 
-TOPIC = Survey()
+TOPIC = _Survey()
