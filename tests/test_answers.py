@@ -41,7 +41,7 @@ def test_importance_is_close_to_what_a_refit_loses(outcome, family):
     table, tests = model.importance(), model.term_tests()
     assert list(table.index[:3]) == ["late", "income", "home"]
     expected = ((tests.chi2 - tests.df) / (2 * len(DATA))).clip(lower=0)
-    assert_allclose(table.importance, expected[table.index], rtol=0.1, atol=2e-4)  # no refit
+    assert_allclose(table.importance, expected[table.index], rtol=0.03, atol=2e-4)  # no refit
     assert table.share.sum() == pytest.approx(1)
     assert not table.stands_in_for.any()
 

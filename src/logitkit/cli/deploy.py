@@ -1,5 +1,6 @@
 """The commands that take a saved model, and `describe`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,7 +21,7 @@ Population = Annotated[bool, switch("Treat every group as a new one.")]
 
 
 def load_model(path: Path, population: bool = False) -> "Model":
-    """With `population`, every group is a new one to it."""
+    """A saved model. With `population`, every group is a new one to it."""
     from logitkit.model import Model
     from logitkit.model_file.restoring import read_model
 
@@ -43,11 +44,9 @@ def describe(
       logitkit describe churn.csv --target Churn
     """
     from logitkit.api.describe import describe as describe_table
-    from logitkit.cli.output import Output
+    from logitkit.cli.output import show_alone
 
-    description, output = describe_table(file, target, **reading), Output()
-    output.add(description.parts(), description.to_dict())
-    output.show("json" if as_json else "text")
+    show_alone(describe_table(file, target, **reading), "json" if as_json else "text")
 
 
 @flags.command
@@ -81,7 +80,7 @@ def predict(
         file,
         output,
         threshold=threshold,
-        reasons=top * reasons,
+        reasons=top if reasons else 0,
         direction=direction,
         unseen=unseen,
         **reading,
@@ -162,8 +161,6 @@ def export(
       logitkit export model.json --to onnx -o model.onnx
       logitkit export card.json --to xlsx -o card.xlsx
     """
-    import sys
-
     from logitkit.files.atomic import require_apart, write_bytes
 
     require_choice("--to", to := to.lower(), ("sql", "onnx", "markdown", "xlsx"))

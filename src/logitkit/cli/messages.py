@@ -17,7 +17,7 @@ _SETTING = re.compile(
 
 
 def command_line() -> str:
-    """As a user would type it."""
+    """The command that is running, as a user would type it."""
     return shlex.join(["logitkit", *sys.argv[1:]])
 
 
@@ -42,12 +42,12 @@ def as_flags(message: object, names: Container[str]) -> str:
 
 
 def tell(kind: str, message: object) -> None:
-    """One line on standard error."""
+    """Print one line on standard error."""
     print(f"{kind}: {plain(message)}", file=sys.stderr)
 
 
 def write_out(content: bytes) -> None:
-    """Exact in a pipe. A terminal gets control characters spelled out."""
+    """Write to standard output: exactly in a pipe, and safe to show in a terminal."""
     if sys.stdout.isatty():
         content = "\n".join(map(plain, content.decode().split("\n"))).encode()
     sys.stdout.buffer.write(content)

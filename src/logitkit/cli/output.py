@@ -27,21 +27,21 @@ class Output:
         self._data: dict[str, Any] = {}
 
     def add(self, parts: list[Part], data: dict[str, Any]) -> None:
-        """One result, as a document and as plain data."""
+        """Add a result, as a document and as plain data."""
         self._documents.append(parts)
         self._data |= data
 
     def lead_with(self, parts: list[Part], data: dict[str, Any]) -> None:
-        """One that goes before all the others."""
+        """Add a result that goes before all the others."""
         self._documents.insert(0, parts)
         self._data = data | self._data
 
     def table(self, key: str, title: str, table: Any) -> None:
-        """A pandas frame or series."""
+        """Add a pandas frame or series."""
         self.add(parts_of(table, title), {key: _nested(table)})
 
     def lines(self, key: str, text: str) -> None:
-        """Sentences."""
+        """Add some sentences."""
         self.add([Lines(text.split("\n"))], {key: text.split("\n")})
 
     def _respelled(self, part: Part, plain: bool) -> Part:
@@ -52,7 +52,7 @@ class Output:
         return part
 
     def show(self, style: str, wrapped: bool = False) -> None:
-        """To standard output. `wrapped` text fits the terminal, and spells out coded names."""
+        """Print the results. `wrapped` text fits the terminal, and spells out coded names."""
         if style == "json":
             print(json.dumps(self._data, indent=2))
             return
@@ -71,7 +71,7 @@ class Output:
 
 
 def show_alone(document: Any, style: str) -> None:
-    """Print one that has `parts` and `to_dict`."""
+    """Print a single result that has `parts` and `to_dict`."""
     output = Output()
     output.add(document.parts(), document.to_dict())
     output.show(style)

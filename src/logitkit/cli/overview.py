@@ -15,7 +15,7 @@ _FEW_VARIABLES, _FEW_LEVELS, _FEW_ROWS = 10, 4, 24
 _ALL_VARIABLES, _ALL_LEVELS = 200, 50
 
 
-def _fitting(findings: list[Finding]) -> list[Finding]:
+def _screenful(findings: list[Finding]) -> list[Finding]:
     """As many of the first as make about a screenful."""
     kept, n_rows = [], 0
     for finding in findings:
@@ -29,7 +29,10 @@ def _fitting(findings: list[Finding]) -> list[Finding]:
 def add_overview(
     model: Model, evaluation: Evaluation | None, style: str, everything: bool, output: Output
 ) -> None:
-    """Unless `everything` is asked for, long tables are cut short or left out of text."""
+    """Put the verdict, the effects and the summary before all the other output.
+
+    Unless `everything` is asked for, long tables are cut short or left out of text.
+    """
     everything |= style not in ("text", "json")
     sizes = (_ALL_VARIABLES, _ALL_LEVELS) if everything else (_FEW_VARIABLES, _FEW_LEVELS)
     verdict, summary = verdict_of(model, evaluation, None, *sizes), model.summary()
@@ -47,7 +50,7 @@ def add_overview(
     title, preamble, *tables, closing = summary.plain_parts(brief=True)
     assert isinstance(preamble, Lines)
     replaced = any(topic.replaces_effects for topic in topics_of(result))
-    cautions, shown = verdict.cautions, [] if replaced else _fitting(findings)
+    cautions, shown = verdict.cautions, [] if replaced else _screenful(findings)
     unsaid = Lines([line for line in preamble.lines if not any(line in c for c in cautions)])
     short, n_folded = (tables, 0) if replaced else folded(tables, _FEW_ROWS - 4)
     parts: list[Part] = [*effect_parts(result, shown), unsaid, *short, closing]

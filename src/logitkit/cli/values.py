@@ -18,7 +18,7 @@ def items(values: list[str] | None) -> list[str]:
 
 
 def number(text: str, name: str) -> float:
-    """`name` is the flag's."""
+    """A number. `name` is that of its flag, for the message."""
     try:
         return float(text)
     except ValueError:
@@ -26,7 +26,7 @@ def number(text: str, name: str) -> float:
 
 
 def limits(text: str, name: str) -> tuple[float | None, float | None]:
-    """LOW:HIGH."""
+    """LOW:HIGH, of which either may be empty."""
     if text.count(":") != 1:
         raise OptionError(f"{name} expects LOW:HIGH, such as 0: or -1:1, not {text!r}.")
     low, high = (number(end, name) if end.strip() else None for end in text.split(":"))

@@ -1,5 +1,6 @@
 """What goes into a model's report."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from math import isfinite
@@ -9,6 +10,7 @@ import numpy as np
 
 from logitkit.errors import LogitkitError, quietly
 from logitkit.formula.design import term_name
+from logitkit.inference import FitResult
 from logitkit.inference.result import REFITTING_CELLS
 from logitkit.model import views
 from logitkit.model.answers import best_evaluation, verdict_of
@@ -19,7 +21,7 @@ from logitkit.report.document import Grid, Heading, Lines, Part
 from logitkit.report.evaluation import ON_AVERAGES
 from logitkit.report.findings import effect_parts
 from logitkit.report.notes import sentences
-from logitkit.report.page import MorePictures, Picture, Section, page
+from logitkit.report.page import Lead, MorePictures, Picture, Section, page
 from logitkit.report.plots import shapes
 from logitkit.report.summary import alerts
 from logitkit.report.text import p_value as p_text
@@ -45,7 +47,7 @@ def report_page(model: ModelBase, data: Any, command: str | None) -> str:
         title, preamble, *tables, closing = model.summary().plain_parts()
         assert isinstance(title, Heading)
         assert isinstance(preamble, Lines)
-        findings = model.explain(data=rows).split("\n")[n_alerts:]
+        opening, *findings, key = model.explain(data=rows).split("\n")[n_alerts:]
         effects = [
             *_effects(model, verdict, rows),
             *effect_parts(verdict.result, verdict.findings, 80),
@@ -57,15 +59,16 @@ def report_page(model: ModelBase, data: Any, command: str | None) -> str:
             Section("Data and method", [Lines(preamble.lines[n_alerts:]), _balance(model)]),
             Section("Diagnostics", [closing, *_diagnostics(model)]),
         ]
-    return page(
-        f"A model of {verdict.result.design.label_of(verdict.result.outcome)}",
-        title.text,
+    lead = Lead(
+        f"{verdict.performance} {verdict.drivers}",
+        opening,
+        findings,
+        key,
         [*verdict.cautions, *sentences(evaluation.metrics.notes)],
-        [f"{verdict.performance} {verdict.drivers}", *findings],
-        sections,
-        command,
         verdict.bars() if verdict.has_chart else None,
     )
+    outcome = verdict.result.design.label_of(verdict.result.outcome)
+    return page(f"A model of {outcome}", title.text, lead, sections, command)
 
 
 def _balance(model: ModelBase) -> Grid:
@@ -76,57 +79,62 @@ def _balance(model: ModelBase) -> Grid:
 
 
 def _effects(model: ModelBase, verdict: Verdict, data: Any) -> Items:
-    result, order = model._fitted, verdict.ranking.variables
-    odds = "Odds ratios: the odds are multiplied by this. Right of the dotted line is more likely."
-    caption = (
-        odds if model.link == "logit" else "Coefficients: right of the dotted line is more likely."
-    )
+    items = _forests(model._fitted, verdict.ranking.variables)
+    items.append(_curves_and_groups(model))
+    if model._fitted.n_strata is None and len(model.classes) <= _MOST_CLASSES:
+        items.append(_probabilities(model, verdict, data))
+    return items
+
+
+def _forests(result: FitResult, order: Sequence[str]) -> Items:
+    """The odds ratios, in pages of which only the first few are open."""
+    if any(topic.replaces_effects for topic in topics_of(result)):
+        return []
+    caption = "Coefficients: right of the dotted line is more likely."
+    if result.link == "logit":
+        caption = (
+            "Odds ratios: the odds are multiplied by this. Right of the dotted line is more likely."
+        )
     if result.random is not None:
         caption += " They are within-group."
     if result.texts:
         caption += " Words are compared at a tf-idf weight of 1 and of 0."
     most = max(_MOST_TERMS // min(len(result.estimates.coef), _MOST_FORESTS), 1)
-    forests, count = views.forests(result, None, most, order), len(result.parametric.selected)
-    if any(topic.replaces_effects for topic in topics_of(result)):
-        forests = []
-    pages = [(forest, whole.limits()) for whole in forests for forest in whole.pages(_FOREST_ROWS)][
-        :_MOST_FORESTS
-    ]
+    forests = views.forests(result, None, most, order)
+    pages = [(forest, whole.limits()) for whole in forests for forest in whole.pages(_FOREST_ROWS)]
     pictures = [
         Picture.of(partial(shapes.forest, forest, limits=limits), caption)
-        for forest, limits in pages
+        for forest, limits in pages[:_MOST_FORESTS]
     ]
     items: Items = [pictures[:_OPEN_FORESTS], MorePictures(pictures[_OPEN_FORESTS:])]
-    if forests and (count > most or len(forests) > _MOST_FORESTS):
+    if forests and (len(result.parametric.selected) > most or len(pages) > _MOST_FORESTS):
         items.append(Lines(["Only the clearest coefficients are drawn."]))
-    if pictures := _curves_and_groups(model):
-        items.append(pictures)
-    if result.n_strata is not None or len(model.classes) > _MOST_CLASSES:
-        return items
+    return items
+
+
+def _probabilities(model: ModelBase, verdict: Verdict, data: Any) -> list[Picture]:
+    """The average probability by each leading variable, and a model of two numbers as a map."""
+    result, plot, pictures = model._fitted, Plots(model), []
     population = model._population(data, roughly=True)[1]
-    possible = views.drawable(result, population, numeric=False)
     vague = {finding.column for finding in verdict.findings if finding.strongest.is_vague}
-    possible = [name for name in possible if name not in vague]
-    names, curves = (
-        [name for name in order if name in possible and verdict.ranking.shares[name]],
-        [],
-    )
+    possible = set(views.drawable(result, population, numeric=False)) - vague
+    names = [name for name, share in verdict.ranking.shares.items() if share and name in possible]
     for name in names[:_MOST_CURVES]:
         label = result.design.label_of(name)
         about = f"The average predicted probability, if only {label} were changed in every row."
         with suppress(LogitkitError):  # such as a value between two that C() has seen
-            curves.append(Picture.of(partial(Plots(model).effect, name, data=data), about))
+            pictures.append(Picture.of(partial(plot.effect, name, data=data), about))
     if len(result.design.inputs) == 2 == len(views.drawable(result, population, numeric=True)):
         about = (
             "Each point is a row, marked by its true class. The shading is the model's prediction."
         )
         with suppress(LogitkitError):
-            curves.append(Picture.of(lambda ax: Plots(model).boundary(ax=ax, data=data), about))
-    return [*items, curves]
+            pictures.append(Picture.of(lambda ax: plot.boundary(ax=ax, data=data), about))
+    return pictures
 
 
 def _curves_and_groups(model: ModelBase) -> list[Picture]:
-    """No group is named, as a group can be a person."""
+    """The smooth terms and the groups' effects. No group is named, as one can be a person."""
     result, plot, pictures = model._fitted, Plots(model), []
     about = "A smooth term's part of the linear predictor. It averages zero over the rows."
     for term in [*dict.fromkeys(term_name(curve.term) for curve in result.curves)][:_MOST_FORESTS]:

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Column, Factor, factorise, row_place
 from logitkit.errors import OptionError, listing
 from logitkit.fitting.penalty import factors_of
 from logitkit.fitting.refitting import Refittable
 from logitkit.formula.codings import Levels
 from logitkit.formula.comparisons import RATIO_OF_RATIOS
+from logitkit.formula.design import Design
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
 from logitkit.inference.associations import base_level
@@ -30,6 +31,8 @@ from logitkit.runtime.threads import numerics
 if TYPE_CHECKING:
     import pandas as pd
 
+_HIDDEN, _TERM, _WORD = range(3)  # what a column is to a forest plot
+_ROWS_FOR_STEPS = 50_000
 _POINTS = 40
 _FEW_VALUES = 12
 MANY_LEVELS, _MOST_LEVELS = 12, 25
@@ -58,7 +61,8 @@ def choose_axes(
         require_input(result.design, name)
     chosen = [name for name in given if name] or possible
     if len(set(chosen)) != len(given) or not set(chosen) <= set(possible):
-        kind = f"{len(given)} {'numeric ' * numeric}column{'s' * (len(given) > 1)}"
+        noun = "numeric column" if numeric else "column"
+        kind = f"1 {noun}" if len(given) == 1 else f"{len(given)} {noun}s"
         raise OptionError(f"Name {kind} to draw. The model has {listing(possible) or 'none'}.")
     return chosen
 
@@ -152,32 +156,45 @@ def _against_commonest(result: FitResult, figures: Floats, labels: list[str]) ->
             labels[place] = f"{name}: {coding.levels[level]} vs {coding.levels[base]}"
 
 
+def _steps(result: FitResult, per: Mapping[str, float] | None, most: int) -> Floats:
+    """Each column's step: that in `per`, or else a round one. The last is the intercept's."""
+    design, plain = result.design, result.design.plain_columns()
+    rows = result.stand_in if result.dataset is None else result.dataset.population()
+    if per is None and rows is not None and len(plain) <= 2 * most:
+        some = slice(None, None, rows.source.n_rows // _ROWS_FOR_STEPS + 1)
+        per = {name: round_step(np.asarray(rows.columns[name])[some]) for name in plain}
+    steps = np.ones(design.n_columns + 1)
+    for name, step in (per or {}).items():
+        steps[design.find(name)] = step
+    return steps
+
+
+def _kinds_and_ranks(design: Design, order: Sequence[str]) -> tuple[Integers, Floats]:
+    """Whether each column is a term's or a word's, and its place. The last is the intercept's."""
+    kinds, ranks = np.full(design.n_columns + 1, _HIDDEN), np.zeros(design.n_columns + 1)
+    rank_of = {name: place for place, name in enumerate(order)}
+    for (first, *_), span in zip(design.blocks, design.spans(), strict=True):
+        kinds[span.start : span.stop] = _WORD if design.codings[first.variable].text else _TERM
+        ranks[span.start : span.stop] = rank_of.get(first.variable.columns[0], 0)
+        if len(span) > MANY_LEVELS:  # it goes last, or it would push the others out of sight
+            ranks[span.start : span.stop] += len(order)
+    return kinds, ranks
+
+
 def forests(
     result: FitResult, per: Mapping[str, float] | None, most: int, order: Sequence[str] = ()
 ) -> list[Forest]:
-    """One per class of a multinomial model. The coefficients of curves and of products go.
+    """The forest plot's rows, for each class of a multinomial model.
 
-    The terms are in the model's order, or in that of some variables.
+    The terms are in the model's order, or in that of some variables. The coefficients of curves
+    and of products are left out.
     """
     found, design = result.complete, result.design
     estimates, names = found.estimates, design.names()
     columns, figures = estimates.value_columns[: estimates.n_coef], log_odds_ratios(result)[:3]
-    kinds, steps = np.zeros(len(names) + 1, np.int8), np.ones(len(names) + 1)
-    ranks, rank_of = np.zeros(len(names) + 1), {name: place for place, name in enumerate(order)}
-    for block, span in zip(design.blocks, design.spans(), strict=True):
-        kinds[span.start : span.stop] = 2 if design.codings[block[0].variable].text else 1
-        # A factor of many levels goes last, or it would push the others out of sight.
-        last = len(order) * (len(span) > MANY_LEVELS)
-        ranks[span.start : span.stop] = rank_of.get(block[0].variable.columns[0], 0) + last
+    (kinds, ranks), steps = _kinds_and_ranks(design, order), _steps(result, per, most)
     stated = {column: each.at for column, each in found.comparisons.items() if each.at}
-    kinds[[column for column, at in stated.items() if at == RATIO_OF_RATIOS]] = 0
-    plain = design.plain_columns()
-    rows = result.stand_in if result.dataset is None else result.dataset.population()
-    if per is None and rows is not None and len(plain) <= 2 * most:
-        some = slice(None, None, rows.source.n_rows // 50_000 + 1)
-        per = {name: round_step(np.asarray(rows.columns[name])[some]) for name in plain}
-    for name, step in (per or {}).items():
-        steps[design.find(name)] = step
+    kinds[[column for column, at in stated.items() if at == RATIO_OF_RATIOS]] = _HIDDEN
     plain_labels = coefficient_labels(design)
     labels = [plain_labels.get(term, term) for term in estimates.terms] * len(estimates.coef)
     labels += map(without_coding, found.nonparallel_names)
@@ -185,42 +202,40 @@ def forests(
     figures *= steps[columns]
     figures[1:].sort(axis=0)
     strength = abs(figures[0] if estimates.root is None else np.nan_to_num(estimates.z))
-    groups = (
-        np.arange(len(columns)) // max(len(estimates.terms), 1) * (found.coef_classes is not None)
-    )
+    outputs = np.zeros(len(columns), np.intp)
+    if found.coef_classes is not None:
+        outputs = np.arange(len(columns)) // max(len(estimates.terms), 1)
+
+    def term_label(place: int) -> str:
+        label, column = labels[place], columns[place]
+        if steps[column] != 1:
+            label += f", per {steps[column]:,.10g}"
+        return f"{label}\nat {stated[column]}" if column in stated else label
+
     plots = []
-    for group, label in enumerate(found.coef_classes or [None]):
-        drawn = (groups == group) & (np.nan_to_num(figures[0]) != 0)
-        terms, words = (np.flatnonzero(drawn & (kinds[columns] == kind)) for kind in (1, 2))
+    for output, label in enumerate(found.coef_classes or [None]):
+        drawn = (outputs == output) & (np.nan_to_num(figures[0]) != 0)
+        terms, words = (np.flatnonzero(drawn & (kinds[columns] == kind)) for kind in (_TERM, _WORD))
         terms = np.sort(terms[np.argsort(-strength[terms])[:most]])
         terms = terms[np.argsort(ranks[columns[terms]], kind="stable")]
         words = words[np.argsort(-figures[0, words])]
         words = np.delete(words, slice(_MOST_WORDS, -_MOST_WORDS))
-        shown = [
-            (f"{labels[i]}, per {s:,.10g}" if (s := steps[columns[i]]) != 1 else labels[i])
-            + (f"\nat {stated[columns[i]]}" if columns[i] in stated else "")
-            for i in terms
-        ]
+        shown = [*map(term_label, terms.tolist())]
         shown += [names[columns[i]].partition("[")[2].removesuffix("]") for i in words]
         if shown:
-            plots.append(
-                Forest(
-                    shown,
-                    figures[:, [*terms, *words]],
-                    _title(result, label),
-                    found.link == "logit",
-                    label,
-                )
-            )
+            values, title = figures[:, [*terms, *words]], _title(result, label)
+            plots.append(Forest(shown, values, title, found.link == "logit", label))
     return plots
 
 
 def subgroup_forest(result: FitResult, table: "pd.DataFrame") -> Forest:
-    """Of a table of odds ratios by subgroup."""
+    """The forest of a table of odds ratios by subgroup."""
     keys, plain_labels = table.index.to_frame(index=False), coefficient_labels(result.design)
     column, labels = result.design.label_of(str(table.index.names[-2])), []
     for (*classes, subgroup, term), change in zip(keys.to_numpy(), table.change, strict=True):
-        label = plain_labels.get(term, without_coding(term)) + f", {change}" * (change[0] in "+-")
+        label = plain_labels.get(term, without_coding(term))
+        if change[0] in "+-":  # a number's step
+            label += f", {change}"
         labels.append(f"{': '.join(map(str, [*classes, label]))}\nat {column} = {subgroup}")
     tests = table.p_interaction.dropna().unique()
     title = f"Interaction: p = {p_value(tests[0])}" if len(tests) == 1 else _title(result, None)

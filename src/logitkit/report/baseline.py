@@ -43,7 +43,7 @@ def _moments(values: Floats, weights: Floats) -> tuple[float, float]:
 
 
 def _distance(gap: Floats, covariance: Floats) -> float:
-    """Mahalanobis's. It is infinite where the groups differ in a way in which neither varies."""
+    """Mahalanobis's distance: infinite where the groups differ in a way that neither varies."""
     if not (np.isfinite(gap).all() and np.isfinite(covariance).all()):
         return np.nan
     solution = np.linalg.lstsq(covariance, gap, rcond=1e-10)[0]
@@ -53,7 +53,7 @@ def _distance(gap: Floats, covariance: Floats) -> float:
 
 
 def standardised_difference(groups: Sequence[tuple[Floats, Floats]]) -> float:
-    """From each group's means and covariance (Yang and Dalton 2012); averaged over the pairs."""
+    """Yang and Dalton's (2012), from each group's means and covariance, averaged over pairs."""
     pairs = combinations(groups, 2)
     return float(np.mean([_distance(a - b, (A + B) / 2) for (a, A), (b, B) in pairs]))
 
@@ -90,7 +90,8 @@ class _Describer:
         else:
             figures = [np.array([centre, np.sqrt(variance)]) for centre, variance in moments]
         decimals = min(max(2 - floor(log10(deviation)), 0), 8) if deviation > 0 else 1
-        decimals -= decimals > 1
+        if decimals > 1:  # journals give two digits of a small deviation, and three of a large one
+            decimals -= 1
         pattern, kind = ("{} ({} to {})", "median (IQR)") if as_median else ("{} ({})", "mean (SD)")
         texts = ([f"{x:z,.{decimals}f}" for x in each if isfinite(x)] for each in figures)
         cells = [pattern.format(*each) if len(each) > 1 else "".join(each) for each in texts]
@@ -152,7 +153,10 @@ def describe_by_group(
     weights: str | None,
     labels: Mapping[str, str],
 ) -> BaselineTable:
-    """`medians` lists the numbers to give by their quartiles; by default, the very skewed ones."""
+    """The table of a study's rows by the groups of `by`.
+
+    `medians` lists the numbers to give by their quartiles; by default, the very skewed ones.
+    """
     arms = factorise(table.column(by, True)).observed()
     if not 2 <= len(arms.levels) <= _MOST_GROUPS:
         raise DataError(
@@ -199,10 +203,10 @@ def describe_by_group(
     if weights is not None:
         notes.append(f"Counts are of rows. All other figures are weighted by {weights}.")
     if n_unused := table.n_rows - int(used.sum()):
-        notes.append(
-            f"Rows without {by}{' or a weight' * (weights is not None)} are left out: {n_unused:,}."
-        )
-    notes += [f"Left out: {', '.join(left_out)}."] if left_out else []
+        needed = by if weights is None else f"{by} or a weight"
+        notes.append(f"Rows without {needed} are left out: {n_unused:,}.")
+    if left_out:
+        notes.append(f"Left out: {', '.join(left_out)}.")
     return BaselineTable(
         f"Characteristics by {labels.get(table.resolve(by), by)}", rows, notes, differences
     )

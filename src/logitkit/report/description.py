@@ -20,9 +20,17 @@ from logitkit.runtime.threads import get_threads, map_reduce, using_threads
 if TYPE_CHECKING:
     import pandas as pd
 
-_STATISTICS = ("mean", "sd", "min", "q1", "median", "q3", "max")
+_STATISTICS = {
+    "mean": "Mean",
+    "sd": "SD",
+    "min": "Min",
+    "q1": "25%",
+    "median": "Median",
+    "q3": "75%",
+    "max": "Max",
+}
 _FEW_VALUES = 10  # a number with no more is also counted by value
-_SHOWN_LEVELS = 6
+_SHOWN_LEVELS, _SHOWN_CLASSES = 6, 50
 _LISTED_LEVELS = 1000
 _ROWS_FOR_THREADS = 50_000
 
@@ -90,7 +98,7 @@ def _columns(table: Table, target: str | None) -> dict[str, dict[str, Any]]:
 
 def _shares(levels: dict[Any, int], total: int, most: int) -> str:
     shown = [f"{str(level)[:30]} {n / total:.1%}" for level, n in list(levels.items())[:most]]
-    return ", ".join(shown) + ", ..." * (len(levels) > most)
+    return ", ".join([*shown, "..."] if len(levels) > most else shown)
 
 
 @dataclass(frozen=True, repr=False)
@@ -104,7 +112,7 @@ class Description(Document):
 
     @classmethod
     def of(cls, table: Table, target: str | None) -> "Description":
-        """With a `target`, also of its classes."""
+        """Describe a table, and with a `target` the balance of its classes too."""
         columns, balance = _columns(table, target), {}
         if target is not None:
             balance = _of_labels(factorise(table.column(target, True)))["levels"]
@@ -129,19 +137,7 @@ class Description(Document):
             if facts.get("levels") and facts["distinct"] <= max(self.n_rows / 2, _FEW_VALUES):
                 known = self.n_rows - facts["missing"]
                 levels.append(f"{name}: {_shares(facts['levels'], known, _SHOWN_LEVELS)}")
-        header = [
-            "Column",
-            "Type",
-            "Missing",
-            "Distinct",
-            "Mean",
-            "SD",
-            "Min",
-            "25%",
-            "Median",
-            "75%",
-            "Max",
-        ]
+        header = ["Column", "Type", "Missing", "Distinct", *_STATISTICS.values()]
         parts: list[Part] = [
             Heading(f"{self.n_rows:,} rows, {len(rows):,} columns"),
             Grid([header, *rows]),
@@ -149,13 +145,14 @@ class Description(Document):
         total = sum(self.balance.values())
         classes = [[str(label), count(n), f"{n / total:.1%}"] for label, n in self.balance.items()]
         notes = [facts["note"] for facts in self.columns.values() if facts["note"]]
-        parts += [Heading("Levels"), Lines(levels)] if levels else []
-        parts += (
-            [Heading("Class balance"), Grid([[str(self.target), "Rows", "Share"], *classes[:50]])]
-            if classes
-            else []
-        )
-        return parts + ([Heading("Notes"), Lines(notes)] if notes else [])
+        if levels:
+            parts += [Heading("Levels"), Lines(levels)]
+        if classes:
+            header = [str(self.target), "Rows", "Share"]
+            parts += [Heading("Class balance"), Grid([header, *classes[:_SHOWN_CLASSES]])]
+        if notes:
+            parts += [Heading("Notes"), Lines(notes)]
+        return parts
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, fit for JSON."""

@@ -40,7 +40,7 @@ class Grid(NamedTuple):
 
     @classmethod
     def of(cls, frame: Any) -> "Grid":
-        """From a pandas frame or series."""
+        """The cells of a pandas frame or series."""
         frame = frame.to_frame() if frame.ndim == 1 else frame
         header = [*(str(name or "") for name in frame.index.names), *map(_label, frame)]
         keys = [map(_label, frame.index.get_level_values(i)) for i in range(frame.index.nlevels)]
@@ -137,8 +137,18 @@ def _wrapped(text: str, width: int | None, first: str = "", others: str = "  ") 
     return wrap(plain(text), width, **options) or [""]  # type: ignore[arg-type]
 
 
+def _paragraph(part: Lines, width: int | None) -> list[str]:
+    """Where there are several lines, what wraps is set in, so that each one's start shows."""
+    bullet = "- " if isinstance(part, Bullets) else ""
+    margin = "  " if bullet or len(part.lines) > 1 else ""
+    out = []
+    for line in part.lines:
+        out += _wrapped(line, width, bullet, f"{margin}  " if line.startswith(" ") else margin)
+    return out
+
+
 def as_text(parts: Sequence[Part], width: int | None = None) -> str:
-    """Tables that follow each other share their columns. Lines are wrapped at any `width`."""
+    """Plain text, wrapped at any `width`. Tables that follow each other share their columns."""
     out: list[str] = []
     for _, group in groupby(parts, type):
         run = list(group)
@@ -152,17 +162,13 @@ def as_text(parts: Sequence[Part], width: int | None = None) -> str:
             elif isinstance(part, Bars):
                 out += [*_chart(part), ""]
             elif isinstance(part, Lines):
-                first = "- " * isinstance(part, Bullets)
-                others = "  " * (len(part.lines) > 1 or bool(first))
-                for line in part.lines:
-                    out += _wrapped(line, width, first, others + "  " * line.startswith(" "))
-                out.append("")
+                out += [*_paragraph(part, width), ""]
     return "\n".join(out).rstrip("\n")
 
 
 def _indented(cells: Sequence[str], escaped: Callable[[str], str], space: str) -> list[str]:
     """Cells in some format. One that starts with spaces is set in from the margin."""
-    return [space * cell.startswith("  ") + escaped(cell.removeprefix("  ")) for cell in cells]
+    return [space + escaped(c[2:]) if c.startswith("  ") else escaped(c) for c in cells]
 
 
 def _html(text: str) -> str:
@@ -173,11 +179,12 @@ def _html_table(rows: Sequence[Sequence[str]], ruled: bool) -> str:
     """A word processor keeps only the styles that each cell has itself."""
     lines = []
     for place, cells in enumerate(rows):
-        tag, rules = "td" if place else "th", "" if place else "border-top:1px solid;"
-        rules += "border-bottom:1px solid;" * (place in (0, len(rows) - 1))
+        tag, rules = ("td", "") if place else ("th", "border-top:1px solid;")
+        if place in (0, len(rows) - 1):
+            rules += "border-bottom:1px solid;"
+        sides = ["left", *["right"] * (len(cells) - 1)]
         styles = (
-            f' style="{rules}padding:2px 8px;text-align:{"right" if column else "left"}"' * ruled
-            for column in range(len(cells))
+            f' style="{rules}padding:2px 8px;text-align:{side}"' if ruled else "" for side in sides
         )
         pairs = zip(styles, _indented(cells, _html, "&emsp;"), strict=True)
         lines.append(
@@ -188,7 +195,7 @@ def _html_table(rows: Sequence[Sequence[str]], ruled: bool) -> str:
 
 
 def as_html(parts: Sequence[Part], ruled: bool = False) -> str:
-    """A fragment. `ruled` tables need no style sheet, and so suit a word processor."""
+    """A fragment of HTML. `ruled` tables need no style sheet, and so suit a word processor."""
     out = []
     for part in parts:
         if isinstance(part, Heading):
@@ -208,14 +215,14 @@ def _markdown(text: str) -> str:
 
 
 def as_markdown(parts: Sequence[Part]) -> str:
-    """With GitHub's tables."""
+    """Markdown, with GitHub's tables."""
     out = []
     for part in parts:
         if isinstance(part, Heading):
             out.append(f"### {_markdown(part.text)}")
         elif isinstance(part, Lines):
             items = (
-                "  " * line.startswith("  ") + f"- {_markdown(line.lstrip())}"
+                f"{'  -' if line.startswith('  ') else '-'} {_markdown(line.lstrip())}"
                 for line in part.lines
             )
             out.append("\n".join(items))
@@ -237,7 +244,7 @@ _LATEX = str.maketrans(
 
 
 def as_latex(parts: Sequence[Part]) -> str:
-    """A fragment that needs no package."""
+    """A fragment of LaTeX that needs no package."""
 
     def safe(text: str) -> str:
         return plain(text).translate(_LATEX)
@@ -283,20 +290,31 @@ class Document:
         return as_html(self.parts())
 
     def to_markdown(self) -> str:
-        """With GitHub's tables."""
+        """The document as Markdown, with GitHub's tables."""
         return as_markdown(self.parts())
 
     def to_latex(self) -> str:
-        """A fragment that needs no package."""
+        """The document as a fragment of LaTeX that needs no package."""
         return as_latex(self.parts())
 
     def to_html(self) -> str:
-        """A fragment whose tables keep their rules when they are pasted into a word processor."""
+        """The document as a fragment of HTML, whose tables keep their rules in a word processor."""
         return as_html(self.parts(), ruled=True)
 
 
 def format_table(table: Any, style: str = "markdown") -> str:
-    """Any of the frames or series that a model gives, as "markdown", "latex", "html" or "text"."""
+    """A table of results, written out for a document.
+
+    Args:
+        table: Any frame, series or summary that a model gives.
+        style: "markdown", "latex", "html" or "text".
+
+    Returns:
+        The table, followed by the event that it is of and any notes on its blank cells.
+
+    Examples:
+        >>> lk.format_table(model.odds_ratios(), "latex")
+    """
     require_choice("style", style, tuple(WRITERS))
     return WRITERS[style](table.parts() if isinstance(table, Document) else parts_of(table))
 

@@ -145,13 +145,14 @@ class Evaluation(Document):
     predictions: Predictions | Pooled | None = None
     """What was judged. A pickle does not keep it."""
     index: Any = None
-    """The labels of the rows, by which two evaluations are known to be paired; nor this."""
+    """The rows' labels, which show two evaluations to be paired. A pickle does not keep them."""
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"predictions": None, "index": None}
 
     @property
     def scores(self) -> dict[str, float]:
+        """Every score, by name."""
         return dict(self.metrics.scores)
 
     def __getitem__(self, name: str) -> float:
@@ -203,7 +204,7 @@ class Evaluation(Document):
         return pd.DataFrame(rows, pd.Index(labels, name="class"))
 
     def _place(self, label: Any) -> int:
-        """That of a class among the curves."""
+        """The place of a class among the curves."""
         curves = self.metrics.curves
         if label is None and len(curves) > 1:
             raise OptionError("Name the class to set against the rest.")
@@ -218,13 +219,33 @@ class Evaluation(Document):
         return ranking_of(self.predictions, self._place(label) + (len(self.metrics.curves) == 1))
 
     def curve(self, label: Any = None) -> "pd.DataFrame":
-        """By threshold: recall, false positive rate, precision and lift, at up to 400 points."""
+        """The ROC, precision-recall and lift curves as one table.
+
+        Args:
+            label: With more than two classes, the one to set against the rest.
+
+        Returns:
+            Recall, false positive rate, precision and lift, at up to 400 thresholds.
+
+        Examples:
+            >>> model.cross_validate().curve()
+        """
         import pandas as pd
 
         return pd.DataFrame(self._curves(label).cuts)
 
     def calibration_curve(self, label: Any = None) -> "pd.DataFrame":
-        """Predicted and observed rates in tenths of the rows."""
+        """The calibration in tenths of the rows.
+
+        Args:
+            label: With more than two classes, the one to set against the rest.
+
+        Returns:
+            For each tenth, its size and its predicted and observed rates.
+
+        Examples:
+            >>> model.cross_validate().calibration_curve()
+        """
         import pandas as pd
 
         return pd.DataFrame(self._curves(label).calibration)
@@ -332,7 +353,17 @@ class Evaluation(Document):
         return pd.DataFrame(self.repeats or [self.scores]).rename_axis("repeat")
 
     def decision_curve(self, label: Any = None) -> "pd.DataFrame":
-        """The net benefit of acting on the model at each threshold, and of acting on everyone."""
+        """The decision curve (Vickers and Elkin 2006).
+
+        Args:
+            label: With more than two classes, the one to set against the rest.
+
+        Returns:
+            By threshold: net_benefit, of acting on the model, and treat_all, of acting on everyone.
+
+        Examples:
+            >>> model.cross_validate().decision_curve()
+        """
         import pandas as pd
 
         return pd.DataFrame(self._curves(label).decisions)
@@ -401,7 +432,7 @@ class Evaluation(Document):
         return parts
 
     def details(self) -> list[Part]:
-        """Those of the periods, gains and cut-offs that apply."""
+        """The tables of periods, gains and cut-offs, where they apply."""
         return [*self._period_parts(), *(self.gains_parts() if self._tables() else ())]
 
     def parts(self) -> list[Part]:

@@ -64,32 +64,33 @@ def effect_parts(
         if each.is_vague and has_odds:
             return ["too uncertain to say", *[""] * len(classes)]
         odds = ratio_with_interval(*each.odds[None]) if None in each.odds else ""
-        limits = not (odds or by_class or doubtful)
+        with_limits = not (odds or by_class or doubtful)
         changes = each.points if finding.proportional else {}
-        row = [odds] * has_odds + [_points_cell(changes.get(k), limits) for k in classes]
-        return (
-            row if any(row) or not row else ["varies" if each.varies else "not estimable", *row[1:]]
-        )
+        row = [odds] if has_odds else []
+        row += (_points_cell(changes.get(label), with_limits) for label in classes)
+        if row and not any(row):
+            row[0] = "varies" if each.varies else "not estimable"
+        return row
 
-    rows = []
+    header = [shortened(str(label), 9) if by_class else "% points" for label in classes]
+    if has_odds:
+        has_limits = any(None in each.odds and isfinite(each.odds[None][1]) for each in every)
+        header.insert(0, "Odds ratio (95% interval)" if has_limits else "Odds ratio")
+    rows, blanks = [["Change", *header]], [""] * len(header)
     for finding in findings:
-        heading = ""
+        last_heading = None
         for each in finding.associations:
             name, after, before = change_labels(result.design, each.change)
-            label = f"{name}: {after}" + f" vs {before}" * bool(before)
+            label = f"{name}: {after} vs {before}" if before else f"{name}: {after}"
             if before and (len(finding.associations) > 1 or len(label) > width):
-                if heading != (heading := f"{name}, vs {before}"):
-                    rows.append([shortened(heading, width), *[""] * (has_odds + len(classes))])
-                label = f"  {after}"
+                if (heading := f"{name}, vs {before}") != last_heading:
+                    rows.append([shortened(heading, width), *blanks])
+                label, last_heading = f"  {after}", heading
             rows.append([shortened(label, width), *cells(finding, each)])
         if finding.n_omitted:
-            rows.append([f"  and {finding.n_omitted:,} more", *[""] * (has_odds + len(classes))])
-    limits = any(None in each.odds and isfinite(each.odds[None][1]) for each in every)
-    header = ["Change", *["Odds ratio" + " (95% interval)" * limits] * has_odds]
-    header += [shortened(str(label), 9) if by_class else "% points" for label in classes]
+            rows.append([f"  and {finding.n_omitted:,} more", *blanks])
     key = _key(result, has_odds, bool(classes), any(each.varies for each in every))
-    title = Heading("Effects, comparing rows that are otherwise alike")
-    return [title, Grid([header, *rows]), Lines([key])]
+    return [Heading("Effects, comparing rows that are otherwise alike"), Grid(rows), Lines([key])]
 
 
 def _key(result: FitResult, has_odds: bool, has_points: bool, varying: bool) -> str:
@@ -98,7 +99,8 @@ def _key(result: FitResult, has_odds: bool, has_points: bool, varying: bool) -> 
     if has_odds:
         what = f"a higher {outcome}" if result.family.ordered else event
         text.append(f"An odds ratio above 1 makes {what} more likely.")
-        text += ["It is blank where an interaction makes it vary."] * varying
+        if varying:
+            text.append("It is blank where an interaction makes it vary.")
     if has_points:
         figures, what = "% points are", event
         if result.family.by_class:

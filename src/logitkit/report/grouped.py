@@ -62,7 +62,7 @@ def smooth_rows(result: FitResult) -> dict[str, dict[str, float]]:
 
 
 def tables(result: FitResult) -> list[Part]:
-    """Of the smooth terms and of the variance components."""
+    """The tables of the smooth terms and of the variance components."""
     parts: list[Part] = []
     if result.smooths:
         rows = [
@@ -141,7 +141,7 @@ def scope_of_odds(result: FitResult) -> list[str]:
 
 
 def as_data(result: FitResult) -> dict[str, Any]:
-    """For a summary's `to_dict`."""
+    """The keys that these models add to a summary's `to_dict`."""
     data: dict[str, Any] = {}
     if isinstance(covariance := result.covariance, WorkingSandwich):
         data["correlation"] = covariance.correlation
@@ -173,7 +173,9 @@ def group_sentences(result: FitResult) -> list[str]:
             lines.append(f"The groups of {name} differ no more than chance would make them.")
             continue
         if (odds := own.get("median_odds_ratio")) is not None:
-            limits = f" (95%: {ratio(odds.low)} to {ratio(odds.high)})" * isfinite(odds.high)
+            limits = ""
+            if isfinite(odds.high):
+                limits = f" (95%: {ratio(odds.low)} to {ratio(odds.high)})"
             text = (
                 "Between two of them picked at random, the odds typically differ by a factor of "
                 f"{ratio(odds.estimate)}{limits}."

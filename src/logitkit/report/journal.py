@@ -82,7 +82,7 @@ def _coefficient(value: float, low: float, high: float) -> str:
 
 
 def _cell(result: FitResult, figures: Floats, step: float) -> tuple[str, float]:
-    """From an estimate, its limits and its p-value."""
+    """A cell's text and p-value, from an estimate, its limits and that p-value."""
     value, ends = figures[0] * step, np.sort(figures[1:3] * step)
     if isnan(value):
         return "", np.nan
@@ -100,7 +100,7 @@ class _Layout:
         self.footnotes: dict[str, str] = {}
 
     def _step(self, name: str, figures: Floats) -> float:
-        """The chosen one; or 1, unless the ratio would then show as 1.00."""
+        """A number's step: the chosen one, or else 1, unless the ratio would then show as 1.00."""
         size = float(np.nan_to_num(abs(figures[:3])).max())
         power = max(ceil(log10(_VISIBLE / size)), 0) if size else 0
         return self._steps.setdefault(name, 10.0**power)
@@ -138,7 +138,7 @@ class _Layout:
                     key = title, str(levels[place + reduced])
                 elif names[column] in plain and len(places):
                     step = self._step(names[column], figures[:, places])
-                    key = title + f", per {step:,.10g}" * (step != 1), ""
+                    key = title if step == 1 else f"{title}, per {step:,.10g}", ""
                 if not len(places):
                     yield key, ("redundant", np.nan)
                     continue
@@ -187,8 +187,9 @@ def _require_tabulable(results: Sequence[FitResult], per: Mapping[str, float]) -
                 "of its own, so none that is flexible or has text. See importance() and explain()."
             )
     numbers = [name for result in results for name in result.design.plain_columns()]
-    for name in per.keys() - numbers:
-        raise OptionError(f"No model has the number {name!r}. {suggestion(name, numbers)}")
+    for name in per:
+        if name not in numbers:
+            raise OptionError(f"No model has the number {name!r}. {suggestion(name, numbers)}")
 
 
 def models_side_by_side(
@@ -208,9 +209,11 @@ def models_side_by_side(
     for name, result, figures in fits:
         for output, label in enumerate(result.coef_classes or [None]):
             against = "average" if result.coef_classes == result.classes else result.classes[0]
-            heading = (
-                name if label is None else f"{name}: " * (len(fits) > 1) + f"{label} vs {against}"
-            )
+            heading = name
+            if label is not None:
+                heading = f"{label} vs {against}"
+                if len(fits) > 1:
+                    heading = f"{name}: {heading}"
             columns.append(_Column(heading, dict(layout.cells(result, figures, output)), result))
     p_values &= any(isfinite(p) for column in columns for _, p in column.cells.values())
     width, by_term = 1 + p_values, dict[str, dict[str, None]]()
@@ -225,8 +228,9 @@ def models_side_by_side(
             texts = (text for value, p in cells for text in (value, journal_p_value(p))[:width])
             rows.append([f"  {each}" if each else term, *texts])
     for name, values in _footer([column.result for column in columns]):
-        n_blank = crude * len(results[-1].coef_classes or [None]) * (name == "AIC")
-        values[:n_blank] = [""] * n_blank
+        if crude and name == "AIC":  # the crude column is of many fits
+            n_blank = len(results[-1].coef_classes or [None])
+            values[:n_blank] = [""] * n_blank
         rows.append([name, *(text for value in values for text in (value, "")[:width])])
     notes = [f"{mark} {note}" for note, mark in layout.footnotes.items()]
     notes += dict.fromkeys(without_coding(line) for result in results for line in _notes(result))
@@ -234,7 +238,7 @@ def models_side_by_side(
 
 
 def _notes(result: FitResult) -> Iterator[str]:
-    yield from alerts(result.complete)
+    yield from alerts(result.checked)
     for topic in topics_of(result):
         yield from topic.closing(result)
     if result.covariance.reason:
@@ -249,5 +253,5 @@ def _title(results: Sequence[FitResult], level: float) -> str:
         return event_label(result) if result.family.has_event else outcome
 
     what = "Odds ratios" if results[0].link == "logit" else "Coefficients"
-    limits = f" ({100 * level:g}% intervals)" * any(not result.no_errors for result in results)
+    limits = "" if all(result.no_errors for result in results) else f" ({100 * level:g}% intervals)"
     return f"{what}{limits} for {', '.join(dict.fromkeys(map(subject, results)))}"

@@ -10,6 +10,7 @@ from logitkit.arrays import Floats
 from logitkit.errors import listing
 from logitkit.files.atomic import Location, write_bytes
 from logitkit.report.document import Document, Grid, Heading, Lines, Part, for_json
+from logitkit.report.labels import in_a_list
 from logitkit.report.text import count, percent
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Drift(NamedTuple):
 
     @property
     def shift(self) -> str:
-        """In a word."""
+        """The size of the shift, in a word."""
         if isnan(self.psi):
             return "unknown"
         if self.psi >= MODERATE and self.psi < _CHANCE * self.by_chance:
@@ -66,7 +67,7 @@ class Drift(NamedTuple):
         return "large" if self.psi >= LARGE else "moderate" if self.psi >= MODERATE else "stable"
 
     def row(self) -> dict[str, Any]:
-        """As a frame or JSON has it."""
+        """Its figures, as a frame or JSON has them."""
         return {key: getattr(self, key) for key in ("psi", "shift", *_SHARES)}
 
     def by_bin(self) -> dict[str, dict[str, float]]:
@@ -140,7 +141,7 @@ class Monitoring(Document):
 
     @property
     def by_group(self) -> "pd.DataFrame | None":
-        """The same for each group."""
+        """Each group's rows, the psi of its score, and its performance."""
         return self._summaries(self.groups)
 
     def _summaries(self, slices: Slices) -> "pd.DataFrame | None":
@@ -150,7 +151,7 @@ class Monitoring(Document):
                 for label, each in found.items()
                 for key, row in self._by_score(each).items()
             }
-            return _frame(rows, name, *["score"] * (len(self.scores) > 1))
+            return _frame(rows, name, "score") if len(self.scores) > 1 else _frame(rows, name)
         return None
 
     def _by_score(self, rows: Slice) -> dict[str, dict[str, float]]:
@@ -169,7 +170,7 @@ class Monitoring(Document):
         return [name for name, each in self.whole.drift.items() if not each.psi <= limit]
 
     def findings(self) -> list[str]:
-        """In a few sentences."""
+        """What has changed, in a few sentences."""
         whole, drift = self.whole, self.whole.drift
         lines = []
         for size in "large", "moderate":
@@ -177,9 +178,8 @@ class Monitoring(Document):
                 (n for n in drift if drift[n].shift == size), key=lambda n: -drift[n].psi
             )
             if shifted:
-                shown = ", ".join(f"{name} ({drift[name].psi:.2f})" for name in shifted[:8])
-                more = f" and {len(shifted) - 8} more" * (len(shifted) > 8)
-                lines.append(f"A {size} shift in {shown}{more}.")
+                shown = in_a_list([f"{name} ({drift[name].psi:.2f})" for name in shifted])
+                lines.append(f"A {size} shift in {shown}.")
         if unclear := [n for n, each in drift.items() if each.shift in ("unknown", "too few rows")]:
             lines.append(f"Too few rows have a score to judge {listing(unclear)}.")
         lines = lines or [f"The score and every variable are stable, with a PSI under {MODERATE}."]
@@ -246,7 +246,6 @@ class Monitoring(Document):
         return f"{count(self.whole.n)} rows against those that trained the model of {self.outcome}"
 
     def parts(self) -> list[Part]:
-        """As a document."""
         titled = (
             part for title, own in self._sections().items() for part in (Heading(title), *own)
         )
@@ -270,8 +269,16 @@ class Monitoring(Document):
         return dict(for_json(data))
 
     def report(self, path: Location, *, command: str | None = None) -> None:
-        """Write one offline HTML page, with the `command` that made it if there is one."""
-        from logitkit.report.page import Picture, Section, page
+        """Write the findings, the tables and their pictures as one offline HTML page.
+
+        Args:
+            path: Where to write it.
+            command: The command that made it, to show at its end.
+
+        Examples:
+            >>> model.monitor(data).report("monitor.html")
+        """
+        from logitkit.report.page import Lead, Picture, Section, page
         from logitkit.report.plots import bins as plots
 
         drift, sections = self.whole.drift, {k: list[Any](v) for k, v in self._sections().items()}
@@ -299,8 +306,7 @@ class Monitoring(Document):
         content = page(
             f"Monitoring the model of {self.outcome}",
             self._title,
-            [],
-            [verdict, _ON_PSI, *details, _ON_SHIFTS],
+            Lead(verdict, _ON_PSI, details, _ON_SHIFTS),
             [Section(*each) for each in sections.items()],
             command,
         )

@@ -33,7 +33,7 @@ class Picture(NamedTuple):
 
     @classmethod
     def of(cls, draw: Callable[[Axes], object], caption: str) -> "Picture":
-        """As SVG whose text the browser sets, in whatever font has its letters."""
+        """Draw it as SVG, whose text the browser sets, in whatever font has its letters."""
         settings = {"svg.fonttype": "none", "svg.hashsalt": "logitkit"}
         # Matplotlib's settings and the warnings filters belong to the whole process.
         with _DRAWING, style.context("default"), rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
@@ -53,7 +53,7 @@ class Picture(NamedTuple):
 
 
 class MorePictures(list[Picture]):
-    """Those that a page folds away."""
+    """Pictures that a page folds away."""
 
     folded = True
 
@@ -63,6 +63,18 @@ class Section(NamedTuple):
 
     title: str
     items: Sequence[Part | list[Picture]]
+
+
+class Lead(NamedTuple):
+    """What a page says before its sections."""
+
+    verdict: str
+    opening: str
+    findings: Sequence[str]
+    """The lines of a list, between `opening` and `closing`."""
+    closing: str
+    cautions: Sequence[str] = ()
+    chart: Bars | None = None
 
 
 def _nested(lines: Sequence[str]) -> tuple[Nested, Nested]:
@@ -79,18 +91,9 @@ def _nested(lines: Sequence[str]) -> tuple[Nested, Nested]:
 
 
 def page(
-    title: str,
-    subtitle: str,
-    cautions: Sequence[str],
-    findings: Sequence[str],
-    sections: Sequence[Section],
-    command: str | None,
-    chart: Bars | None = None,
+    title: str, subtitle: str, lead: Lead, sections: Sequence[Section], command: str | None
 ) -> str:
-    """All text is escaped. Long tables and lists are folded, and open at a click.
-
-    `findings` are the verdict, an opening line, the lines of a list, and a closing line.
-    """
+    """The HTML, with all text escaped. Long tables and lists are folded, and open at a click."""
     environment = Environment(
         autoescape=True,
         undefined=StrictUndefined,
@@ -102,10 +105,9 @@ def page(
     return template.render(
         title=title,
         subtitle=subtitle,
-        cautions=cautions,
-        findings=findings,
-        nested=_nested(findings[2:-1]),
-        chart=chart,
+        lead=lead,
+        nested=_nested(lead.findings),
+        chart=lead.chart,
         sections=sections,
         command=command,
         version=VERSION,

@@ -123,7 +123,6 @@ class Scorecard(Document):
         return f"Scorecard ({self.result.event})"
 
     def parts(self) -> list[Part]:
-        """As a document."""
         grids = bin_grids(bin_rows(self.result), brief=False)
         return [Heading(self._title), Lines(self._lines()), *grids]
 
@@ -167,7 +166,14 @@ class Scorecard(Document):
         return content.getvalue()
 
     def save(self, path: Location) -> None:
-        """Write Markdown (.md) or a workbook (.xlsx), by the file's ending."""
+        """Write the card to a file.
+
+        Args:
+            path: Where to write it: as Markdown if it ends in .md, or as a workbook for .xlsx.
+
+        Examples:
+            >>> lk.fit("ill ~ age", data, scorecard=True).scorecard().save("card.md")
+        """
         ending = Path(path).suffix.lower()
         if ending not in (".md", ".xlsx"):
             raise OptionError(f"{Path(path).name} must end in .md or .xlsx.")

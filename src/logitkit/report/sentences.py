@@ -68,7 +68,7 @@ def _direction(change: float) -> str:
 
 
 def _average(label: Any, change: Floats, limits: bool) -> str:
-    """The words carry the sign, in the interval too."""
+    """An average change in probability, in words that carry its sign and its limits'."""
     text = f"{points(abs(change[0]))} points {_direction(change[0])} likely"
     text += "" if label is None else f" to be {label}"
     if not limits or not isfinite(change[1]):
@@ -138,7 +138,7 @@ def _is_unclear(result: FitResult, association: Association) -> bool:
 def _sentence(result: FitResult, association: Association, proportional: bool) -> str:
     change, odds, changes, varies, _ = association
     name, after, before = change_labels(result.design, change)
-    subject = f"{name} {after}" + f" rather than {before}" * bool(before)
+    subject = f"{name} {after} rather than {before}" if before else f"{name} {after}"
     if association.is_vague:
         return f"{subject}: too uncertain to say."
     parts = [_odds(result, key, each) for key, each in odds.items()]
@@ -170,8 +170,9 @@ def _lines(result: FitResult, rows: Population, finding: Finding) -> tuple[list[
     texts = [_sentence(result, each, proportional) for each in associations]
     if len(texts) + n_omitted == 1 and not (curved or first.varies):
         unclear = proportional and _is_unclear(result, first)
-        doubt = " The data are also compatible with no difference." * (not first.is_vague)
-        return [texts[0] + doubt * unclear], unclear
+        if unclear and not first.is_vague:
+            texts[0] += " The data are also compatible with no difference."
+        return texts, unclear
     p = whole_p_value(result, column)
     told_as_curve = curved and proportional and result.n_strata is None
     if told_as_curve and (shape := shape_of(result, rows, column)):
@@ -200,7 +201,7 @@ def _lines(result: FitResult, rows: Population, finding: Finding) -> tuple[list[
 def _of_stand_ins(
     result: FitResult, rows: Population, group: Sequence[Finding]
 ) -> tuple[list[str], bool]:
-    """The same for variables that hide each other's effects, and so are judged together."""
+    """`_lines` for variables that hide each other's effects, and so are judged together."""
     first = group[0]
     p = whole_p_value(result, *(names := [first.column, *first.stand_ins]))
     text = f"{in_a_list([*map(result.design.label_of, names)])} stand in for each other."
@@ -231,7 +232,7 @@ def _words(result: FitResult) -> list[str]:
 def explanation(
     result: FitResult, rows: Population, findings: Sequence[Finding], n_untold: int
 ) -> Explanation:
-    """`n_untold` counts the variables that matter less than those of the `findings`."""
+    """The findings in sentences. `n_untold` counts the variables that matter less than these."""
     outcome, label_of = result.design.label_of(result.outcome), result.design.label_of
     if result.family.has_event and event_label(result) != outcome:
         outcome += f" being {result.classes[-1]}"

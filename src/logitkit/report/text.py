@@ -13,7 +13,7 @@ def number(value: float, decimals: int = 6) -> str:
 
 
 def p_value(value: float) -> str:
-    """Never a bare zero."""
+    """A p-value, which is never a bare zero."""
     return f"{value:.4f}" if value >= 1e-4 else f"{value:.1e}" if value > 1e-300 else "<1e-300"
 
 
@@ -56,7 +56,7 @@ def points(change: float) -> str:
 
 
 def percent(share: float) -> str:
-    """With a decimal only near the ends, where it matters."""
+    """A share as a percentage, with a decimal only near the ends, where it matters."""
     if 0 < share < 0.001:
         return f"{100 * share:.1g}%" if share > 1e-5 else "under 0.001%"
     return f"{share:.{0 if 0.095 <= share <= 0.95 or share in (0, 1) else 1}%}"
@@ -77,6 +77,7 @@ def shortened(text: str, most: int) -> str:
 
 
 def width_of(text: str) -> int:
+    """How many columns of a terminal it takes."""
     if text.isascii():
         return len(text)
     return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)

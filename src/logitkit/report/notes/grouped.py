@@ -14,6 +14,11 @@ def _zero_variance(note: notes.ZeroVariance) -> str:
     return f"The variance of {listing(note.effects)} by {note.group} is estimated at zero."
 
 
+def _singular_covariance(note: notes.SingularCovariance) -> str:
+    text = f"The random effects of {note.group} are estimated as perfectly correlated."
+    return f"{text} The data may support only (x || {note.group})." if note.has_slopes else text
+
+
 def _rough_approximation(note: notes.RoughApproximation) -> str:
     way = "Laplace's approximation" if note.points == 1 else f"quadrature with {note.points} points"
     cure = (
@@ -27,10 +32,7 @@ def _rough_approximation(note: notes.RoughApproximation) -> str:
 
 SENTENCES: Sentences = {
     notes.ZeroVariance: _zero_variance,
-    notes.SingularCovariance: lambda note: (
-        f"The random effects of {note.group} are estimated as perfectly correlated."
-        + f" The data may support only (x || {note.group})." * note.has_slopes
-    ),
+    notes.SingularCovariance: _singular_covariance,
     notes.FewGroups: (
         "With only {count} groups of {group}, their variance is poorly known, and the errors of "
         "what differs only between them are too small."

@@ -16,7 +16,7 @@ _NAMED_PATHS, _MOST_PATHS = 6, 100
 
 
 def influence(index: Any, leverage: Floats, distance: Floats, ax: Axes | None) -> Axes:
-    """Of many rows, the most influential and an even sample of the others are drawn."""
+    """Cook's distance against leverage: of many rows, the largest and an even sample."""
     ax, order = axes(ax), np.argsort(-np.nan_to_num(distance))
     shown = np.arange(len(order))
     if len(order) > _MOST_POINTS:
@@ -39,7 +39,10 @@ def path(
     held_out: tuple[Floats, Floats, Floats] | None,
     ax: Axes | None,
 ) -> Axes:
-    """`slopes` is (penalties, names). `held_out` has penalties, their losses and its errors."""
+    """The coefficients by penalty.
+
+    `slopes` is (penalties, names). `held_out` has penalties, their losses and those losses' errors.
+    """
     ax, keys = axes(ax, (5.2, 4.9)), list[tuple[Any, str]]()
     order = np.argsort(-abs(slopes).mean(0))[:_MOST_PATHS]
     named = [column for column in order if names[column] is not None][:_NAMED_PATHS]
@@ -63,7 +66,7 @@ def path(
 
 
 def loss(values: Sequence[float], ax: Axes | None) -> Axes:
-    """By iteration."""
+    """The objective by iteration."""
     ax = axes(ax, (5.2, 3.4))
     ax.plot(values, marker="o" if len(values) < 50 else "", markersize=4, **line(0))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))

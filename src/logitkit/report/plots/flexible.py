@@ -17,7 +17,7 @@ _Z = 1.96
 
 
 def term(table: Table, unit: str, classes: Sequence[Any] | None, ax: Axes | None) -> Axes:
-    """With several outputs, that of the class which moves most. `unit` names the scale."""
+    """A term's picture, for the class that it moves most. `unit` names the scale."""
     output = int((np.square(table.values) @ table.shares).argmax())
     title = text(table.name, 34) + ("" if classes is None else f", for {text(classes[output], 12)}")
     table = table._replace(values=table.values[output], errors=table.errors[output])

@@ -16,13 +16,17 @@ _MOST_BANDS = 4
 def smooth_curves(
     x: Floats, bands: Mapping[str, Floats], labels: tuple[str, str, str], ax: Axes | None
 ) -> Axes:
-    """`bands` has each curve's (3, points) estimates and limits. `labels` are title and axes."""
+    """A smooth term's curves.
+
+    `bands` has each curve's (3, points) estimates and limits. `labels` are the title and the axes'.
+    """
     ax, keys = axes(ax, (5.2, 3.8 + 0.25 * -(-min(len(bands), 12) // 3))), []
     for place, (label, (estimate, low, high)) in enumerate(bands.items()):
         (drawn,) = ax.plot(x, estimate, **line(place))
         if banded := len(bands) <= _MOST_BANDS and bool(np.isfinite(low).any()):
             ax.fill_between(x, low, high, color=colour(place), alpha=0.18, linewidth=0)
-        keys.append((drawn, text(label, 24) if label else "Curve" + ", with 95% band" * banded))
+        alone = "Curve, with 95% band" if banded else "Curve"
+        keys.append((drawn, text(label, 24) if label else alone))
     ax.axhline(0, **GUIDE)
     ax.locator_params(axis="x", nbins=6)
     return finish(ax, *labels, keys)
@@ -31,7 +35,7 @@ def smooth_curves(
 def smooth_surface(
     grid: Sequence[Floats], band: Floats, labels: tuple[str, str, str], ax: Axes | None
 ) -> Axes:
-    """`band` is (3, across, up). Where it includes zero, the surface is hatched."""
+    """A surface's contours, hatched where its `band`, (3, across, up), includes zero."""
     ax, (estimate, low, high) = axes(ax, (5.2, 4.4)), band.swapaxes(1, 2)
     ax.grid(visible=False)
     reach = max(float(abs(estimate).max()), 1e-9)

@@ -62,7 +62,7 @@ def roc(evaluation: Evaluation, ax: Axes | None) -> Axes:
 
 
 def precision_recall(evaluation: Evaluation, ax: Axes | None) -> Axes:
-    """In steps, as average precision sums it."""
+    """Precision against recall, in the steps that average precision sums."""
     ax = axes(ax, _size(evaluation))
 
     def points(curve: Curves) -> tuple[Floats, Floats]:
@@ -101,7 +101,7 @@ def calibration(evaluation: Evaluation, ax: Axes | None) -> Axes:
 
 
 def lift(evaluation: Evaluation, ax: Axes | None) -> Axes:
-    """From the first hundredth of the rows on, as it is noise before."""
+    """The lift curve, from the first hundredth of the rows on, as it is noise before."""
     ax = axes(ax, _size(evaluation))
 
     def points(curve: Curves) -> tuple[Floats, Floats]:
@@ -132,7 +132,7 @@ def decision(evaluation: Evaluation, ax: Axes | None) -> Axes:
 
 
 def confusion(evaluation: Evaluation, ax: Axes | None) -> Axes:
-    """Shaded by the share of the true class, so that a rare class shows too."""
+    """The confusion matrix, shaded by the share of the true class so that a rare one shows."""
     cells, classes = evaluation.metrics.confusion, evaluation.metrics.classes
     side = float(np.clip(0.17 * len(classes) + 1.5, 4.4, 8))
     ax = axes(ax, (side + 0.8, side))

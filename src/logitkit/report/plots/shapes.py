@@ -42,7 +42,7 @@ class Forest(NamedTuple):
         ]
 
     def limits(self) -> tuple[float, float]:
-        """Of the axis."""
+        """The ends of the axis."""
         reach = np.log(_FARTHEST) if self.odds else np.inf
         # An estimate that says nothing would squeeze all the others together.
         vague = self.values[2] - self.values[1] > 2 * reach
@@ -57,7 +57,7 @@ class Forest(NamedTuple):
 
 
 def forest(rows: Forest, ax: Axes | None, limits: tuple[float, float] | None = None) -> Axes:
-    """Every row gets the same height, however many there are."""
+    """A forest plot, whose rows have the same height however many there are."""
     height = 0.34 if any("\nat " in label for label in rows.labels) else 0.22
     ax, (low, high) = axes(ax, (5.2, 1.15 + height * len(rows.labels))), limits or rows.limits()
     scale = np.exp if rows.odds else np.asarray
@@ -80,7 +80,7 @@ def forest(rows: Forest, ax: Axes | None, limits: tuple[float, float] | None = N
     ax.set_yticks(places, ["\nat ".join(each) for each in lines], fontsize=9)
     ax.set_ylim(len(places) - 0.4, -0.6)
     what = "Odds ratio" if rows.odds else "Coefficient"
-    return finish(ax, rows.title, what + ", 95% interval" * bool(np.isfinite(left).any()), "")
+    return finish(ax, rows.title, f"{what}, 95% interval" if np.isfinite(left).any() else what, "")
 
 
 def importance(labels: Sequence[str], shares: Sequence[float], ax: Axes | None) -> Axes:
@@ -112,7 +112,10 @@ def curves(
     categories: bool,
     observed: tuple[Floats, Floats] | None = None,
 ) -> Axes:
-    """`bands` has each class's (3, values) estimates and limits. `labels` are title and axis."""
+    """Probabilities by the values of one column, as curves or, for `categories`, as dots.
+
+    `bands` has each class's (3, values) estimates and limits. `labels` are the title and axis.
+    """
     legend = 0.25 * -(-min(len(bands), 12) // 3)
     ax = axes(
         ax, (5.2, max(1.5 + 0.24 * len(values), 2.6) + legend if categories else 3.8 + legend)
@@ -129,9 +132,8 @@ def curves(
             if len(bands) <= _MOST_BANDS:
                 ax.fill_between(values, low, high, color=colour(place), alpha=0.18, linewidth=0)
         banded = bool(np.isfinite(low).any()) and (categories or len(bands) <= _MOST_BANDS)
-        keys.append(
-            (drawn, text(label, 20) if len(bands) > 1 else "Model" + ", with 95% interval" * banded)
-        )
+        alone = "Model, with 95% interval" if banded else "Model"
+        keys.append((drawn, text(label, 20) if len(bands) > 1 else alone))
     if observed is not None:
         keys.append(
             (ax.plot(*observed, "o", color="#333333", markersize=4)[0], "Observed, in groups")
@@ -156,7 +158,10 @@ def regions(
     classes: Sequence[Any],
     ax: Axes | None,
 ) -> Axes:
-    """`margins` is (classes, y, x): each class wins where its own is the largest."""
+    """The rows, over the regions in which each class has the largest of `margins`.
+
+    `margins` is (classes, y, x).
+    """
     ax, keys = axes(ax, (5.2, 4.3 + 0.07 * min(len(classes), 12))), []
     ax.grid(visible=False)
     for place, label in enumerate(classes):

@@ -19,17 +19,17 @@ _MOST_IN_LEGEND = 12
 
 
 def colour(place: int) -> str:
-    """For the class or curve at this place."""
+    """The colour of the class or curve at this place."""
     return COLOURS[place % len(COLOURS)]
 
 
 def marker(place: int) -> str:
-    """For the class at this place."""
+    """The marker of the class at this place."""
     return _MARKERS[place % len(_MARKERS)]
 
 
 def line(place: int) -> dict[str, Any]:
-    """For the curve at this place."""
+    """The style of the curve at this place."""
     return {"color": colour(place), "linestyle": _LINES[place % len(_LINES)], "linewidth": 1.8}
 
 
@@ -44,7 +44,7 @@ def as_percent(share: float, _position: float) -> str:
 
 
 def class_name(label: object, most: int = 20) -> str:
-    """A bare 1 or True would not read as a class."""
+    """A class in an axis's label, where a bare 1 or True would not read as one."""
     return text(label, most) if isinstance(label, str) else f"class {text(label, most)}"
 
 

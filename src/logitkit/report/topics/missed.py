@@ -5,15 +5,14 @@ from logitkit.notes.flexible import CurvesMissed, DatesMissed
 from logitkit.report.notes import sentence
 from logitkit.report.topics import Topic
 
-_KINDS = CurvesMissed.__name__, DatesMissed.__name__  # which a saved note has too
-
 
 class _Missed(Topic):
     def applies(self, result: FitResult) -> bool:
         return not result.design.flexible
 
     def cautions(self, result: FitResult) -> list[str]:
-        return [sentence(note) for note in result.described.notes if note.kind in _KINDS]
+        saved = [note for note in result.notes if note.is_a(CurvesMissed) or note.is_a(DatesMissed)]
+        return [*map(sentence, saved or result.missed_notes)]
 
 
 TOPIC = _Missed()
