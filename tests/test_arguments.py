@@ -78,3 +78,10 @@ def test_reference_may_name_the_outcomes_base_class(storage, as_):
     pd.testing.assert_frame_equal(model.coef, listed.coef)
     with pytest.raises(lk.OptionError, match="order is set otherwise"):
         lk.fit("y ~ x", path, reference={"y": "q"}, levels=["r", "q", "p"], **storage)
+
+
+def test_replicates_past_the_limit_are_refused():
+    data = pd.DataFrame(np.ones((8, 5001))).add_prefix("rep").join(SEPARATED).assign(w=1)
+    options = {"sampling_weights": "w", "replicate_weights": "rep*", "replicate_method": "jk1"}
+    with pytest.raises(lk.OptionError, match="5,001 columns, and the limit is 5,000"):
+        lk.fit("y ~ x", data, **options)

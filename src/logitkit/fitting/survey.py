@@ -16,6 +16,7 @@ from logitkit.notes import Note
 from logitkit.notes.survey import LoneUnits, LooksLikeFay, Replicates, Stratified
 
 _USUAL_FAY = 0.5
+_MOST_REPLICATES = 5000
 _MOST_COMPARED = 50_000  # weights, from which the pattern of the replicates is read
 
 
@@ -34,6 +35,11 @@ def replicate_names(table: Table, spec: FitSpec) -> list[str]:
         raise DataError(
             f"replicate_weights gives only the column {names[0]!r}. List them all, or give a "
             "pattern such as 'rep*'."
+        )
+    if len(names) > _MOST_REPLICATES:
+        raise OptionError(
+            f"replicate_weights names {len(names):,} columns, and the limit is "
+            f"{_MOST_REPLICATES:,}. Check the pattern, or use some of the replicates."
         )
     return names
 
