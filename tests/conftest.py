@@ -1,5 +1,7 @@
+import gc
 import os
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -7,15 +9,51 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import settings
+from packaging.version import Version
+from threadpoolctl import ThreadpoolController
 
 from logitkit.cli import main
 
 os.environ["MPLBACKEND"] = "Agg"
+# Each fresh process that a test starts would otherwise compile logitkit's modules again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("oracle"):
+        package, oldest = mark.args
+        if Version(version(package)) < Version(oldest):
+            pytest.skip(f"the oracle needs {package} {oldest}")
+
+
+def pytest_collection():
+    gc.disable()
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the objects of all the imports, which live to the end."""
+    gc.freeze()
+    gc.enable()
+
+
+@pytest.fixture(scope="session")
+def thread_pools():
+    return ThreadpoolController()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_blas_thread(request, thread_pools):
+    """BLAS's idle threads spin, at the cost of the other workers. logitkit keeps its own threads.
+
+    The tests of processes and threads see BLAS as users have it.
+    """
+    with thread_pools.limit(limits=None if request.path.name == "test_processes.py" else 1):
+        yield
 
 
 @pytest.fixture(scope="session")

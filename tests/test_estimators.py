@@ -57,11 +57,13 @@ def test_scikit_learn_protocol(estimator, check):
     check(estimator)
 
 
+@pytest.mark.oracle("scikit-learn", "1.8")
 def test_parameters_and_defaults_are_scikit_learns():
     theirs = linear_model.LogisticRegression().get_params() | {"solver": "auto"}
     assert theirs.items() <= lk.LogisticRegression().get_params().items()
 
 
+@pytest.mark.oracle("scikit-learn", "1.7")  # from which "balanced" counts the weights
 @given(
     seed=st.integers(0, 10**6),
     classes=st.integers(2, 5),

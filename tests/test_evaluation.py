@@ -20,6 +20,7 @@ from logitkit.evaluation import make_folds
 
 @pytest.mark.parametrize("weights", [None, "w", "o"])
 @pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
+@pytest.mark.oracle("scikit-learn", "1.7")  # for the Brier score of several classes
 def test_metrics_equal_scikit_learns(family, weights):
     model, test = (
         lk.fit("y ~ g + z + w", table(family, 400), family=family, weights=weights),
@@ -72,7 +73,8 @@ def test_calibration_lift_and_net_benefit(rows):
         [found.calibration_slope, found.calibration_intercept], [line.x1, level.const], rtol=1e-5
     )
     assert_allclose(found.lift, test.y[np.argsort(-p)[: rows // 10]].mean() / test.y.mean())
-    assert_allclose(found.calibration_curve().observed, test.y.groupby(pd.qcut(p, 10)).mean())
+    by_tenth = test.y.groupby(pd.qcut(p, 10), observed=True).mean()
+    assert_allclose(found.calibration_curve().observed, by_tenth)
     benefit = np.mean((p >= 0.2) * np.where(test.y, 1, -0.25))
     assert_allclose(found.decision_curve().net_benefit[19], benefit)
     assert len(found.curve()) <= 400

@@ -7,7 +7,6 @@ from contextlib import closing
 import duckdb
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import psycopg
 import pytest
@@ -57,12 +56,13 @@ def in_database(dialect, model, data, **options):
 def in_onnx(model, data, **options):
     content = model.to_onnx(**options)
     onnx.checker.check_model(content, full_check=True)
+    onnxruntime = pytest.importorskip("onnxruntime", reason="no onnxruntime for this Python")
     session, feed = onnxruntime.InferenceSession(content), {}
     for own in session.get_inputs():
         column = data if own.name == "X" else data[own.name]
         text = own.type == "tensor(string)"
         feed[own.name] = (
-            column.astype(object).fillna("").to_numpy(object) if text else column.to_numpy(float)
+            np.where(column.isna(), "", column.astype(object)) if text else column.to_numpy(float)
         )
     first, *labels = session.run(None, feed)
     return first.reshape(len(data), -1), pd.Series(labels[0]).replace("", None) if labels else None
