@@ -22,6 +22,7 @@ from logitkit.inference.changes import (
     made_factors,
     require_input,
     round_values,
+    steps_of,
 )
 from logitkit.inference.group_averages import averages_of
 from logitkit.inference.joint_tests import joint_p_value
@@ -49,7 +50,7 @@ class Shape(NamedTuple):
 
 
 class Association(NamedTuple):
-    """One change's consequences. Each array is an estimate and its 95% limits, which may be NaN."""
+    """One change's effects. Each array is an estimate and its 95% limits, which may be NaN."""
 
     change: Change
     odds: dict[Any, Floats]
@@ -103,8 +104,8 @@ def findings(
     per: Mapping[str, float] | None = None,
     most_levels: int = 4,
 ) -> Iterator[Finding]:
-    """For those of the leading variables that the model uses and that can be changed."""
-    design, per = result.design, per or {}
+    """The findings on those leading variables that the model uses and that can be changed."""
+    design, per = result.design, steps_of(per)
     for name in per:
         require_input(design, name)
     cells = _CELLS // (1 if result.random is None else 20)  # a mixed model's take an integral
@@ -165,7 +166,10 @@ def _against_base(
     design: Design, name: str, factor: Variable | None, column: Column
 ) -> dict[Change, float]:
     """A factor's other levels against its base, each with its share of the rows."""
-    label, levels = (factor and (factor.name, ())) or levels_of(design, name, column) or (name, ())
+    if factor is None:
+        label, levels = levels_of(design, name, column) or (name, ())
+    else:
+        label, levels = factor.name, ()
     coding = next((c for variable, c in design.codings.items() if variable.name == label), None)
     if isinstance(coding, Levels):
         levels, shares, named = coding.levels, np.array(coding.shares), coding.named_reference
@@ -233,7 +237,8 @@ def _associations(
         result.family.by_class and len(linear.values) > MOST_CLASSES
     ):
         keys = ratio.keys[1] if ratio.keys else [None]
-        figures = _with_limits(ratio.columns(linear, 0.95), ratio.name, len(listed))
+        with np.errstate(over="ignore"):
+            figures = np.exp(ratio.limits(linear, 0.95)).T
         for place in np.flatnonzero(~varies & np.isfinite(linear.values[0])):
             parallel = result.family.ordered and np.ptp(linear.values[:, place]) == 0
             odds[place] = dict(zip([None] if parallel else keys, figures[place], strict=False))
@@ -268,7 +273,10 @@ def _with_limits(columns: Mapping[str, Floats], name: str, count: int) -> Floats
 def _with_stand_ins(
     result: FitResult, population: Population, finding: Finding, stand_ins: Sequence[str]
 ) -> Finding:
-    """Every row takes all their values from the rows of one level, or one quarter of a number."""
+    """With the effect of changing a variable and its stand-ins together.
+
+    Every row takes all their values from the rows of one level, or of one quarter of a number.
+    """
     if not stand_ins:
         return finding
     finding = finding._replace(stand_ins=stand_ins)

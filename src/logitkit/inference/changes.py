@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from math import floor, isfinite, log10
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from logitkit.formula.inputs import Population
 from logitkit.inference.result import FitResult
 from logitkit.matrices import Source
 
+DefaultStep = Literal["derivative", "unit", "round"]
+"""How a number changes, if the user gave it no step."""
 Settings = Mapping[Any, Column]
 """New values for some inputs, by name, or for factors that are made of inputs, by `Variable`."""
 
@@ -25,7 +27,7 @@ Settings = Mapping[Any, Column]
 class Change(NamedTuple):
     """A change to one input column, whose effect is reported.
 
-    From one value of a column to another, by a step, or with neither the derivative.
+    It is from one value to another, or by a step. With neither, it is the derivative.
     """
 
     column: str
@@ -103,8 +105,17 @@ def require_input(design: Design, name: str) -> None:
         raise OptionError(f"The model uses no column {name!r}. {suggestion(name, design.inputs)}")
 
 
+def steps_of(per: Mapping[str, float] | None) -> dict[str, float]:
+    """The steps that the user chose, by column."""
+    if per is None:
+        return {}
+    if not isinstance(per, Mapping):
+        raise OptionError(f"per takes steps by column, as in per={{'age': 10}}, not {per!r}.")
+    return {name: require_step(name, step) for name, step in per.items()}
+
+
 def require_step(name: str, step: object) -> float:
-    """A step that the user chose."""
+    """One of those."""
     if not isinstance(step, Real) or not isfinite(step) or not step:
         raise OptionError(f"The step of {name!r} must be a number other than 0, not {step!r}.")
     return float(step)
@@ -145,10 +156,10 @@ def changes(
     columns: Mapping[str, Column],
     names: list[str],
     per: Mapping[str, float] | None,
-    default: str,
+    default: DefaultStep,
 ) -> Iterator[Change]:
-    """`default` is for numbers that have no step in `per`: "derivative", "unit" or "round"."""
-    design, per = result.design, per or {}
+    """Those of some inputs: each level of a factor against the reference, or a number's step."""
+    design, per = result.design, steps_of(per)
     kept = set(result.estimates.value_columns.tolist())
     for name in [*names, *per]:
         require_input(design, name)
@@ -176,7 +187,7 @@ def changes(
             found = [Change(name, f"{label}[T.{level}]", (first, level)) for level in others]
         else:
             stepwise = any(variable.stepwise for variable in codings)
-            kind = "unit" if stepwise and default == "derivative" else default
+            kind: DefaultStep = "unit" if stepwise and default == "derivative" else default
             found = [Change(name, name, *_of_number(name, column, per, kind))]
         yield from _placed(found, part, places, kept)
 
@@ -190,12 +201,12 @@ def is_switch(column: Floats) -> bool:
 
 
 def _of_number(
-    name: str, column: Column, per: Mapping[str, float], default: str
+    name: str, column: Column, per: Mapping[str, float], default: DefaultStep
 ) -> tuple[tuple[int, int] | None, float | None]:
     """A `Change`'s values and step."""
     assert not isinstance(column, Factor)
     if name in per:
-        return None, require_step(name, per[name])
+        return None, per[name]
     if is_switch(column):
         return (0, 1), None
     if default == "derivative":

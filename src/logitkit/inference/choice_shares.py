@@ -16,12 +16,15 @@ from logitkit.prediction.choices import log_chances
 def choice_shares(
     result: FitResult, rows: Population, sets: Integers, alternatives: Factor, level: float
 ) -> pd.DataFrame:
-    """Errors are by the delta method, and intervals are made on the logit scale."""
+    """Each alternative's share, with the delta method's error and limits on the logit scale."""
     if (sets < 0).any() or (alternatives.codes < 0).any():
         raise DataError("Some rows lack the label of their set or their alternative. Drop them.")
     response, (codes, levels, _) = result.response, alternatives.observed()
     block = as_given(rows.source).block(slice(None))
-    chances = np.exp(log_chances(response.eta(block, rows.offset)[0], sets)[:, 1])
+    eta = response.eta(block, rows.offset)[0]
+    if rows.weights is not None:  # a row stands for so many in its set
+        eta = eta + np.log(rows.weights)
+    chances = np.exp(log_chances(eta, sets)[:, 1])
     n_sets = np.count_nonzero(np.bincount(sets))
     shares, gradients = np.bincount(codes, chances) / n_sets, []
     for unit in response.expand(np.eye(response.size)):

@@ -33,7 +33,7 @@ def _row_frame(
 
 
 def influence(result: FitResult) -> pd.DataFrame:
-    """Residuals are signed only in a binary model. Under a penalty the rest is NaN."""
+    """Each row's measures. Only binary residuals have signs. A penalty leaves only residuals."""
     binary, size = result.family.has_event, float(result.n_parameters)
     size *= result.covariance.dispersion
     inferred = result.fitted.estimates.root is not None
@@ -53,7 +53,7 @@ def influence(result: FitResult) -> pd.DataFrame:
 
 
 def dfbetas(result: FitResult) -> pd.DataFrame:
-    """By one Newton step."""
+    """The change in each value on leaving out each row, in standard errors, by one Newton step."""
     if (root := result.fitted.estimates.root) is None:
         root = result.top().root
     shown = np.isin(result.estimates.value_columns, result.parametric.estimates.value_columns)
@@ -63,7 +63,7 @@ def dfbetas(result: FitResult) -> pd.DataFrame:
 
 
 def vif(result: FitResult) -> pd.DataFrame:
-    """From the correlations of the slopes' estimates."""
+    """Fox and Monette's (1992) variance inflation factors, from the slopes' correlations."""
     result = result.parametric
     estimates = result.estimates
     result.require_errors()
@@ -97,7 +97,7 @@ def _observed_and_expected(result: FitResult) -> tuple[Floats, Floats]:
 
 
 def hosmer_lemeshow(result: FitResult, groups: int) -> "pd.Series[float]":
-    """With more classes, the extensions by Fagerland, Hosmer and Bofin."""
+    """The test of fit by groups of risk; with more classes, Fagerland, Hosmer and Bofin's."""
     result.require_likelihood(
         "The Hosmer-Lemeshow test is", "Look at the calibration curve instead."
     )
@@ -123,30 +123,34 @@ def hosmer_lemeshow(result: FitResult, groups: int) -> "pd.Series[float]":
         for part in (counts, probabilities * weights)
     )
     chi2 = float(((observed - expected) ** 2 / np.maximum(expected, 1e-300)).sum())
-    df = result.family.hosmer_lemeshow_df(used, classes)
-    test = pd.Series({name: values[0] for name, values in chi2_columns([chi2], [df]).items()})
+    df, covariance = result.family.hosmer_lemeshow_df(used, classes), result.covariance
+    columns = chi2_columns([chi2 / covariance.dispersion], [df], covariance.df)
+    test = pd.Series({name: values[0] for name, values in columns.items()})
     test.attrs["group_sizes"] = observed.sum(0).tolist()
     return test
 
 
-def diagnostics(result: FitResult) -> "pd.Series[float]":
-    """The measures that hold for this fit."""
+def _of_likelihood(result: FitResult) -> dict[str, float]:
     if result.random is not None:
-        names = "loglik", "aic", "bic", "events_per_parameter"
-        return (
-            pd.Series({n: getattr(result, n) for n in names}, name="value")
-            .dropna()
-            .rename_axis("measure")
-        )
+        return {"loglik": result.loglik, "aic": result.aic, "bic": result.bic}
+    if not result.covariance.has_likelihood:
+        return {"df_residual": result.df_residual}
     measures = {
         "deviance": result.deviance,
         "null_deviance": result.null_deviance,
         "df_residual": result.df_residual,
         **{f"{name}_r2": value for name, value in result.pseudo_r2.items()},
-        "mcfadden_adjusted_r2": 1 - (result.loss + result.n_parameters) / result.null_loss,
-        "events_per_parameter": result.events_per_parameter,
     }
-    if result.n_strata is None:
+    if np.isfinite(result.aic):  # it charges for each parameter as AIC does
+        charged = result.loss + result.n_parameters
+        measures["mcfadden_adjusted_r2"] = 1 - charged / result.null_loss
+    return measures
+
+
+def diagnostics(result: FitResult) -> "pd.Series[float]":
+    """The measures that hold for this fit."""
+    measures = _of_likelihood(result) | {"events_per_parameter": result.events_per_parameter}
+    if result.n_strata is None and result.random is None:
         counts, probabilities = _observed_and_expected(result)
         if result.family.has_event:
             measures["tjur_r2"] = float(np.diff(counts @ probabilities[1] / counts.sum(1))[0])

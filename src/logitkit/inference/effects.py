@@ -100,10 +100,8 @@ def effect_table(
         notes.append(_AVERAGED)
     labels = [str(change) for change in effects.changes] * len(effects.values)
     if result.null_direction is not None and (blank := np.isnan(effects.values.ravel())).any():
-        labels = [
-            label + ": not estimable" * gap
-            for label, gap in zip(labels, blank.tolist(), strict=True)
-        ]
+        for place in np.flatnonzero(blank):
+            labels[place] += ": not estimable"
         notes.append(NOT_ESTIMABLE)
     if result.random is not None and measure.name == "odds_ratio":
         notes.append(WITHIN_GROUPS)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cache
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 
 from logitkit.arrays import Floats, Mask
 from logitkit.errors import (
+    DataError,
     OptionError,
     listing,
     require_choice,
@@ -30,6 +32,10 @@ Contrast = str | Mapping[Any, float]
 Names = str | Sequence[str] | None
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_TOO_WIDE = (
+    "A term has no test if it needs more clusters, or more rows, than the errors rest on: more "
+    "than it has coefficients, with those of its interactions."
+)
 
 
 def as_list(names: Any) -> list[Any]:
@@ -117,6 +123,8 @@ def term_tests(result: FitResult, method: str | None, terms: Names) -> pd.DataFr
     index = pd.Index(list(chosen), name="term")
     table = result.labelled(pd.DataFrame(chi2_columns(statistics, degrees, error_df), index))
     ratio = "Penalised likelihood-ratio" if result.firth else "Likelihood-ratio"
+    if any(row.too_wide for row in rows):
+        table.attrs["notes"].append(_TOO_WIDE)
     table.attrs["test"] = ratio if by_likelihood else "Wald"
     return table
 
@@ -125,6 +133,8 @@ class _Test(NamedTuple):
     chi2: float
     df: float
     error_df: float
+    too_wide: bool = False
+    """Whether it is blank because the errors rest on too few clusters or rows."""
 
 
 def _relatives(term: Term, masks: Mapping[Term, Mask]) -> Mask:
@@ -160,13 +170,15 @@ def _wald_test(result: FitResult) -> Callable[[Mask, Mask], _Test]:
     estimates, covariance = result.estimates, result.covariance
 
     def test(own: Mask, relatives: Mask) -> _Test:
-        # The errors have to span the term and its relatives together.
-        if relatives.any() and np.isnan(
-            wald_statistic(estimates, estimates.units(own | relatives))
-        ):
-            return _Test(np.nan, int(own.sum()), covariance.df)
-        contrasts = _type_2_contrasts(estimates, own, relatives)
-        chi2 = wald_statistic(estimates, contrasts)
+        blank, both = _Test(np.nan, int(own.sum()), covariance.df), estimates.units(own | relatives)
+        try:
+            # The errors have to span the term and its relatives together.
+            if relatives.any() and np.isnan(wald_statistic(estimates, both)):
+                return blank
+            contrasts = _type_2_contrasts(estimates, own, relatives)
+            chi2 = wald_statistic(estimates, contrasts)
+        except DataError:
+            return blank._replace(too_wide=True)
         return _Test(chi2, len(contrasts), covariance.joint_df(contrasts))
 
     return test
@@ -219,6 +231,8 @@ def read_contrast(given: Contrast, names: list[str]) -> tuple[str, Floats, float
             for key, weight in given.items()
         }
         for name, weight in named.items():
+            if not isinstance(weight, Real):
+                raise OptionError(f"The weight of {name!r} must be a number, not {weight!r}.")
             weights[find_name(name, names)] += weight
         label = " ".join(f"{weight:+g}*{name}" for name, weight in named.items())
     else:

@@ -10,7 +10,7 @@ from logitkit.arrays import Floats
 from logitkit.errors import DataError
 from logitkit.formula.inputs import Population
 from logitkit.inference.averages import Average
-from logitkit.inference.changes import Change, encode_with
+from logitkit.inference.changes import Change, DefaultStep, encode_with
 from logitkit.inference.covariance import MINOR, Covariance
 from logitkit.inference.distributions import wald_columns
 from logitkit.inference.group_averages import averages_of, covariance_for_averages
@@ -37,8 +37,7 @@ class Measure:
 
     name: ClassVar[str]
     """That of its column in a table."""
-    default_step: ClassVar[str] = "unit"
-    """See `changes`."""
+    default_step: ClassVar[DefaultStep] = "unit"
     is_ratio: ClassVar[bool] = False
     """Whether its `Effects` are logarithms."""
 
@@ -103,7 +102,8 @@ def _difference(before: Average, after: Average) -> Average:
 class MarginalEffect(Measure):
     """The average change in probability, which for a number without a step is a derivative."""
 
-    name, default_step = "estimate", "derivative"
+    name = "estimate"
+    default_step = "derivative"
 
     def effects(self, rows: Population, wanted: Sequence[Change]) -> Effects:
         with _numerics(self.result, rows):
@@ -208,6 +208,13 @@ class LinearEffect(Measure):
     def tests(self, values: Floats, gradients: Floats, level: float) -> dict[str, Floats]:
         return contrast_tests(self.result, values, gradients, level, self._method)
 
+    def limits(self, effects: Effects, level: float) -> Floats:
+        """(3, keys, changes): the effects and their limits. It spares the profiles' tests."""
+        gradients = effects.gradients.reshape(-1, effects.gradients.shape[-1])
+        values = effects.values.ravel()
+        columns = contrast_tests(self.result, values, gradients, level, self._method, False)
+        return np.reshape([values, columns["low"], columns["high"]], (3, *effects.values.shape))
+
     def statistic(self, gradients: Floats, values: Floats) -> float:
         result = self.result
         if not result.firth:
@@ -216,7 +223,7 @@ class LinearEffect(Measure):
 
 
 class OddsRatio(LinearEffect):
-    """Its exponential, under the logit link."""
+    """The exponential of a `LinearEffect`, under the logit link."""
 
     name, is_ratio = "odds_ratio", True
 
@@ -231,7 +238,12 @@ MEASURES: dict[str, type[Measure]] = {
 
 
 def contrast_tests(
-    result: FitResult, values: Floats, contrasts: Floats, level: float, method: str | None
+    result: FitResult,
+    values: Floats,
+    contrasts: Floats,
+    level: float,
+    method: str | None,
+    p_values: bool = True,
 ) -> dict[str, Floats]:
     """Wald's columns for sums of coefficients; by profile if asked, or in a Firth fit."""
     covariance = result.covariance
@@ -243,7 +255,9 @@ def contrast_tests(
     affordable = result.maximum is not None and (method or result.profiles_everything)
     figures, known = np.full((3, len(values)), np.nan), np.isfinite(values) & contrasts.any(1)
     if affordable and known.any():
-        figures[:, known] = result.profile.tests(contrasts[known], 0.0, level)
+        figures[1:, known] = result.profile.limits(contrasts[known], level)
+        if p_values:
+            figures[0, known] = result.profile.p_values(contrasts[known])
     if affordable or result.separated:
         columns |= dict(zip(("p_value", "low", "high"), figures, strict=True))
         del columns["z"]

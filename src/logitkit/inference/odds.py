@@ -1,8 +1,9 @@
 """Odds ratios: per chosen steps, and crude beside adjusted."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,19 +11,21 @@ import pandas as pd
 from logitkit.arrays import Floats
 from logitkit.data.columns import Factor, factorise
 from logitkit.data.labels import find_levels
-from logitkit.dataset import Training
+from logitkit.dataset import Dataset, Training
 from logitkit.errors import OptionError, SeparationError, require_choice, separation_message
 from logitkit.families.base import weighted
 from logitkit.formula.design import find_name
 from logitkit.formula.inputs import Population
 from logitkit.formula.terms import Term
-from logitkit.inference.changes import levels_of, require_step
+from logitkit.inference.changes import is_switch, levels_of, steps_of
 from logitkit.inference.conclusion import conclude, conclude_at_limit
 from logitkit.inference.effects import WITHIN_GROUPS, variable_effects
 from logitkit.inference.hypotheses import intervals, term_values
 from logitkit.inference.maximum import maximise
 from logitkit.inference.measures import OddsRatio, contrast_tests
+from logitkit.inference.pooled import Pooled
 from logitkit.inference.result import FitResult
+from logitkit.inference.rubin import pooled_estimates
 from logitkit.inference.subgroups import By
 
 _FLEXIBLE = (
@@ -39,9 +42,9 @@ def _steps(result: FitResult, per: Mapping[str, float] | None) -> Floats:
     """The step of each value that is not a threshold."""
     estimates, names = result.estimates, result.design.names()
     steps = np.ones(estimates.n_coef)
-    for name, step in (per or {}).items():
+    for name, step in steps_of(per).items():
         places = estimates.value_columns[: estimates.n_coef] == find_name(name, names)
-        steps[places] = require_step(name, step)
+        steps[places] = step
     return steps
 
 
@@ -133,41 +136,78 @@ def subgroup_odds_ratios(
     return table[["odds_ratio", "low", "high", "p_value", "p_interaction", "change"]]
 
 
-def _alone(result: FitResult, term: Term) -> FitResult | None:
-    """The model of this term's columns alone, on the same rows; None if they are all separated."""
-    design, columns = result.design.within(term)
-    training = Training(result.rows().select(columns), design, result.target, result.classes)
+def _alone(result: FitResult, dataset: Dataset, term: Term) -> FitResult | None:
+    """The model of this term's columns alone; None if they are all separated."""
+    (design, columns), covariance = result.design.within(term), result.covariance
+    training = Training(dataset.select(columns), design, result.target, result.classes)
     maximum = maximise(training.dataset, lambda _: result.firth)
+    se = covariance.within if isinstance(covariance, Pooled) else covariance.kind
     if result.firth or not maximum.summary.separating:
-        return conclude(maximum, training, result.covariance.kind)
+        return conclude(maximum, training, se)
     if not result.separated:
         cause = separation_message(maximum.summary.separating_names(design.names()), result.outcome)
         raise SeparationError(f"{cause} Its crude odds ratio needs method='firth'.")
-    return conclude_at_limit(maximum, training, result.covariance.kind)
+    return conclude_at_limit(maximum, training, se)
 
 
-def _crude(
-    result: FitResult, term: Term, level: float, method: str | None, per: Mapping[str, float]
+class _Crude(NamedTuple):
+    """One term by itself."""
+
+    fit: FitResult | None
+    counts: dict[str, Floats]
+
+
+def _datasets(result: FitResult) -> Iterable[Dataset]:
+    return [result.rows()] if result.completions is None else result.completions()
+
+
+def _crude_terms(result: FitResult, terms: Iterable[Term]) -> Iterable[_Crude]:
+    """On the fit's own rows, or pooled over its imputed data sets."""
+    if result.completions is None:
+        rows = result.rows()
+        return (_Crude(_alone(result, rows, term), _counts(result, rows, term)) for term in terms)
+    found = {term: list[_Crude]() for term in terms}
+    for rows in result.completions():
+        for term, parts in found.items():
+            fit = _alone(result, rows, term)
+            # Its means would keep the rows alive.
+            light = None if fit is None else replace(fit.without_rows(), means=result.means)
+            parts.append(_Crude(light, _counts(result, rows, term)))
+    return map(_pooled, found.values())
+
+
+def _pooled(parts: Sequence[_Crude]) -> _Crude:
+    counts = {name: np.mean([part.counts[name] for part in parts], 0) for name in parts[0].counts}
+    fits = [part.fit for part in parts if part.fit is not None]
+    if len(fits) < len(parts):
+        return _Crude(None, counts)
+    return _Crude(replace(fits[0], estimates=pooled_estimates(fits)), counts)
+
+
+def _crude_ratios(
+    alone: FitResult | None, level: float, method: str | None, per: Mapping[str, float]
 ) -> pd.DataFrame:
-    if (alone := _alone(result, term)) is None:
+    if alone is None:
         return pd.DataFrame(columns=["odds_ratio", "low", "high", "p_value"], dtype=float)
     names = alone.design.names()
     return _ratios(alone, level, method, {name: per[name] for name in per if name in names})
 
 
-def _counts(result: FitResult, term: Term) -> dict[str, Floats]:
+def _class_counts(dataset: Dataset) -> Floats:
+    """(classes, rows). Papers count people, whatever their sampling weights."""
+    counts = weighted(dataset.counts(slice(None)), dataset.repeats)
+    return (counts > 0).astype(np.float64) if dataset.sampled else counts
+
+
+def _counts(result: FitResult, dataset: Dataset, term: Term) -> dict[str, Floats]:
     """For a factor, each level's count of each class; the reference level comes first."""
-    dataset, (variable, *others) = result.rows(), term
+    variable, *others = term
     if others or not (variable.tree is None or variable.labels):
         return {}
-    column = dataset.columns[variable.columns[0]]
-    counts = weighted(dataset.counts(slice(None)), dataset.repeats)
-    if dataset.sampled:  # papers count people, whatever their weights
-        counts = (counts > 0).astype(np.float64)
+    column, counts = dataset.columns[variable.columns[0]], _class_counts(dataset)
     if (factor := levels_of(result.design, variable.columns[0], column)) is None:
         assert not isinstance(column, Factor)
-        switch = np.isin(column, (0, 1)).all()
-        return {variable.name: counts @ column if switch else counts.sum(1)}
+        return {variable.name: counts @ column} if is_switch(column) else {}
     (name, levels), coded = factor, factorise(column)
     codes = coded.recoded(find_levels(coded.levels, levels), levels).codes
     table = np.array([np.bincount(codes, by_row, len(levels)) for by_row in counts]).T
@@ -192,13 +232,15 @@ def odds_table(
         raise OptionError("The model has no terms besides the intercept.")
     parts = []
     counts: dict[str, Floats] = {}
-    for term, mask in terms.items():
+    for (term, mask), (alone, levels) in zip(
+        terms.items(), _crude_terms(result, terms), strict=True
+    ):
         adjusted_values = adjusted[mask[: estimates.n_coef]]
-        crude = _crude(result, term, level, method, per or {}).reindex(adjusted_values.index)
+        crude = _crude_ratios(alone, level, method, per or {}).reindex(adjusted_values.index)
         part = pd.concat([crude.add_prefix("crude_"), adjusted_values], axis=1)
         if per:
             part["per"] = steps[mask[: estimates.n_coef]]
-        counts |= (levels := _counts(result, term))
+        counts |= levels
         if len(levels) > 1 and term[0].name in result.references:
             name = next(iter(levels))
             labels: list[Any] = [(label, name) for label in result.coef_classes or ()] or [name]
@@ -208,7 +250,9 @@ def odds_table(
     table = pd.concat(parts).rename_axis(adjusted.index.names)
     if result.coef_classes is not None:
         table = table.loc[list(result.coef_classes)]
-    everyone = np.bincount(result.rows().rows.labels) if result.sampled else np.array(result.totals)
+    everyone = np.array(result.totals)
+    if result.sampled:
+        everyone = _class_counts(next(iter(_datasets(result)))).sum(1)
     for name, cut in product(estimates.nonparallel.terms, result.threshold_names):
         counts[f"{name} at {cut}"] = counts.get(name, everyone)
     rows = np.array([counts.get(name, everyone) for name in table.index.get_level_values("term")])
@@ -218,4 +262,7 @@ def odds_table(
         places = [result.classes.index(label) for label in table.index.get_level_values("class")]
         table.insert(0, "events", rows[np.arange(len(rows)), places])
     table.insert(0, "n", rows.sum(1))
-    return _finished(result, table)
+    table = _finished(result, table)
+    if result.completions is not None:
+        table.attrs["notes"].append("Counts are means over the imputed data sets.")
+    return table

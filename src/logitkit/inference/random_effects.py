@@ -180,15 +180,9 @@ def component_rows(
         if link == "logit" and not group.design.has_slopes:
             for label, deviation in zip(classes or [None], deviations, strict=True):
                 measure = "median_odds_ratio" + ("" if classes is None else f" for {label}")
-                yield Row(
-                    name,
-                    measure,
-                    *np.exp(
-                        np.minimum(
-                            _MEDIAN_GAP * deviation, np.where(np.isinf(deviation), np.inf, 700)
-                        )
-                    ).tolist(),
-                )
+                with np.errstate(over="ignore"):
+                    ratios = np.exp(_MEDIAN_GAP * deviation)
+                yield Row(name, measure, *ratios.tolist())
 
 
 def is_within(small: RandomPart | None, large: RandomPart | None) -> bool:

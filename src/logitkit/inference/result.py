@@ -1,6 +1,7 @@
 """The result of a fit: everything that is known about it. Summaries and files are views of it."""
 
 import copyreg
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from math import sqrt
@@ -53,6 +54,8 @@ class FitResult(StoredFit):
     """A sample of the rows, where they were too many to keep."""
     criterion: "Criterion | None" = None
     """What the variances of the random effects minimise."""
+    completions: Callable[[], Iterable[Dataset]] | None = None
+    """Draws the imputed data sets again, in a fit that is pooled over those."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         light = self.described.without_rows()
@@ -62,7 +65,13 @@ class FitResult(StoredFit):
     def without_rows(self) -> "FitResult":
         """As a file would hold it."""
         return replace(
-            self, dataset=None, maximum=None, no_rows=_NOT_SAVED, stand_in=None, criterion=None
+            self,
+            dataset=None,
+            maximum=None,
+            no_rows=_NOT_SAVED,
+            stand_in=None,
+            criterion=None,
+            completions=None,
         )
 
     def kept(self) -> "FitResult":

@@ -256,13 +256,18 @@ def _cluster_meat(scores: Scores, dataset: Dataset) -> tuple[Floats, int]:
     return scores.whitened_products(meat + sums @ sums.T) * count / (count - 1), count
 
 
-def _jackknife_meat(scores: Scores, dataset: Dataset, count: int, power: float) -> Floats:
-    """From each cluster's score over (1 - its leverage) ** power."""
-    if count * scores.response.size**2 > _MOST_INFORMATION:
+def require_small_jackknife(n_clusters: int, size: int) -> None:
+    """Refuse hc2 or hc3 where the clusters' information matrices would be too large."""
+    if n_clusters * size**2 > _MOST_INFORMATION:
         raise DataError(
             f"The cluster jackknife is limited to {_MOST_INFORMATION:,} for clusters times the "
             "square of the coefficients. Use se='hc1'."
         )
+
+
+def _jackknife_meat(scores: Scores, dataset: Dataset, count: int, power: float) -> Floats:
+    """From each cluster's score over (1 - its leverage) ** power."""
+    require_small_jackknife(count, scores.response.size)
 
     def of_part(part: Dataset) -> dict[int, _Cluster]:
         clusters = np.asarray(part.clusters)

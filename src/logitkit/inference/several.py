@@ -45,9 +45,10 @@ def _outcomes(result: FitResult) -> Column:
 
 
 def _require_comparable(first: FitResult, other: FitResult) -> None:
-    a, b, rows, others = first, other, first.rows(), other.rows()
-    if a.n != b.n:
-        raise DataError(f"The models have different rows: {a.n:,} and {b.n:,}. {_SAME_ROWS}")
+    rows, others = first.rows(), other.rows()
+    if first.n != other.n:
+        counts = f"{first.n:,} and {other.n:,}"
+        raise DataError(f"The models have different rows: {counts}. {_SAME_ROWS}")
     if (rows.strata is None) != (others.strata is None):
         raise OptionError("A conditional likelihood cannot be compared with an ordinary one.")
     pairs = {
@@ -86,19 +87,20 @@ def _spans(large: Dataset, small: Dataset) -> bool:
 
 
 def _nested(small: FitResult, large: FitResult) -> bool:
-    a, b = small, large
-    ordered = a.family.ordered or a.link == "cloglog"
-    if (a.family, a.link) != (b.family, b.link) or (ordered and a.classes != b.classes):
+    if (small.family, small.link) != (large.family, large.link):
         return False
-    free = set(a.estimates.nonparallel.terms) <= set(b.estimates.nonparallel.terms)
-    if a.smooths or b.smooths or not is_within(a.random, b.random):
+    if (small.family.ordered or small.link == "cloglog") and small.classes != large.classes:
+        return False
+    if small.smooths or large.smooths or not is_within(small.random, large.random):
+        return False
+    if not set(small.estimates.nonparallel.terms) <= set(large.estimates.nonparallel.terms):
         return False
     with numerics():
-        return free and a.n_parameters < b.n_parameters and _spans(large.rows(), small.rows())
+        return small.n_parameters < large.n_parameters and _spans(large.rows(), small.rows())
 
 
-def compare(results: Sequence[FitResult]) -> pd.DataFrame:
-    """Each model is tested against the one before, if either contains the other."""
+def _require_likelihoods(results: Sequence[FitResult]) -> None:
+    """Refuse fits whose likelihoods cannot be compared."""
     if len(results) < 2:
         raise OptionError("compare needs at least two models.")
     if any(fit.smooths for fit in results) and any(
@@ -123,18 +125,23 @@ def compare(results: Sequence[FitResult]) -> pd.DataFrame:
         _require_comparable(results[0], result)
         if result.random is not None and result.separated:
             raise OptionError(f"Separation has put a prior on one of these fits. {instead}")
+
+
+def compare(results: Sequence[FitResult]) -> pd.DataFrame:
+    """Each model is tested against the one before, if either contains the other."""
+    _require_likelihoods(results)
     results, notes = _on_one_approximation(results)
     # As R's anova does, all tests take the dispersion of the largest model.
     widest = max(results, key=lambda each: each.n_parameters).covariance
-    chi2, df, boundary = [np.nan], [np.nan], []
+    (chi2, df), boundary = np.full((2, len(results)), np.nan), []
     for place, pair in enumerate(pairwise(results), 1):
         small, large = sorted(pair, key=lambda result: result.n_parameters)
-        gate = 1.0 if _nested(small, large) else np.nan
-        chi2.append(gate * 2 * (small.loss - large.loss) / widest.dispersion)
-        df.append(gate * (large.n_parameters - small.n_parameters))
-        if gate == 1 and _n_variances(small) < _n_variances(large):
-            boundary.append(place)
-    tests = chi2_columns(chi2, np.array(df), widest.df)
+        if _nested(small, large):
+            chi2[place] = 2 * (small.loss - large.loss) / widest.dispersion
+            df[place] = large.n_parameters - small.n_parameters
+            if _n_variances(small) < _n_variances(large):
+                boundary.append(place)
+    tests = chi2_columns(chi2, df, widest.df)
     for place in boundary:
         tests["p_value"][place] = boundary_p_value(chi2[place], df[place])
     if boundary:
@@ -150,6 +157,7 @@ def compare(results: Sequence[FitResult]) -> pd.DataFrame:
 
 
 def right_side(result: FitResult) -> str:
+    """That of its formula, which names it in a table."""
     random = [group.design.spelling for group in result.random.groups] if result.random else []
     return " + ".join([*map(term_name, dict.fromkeys(result.design.terms)), *random]) or "1"
 

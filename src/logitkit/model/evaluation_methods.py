@@ -72,8 +72,8 @@ class EvaluationMethods:
         frame, notes = read_known(self._fitted, open_table(data, ReadOptions.among(locals())))
         predictions, n_unseen = predict_known(self._fitted, frame, unseen)
         title = JudgedOn("given", len(frame))
-        n_unseen *= unseen == "average"
-        evaluation = judge(self._fitted, predictions, "test", title, notes, n_unseen)
+        n_averaged = n_unseen if unseen == "average" else 0
+        evaluation = judge(self._fitted, predictions, "test", title, notes, n_averaged)
         return replace(evaluation, index=frame.index)
 
     def cross_validate(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from logitkit.errors import OptionError
 from logitkit.formula.inputs import Population
 from logitkit.inference import FitResult
+from logitkit.inference.pooled import Pooled
 from logitkit.inference.ranking import Ranking
 from logitkit.model.diagnostic_methods import DiagnosticMethods
 
@@ -37,7 +38,7 @@ class InferenceMethods(DiagnosticMethods):
         if data is not None:
             return result, self._new_rows(data)[0]
         # That of a pooled fit is no sample: it has all the rows, as each imputation filled them.
-        if result.stand_in is not None and (roughly or result.covariance.kind == "pooled"):
+        if result.stand_in is not None and (roughly or isinstance(result.covariance, Pooled)):
             return result, result.stand_in
         if result.dataset is None:
             raise OptionError(_NO_ROWS)

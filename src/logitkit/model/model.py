@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from logitkit.arrays import Floats
+from logitkit.errors import OptionError
 from logitkit.files.atomic import Location
 from logitkit.fitting.refitting import Refittable
 from logitkit.inference import FitResult
@@ -199,9 +200,9 @@ class Model(PredictionMethods, ModelBase, ExportMethods, ScorecardMethods, Updat
         Examples:
             >>> model.with_threshold(0.3).predict(data[:3])
         """
-        value = threshold_for(self._fitted, threshold)
+        if threshold is None or (value := threshold_for(self._fitted, threshold)) is None:
+            raise OptionError("threshold must be from 0 to 1, not None.")
         result = self._detached()
-        assert value is not None
         notes = [note for note in result.notes if note.kind != Threshold.__name__]
         return Model(replace(result, threshold=value, notes=(*notes, Threshold(value))))
 

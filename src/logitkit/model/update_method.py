@@ -81,7 +81,7 @@ class UpdateMethod:
                 "update repeats the call of fit, which a saved, pickled or derived model does not "
                 "hold. Call fit with the whole formula."
             )
-        for name in options.keys() - origin.options.keys():
+        if name := next((each for each in options if each not in origin.options), None):
             raise OptionError(f"fit has no keyword {name!r}. {suggestion(name, origin.options)}")
         if data is None and (data := origin.data()) is None:
             raise OptionError("The model's table is no longer in memory. Give it as data.")
