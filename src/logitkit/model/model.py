@@ -13,7 +13,7 @@ from logitkit.fitting.refitting import Refittable
 from logitkit.inference import FitResult
 from logitkit.model.base import ModelBase
 from logitkit.model.export_methods import ExportMethods, threshold_for
-from logitkit.model.prediction_methods import PredictionMethods
+from logitkit.model.monitoring_methods import MonitoringMethods
 from logitkit.model.scorecard_methods import ScorecardMethods
 from logitkit.model.update_method import UpdateMethod
 from logitkit.notes import Threshold
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from logitkit.report.verdict import Verdict
 
 
-class Model(PredictionMethods, ModelBase, ExportMethods, ScorecardMethods, UpdateMethod):
+class Model(ScorecardMethods, ModelBase, ExportMethods, MonitoringMethods, UpdateMethod):
     """What `fit` returns. It keeps its training rows in memory, but never in a file or a pickle.
 
     Attributes:
@@ -34,11 +34,13 @@ class Model(PredictionMethods, ModelBase, ExportMethods, ScorecardMethods, Updat
         n_dropped: How many rows were dropped for missing values.
         classes: The outcome's levels, in the order of `predict_proba`. A binary event is last.
         family, link: The kind of model.
-        method: "ml", "firth" or "penalized"; "reml" with a smooth term, "gee" with `correlation`.
+        method: "ml", "firth" or "penalized"; "reml" with a smooth term, "gee" with `correlation`,
+            and "flexible".
         penalty, C, l1_ratio: The penalty that was used, as lambda and as C.
         threshold: The probability from which a binary model predicts its event.
         test: After `test_size`, the evaluation on the rows that were split off.
-        loglik, null_loglik, aic, bic: Measures of fit. AIC and BIC are NaN under a penalty.
+        loglik, null_loglik, deviance, null_deviance, aic, bic: Measures of fit. AIC and BIC are NaN
+            under a penalty, and where the estimates maximise no likelihood of the rows.
         separated, separating_columns: Whether no finite maximum exists, and the columns at fault.
         aliased: Redundant columns, which are not in `coef`.
         left_out: The columns that a dot in the formula skipped, with the reasons.
