@@ -25,6 +25,7 @@ _MOST_HOPS = 80
 # In evaluations. A start where the information all but vanishes can take any number.
 _LONGEST_HOP = 400
 _ILL_CONDITIONED = 1e-5
+_SINGULAR = 1e-13  # a long step can end where the loss is lower, but the gradient is only rounding
 _HOPPING, _SLOW = 5e8, 5e9  # nanoseconds, by the cost model
 PROFILE_EVALUATIONS = 20
 """For one coefficient's interval and test."""
@@ -74,7 +75,7 @@ class Firth:
     def evaluate(self, theta: Floats) -> Point:
         plain, factor = self._plain, Cholesky(self.information(theta))
         self._evaluations += 1
-        if not factor.ok:
+        if factor.conditioning() < _SINGULAR:
             return Point(theta, inf, np.zeros(len(theta)), inf, {})
         forms, coef = factor.inverse().reshape(plain.shape + plain.shape), plain.split(theta)[0]
         likelihood = plain.likelihood
