@@ -99,6 +99,33 @@ def test_where_firth_is_ruled_out_a_ridge_is_named(options, cause):
     assert model.tuning is not None
 
 
+def test_firth_does_not_overshoot_where_dummies_fix_a_rare_outcome():
+    rng = np.random.default_rng(0)
+    group = rng.choice(4, 1500, p=[0.02, *[0.98 / 3] * 3])
+    data = pd.DataFrame({"y": group == 0, "x": rng.normal(size=1500)})
+    data = data.assign(**{f"d{level}": 1.0 * (group == level) for level in (1, 2, 3)})
+    with pytest.warns(lk.SeparationWarning):
+        model = lk.fit("y ~ .", data)
+    assert model.method == "firth"
+    assert model.coef["Intercept"] == pytest.approx(np.log(2 * data.y.sum() + 1), abs=0.5)
+
+
+def test_choices_have_the_likelihood_that_any_matched_sets_have():
+    """Swapping cases and controls only turns the signs, but leaves three cases in a set."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(400, 3)), columns=["x", "z", "o"])
+    utility = (data.x + rng.gumbel(size=400)).to_numpy().reshape(-1, 4)
+    data["y"], data["s"] = (utility == utility.max(1, keepdims=True)).ravel(), data.index // 4
+    data["w"] = np.where(data.y, 1, 1 + data.index % 3)
+    one, several = (
+        lk.fit("y ~ x + z", each, strata="s", weights="w", offset="o")
+        for each in (data, data.assign(y=~data.y, o=-data.o))
+    )
+    assert_allclose(one.coef, -several.coef, 1e-6)
+    assert_allclose(one.se, several.se, 1e-6)
+    assert one.loglik == pytest.approx(several.loglik)
+
+
 def test_more_columns_than_rows_all_stay_in_the_ridge():
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 40))).add_prefix("x")
     model = lk.fit("y ~ .", data.assign(y=np.arange(20) % 2))

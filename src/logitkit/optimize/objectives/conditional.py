@@ -4,12 +4,14 @@ Give a set any intercept. Its likelihood is then the ordinary one, divided by th
 its number of cases. That is one term of a discrete Fourier transform of the count's
 characteristic function, and so are its derivatives. With the intercept that makes the observed
 count the expected one, the term is the largest, so nothing cancels, and counts so far off that
-they cannot occur need no frequencies of their own.
+they cannot occur need no frequencies of their own. Where each set has one case, as choices do, the
+likelihood is simply a softmax.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from operator import add
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -23,7 +25,8 @@ from logitkit.runtime.threads import map_reduce
 T = TypeVar("T")
 
 
-class _Sets(NamedTuple):
+@dataclass(frozen=True)
+class _Sets:
     """Whole sets, one after the other."""
 
     values: Floats
@@ -42,7 +45,7 @@ class _Sets(NamedTuple):
     def per_row(self, values: Floats) -> Floats:
         return values.repeat(self.sizes, axis=-1)
 
-    def centred(self, eta: Floats) -> Floats:
+    def _centred(self, eta: Floats) -> Floats:
         """Add to each set the intercept at which it expects about its own number of cases."""
         count, total = self.sums(self.weights * self.cases), self.sums(self.weights)
         middle = np.log(count / (total - count))
@@ -58,9 +61,9 @@ class _Sets(NamedTuple):
             high = np.where(far & (excess > 0), shift, high)
         return moved
 
-    def transform(self, theta: Floats) -> tuple[float, Floats, Floats]:
+    def _transform(self, theta: Floats) -> tuple[float, Floats, Floats]:
         """The loss; by frequency, each set's share and each row's chance of being a case."""
-        eta = self.centred(theta.dot(self.values) + self.offset)
+        eta = self._centred(theta.dot(self.values) + self.offset)
         angles = 2 * np.pi / self.period * np.arange(self.period // 2 + 1)[:, None]
         turned = np.exp(1j * angles) / (1 + np.exp(-eta))
         factors = turned + 1 / (1 + np.exp(eta))
@@ -70,9 +73,37 @@ class _Sets(NamedTuple):
         ordinary = self.weights.dot(LOGIT.above(eta * (1 - 2 * self.cases))[0])
         return float(ordinary + np.log(mass / self.period).sum()), shares / mass, turned / factors
 
-    def expected(self, shares: Floats, chances: Floats) -> Floats:
-        """Each row's chance of being a case, given its set's number of them."""
-        return np.asarray((self.per_row(shares) * chances).real.sum(0))
+    def expected(self, theta: Floats) -> tuple[float, Floats]:
+        """The loss, and each row's chance of being a case, given its set's number of them."""
+        loss, shares, chances = self._transform(theta)
+        return loss, (self.per_row(shares) * chances).real.sum(0)
+
+    def information(self, theta: Floats) -> Floats:
+        """The covariance of the sum of the cases' values."""
+        _, shares, chances = self._transform(theta)
+        mixed = self.per_row(shares) * chances
+        expected, variance = mixed.real.sum(0), (mixed * (1 - chances)).real.sum(0)
+        total: Floats = (self.values * (self.weights * variance)).dot(self.values.T)
+        for share, chance in zip(shares, chances, strict=True):
+            excess = self.sums(self.values * (self.weights * (chance - expected)))
+            total += (excess * share).dot(excess.T).real
+        return total
+
+
+class _Choices(_Sets):
+    """Sets that have one case each."""
+
+    def expected(self, theta: Floats) -> tuple[float, Floats]:
+        eta = theta.dot(self.values) + self.offset
+        eta -= self.per_row(np.maximum.reduceat(eta, self.starts))
+        odds = np.exp(eta)
+        totals = self.sums(self.weights * odds)
+        return float(np.log(totals).sum() - self.cases.dot(eta)), odds / self.per_row(totals)
+
+    def information(self, theta: Floats) -> Floats:
+        shares = self.weights * self.expected(theta)[1]
+        deviations = self.values - self.per_row(self.sums(self.values * shares))
+        return np.asarray((deviations * shares).dot(deviations.T))
 
 
 class Conditional:
@@ -90,43 +121,33 @@ class Conditional:
         # By Bernstein's inequality, a count strays this far with a probability below exp(-45).
         periods = np.minimum(counts.max(0) + 1, 17 + np.sqrt(225 + 90 * counts.min(0)))
         work = (sizes * (periods + len(values))).cumsum() // block_size(2)
-        self._blocks = []
+        self._blocks: list[_Sets] = []
         for chosen in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(work)) + 1):
             starts = ends[chosen] - sizes[chosen]
             span = slice(starts[0], ends[chosen[-1]])
             parts = values[:, span], cases[span], weights[span], offset[span]
             period = int(periods[chosen].max()) | 1
-            self._blocks.append(_Sets(*parts, starts - starts[0], sizes[chosen], period))
+            kind = _Choices if (counts[0, chosen] == 1).all() else _Sets
+            self._blocks.append(kind(*parts, starts - starts[0], sizes[chosen], period))
 
     def _fold(self, task: Callable[[_Sets], T], combine: Callable[[T, T], T]) -> T:
         return map_reduce(lambda place: task(self._blocks[place]), len(self._blocks), combine)
 
     def evaluate(self, theta: Floats) -> Point:
         def sums(sets: _Sets) -> tuple[float, Floats]:
-            loss, shares, chances = sets.transform(theta)
-            misses = sets.expected(shares, chances) - sets.cases
-            return loss, sets.values.dot(sets.weights * misses)
+            loss, chances = sets.expected(theta)
+            return loss, sets.values.dot(sets.weights * (chances - sets.cases))
 
         loss, gradient = self._fold(sums, add_pairs)
         return Point(theta, loss, gradient, loss, {})
 
     def chances(self, theta: Floats) -> Floats:
         """Each row's chance of being a case, given its set's number of them."""
-        parts = self._fold(lambda sets: [sets.expected(*sets.transform(theta)[1:])], add)
+        parts = self._fold(lambda sets: [sets.expected(theta)[1]], add)
         return np.asarray(np.clip(np.concatenate(parts), 0, 1))
 
     def information(self, theta: Floats) -> Floats:
-        def covariance(sets: _Sets) -> Floats:
-            _, shares, chances = sets.transform(theta)
-            mixed = sets.per_row(shares) * chances
-            expected, variance = mixed.real.sum(0), (mixed * (1 - chances)).real.sum(0)
-            total: Floats = (sets.values * (sets.weights * variance)).dot(sets.values.T)
-            for share, chance in zip(shares, chances, strict=True):
-                excess = sets.sums(sets.values * (sets.weights * (chance - expected)))
-                total += (excess * share).dot(excess.T).real
-            return total
-
-        return self._fold(covariance, add)
+        return self._fold(lambda sets: sets.information(theta), add)
 
     def hessian(self, point: Point, precision: Precision) -> Floats:
         return self.information(point.theta)
