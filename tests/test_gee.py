@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from clinics import clinics
+from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
 import logitkit as lk
@@ -77,3 +78,19 @@ def test_it_has_no_likelihood():
 def test_refusals_name_the_cause(outcome, options, message):
     with pytest.raises(lk.LogitkitError, match=message):
         lk.fit(f"{outcome} ~ x", DATA.assign(row=DATA.index), **options)
+
+
+@pytest.mark.parametrize("regular", [True, False])
+def test_the_decay_is_the_least_squares_fit_to_all_pairs(regular):
+    steps = np.random.default_rng(0).uniform(0.5, 1.5, len(DATA))
+    data = DATA.assign(when=DATA.assign(step=1.0 if regular else steps).groupby("g").step.cumsum())
+    model = lk.fit("y ~ x", data, cluster="g", correlation="ar1", time="when")
+    mean = expit(model.predict_linear(data))
+    residuals = (data.y - mean) / np.sqrt(mean * (1 - mean))
+    data["e"] = residuals / np.sqrt(np.mean(residuals**2))
+    pairs = data.merge(data, on="g").query("when_x < when_y")
+    apart = (pairs.when_y - pairs.when_x) / data.groupby("g").when.diff().median()
+    best = minimize_scalar(
+        lambda value: np.square(pairs.e_x * pairs.e_y - value**apart).sum(), bounds=(0.01, 0.99)
+    )
+    assert model.correlation == pytest.approx(best.x, abs=1e-4)

@@ -6,6 +6,7 @@ estimates of R's one parameter, which are geepack's.
 """
 
 from abc import ABC, abstractmethod
+from bisect import bisect
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ from logitkit.optimize.objective import Objective, Rows
 
 _MOST_STEPS = 200
 _MOST_LAGS = 50  # rows farther apart than this add nothing to the estimate of a decay
+_BINS = 200  # of distances, to a factor of e; whole ones up to this number stay apart
+_WIDEST = 20  # the log of the distance past which, or below whose inverse, all share a bin
 _CURE = "Leave out correlation: with cluster alone, the errors hold whatever the correlation is."
 
 
@@ -81,33 +84,37 @@ class Autoregressive(Clusters):
     """The correlation is raised to the power of the time between two rows."""
 
     def pairs(self, residuals: Floats) -> Floats:
-        found = [np.empty((3, 0))]
+        """Irregular distances that are nearly equal count as their mean, so that they are few."""
+        sums = np.zeros((3, 2 * _WIDEST * _BINS + 1))
         for lag in range(1, _MOST_LAGS + 1):
-            later = lag + np.flatnonzero(self.codes[lag:] == self.codes[:-lag])
-            if not len(later):
+            together = self.codes[lag:] == self.codes[:-lag]
+            if not together.any():
                 break
-            gaps, which = np.unique(
-                self.times[later] - self.times[later - lag], return_inverse=True
-            )
-            products = np.bincount(which, residuals[later] * residuals[later - lag])
-            found.append(np.array([gaps, np.bincount(which), products]))
-        return np.hstack(found)
+            gaps = (self.times[lag:] - self.times[:-lag])[together]
+            products = (residuals[lag:] * residuals[:-lag])[together]
+            bins = (_BINS * (np.log(gaps).clip(-_WIDEST, _WIDEST) + _WIDEST)).astype(np.intp)
+            for row, weights in zip(sums, (gaps, None, products), strict=True):
+                row += np.bincount(bins, weights, len(row))
+        gaps, counts, products = sums[:, sums[1] > 0]
+        return np.array([gaps / counts, counts, products])
 
     @classmethod
     def correlation(cls, parts: Sequence[Clusters], pairs: Floats) -> float:
-        from scipy.optimize import brentq
-
         gaps, counts, products = pairs
+        # Only a whole power of a negative number is real.
+        if signed := all((part.times == part.times.round()).all() for part in parts):
+            gaps = gaps.round()
 
         def slope(value: float) -> float:
             return float((gaps * value ** (gaps - 1)).dot(counts * value**gaps - products))
 
-        # Only a whole power of a negative number is real.
-        signed = (gaps == gaps.round()).all()
         grid = np.linspace(-0.9999 if signed else 1e-9, 0.9999, 21)
         best = int(np.argmin([(x**gaps).dot(counts * x**gaps - 2 * products) for x in grid]))
         low, high = grid[max(best - 1, 0)], grid[min(best + 1, 20)]
-        return float(brentq(slope, low, high) if slope(low) < 0 < slope(high) else grid[best])
+        if not slope(low) < 0 < slope(high):
+            return float(grid[best])
+        step = (high - low) / 2**40
+        return float(low + step * bisect(range(2**40), 0.0, key=lambda at: slope(low + at * step)))
 
     def solve(self, values: Floats, correlation: float) -> Floats:
         # The process is Markov, so each row is whitened by the one before it.

@@ -33,8 +33,6 @@ def _triangle(*parts: Floats) -> Floats:
 
 def check_rank(objective: Objective, basis: Basis, ridge: Floats | None, rounding: float) -> Rank:
     """Of redundant columns the later one goes. `ridge` is per unit of the rows' mean weight."""
-    from scipy.linalg import qr_delete, solve_triangular
-
     columns, balance = objective.shape[1], Equilibration(objective.stand_in().rows.matrix)
     triangle = objective.map_reduce(
         lambda block: _triangle(balance.apply(block.matrix)[0].T),
@@ -55,9 +53,13 @@ def check_rank(objective: Objective, basis: Basis, ridge: Floats | None, roundin
         column, left = kept[done], abs(triangle[done, done])
         redundant = constant[column] or left <= _REDUNDANT * norms[column]
         if not redundant and done and left <= _DISTINCT * norms[column]:
+            from scipy.linalg import solve_triangular
+
             mix = solve_triangular(triangle[:done, :done], triangle[:done, done])
             redundant = left <= noise[column] + abs(mix) @ noise[kept[:done]]
         if redundant and not penalised[column]:
+            from scipy.linalg import qr_delete
+
             del kept[done]
             triangle = qr_delete(np.eye(len(triangle)), triangle, done, which="col")[1]
         else:

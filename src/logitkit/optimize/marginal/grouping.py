@@ -45,15 +45,12 @@ class GroupingFactor(NamedTuple):
 
     def standardised(self) -> tuple["GroupingFactor", Floats]:
         """With orthonormal columns in each set; and T, where their effects b become T @ b."""
-        from scipy.linalg import block_diag
-
         columns: list[Floats | None] = []
-        changes = []
+        change = np.eye(len(self.columns))
         for start, stop in pairwise(np.cumsum([0, *self.sets])):
             given = self.columns[start:stop]
             if len(given) == 1 and given[0] is None:
                 columns.append(None)
-                changes.append(np.ones((1, 1)))
                 continue
             values = np.array([np.ones(len(self.codes)) if x is None else x for x in given])
             orthogonal, triangle = np.linalg.qr(values.T)
@@ -66,8 +63,7 @@ class GroupingFactor(NamedTuple):
             scales = np.sign(triangle.diagonal()) * np.sqrt(len(self.codes))
             made = list(np.ascontiguousarray(orthogonal.T) * scales[:, None])
             columns += [None, *made[1:]] if given[0] is None else made
-            changes.append(np.linalg.inv(triangle) * scales)
-        change = changes[0] if len(changes) == 1 else block_diag(*changes)
+            change[start:stop, start:stop] = np.linalg.inv(triangle) * scales
         return self._replace(columns=columns), change
 
     def within(self, rows: Integers) -> tuple["GroupingFactor", Integers]:

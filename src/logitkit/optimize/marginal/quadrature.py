@@ -28,14 +28,18 @@ from logitkit.optimize.marginal.integral import (
 from logitkit.optimize.objective import Rows
 
 _NEGLIGIBLE = 1e-13
+_MOST_NUMPY_POINTS = 100  # its rule spares the loading of SciPy, but is tested only this far
 
 
 @cache
 def _rule(points: int) -> tuple[Floats, Floats]:
     """The nodes from zero upwards, and the logs of their weights over the normal density."""
-    from scipy.special import roots_hermitenorm
+    if points <= _MOST_NUMPY_POINTS:
+        from numpy.polynomial.hermite_e import hermegauss as hermite_rule
+    else:
+        from scipy.special import roots_hermitenorm as hermite_rule  # type: ignore[no-redef]
 
-    nodes, weights = (part[points // 2 :] for part in roots_hermitenorm(points))
+    nodes, weights = (part[points // 2 :] for part in hermite_rule(points))
     nodes, weights = nodes[weights > 0], weights[weights > 0]
     return nodes, np.log(weights / np.sqrt(2 * np.pi)) + nodes * nodes / 2
 
