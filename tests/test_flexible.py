@@ -197,3 +197,29 @@ def test_a_plain_fit_says_what_it_misses():
     summary = " ".join(str(lk.fit("y ~ .", bent).summary()).split())
     assert "misses the effect of 'x1'. To fit curves, set flexible=True" in summary
     assert "dates in 'day' are not used" in summary
+
+
+def test_columns_that_stand_in_for_each_other_are_not_all_dropped():
+    random = np.random.default_rng(0)
+    common = random.normal(size=(2150, 1))
+    table = pd.DataFrame(common + random.normal(size=(2150, 100))).add_prefix("x")
+    table["y"] = common[:, 0] + random.logistic(size=2150) > 0
+    assert lk.fit("y ~ .", table[:150], flexible=True).evaluate(table[150:]).log_loss < 0.63
+
+
+def test_a_season_does_not_jump_at_new_year():
+    random = np.random.default_rng(0)
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(2000, size=1500), "D")
+    event = random.logistic(size=1500) < -0.5 * np.sin(2 * np.pi * days.day_of_year / 365)
+    model = lk.fit("y ~ day", pd.DataFrame({"y": event, "day": days}), flexible=True)
+    season = model.shapes("day (season)").value
+    assert abs(season.iloc[0] - season.iloc[-1]) < 0.2 * np.ptp(season)
+
+
+def test_too_many_columns_are_refused(monkeypatch):
+    monkeypatch.setattr("logitkit.fitting.flexible.reading._MOST_COLUMNS", 2)
+    table = linear_table(50, [1, 1, 1, 1], 0)
+    with pytest.raises(lk.DataError, match="at most 2 columns"):
+        lk.fit("y ~ .", table, flexible=True)
+    with pytest.raises(lk.DataError, match="at most 2 columns"):
+        lk.LogisticRegression(flexible=True).fit(table.drop(columns="y"), table.y)

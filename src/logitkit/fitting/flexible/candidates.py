@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers
+from logitkit.arrays import Floats, Integers, Mask
 from logitkit.data.checks import missing_codes
 from logitkit.data.columns import Factor
+from logitkit.fitting.flexible.features import Feature
 from logitkit.formula.edges import round_between
 from logitkit.formula.tables import Bins, Curve, Pooled
 from logitkit.optimize.backfitting.table import MOST_CELLS, Component, TableTerm
@@ -112,11 +113,28 @@ def _shapes(places: Floats, shares: Floats) -> list[Component]:
     return [Component("bend", waves), Component("jump", jumps, sparse=True)]
 
 
-def curve_table(
-    x: Floats, spread: Spread, weights: Floats | None, size: float, dates: bool
-) -> Candidate:
-    """A line, bends, jumps, spikes and a gap, each with a variance of its own."""
-    values = spread.values
+def _line(knots: Floats, ordinary: Mask, places: Floats) -> Component:
+    """Straight in the number itself. A code for missing counts as a middling value."""
+    line = np.where(ordinary, knots, np.median(knots[ordinary]))
+    line = (line - line.min()) / max(np.ptp(line), 1e-300)
+    return Component("line", np.interp(places, np.arange(len(knots)), line)[:, None])
+
+
+def _waves(knots: Floats, period: float, places: Floats) -> Component:
+    """Sines and cosines, which end where they start."""
+    orders = np.arange(1, _SMOOTH_FUNCTIONS // 2 + 1)[:, None]
+    angles = 2 * np.pi / period * orders * knots
+    at_knots = np.vstack([np.cos(angles) / orders**1.5, np.sin(angles) / orders**1.5])
+    waves = [np.interp(places, np.arange(len(knots)), wave) for wave in at_knots]
+    return Component("wave", np.column_stack(waves))
+
+
+def curve_table(feature: Feature, spread: Spread, weights: Floats | None, size: float) -> Candidate:
+    """A line, bends, jumps, spikes and a gap, each with a variance of its own.
+
+    What repeats has waves in place of the first three.
+    """
+    x, dates, values = np.asarray(feature.values), feature.dates, spread.values
     codes = missing_codes(x, (values[0], values[-1]))
     knots = _knots(spread, codes, int(np.clip(np.sqrt(size) / 2, 8, _KNOTS)))
     knots = np.unique(knots.round()) if dates and not (values % 1).any() else knots
@@ -131,11 +149,10 @@ def curve_table(
     components = []
     if len(knots) > 1:
         ordinary = ~np.isin(knots, codes)
-        line = np.where(ordinary, knots, np.median(knots[ordinary]))
-        line = np.interp(
-            places, np.arange(len(knots)), (line - line.min()) / max(np.ptp(line), 1e-300)
-        )
-        components = [Component("line", line[:, None]), *_shapes(places, shares)]
+        if feature.period is None:
+            components = [_line(knots, ordinary, places), *_shapes(places, shares)]
+        else:
+            components = [_waves(knots, feature.period, places)]
         tied = spread.shares[values.searchsorted(knots).clip(0, len(values) - 1)] > 1.5 / _KNOTS
         spikes = np.flatnonzero((tied & np.isin(knots, values)) | ~ordinary | (step == 1))
         components = [
@@ -188,16 +205,15 @@ def level_table(
     coding, cells = _pooled(factor, chosen)
     count, components = len(chosen) + 2, [Component(kind, None)]
     mass = np.bincount(cells, weights, count)
-    if (
-        ranks is not None
-        and len(order := np.argsort(ranks[chosen])[: np.isfinite(ranks[chosen]).sum()]) > 2
-    ):
+    ranks = np.empty(0) if ranks is None else ranks[chosen]
+    order = np.argsort(ranks)[: np.isfinite(ranks).sum()]
+    if len(order) > 2:
         shares = mass[order] / mass[order].sum()
         places = np.arange(len(order), dtype=float)
-        for kind, functions, sparse in Component("line", places[:, None]), *_shapes(places, shares):
-            placed = np.zeros((count, functions.shape[1]))
-            placed[order] = _standardised(functions, shares)
-            components.append(Component(kind, placed, sparse))
+        for trend in Component("line", places[:, None]), *_shapes(places, shares):
+            placed = np.zeros((count, trend.functions.shape[1]))
+            placed[order] = _standardised(trend.functions, shares)
+            components.append(trend._replace(functions=placed))
     if mass[-1]:
         components.append(Component("gap", np.eye(count)[:, -1:]))
     return Candidate(coding, cells, count, components, np.arange(count))

@@ -24,6 +24,7 @@ MOST_RANKED_LEVELS = 64
 _WORD_ROWS = 3  # that a word needs
 _FEWEST_WORDS = 2.5  # in the average label of free text
 _SEASON_DAYS = 400  # over fewer, the trend is the season
+_YEAR = 365.25
 _FIRST_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 
 
@@ -34,6 +35,8 @@ class Feature(NamedTuple):
     tree: Expression
     values: Column
     dates: bool = False
+    period: float | None = None
+    """After which its effect repeats, if it does."""
 
     def names(self, levels: Sequence[Any]) -> tuple[str, ...]:
         """Those of its levels, if they are dates or days of the week."""
@@ -95,7 +98,8 @@ def _date_features(name: str, tree: Expression, days: Floats) -> Iterator[Featur
     else:
         yield Feature(name, Call("floor", (tree,)), whole, dates=True)
     if span > _SEASON_DAYS:
-        yield Feature(f"{name} (season)", Call("yearday", (tree,)), date_part(days, "yearday"))
+        call = Call("yearday", (tree,))
+        yield Feature(f"{name} (season)", call, date_part(days, "yearday"), period=_YEAR)
     if span > 7:
         call = Call("weekday", (tree,))
         yield Feature(f"{name} (weekday)", call, factorise(date_part(days, "weekday")))

@@ -15,6 +15,7 @@ from logitkit.formula.screening import DATES_AS_NUMBERS, HOLDS_DATES, IDENTIFIER
 from logitkit.formula.syntax import Call
 from logitkit.formula.terms import Formula
 
+_MOST_COLUMNS = 25_000
 _ROWS_PER_CODE = 3  # on average, below which an identifier's effects cannot be told from noise
 
 
@@ -29,6 +30,14 @@ def _only_names(variable: Variable) -> bool:
     )
 
 
+def _require_few_columns(count: int) -> None:
+    if count > _MOST_COLUMNS:
+        raise DataError(
+            f"A flexible fit takes at most {_MOST_COLUMNS:,} columns, and there are {count:,}. "
+            "List those to use, or fit a lasso with penalty='cv' and l1_ratio=1."
+        )
+
+
 def read_inputs(formula: Formula, table: Table, categorical: Container[str]) -> dict[str, Column]:
     """The formula's predictors. It may say no more than which columns to use."""
     shaped = [
@@ -40,6 +49,7 @@ def read_inputs(formula: Formula, table: Table, categorical: Container[str]) -> 
             "With flexible=True the data choose the curves, the pairs and the pooling, so the "
             f"formula only lists columns, C(column) or text(column). It has {found}."
         )
+    _require_few_columns(len(formula.inputs))
     labelled = {each.columns[0] for each in formula.predictors if each.labels}
     return {
         name: read_input(table, name, name in labelled or table.resolve(name) in categorical)
@@ -71,6 +81,7 @@ def read_input(table: Table, name: str, as_labels: bool = False) -> Column:
 
 def reason_to_skip(table: Table, name: str, as_labels: bool, grouped: bool) -> str | None:
     """Why a dot does not stand for a column, if it does not. Gaps are no reason."""
+    _require_few_columns(len(table.names) - 1)  # here, so that a vast table is not read first
     try:
         column = read_input(table, name, as_labels)
     except DataError as error:

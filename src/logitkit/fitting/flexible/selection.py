@@ -92,7 +92,7 @@ class Selection:
             table = candidates.level_table(values, self._counts, ranks_of(values), "level")
             self._add_table(offered, feature.variable("pooled"), table)
         elif distinct := len((spread := Spread.of(values, weights)).values):
-            table = candidates.curve_table(values, spread, weights, self._size, feature.dates)
+            table = candidates.curve_table(feature, spread, weights, self._size)
             self._add_table(offered, feature.variable("curve"), table)
             offered.spread = spread
             offered.may_be_codes = table.interpolates and distinct < min(
@@ -108,11 +108,26 @@ class Selection:
         self._add_codes()
         evidence = {term: term.evidence() for term in fit.terms}
         ranked = sorted(self._offered, key=lambda each: -max(evidence[t] for t in each.terms))
-        fit.remove(_useless(evidence))
+        fit.remove(useless := _useless(evidence))
         self._add_pairs(ranked[:_PAIRED_FEATURES])
         for term in self._tables():
             term.simplify()
         fit.converge((1.0,), _MOST_SWEEPS)
+        # Terms that stand in for each other all look useless, which shows only once they are gone.
+        if missed := self._missed(useless, len(evidence)):
+            present = {*fit.terms, *missed}
+            fit.terms = [term for term in self.choices if term in present]
+            fit.converge(_RAMP, _MOST_SWEEPS)
+
+    def _missed(self, removed: Sequence[Term], n_terms: int) -> list[TableTerm]:
+        """Those that explain more of the residuals than chance would, if any clearly does."""
+        tables = [term for term in removed if isinstance(term, TableTerm)]
+        for term in tables:
+            term.observe(self.fit.residual, self.fit.curvature)
+        scores = {term: term.score_test() for term in tables}
+        if max(scores.values(), default=0) < sqrt(2) * (_sure(n_terms) + 1):
+            return []
+        return [term for term in tables if scores[term] > 0]
 
     def _tables(self) -> list[TableTerm]:
         return [term for term in self.fit.terms if isinstance(term, TableTerm)]
