@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pytest
 from kinds import scores
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
@@ -207,7 +208,8 @@ def invariances(model, case, folder):
         kept(lk.load(folder / "model.json"))
 
     def exported(run):
-        with suppress(lk.ExportError):
+        # The newest Python may lack onnxruntime.
+        with suppress(lk.ExportError, pytest.skip.Exception):
             assert_allclose(run()[0], expected, atol=1e-6 if "|" in formula else 1e-9)
 
     def refitted(rows, keywords):
