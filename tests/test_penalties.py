@@ -11,7 +11,8 @@ from generated import outcome
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from known import D_COEF, MODELS, expand, flat, lattice, two_by_two
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
+from optimality import assert_optimal, estimator
 from scipy import sparse
 
 import logitkit as lk
@@ -37,44 +38,6 @@ FORMATS = {
     "csr int64": lambda X: wide_indices(sparse.csr_array(X)),
     "csc int64": lambda X: wide_indices(sparse.csc_array(X)),
 }
-
-
-def estimator(family, link="logit", **options):
-    if family == "ordinal":
-        return lk.OrdinalRegression(link=link, **options)
-    return lk.LogisticRegression(**options)
-
-
-def gradient(model, X, y, weights):
-    """Of the weighted loss in the slopes and in the intercepts or thresholds, by the oracle."""
-    rows = np.arange(len(y))
-    if isinstance(model, lk.LogisticRegression):
-        chances = model.predict_proba(X)
-        errors = (weights[:, None] * (chances - np.eye(chances.shape[1])[y]))[
-            :, -len(model.coef_) :
-        ]
-        return errors.T @ X, errors.sum(0)
-
-    def losses(eta, thresholds):
-        return -weights * oracles.log_probabilities("ordinal", model.link, eta, thresholds)[rows, y]
-
-    eta, cuts, h = X @ model.coef_, model.thresholds_, 1e-5
-    by_row = (losses(eta + h, cuts) - losses(eta - h, cuts)) / (2 * h)
-    by_cut = [(losses(eta, cuts + d) - losses(eta, cuts - d)).sum() for d in h * np.eye(len(cuts))]
-    return by_row @ X, np.array(by_cut) / (2 * h)
-
-
-def assert_optimal(model, X, y, weights=None, tolerance=1e-5):
-    """No feasible move of one coefficient lowers the objective."""
-    slopes, intercepts = gradient(model, X, y, np.ones(len(y)) if weights is None else weights)
-    strength = (1 if model.penalty_factor is None else model.penalty_factor) / model.C
-    low, high = model.bounds or (-np.inf, np.inf)
-    coef, lasso = model.coef_, strength * model.l1_ratio
-    slopes = slopes + strength * (1 - model.l1_ratio) * coef
-    assert ((low <= coef) & (coef <= high)).all()
-    assert ((slopes + np.where(coef < 0, -lasso, lasso) > -tolerance) | (coef == high)).all()
-    assert ((slopes + np.where(coef > 0, lasso, -lasso) < tolerance) | (coef == low)).all()
-    assert abs(intercepts).max() < tolerance
 
 
 @pytest.mark.parametrize(("family", "link"), [MODELS[0], *MODELS[3:]])
@@ -301,29 +264,6 @@ def test_nan_in_a_sparse_matrix_is_located():
                 call(sparse.csc_array(bad))
 
 
-@pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
-@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
-def test_a_path_equals_separate_fits(family, l1_ratio):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(150, 900))
-    y = outcome(rng, family, "logit", X[:, :5], 3.0, 3)
-    Cs, coefs, intercepts = estimator(family, l1_ratio=l1_ratio).path(X, y, Cs=30)
-    assert (np.diff(Cs) > 0).all()
-    if l1_ratio:
-        assert (coefs[0] == 0).all()
-        assert coefs[1].any()
-    for place in 3, 17, 29:
-        alone = estimator(family, C=Cs[place], l1_ratio=l1_ratio, tol=0).fit(X, y)
-        assert_allclose(coefs[place], alone.coef_, atol=3e-3, strict=True)
-        assert_allclose(
-            intercepts[place],
-            getattr(alone, "thresholds_", None) if family == "ordinal" else alone.intercept_,
-            atol=3e-3,
-        )
-    backwards = estimator(family, l1_ratio=l1_ratio).path(X, y, Cs=Cs[::-1])
-    assert_array_equal(backwards.coefs, coefs[::-1])
-
-
 def test_multinomial_bounds_need_a_penalty():
     with pytest.raises(lk.OptionError, match="needs a penalty"):
         lk.fit("y ~ x", expand([[5, 4, 3], [3, 4, 5]]), family="multinomial", bounds={"x": (0, 9)})
@@ -335,19 +275,6 @@ def test_gradient_descent_on_sparse_input(rate):
     descent = lk.LogisticRegression(solver="gradient-descent", learning_rate=rate, max_iter=2000)
     expected = flat(lk.LogisticRegression().fit(X, y))
     assert_allclose(flat(descent.fit(sparse.csr_array(X), y)), expected, atol=3e-3)
-
-
-@pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
-@pytest.mark.parametrize("order", "CF")
-def test_a_wide_path_leaves_no_column_unchecked(family, order, monkeypatch):
-    monkeypatch.setattr("logitkit.optimize.proximal.screening._MOST_KNOWN", 6)
-    rng = np.random.default_rng(0)
-    X = np.asarray(rng.normal(2, 1, (90, 6000)) * rng.lognormal(0, 0.3, 6000), order=order)
-    y = outcome(rng, family, "logit", X[:, :5] - 2, 3.0, 3)
-    model = estimator(family, l1_ratio=0.9, tol=0)
-    path = model.path(X, y, Cs=40)
-    for C, coef in zip(path.Cs[3::6], path.coefs[3::6], strict=True):
-        assert_allclose(coef, model.set_params(C=C).fit(X, y).coef_, atol=1e-6)
 
 
 @pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
@@ -496,17 +423,3 @@ def test_a_lasso_that_float64_cannot_prove_says_so():
         found = lk.LogisticRegression(l1_ratio=1).fit(X, y)
     best = lk.LogisticRegression(C=np.inf).fit(change[:, None], y).loss_curve_[-1]
     assert found.converged_ == (not caught) == (found.loss_curve_[-1] < best + 1e-3)
-
-
-def test_a_path_in_two_stretches_is_the_path_in_one(monkeypatch):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(150, 400))
-    y = rng.logistic(size=150) < X[:, :5].sum(1)
-    whole = lk.LogisticRegression(l1_ratio=1, tol=1e-7).path(X, y, Cs=40)
-    monkeypatch.setattr("logitkit.optimize.path._LARGE", 0)
-    one, two = (
-        lk.LogisticRegression(l1_ratio=1, tol=1e-7, n_jobs=jobs).path(X, y, Cs=40)
-        for jobs in (1, 2)
-    )
-    assert np.array_equal(one.coefs, two.coefs)
-    assert_allclose(two.coefs, whole.coefs, atol=1e-5)
