@@ -10,6 +10,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers
 from logitkit.errors import DataError, FoldWarning, listing, warn
 from logitkit.evaluation.folds import Fold
+from logitkit.families.base import NO_CUTS
 from logitkit.notes import PenaltyChosen
 from logitkit.optimize import (
     Coefficients,
@@ -23,6 +24,7 @@ from logitkit.runtime.threads import get_threads, map_reduce, serial_blas, using
 
 RULES = ("best", "1se")
 
+_MOST_SCORED = 2**19  # values
 _MOST_GROWTH = 8  # decades at each edge
 _LEVEL = 1e-4  # a loss that falls by less than this share at an edge has levelled off
 _FEW_ROWS = 20_000  # up to here one fit cannot keep threads busy, so folds run side by side
@@ -224,31 +226,41 @@ class Tuner:
         path = PenaltyPath(problem, self.scale, factors)
         start = self._ends.get((index, l1_ratio)) if onward else None
         stretch = self.problem.totals().sum() / problem.totals().sum() if self.same_lambda else 1.0
-        losses = []
+        losses, waiting = list[float](), list[Coefficients]()
         solutions = path.solutions(Cs * stretch, l1_ratio, max_iter=self.max_iter, start=start)
         for C, solution in zip(Cs, solutions, strict=True):
             if self._stopped:  # another fold has failed, or Ctrl-C was pressed
                 break
             self._unfinished += not (solution.converged or solution.separated)
             coefficients = solution.coefficients.against_first_class(problem.likelihood)
-            predictor = Predictor(problem.likelihood, coefficients)
             if self.fits is not None:
                 self.fits[index, l1_ratio, C] = solution.coefficients, len(solution.values), seen
             if self.scorer is None:
-                losses.append(_log_loss(predictor, held_out))
+                waiting.append(coefficients)
             else:
+                predictor = Predictor(problem.likelihood, coefficients)
                 losses.append(self.scorer(predictor, seen, fold.test))
+            # Fits are scored together, which reads the rows once for all.
+            size = len(coefficients.slopes) * (len(fold.test) + problem.source.n_columns)
+            if waiting and (len(waiting) * size > _MOST_SCORED or len(losses + waiting) == len(Cs)):
+                losses += _log_losses(waiting, held_out)
+                waiting.clear()
             if onward:
                 self._ends[index, l1_ratio] = solution.coefficients
             self._progress.advance()
         return losses
 
 
-def _log_loss(predictor: Predictor, rows: Problem) -> float:
-    source, coefficients = rows.source, predictor.coefficients
-    used = np.flatnonzero(coefficients.slopes.any(0))
+def _log_losses(fits: list[Coefficients], rows: Problem) -> list[float]:
+    source, slopes = rows.source, np.vstack([fit.slopes for fit in fits])
+    used = np.flatnonzero(slopes.any(0))
     if source.entries == source.n_columns > 10 * len(used):  # dense, and mostly idle
-        source, slopes = source.select(used), coefficients.slopes[:, used]
-        predictor = predictor._replace(coefficients=coefficients._replace(slopes=slopes))
-    logs = predictor.log_probabilities(source, rows.offset)
-    return -float(np.average(logs[np.arange(source.n_rows), rows.labels], weights=rows.weights))
+        source, slopes = source.select(used), slopes[:, used]
+    stacked = Coefficients(np.concatenate([fit.intercepts for fit in fits]), slopes, NO_CUTS)
+    etas = Predictor(rows.likelihood, stacked).linear(source, rows.offset).T
+    labels, total = rows.likelihood.encode(rows.labels), rows.totals().sum()
+    return [
+        rows.likelihood.terms(np.ascontiguousarray(eta), fit.cuts, labels, rows.weights).loss
+        / total
+        for fit, eta in zip(fits, np.split(etas, len(fits)), strict=True)
+    ]
