@@ -102,8 +102,13 @@ def with_instructions(name, *arguments):
 
 
 @pytest.mark.parametrize("name", instruction_sets()[:-1])
-def test_matrices_and_likelihoods_hold_on_the_other_instruction_sets(name):
+def test_matrices_likelihoods_and_paths_hold_on_the_other_instruction_sets(name):
     files = [Path(__file__).with_name(f"test_{part}.py") for part in ("matrices", "likelihoods")]
+    for test in (
+        "a_16_bit_copy_misses_no_product_that_passes_its_limit",
+        "an_ordinary_path_needs_no_other_method",
+    ):
+        files.append(f"{Path(__file__).with_name('test_paths.py')}::test_{test}")
     done = with_instructions(name, "-m", "pytest", "-qx", "-k", "not shape1 and not shape2", *files)
     assert done.returncode == 0, done.stdout
 

@@ -3,10 +3,20 @@
 import numpy as np
 import pytest
 from generated import outcome
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from optimality import estimator
 
 import logitkit as lk
+from logitkit.families.binary import Binary
+from logitkit.matrices import Dense, Stored
+from logitkit.matrices.quantised import QuantisedColumns
+from logitkit.optimize import PenaltyPath, Problem
+from logitkit.optimize.proximal.active_set import ActiveSetNewton
+from logitkit.optimize.proximal.working_set import WorkingSet
+from logitkit.penalties.elastic_net import PenaltyFactors
+from logitkit.runtime.threads import numerics
 
 
 @pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
@@ -35,7 +45,8 @@ def test_a_path_equals_separate_fits(family, l1_ratio):
 @pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
 @pytest.mark.parametrize("order", "CF")
 def test_a_wide_path_leaves_no_column_unchecked(family, order, monkeypatch):
-    monkeypatch.setattr("logitkit.optimize.proximal.screening._MOST_KNOWN", 6)
+    monkeypatch.setattr("logitkit.optimize.proximal.screening.CACHED", 0)
+    monkeypatch.setattr("logitkit.optimize.proximal.active_set.CACHED", 10**5)
     rng = np.random.default_rng(0)
     X = np.asarray(rng.normal(2, 1, (90, 6000)) * rng.lognormal(0, 0.3, 6000), order=order)
     y = outcome(rng, family, "logit", X[:, :5] - 2, 3.0, 3)
@@ -57,3 +68,86 @@ def test_a_path_in_two_stretches_is_the_path_in_one(monkeypatch):
     )
     assert np.array_equal(one.coefs, two.coefs)
     assert_allclose(two.coefs, whole.coefs, atol=1e-5)
+
+
+def awkward_path(seed):
+    """A binary problem with any link, perhaps with weights, an offset, twins and raw units."""
+    rng = np.random.default_rng(seed)
+    rows, columns = rng.choice([40, 150, 700]), rng.choice([3, 30, 250])
+    link, some = rng.choice(["logit", "probit", "cloglog"]), rng.random(7) < 0.35
+    X = rng.normal(size=(rows, columns)) + rng.choice([0, 2]) * rng.normal(size=(rows, 1))
+    y = np.r_[0, 1, outcome(rng, "binary", link, X[:, :3], 2.0, 2)[2:]]
+    if some[0]:
+        X[:, 1] = X[:, 0] * (1 + rng.choice([0, 1e-6, 1e-3]) * rng.normal(size=rows))
+    if some[1]:
+        X = (X + 3) * 10 ** rng.uniform(-2, 3, columns)
+    weights = rng.lognormal(size=rows) if some[2] else None
+    offset = rng.normal(size=rows) if some[3] else None
+    factors = np.r_[rng.uniform(0.3, 3, columns - 1), 0] if some[4] else None
+    problem = Problem(Dense(X), y, np.bincount(y), Binary(link), weights, offset, not some[5])
+    return PenaltyPath(problem, None, PenaltyFactors(factors)), 0.5 if some[6] else 1.0
+
+
+def objective(solution):
+    problem, (intercepts, slopes, cuts) = solution.workspace.problem, solution.coefficients
+    eta = slopes @ problem.source.values.T + intercepts
+    eta += 0 if problem.offset is None else problem.offset
+    losses = -problem.likelihood.log_probabilities(eta, cuts)[problem.labels, range(eta.size)]
+    ridge, lasso, *_ = problem.penalty
+    penalty = abs(slopes[0]) @ lasso + (0 if ridge is None else slopes[0] ** 2 @ ridge / 2)
+    return losses @ (np.ones(eta.size) if problem.weights is None else problem.weights) + penalty
+
+
+@settings(max_examples=25)
+@given(seed=st.integers(0, 10**6), count=st.sampled_from([4, 40]))
+def test_the_active_set_method_and_proximal_newton_prove_one_optimum(seed, count):
+    path, l1_ratio = awkward_path(seed)
+    Cs = path.grid([l1_ratio], count)
+    with numerics(), pytest.MonkeyPatch.context() as patch:
+        quick = list(path.solutions(Cs, l1_ratio))
+        patch.setattr(ActiveSetNewton, "suits", staticmethod(lambda *_: False))
+        exact = list(path.solutions(Cs, l1_ratio, accuracy=1e-12))
+    for found, best in zip(quick, exact, strict=True):
+        assert found.converged or not best.converged
+        assert found.value == pytest.approx(objective(found), rel=1e-7)
+        if found.converged:
+            assert objective(found) <= objective(best) * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("shape", [(300, 40), (100, 1500), (300, 4000)])
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.7])
+def test_an_ordinary_path_needs_no_other_method(shape, l1_ratio, monkeypatch):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=shape)
+    y = outcome(rng, "binary", "logit", X[:, :5], 3.0, 2)
+    monkeypatch.delattr(WorkingSet, "_search")
+    Cs, coefs, intercepts = lk.LogisticRegression(l1_ratio=l1_ratio).path(X, y, Cs=100)
+    errors = 1 / (1 + np.exp(-coefs[:, 0] @ X.T - intercepts)) - y
+    pulls = abs(errors @ X * Cs[:, None] + (1 - l1_ratio) * coefs[:, 0]) / l1_ratio
+    assert_allclose(pulls[coefs[:, 0] != 0], 1, atol=5e-3)
+    assert pulls.max() < 1 + 5e-3
+
+
+@settings(max_examples=40)
+@given(seed=st.integers(0, 10**6), rows=st.sampled_from([1, 31, 64, 1100]))
+def test_a_16_bit_copy_misses_no_product_that_passes_its_limit(seed, rows):
+    rng = np.random.default_rng(seed)
+    columns = rng.standard_t(rng.choice([1, 30]), (41, rows)) * 10 ** rng.uniform(-9, 9, (41, 1))
+    vector = rng.standard_t(rng.choice([1, 30]), rows)
+    columns[0], columns[1] = np.sign(vector), 0  # the largest sum that there can be, and none
+    if rng.random() < 0.3:
+        vector = np.sign(vector)
+    exact, scale = columns @ vector, (abs(columns).max(1) + 1e-30) * abs(vector).max() * rows
+    limits = np.maximum(abs(exact) * rng.choice([0.5, 1 - 1e-9, 1.01, 9], 41), 1e-4 * scale)
+    found = QuantisedColumns(Stored(columns)).screen(vector, limits)
+    assert (found * np.sign(exact) > limits)[abs(exact) > limits].all()
+    assert (abs(found - exact) <= 0.005 * scale).all()
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e200])
+def test_a_16_bit_copy_declines_what_it_cannot_hold(value):
+    columns = np.ones((3, 50))
+    with numerics():
+        assert QuantisedColumns(Stored(columns)).screen(columns[0], np.full(3, 1e-9)) is None
+        columns[1, 7] = value
+        assert QuantisedColumns(Stored(columns)).screen(columns[0], np.full(3, 1e9)) is None

@@ -10,6 +10,30 @@ from logitkit.kernels.residuals import BinaryResiduals
 
 
 @cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def cross_products(
+    x: cython.pointer[cython.const[cython.floating]],
+    starts: cython.p_const_Py_ssize_t,
+    n_rows: Py_ssize_t,
+    weights: p_const_double,
+    out: p_double,
+) -> cython.void:
+    """The weighted products of the three columns at the first `starts` with the next four."""
+    u, v, w = x + starts[0], x + starts[1], x + starts[2]
+    a, b, c, d = x + starts[3], x + starts[4], x + starts[5], x + starts[6]
+    ua = ub = uc = ud = va = vb = vc = vd = wa = wb = wc = wd = 0.0
+    for i in range(n_rows):
+        p, q, r = u[i] * weights[i], v[i] * weights[i], w[i] * weights[i]
+        ua, ub, uc, ud = ua + p * a[i], ub + p * b[i], uc + p * c[i], ud + p * d[i]
+        va, vb, vc, vd = va + q * a[i], vb + q * b[i], vc + q * c[i], vd + q * d[i]
+        wa, wb, wc, wd = wa + r * a[i], wb + r * b[i], wc + r * c[i], wd + r * d[i]
+    out[0], out[1], out[2], out[3], out[4], out[5] = ua, ub, uc, ud, va, vb
+    out[6], out[7], out[8], out[9], out[10], out[11] = vc, vd, wa, wb, wc, wd
+
+
+@cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def add_sandwich(
@@ -22,19 +46,14 @@ def add_sandwich(
 ) -> cython.void:
     """Add X'WX, four columns by three at a time. Columns are `step` apart."""
     sums = cython.declare(double[12])
-    last = n_columns - 1
+    starts = cython.declare(Py_ssize_t[7])
     for j in range(0, n_columns, 3):
-        u, v, w = x + j * step, x + min(j + 1, last) * step, x + min(j + 2, last) * step
+        for m in range(3):
+            starts[m] = min(j + m, n_columns - 1) * step
         for k in range(0, min(j + 3, n_columns), 4):
-            a, b = x + k * step, x + min(k + 1, last) * step
-            c, d = x + min(k + 2, last) * step, x + min(k + 3, last) * step
-            ua = ub = uc = ud = va = vb = vc = vd = wa = wb = wc = wd = 0.0
-            for i in range(n_rows):
-                p, q, r = u[i] * weights[i], v[i] * weights[i], w[i] * weights[i]
-                ua, ub, uc, ud = ua + p * a[i], ub + p * b[i], uc + p * c[i], ud + p * d[i]
-                va, vb, vc, vd = va + q * a[i], vb + q * b[i], vc + q * c[i], vd + q * d[i]
-                wa, wb, wc, wd = wa + r * a[i], wb + r * b[i], wc + r * c[i], wd + r * d[i]
-            sums[:] = [ua, ub, uc, ud, va, vb, vc, vd, wa, wb, wc, wd]
+            for m in range(4):
+                starts[3 + m] = min(k + m, n_columns - 1) * step
+            cross_products(x, starts, n_rows, weights, sums)
             for row in range(j, min(j + 3, n_columns)):
                 for column in range(k, min(k + 4, row + 1)):
                     out[row * n_columns + column] += sums[4 * (row - j) + column - k]
@@ -66,12 +85,13 @@ def small_sandwich(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def factorise(order: Py_ssize_t, lower: p_double) -> cython.bint:
-    """Cholesky's factor, in place. False if the matrix is not positive definite."""
-    for j in range(order):
-        row: p_double = lower + j * order
-        for k in range(j):
-            row[k] = (row[k] - centred_dot(k, row, 0.0, lower + k * order)) / lower[k * order + k]
+def factorise(
+    first: Py_ssize_t, order: Py_ssize_t, lower: p_double, stride: Py_ssize_t
+) -> cython.bint:
+    """Cholesky's factor in place, from the `first` row on. False if there is none."""
+    for j in range(first, order):
+        row: p_double = lower + j * stride
+        substitute(j, lower, stride, row, False)
         pivot: double = row[j] - centred_dot(j, row, 0.0, row)
         if not pivot > 0:
             return False
@@ -85,33 +105,37 @@ def factorise(order: Py_ssize_t, lower: p_double) -> cython.bint:
 @cython.nogil
 @cython.exceptval(check=False)
 def substitute(
-    order: Py_ssize_t, lower: p_const_double, vector: p_double, back: cython.bint
+    order: Py_ssize_t,
+    lower: p_const_double,
+    stride: Py_ssize_t,
+    vector: p_double,
+    back: cython.bint,
 ) -> cython.void:
     """Solve with a factor, in place, and if `back` then with its transpose."""
     for j in range(order):
-        vector[j] = (vector[j] - centred_dot(j, vector, 0.0, lower + j * order)) / lower[
-            j * order + j
-        ]
+        row: p_const_double = lower + j * stride
+        vector[j] = (vector[j] - centred_dot(j, vector, 0.0, row)) / row[j]
     for j in range(order - 1 if back else -1, -1, -1):
-        vector[j] /= lower[j * order + j]
+        row = lower + j * stride
+        solved: double = vector[j] / row[j]
+        vector[j] = solved
         for k in range(j):
-            vector[k] -= vector[j] * lower[j * order + k]
+            vector[k] -= solved * row[k]
 
 
 def small_cholesky(lower: double[:, ::1]) -> cython.bint:
     """Factor in place. False if the matrix is not positive definite."""
-    return factorise(lower.shape[0], cython.address(lower[0, 0]))
+    return factorise(0, lower.shape[0], cython.address(lower[0, 0]), lower.shape[1])
 
 
 def small_solve(
     lower: cython.const[double][:, ::1], vectors: double[:, ::1], back: cython.bint
 ) -> None:
     """Apply the inverse of the factor, or if `back` of the matrix, to each row of `vectors`."""
+    order, factor = lower.shape[0], cython.address(lower[0, 0])
     with cython.nogil:
         for m in range(vectors.shape[0]):
-            substitute(
-                lower.shape[0], cython.address(lower[0, 0]), cython.address(vectors[m, 0]), back
-            )
+            substitute(order, factor, order, cython.address(vectors[m, 0]), back)
 
 
 def small_conditioning(lower: cython.const[double][:, ::1], work: double[::1]) -> double:
@@ -127,7 +151,7 @@ def small_conditioning(lower: cython.const[double][:, ::1], work: double[::1]) -
     for j in range(order):
         for k in range(order):
             column[k] = roots[j] if k == j else 0.0
-        substitute(order, factor, column, True)
+        substitute(order, factor, order, column, True)
         total = 0.0
         for k in range(order):
             total += fabs(column[k]) * roots[k]
@@ -181,10 +205,10 @@ def newton_steps(
                 eta[i] *= rule.kept[1, i]
             for i in range(0, n_rows, 512):
                 add_sandwich(columns + i, n_rows, order, min(512, n_rows - i), eta + i, hessian)
-            if not factorise(order, hessian):
+            if not factorise(0, order, hessian, order):
                 break
             memcpy(eta, step, order * 8)
-            substitute(order, hessian, step, True)
+            substitute(order, hessian, order, step, True)
             for j in range(order):
                 theta[j] -= step[j]
             count += 1

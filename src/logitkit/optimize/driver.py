@@ -5,6 +5,7 @@ from contextlib import nullcontext
 import numpy as np
 
 from logitkit.errors import ConvergenceError, OptionError
+from logitkit.matrices.quantised import QuantisedColumns
 from logitkit.optimize.newton.few_rows import RowSpace, has_few_rows
 from logitkit.optimize.newton.solver import solve_smooth
 from logitkit.optimize.problem import (
@@ -69,15 +70,21 @@ def solve_fully(problem: Problem, start: Coefficients | None = None) -> Solution
 class PathSolver:
     """Fits one set of rows under penalties that differ in strength, each from the fit before."""
 
-    def __init__(self, accuracy: float, max_iter: int, start: Coefficients | None = None) -> None:
-        self._accuracy, self._max_iter, self._start = accuracy, max_iter, start
+    def __init__(
+        self,
+        accuracy: float,
+        max_iter: int,
+        start: Coefficients | None = None,
+        copy: QuantisedColumns | None = None,
+    ) -> None:
+        self._accuracy, self._max_iter, self._start, self._copy = accuracy, max_iter, start, copy
         self._working_set: WorkingSet | None = None
         self._row_space: RowSpace | None = None
         self._free: Solution | None = None
 
     def solve(self, problem: Problem) -> Solution:
         """Callers hold BLAS to one thread and silence floating-point warnings."""
-        free = np.flatnonzero(problem.free_columns())
+        free = problem.free_columns().nonzero()[0]
         if problem.penalty.bounds is not None and problem.likelihood.family.by_class:
             unpenalised = problem.penalty.unpenalised_columns(problem.source.n_columns)
             if unpenalised.sum() > len(free):
@@ -123,7 +130,7 @@ class PathSolver:
         given, problem = problem, problem._replace(likelihood=problem.likelihood.with_every_class())
         if self._working_set is None:
             self._working_set = WorkingSet(
-                problem, start and start.for_every_class(problem.likelihood)
+                problem, start and start.for_every_class(problem.likelihood), self._copy
             )
         solution = self._working_set.solve(problem, self._accuracy, self._max_iter)
         intercepts, slopes, _ = solution.coefficients

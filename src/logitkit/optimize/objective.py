@@ -118,6 +118,8 @@ class Objective:
 
     def places_of(self, columns: Integers) -> Integers:
         """Where these columns' coefficients, and the cuts, lie in theta."""
+        if self.size == self.shape[1]:
+            return columns
         grid = np.arange(self.shape[0])[:, None] * self.shape[1] + columns
         return self.join(grid, np.arange(self.n_coef, self.size))
 
@@ -149,6 +151,11 @@ class Objective:
     def terms_at(self, block: Rows, point: Point) -> Loss:
         """As `terms`, reusing what the point has kept."""
         return point.terms.get(block.span) or self.terms(block, point.theta)
+
+    def residuals(self, point: Point) -> Floats:
+        """The loss's gradient in the linear predictor, as (outputs, rows)."""
+        blocks = self.map_reduce(lambda block: [self.terms_at(block, point).residual], list.__add__)
+        return np.hstack(blocks)
 
     def evaluate(self, theta: Floats) -> Point:
         """The value and the gradient, in one pass over the rows."""

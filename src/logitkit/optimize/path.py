@@ -1,6 +1,6 @@
 """Penalties as users state them, and the range of strengths over which they matter."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from threading import Event
 
 import numpy as np
@@ -8,13 +8,16 @@ import numpy as np
 from logitkit.arrays import Floats, Mask
 from logitkit.errors import OptionError
 from logitkit.matrices import Dense
+from logitkit.matrices.quantised import QuantisedColumns
 from logitkit.optimize.driver import PathSolver, solve
 from logitkit.optimize.problem import ESTIMATOR_ACCURACY, Coefficients, Problem, Solution, Workspace
+from logitkit.optimize.proximal.screening import quantised_copy
 from logitkit.penalties.elastic_net import PenaltyFactors
 from logitkit.runtime.threads import map_reduce, serial_blas
 
 _LARGE = 10_000_000  # values; with fewer, the two would mostly wait for the GIL
 _LONG = 30
+_SCREENED = 5  # fits, from which a copy of the columns repays itself
 _FIRST_STRETCH = 0.68  # weaker penalties take longer, and their stretch has a cold start
 
 
@@ -40,6 +43,7 @@ class PenaltyPath:
                 penalty_factors.factors * self._lasso,
                 penalty_factors.factors * self._ridge,
             )
+        self._copy: QuantisedColumns | None = None
         self._groups = None
         if penalty_factors.groups is not None:
             _, self._groups, sizes = np.unique(
@@ -67,15 +71,21 @@ class PenaltyPath:
 
     def solutions(
         self,
-        Cs: Iterable[float],
+        Cs: Floats,
         l1_ratio: float,
         accuracy: float = ESTIMATOR_ACCURACY,
         max_iter: int = 300,
         start: Coefficients | None = None,
     ) -> Iterator[Solution]:
         """The fit at each C in turn, started from the one before. Callers hold `numerics`."""
-        solver = PathSolver(accuracy, max_iter, start)
+        self._prepare(Cs, l1_ratio)
+        solver = PathSolver(accuracy, max_iter, start, self._copy)
         return (solver.solve(self.at(C, l1_ratio)) for C in Cs)
+
+    def _prepare(self, Cs: Floats, l1_ratio: float) -> None:
+        """Copy the columns for screening, if enough lasso fits are to come."""
+        if self._copy is None and l1_ratio > 0 and self._groups is None and len(Cs) >= _SCREENED:
+            self._copy = quantised_copy(self._problem)
 
     def walk(
         self,
@@ -103,6 +113,7 @@ class PenaltyPath:
                     return
                 keep(place, solution)
 
+        self._prepare(Cs, l1_ratio)  # one copy for both
         try:
             map_reduce(stretch, len(ends) - 1, lambda *_: None)
         finally:

@@ -1,7 +1,5 @@
 """The part of a penalty that is not smooth, and its optimality check."""
 
-from functools import cached_property
-
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
@@ -13,13 +11,14 @@ class L1Box:
     curved = False
     """Whether the penalty has second derivatives, away from its corners."""
 
-    def __init__(self, table: Floats) -> None:
-        self.table = table
+    def __init__(self, table: Floats, bounded: bool = True) -> None:
+        """Unless it may be `bounded`, the table's bounds are infinite."""
+        self.table, self.bounded = table, bounded and bool(np.isfinite(table[1:]).any())
         self.lasso, self.lower, self.upper = table
 
     def take(self, places: Integers) -> "L1Box":
         """Chosen coordinates."""
-        return L1Box(self.table.take(places, axis=1))
+        return L1Box(self.table.take(places, axis=1), self.bounded)
 
     def scaled(self, factor: float) -> "L1Box":
         """With a lasso so many times as strong."""
@@ -32,10 +31,6 @@ class L1Box:
         lower, upper = np.maximum(self.lower, x - radius), np.minimum(self.upper, x + radius)
         return L1Box(np.array([self.lasso, lower, upper]))
 
-    @cached_property
-    def bounded(self) -> bool:
-        return bool(np.isfinite(self.table[1:]).any())
-
     def blocks(self, chosen: Integers) -> tuple[Integers, Integers]:
         """Chosen coordinates, in order of their groups, and where each group ends."""
         return chosen, np.arange(1, len(chosen) + 1)
@@ -43,6 +38,10 @@ class L1Box:
     def norms(self, values: Floats) -> Floats:
         """For each coordinate, the length of its group's values."""
         return abs(values)
+
+    def used(self, x: Floats) -> Mask:
+        """The coordinates whose group is off zero."""
+        return np.asarray(x != 0)
 
     def value(self, x: Floats) -> float:
         """The penalty."""
@@ -74,7 +73,7 @@ class L1Box:
 
     def loose(self, x: Floats) -> Mask:
         """The coordinates that rest on no corner."""
-        loose = (self.norms(x) != 0) | (self.lasso == 0)
+        loose = self.used(x) | (self.lasso == 0)
         return np.asarray(loose & (self.lower < x) & (x < self.upper) if self.bounded else loose)
 
     def limits(self, x: Floats, slope: Floats) -> tuple[Floats, Floats]:
@@ -117,6 +116,9 @@ class GroupL1Box(L1Box):
     def norms(self, values: Floats) -> Floats:
         return np.sqrt(self._totals(values * values))
 
+    def used(self, x: Floats) -> Mask:
+        return np.asarray(self.norms(x) != 0)
+
     def _over_norms(self, values: Floats, x: Floats) -> Floats:
         norms = self.norms(self.lasso * x)
         return np.asarray(values / np.where(norms > 0, norms, np.inf))
@@ -145,7 +147,7 @@ class GroupL1Box(L1Box):
 
     def steepest(self, x: Floats, gradient: Floats) -> Floats:
         shrunk = gradient * np.fmax(1 - 1 / self.norms(gradient / self.lasso), 0)
-        grouped = np.where(self.norms(x) != 0, gradient + self.gradient(x), shrunk)
+        grouped = np.where(self.used(x), gradient + self.gradient(x), shrunk)
         return np.where(self._shared, grouped, super().steepest(x, gradient))
 
     def limits(self, x: Floats, slope: Floats) -> tuple[Floats, Floats]:

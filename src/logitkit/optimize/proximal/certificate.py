@@ -13,10 +13,14 @@ from math import inf, sqrt
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
+from logitkit.kernels import compiled
 from logitkit.matrices.cholesky import Cholesky
 from logitkit.penalties.l1_box import L1Box
 
-_ROUNDING = 8 * np.finfo(float).eps
+FINEST_PROOF = 1e-10  # steps go on to finer accuracies, but a first-order gap cannot follow
+FINEST_GAIN = 1e-17
+LOCAL = 0.999  # at a drift of 1 a residual changes sign, and the dual point is infeasible
+ROUNDING = 8 * np.finfo(float).eps
 
 
 class Certificate:
@@ -26,7 +30,7 @@ class Certificate:
         self._box, self._ridge, self._value = box, ridge, value
         self._roots = roots
         # A sum over the rows is no more exact than this, so a smaller gradient counts as zero.
-        self._noise = _ROUNDING * (self._roots * sqrt(value) + box.lasso)
+        self._noise = ROUNDING * (self._roots * sqrt(value) + box.lasso)
         self._spared = (box.lasso == 0) & (ridge == 0)
 
     def tolerance(self, allowed: float) -> Floats:
@@ -54,8 +58,6 @@ class Certificate:
                 return inf
             cost = float(slope[free].dot(factor.solve(slope[free])))
             size = np.maximum(abs(slope) + sqrt(cost) * self._roots - self._noise, 0) * ~spared
-        left = size > 0
-        ratios = box.norms(np.where(left, size / box.lasso, 0))
-        by_lasso = size.dot(abs(x)) + ratios.max() * self._value
-        by_ridge = 0.5 * (size * size / self._ridge).sum(where=left)
-        return cost + float(min(by_lasso, by_ridge))
+        # A group's norm is at most its largest value times the root of its size.
+        table = np.array([size, x, box.lasso / box.norms(np.ones(len(x))), self._ridge])
+        return cost + float(compiled.first_order_gap(np.arange(len(x)), table, self._value))

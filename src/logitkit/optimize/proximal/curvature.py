@@ -71,7 +71,7 @@ class Curvature:
             self._gram = self._gram or self._measure(point)
             return self._gram
         # Where few coordinates can move, the inner loop leaves the others out.
-        moving = (box.norms(point.theta) != 0) | ~(box.norms(point.gradient / box.lasso) < 0.8)
+        moving = box.used(point.theta) | ~(box.norms(point.gradient / box.lasso) < 0.8)
         moving[0] = True
         places = np.flatnonzero(moving)
         hessian: Hessian

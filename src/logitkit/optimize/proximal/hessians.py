@@ -17,11 +17,11 @@ from logitkit.matrices.cholesky import Cholesky
 from logitkit.optimize.centring import Centring
 from logitkit.optimize.newton.products import HessianProducts
 from logitkit.optimize.objective import Objective, Point
+from logitkit.optimize.proximal.certificate import LOCAL
 from logitkit.penalties.l1_box import L1Box
 
 _SINGLE_DAMPING = 3e-6  # of the diagonal; keeps a float32 Gram matrix positive definite
-_LOCAL = 0.999  # at a drift of 1 a residual changes sign, and the dual point is infeasible
-_LEAST_DAMPING = 1e-13
+LEAST_DAMPING = 1e-13
 LEAST_CURVATURE = 1e-150
 
 
@@ -109,7 +109,7 @@ class Hessian(ABC):
         """
         then, now = self._on_sample(self.point), self._on_sample(point)
         drift, fall = self._objective.drift_since(then, now, step)
-        return fall * self.stride if fall * self.stride * drift < _LOCAL else inf
+        return fall * self.stride if fall * self.stride * drift < LOCAL else inf
 
 
 class GramHessian(Hessian):
@@ -167,7 +167,7 @@ class GramHessian(Hessian):
         if self._factored is None or self._factored[:2] != key or face.box.curved:
             block = self.matrix.take(free, 0).take(free, 1)
             face.box.add_hessian(face.x, free, block)
-            np.einsum("ii->i", block)[:] += (damping + _LEAST_DAMPING) * self.diagonal[free]
+            np.einsum("ii->i", block)[:] += (damping + LEAST_DAMPING) * self.diagonal[free]
             self._factored = *key, Cholesky(block).usable()
         step[free] = self._factored[2].solve(-face.slope[free])
         return step, self.product(step)

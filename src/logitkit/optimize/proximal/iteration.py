@@ -9,14 +9,12 @@ from logitkit.arrays import Floats
 from logitkit.optimize.line_search import line_search
 from logitkit.optimize.objective import Objective, Point
 from logitkit.optimize.problem import Stop
-from logitkit.optimize.proximal.certificate import Certificate
+from logitkit.optimize.proximal.certificate import FINEST_GAIN, FINEST_PROOF, Certificate
 from logitkit.optimize.proximal.curvature import Curvature
 from logitkit.optimize.proximal.hessians import Hessian
 from logitkit.optimize.proximal.quadratic import Quadratic, Siblings
 from logitkit.penalties.l1_box import L1Box
 
-_FINEST_PROOF = 1e-10  # steps go on to finer accuracies, but a first-order gap cannot follow
-_FINEST_GAIN = 1e-17
 _FAR = 1e-2  # the share of the value that a gradient promises, from which steps are confined
 _ATTEMPTS = 5
 _MOST_PROOFS = 60  # they fail while a far row fades out, by a factor of e a step
@@ -57,15 +55,15 @@ class ProximalNewton:
             hessian = curvature.at(point, box)
             # Where steps are this cheap, two more digits cost half of one.
             finer = 100 if prove and hessian.is_quick and hessian.stride == 1 else 1
-            allowed = max(accuracy / finer, _FINEST_GAIN) * value
+            allowed = max(accuracy / finer, FINEST_GAIN) * value
             model, gain = self._rough_model(point, hessian, value)
             stale = hessian.point is not point
             slow_steps = slow_steps + 1 if 0.5 * previous < gain < 0.03 * value else 0
-            stuck = slow_steps and gain <= 1e-3 * _FINEST_PROOF * value
+            stuck = slow_steps and gain <= 1e-3 * FINEST_PROOF * value
             if not prove and (gain <= allowed or stuck):
                 return ProximalRun(self._target(point, model), point, Stop.CONVERGED)
             if gain * hessian.stride * (1 + stale) <= 0.3 * allowed or stuck:
-                if proved := self._prove(point, model, value, max(accuracy, _FINEST_PROOF) * value):
+                if proved := self._prove(point, model, value, max(accuracy, FINEST_PROOF) * value):
                     curvature.count_run(hessian)
                     return proved
                 failed_proofs += 1

@@ -1,60 +1,46 @@
-"""Checking that a path's idle columns stay at zero, mostly without reading them.
-
-Along a path, each residual lies close to the span of earlier ones, whose products with the columns
-are known. The part e outside that span moves column x's gradient by at most |x| |e|.
-"""
-
-from operator import add
+"""The gradient of a lasso's idle columns, which only has to show that they stay at zero."""
 
 import numpy as np
 
-from logitkit.arrays import Floats, Mask
-from logitkit.matrices import Matrix, block_size, over_blocks, transposed_product
-from logitkit.optimize.proximal.column_cache import ColumnCache
+from logitkit.arrays import Floats
+from logitkit.matrices import Matrix, transposed_product
+from logitkit.matrices.quantised import QuantisedColumns
+from logitkit.optimize.objective import Objective
+from logitkit.optimize.problem import Problem, Workspace
 
-_MOST_KNOWN = 40
-_MOST_DOUBTFUL = 0.025  # of the columns; picking out more takes as long as reading them all
+CACHED = 2**20
+"""So many values are read again in less time than it takes to choose among them."""
+
+_FEW_COLUMNS = 50
+_MOST_ROWS = 2**17  # a copy is made from strips of whole columns
 
 
-class SafeScreening:
-    """Bounds on idle columns' gradients, which spare reading them.
+def is_dense_at_hand(objective: Objective) -> bool:
+    """Whether its columns can be picked out as arrays."""
+    return not (objective.rows.matrix.sparse or objective.latency)
 
-    For dense columns, which must not change.
-    """
 
-    def __init__(self, matrix: Matrix) -> None:
-        def squares(rows: slice) -> Floats:
-            block = matrix.block(rows)
-            return block.squares(np.ones((1, block.n_rows)))
+def quantised_copy(problem: Problem) -> QuantisedColumns | None:
+    """The working columns in 16 bits, if that would make their many readings on a path quicker."""
+    n_rows, n_columns = problem.source.n_rows, problem.source.n_columns
+    if n_columns <= _FEW_COLUMNS or n_rows > _MOST_ROWS or n_rows * n_columns <= CACHED:
+        return None
+    objective = Workspace(problem, problem.source.robust_basis(problem.intercept)).objective
+    return QuantisedColumns(objective.rows.matrix) if is_dense_at_hand(objective) else None
 
-        self._matrix, self._doubtful = matrix, ColumnCache(matrix)
-        self._norms = np.sqrt(
-            over_blocks(squares, matrix.n_rows, block_size(2 * matrix.n_columns), add)
-        )
-        self._known = np.empty((0, matrix.n_rows))
-        self._gradients = np.empty((0, matrix.n_columns))
 
-    def gradient(self, residual: Floats, lasso: Floats, inside: Mask) -> Floats:
-        """An estimate, which outside the set is exact wherever it could exceed the lasso."""
-        shares = residual @ self._known.T
-        rest = residual - shares @ self._known
-        gradient: Floats = shares @ self._gradients
-        reach = abs(gradient) + np.linalg.norm(rest, axis=1)[:, None] * self._norms
-        doubtful = np.flatnonzero(~(reach <= lasso).all(0) & ~inside)
-        most = _MOST_DOUBTFUL * len(inside)
-        missing = np.setdiff1d(doubtful, self._doubtful.columns, assume_unique=True)
-        if len(doubtful) <= 4 * most and len(missing) <= most:
-            held = np.concatenate([self._doubtful.columns, missing])
-            columns = self._doubtful.hold(held if len(held) <= 4 * most else doubtful)
-            gradient[:, self._doubtful.columns] += columns.transpose_dot(rest)
-            return gradient
-        if len(self._known) + len(rest) > max(_MOST_KNOWN, 4 * len(rest)):
-            self._known, self._gradients = self._known[:0], self._gradients[:0]
-            gradient, rest = 0 * gradient, residual
-        # Rounding may leave these a little off the perpendicular, which only loosens the bound.
-        fresh = np.linalg.qr(rest.T)[0].T
-        found = transposed_product(self._matrix, fresh)
-        self._known = np.vstack([self._known, fresh])
-        self._gradients = np.vstack([self._gradients, found])
-        gradient += (rest @ fresh.T) @ found
-        return gradient
+class Screening:
+    """Products with all of a matrix's columns, from their `quantised_copy` where that serves."""
+
+    def __init__(self, matrix: Matrix, copy: QuantisedColumns | None) -> None:
+        self._matrix = matrix
+        # Redundant columns may have gone since the copy was made.
+        self._copy = copy if copy and copy.n_columns == matrix.n_columns else None
+
+    def gradient(self, residual: Floats, lasso: Floats) -> Floats:
+        """X' residual by output, or an estimate that exceeds the lasso wherever that does."""
+        if self._copy is not None:
+            sums = list(map(self._copy.screen, residual, lasso))
+            if all(estimate is not None for estimate in sums):
+                return np.array(sums)
+        return transposed_product(self._matrix, residual)

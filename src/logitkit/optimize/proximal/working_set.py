@@ -1,23 +1,26 @@
 """Lasso, elastic-net and bounded fits. Most columns are read only to check that they stay at 0."""
 
-from math import isfinite
+from math import inf, isfinite
 
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
-from logitkit.matrices import Matrix, transposed_product
+from logitkit.matrices import Matrix
+from logitkit.matrices.quantised import QuantisedColumns
 from logitkit.optimize.objective import Objective, Point
 from logitkit.optimize.problem import Coefficients, Problem, Solution, Stop, Workspace
+from logitkit.optimize.proximal.active_set import ActiveSetNewton, Optimum
 from logitkit.optimize.proximal.column_cache import ColumnCache
 from logitkit.optimize.proximal.curvature import Curvature, SolverHistory
 from logitkit.optimize.proximal.iteration import ProximalNewton, ProximalRun
-from logitkit.optimize.proximal.screening import SafeScreening
+from logitkit.optimize.proximal.screening import Screening, is_dense_at_hand
 from logitkit.penalties.l1_box import GroupL1Box, L1Box
 
 _FEWEST_NEW = 300
 _COPIED_SHARE = 0.4  # of dense columns
 _ROUGH = 1e-2  # the accuracy of a fit that only prepares the next
 _MOST_ROUNDS = 100
+_MANY_COLUMNS = 1000
 
 
 class WorkingSet:
@@ -26,15 +29,19 @@ class WorkingSet:
     Solves one set of rows under one penalty after another, each from the last fit.
     """
 
-    def __init__(self, problem: Problem, start: Coefficients | None = None) -> None:
+    def __init__(
+        self, problem: Problem, start: Coefficients | None, copy: QuantisedColumns | None
+    ) -> None:
+        """`copy` is from `quantised_copy`, for a path that repays one."""
         plain = problem._replace(penalty=problem.penalty._replace(ridge=None))
         self._space = Workspace(plain, problem.source.robust_basis(problem.intercept))
         self._whole = self._part = self._space.objective
         self._column_cache = ColumnCache(self._whole.rows.matrix)
-        self._screen: SafeScreening | None = None
+        self._screening = Screening(self._whole.rows.matrix, copy)
+        self._active_set: ActiveSetNewton | None = None
         self._theta = self._space.null_start() if start is None else self._space.to_working(start)
         self._past: list[tuple[float, Point]] = []
-        """The last two fits, by the strength of their lasso."""
+        """The last two fits, by the strength of their lasso, which for the start is infinite."""
         self._inside: Mask = np.zeros(self._whole.shape[1], bool)
         self._columns: Integers = np.empty(0, np.intp)
         """The columns inside, in the order that `_part` has them."""
@@ -58,7 +65,7 @@ class WorkingSet:
             coef[:, free] -= coef[0, free]
             table[1:, free] = 0.0
         if penalty.groups is None or penalty.lasso is None:
-            return L1Box(table)
+            return L1Box(table, penalty.bounds is not None or problem.likelihood.family.by_class)
         groups = -1 - np.arange(whole.size)  # what has no lasso stands alone
         grid = whole.split(groups)[0][:, int(problem.intercept) :]
         np.copyto(grid, penalty.groups, where=penalty.lasso > 0)
@@ -69,16 +76,30 @@ class WorkingSet:
 
         `max_iter` limits the steps on each set of columns.
         """
+        self._whole.ridge = self._space.working_ridge(problem.penalty.ridge)
+        fit = self._by_active_set(problem, accuracy, max_iter)
+        if fit is None:
+            return self._search(problem, accuracy, max_iter)
+        self._theta, self._past, checkpoint = fit.theta, [], (fit.theta, fit.loss)
+        return self._solution(problem, Stop.CONVERGED, fit.values[-1], fit.values, checkpoint)
+
+    def _by_active_set(self, problem: Problem, accuracy: float, max_iter: int) -> Optimum | None:
+        """The fit by the quicker method, if that suits the problem and proves it."""
+        if not ActiveSetNewton.suits(self._whole, problem.penalty):
+            return None
+        if self._active_set is None:
+            self._active_set = ActiveSetNewton(self._whole, self._screening)
+            self._begin(self._box(problem))
+        if self._past:  # the start, or a fit by proximal Newton
+            strength, point = self._past[-1]
+            self._active_set.restart(strength, point.theta, point.gradient)
+        lasso = np.zeros(self._whole.size)
+        lasso[int(problem.intercept) :] = problem.penalty.lasso / self._space.basis.scale
+        return self._active_set.solve(lasso, self._whole.ridge, accuracy, max_iter)
+
+    def _search(self, problem: Problem, accuracy: float, max_iter: int) -> Solution:
+        """Proximal Newton on one set of columns after another."""
         whole, box = self._whole, self._box(problem)
-        whole.ridge = self._space.working_ridge(problem.penalty.ridge)
-        wide = whole.shape[1] > max(whole.n_rows, 5000) and not whole.rows.matrix.sparse
-        if (
-            wide
-            and len(self._past) == 2
-            and self._screen is None
-            and not (whole.latency or box.curved)
-        ):
-            self._screen = SafeScreening(whole.rows.matrix)
         theta, point = self._foresee(box)
         values = [point.value + box.value(point.theta)]
         run, stop, prove = None, Stop.OUT_OF_STEPS, False
@@ -105,18 +126,24 @@ class WorkingSet:
         point = run.point._replace(theta=self._spread(run.point.theta))
         promised = point.gradient.dot(run.theta - run.point.theta) + box.change(point.theta, theta)
         value = point.value + box.value(point.theta) + 0.5 * float(promised)
+        return self._solution(problem, stop, value, values, (point.theta, point.loss))
+
+    def _solution(
+        self,
+        problem: Problem,
+        stop: Stop,
+        value: float,
+        values: list[float],
+        checkpoint: tuple[Floats, float],
+    ) -> Solution:
+        theta = self._theta
         coefficients = self._space.to_original(theta + 0.0)  # no negative zeros
         for bound in () if problem.penalty.bounds is None else problem.penalty.bounds:
             # Scaling there and back can leave a slope a rounding error off its bound.
             slopes = coefficients.slopes
             np.copyto(slopes, bound, where=np.isclose(slopes, bound, rtol=1e-15, atol=0))
-        space, checkpoint = self._space.with_penalty(problem), (point.theta, point.loss)
+        space = self._space.with_penalty(problem)
         return Solution(coefficients, stop, value, values, [], [], space, theta, checkpoint)
-
-    def _checked(self, point: Point) -> Point:
-        if not isfinite(point.value + point.gradient.dot(point.gradient)):
-            raise self._space.problem.overflow()
-        return point
 
     def _gradient_everywhere(self, run: ProximalRun, box: L1Box) -> Floats:
         """The loss's gradient, at the dual point if there is one. Only the set makes residuals."""
@@ -124,15 +151,40 @@ class WorkingSet:
         if whole.latency:
             return whole.evaluate(run.theta).gradient
         at = run.point if run.dual else Point(run.theta, 0.0, run.theta, 0.0, {})
-        blocks = part.map_reduce(lambda block: [part.terms_at(block, at).residual], list.__add__)
-        residual = np.hstack(blocks)
+        residual = part.residuals(at)
         if run.dual:
             residual += run.dual[0].residual_change(run.dual[1])
-        if self._screen is None:
-            sums = transposed_product(whole.rows.matrix, residual)
-        else:
-            sums = self._screen.gradient(residual, whole.split(box.lasso)[0], self._inside)
+        return self._gradient_from(residual, box)
+
+    def _gradient_from(self, residual: Floats, box: L1Box) -> Floats:
+        whole = self._whole
+        sums = self._screening.gradient(residual, whole.split(box.lasso)[0])
         return whole.join(sums, np.zeros(whole.likelihood.n_cuts))
+
+    def _begin(self, box: L1Box) -> None:
+        """Evaluate the start, if there is no fit to go by.
+
+        Of many dense columns, only those in use are read for the linear predictor.
+        """
+        if self._past:
+            return
+        whole, theta = self._whole, self._inside_bounds(box)
+        if many := whole.shape[1] > _MANY_COLUMNS and is_dense_at_hand(whole):
+            inside = np.asarray(whole.split(theta)[0].any(0))
+            inside[0] = True
+            self._use(inside)
+        if not many or self._part is whole:
+            point = whole.evaluate(theta)
+        else:
+            point = self._part.evaluate(theta[whole.places_of(self._columns)])
+            gradient = self._gradient_from(self._part.residuals(point), box)
+            point = Point(theta, point.value, gradient, point.loss, {})
+        if not isfinite(point.value + point.gradient.dot(point.gradient)):
+            raise self._space.problem.overflow()
+        self._past = [(inf, point)]
+
+    def _inside_bounds(self, box: L1Box) -> Floats:
+        return np.clip(self._theta, box.lower, box.upper) if box.bounded else self._theta
 
     def _spread(self, values: Floats) -> Floats:
         """The set's parameters, among zeros for the others."""
@@ -146,8 +198,9 @@ class WorkingSet:
         if box.bounded:
             gradient = np.maximum(gradient * (box.lower < 0), -gradient * (box.upper > 0))
         violation = box.norms(gradient / box.lasso)
-        violation[(box.norms(theta) != 0) | (box.lasso == 0)] = np.inf
-        return np.asarray(self._whole.split(violation)[0].max(0))
+        violation[box.used(theta) | (box.lasso == 0)] = np.inf
+        by_output = self._whole.split(violation)[0]
+        return np.asarray(by_output.max(0) if len(by_output) > 1 else by_output[0])
 
     def _choose_columns(self, violation: Floats, again: bool) -> float | None:
         """Keep the columns in use, and add those that violate optimality most.
@@ -175,11 +228,8 @@ class WorkingSet:
         inside[0] = True  # it may be the intercept, which has to come first
         if again:  # with none let go, the rounds must come to an end
             inside |= self._inside
-        if (
-            (sparse or self._past)
-            and self._inside.any()
-            and not (violation[~self._inside] > 0.98).any()
-        ):
+        settled = self._inside.any() and not (violation[~self._inside] > 0.98).any()
+        if settled and (sparse or self._past[-1][0] < inf):
             return boost
         self._use(inside)
         return None if self._part is whole and boost == 1 else boost
@@ -191,7 +241,7 @@ class WorkingSet:
         copy: Matrix | None = None
         self._part, curvature = whole, self._curvature if self._part is whole else None
         self._curvature = None  # one copy goes before the next is made
-        if not (matrix.sparse or whole.latency) and len(chosen) <= _COPIED_SHARE * len(inside):
+        if is_dense_at_hand(whole) and len(chosen) <= _COPIED_SHARE * len(inside):
             copy, chosen = self._column_cache.hold(chosen), self._column_cache.columns
         elif matrix.sparse and not inside.all():
             copy = matrix.columns(chosen)
@@ -207,10 +257,8 @@ class WorkingSet:
 
     def _foresee(self, box: L1Box) -> tuple[Floats, Point]:
         """Where to start, and a gradient to choose columns by. A path is nearly straight."""
-        theta = np.clip(self._theta, box.lower, box.upper) if box.bounded else self._theta
-        strength = float(box.lasso.sum())
-        if not self._past:
-            return theta, self._checked(self._whole.evaluate(theta))
+        self._begin(box)
+        theta, strength = self._inside_bounds(box), float(box.lasso.sum())
         # The ridge has no gradient at zero, so an old gradient serves under a new penalty too.
         last, point = self._past[-1]
         if len(self._past) < 2 or not (
