@@ -12,7 +12,7 @@ from loans import loans
 from numpy.testing import assert_allclose
 
 import logitkit as lk
-from logitkit.model import scorecard_methods
+from logitkit.model import monitoring_methods
 
 pytestmark = pytest.mark.filterwarnings("ignore::logitkit.MissingDataWarning")
 
@@ -87,7 +87,7 @@ def test_new_levels_gaps_and_far_values_are_counted(model):
 def test_batches_and_slices_give_the_figures_of_their_rows(model, later, tmp_path, monkeypatch):
     later.loc[::7, "bad"] = None
     later.to_csv(path := tmp_path / "later.csv", index=False)
-    monkeypatch.setattr(scorecard_methods, "_BATCH_CELLS", 5000)
+    monkeypatch.setattr(monitoring_methods, "_BATCH_CELLS", 5000)
     found = model.monitor(path, time="opened", period="quarter", by="home")
     pd.testing.assert_frame_equal(found.drift, model.drift(later))
     second, owners = later[later.opened >= "2024-04-01"], later[later.home == "own"]
