@@ -58,6 +58,10 @@ class ChoiceMethods:
         Returns:
             The columns share, se, low and high, with a row for each alternative.
 
+        Raises:
+            OptionError: The model has no `strata`.
+            DataError: The rows lack `by`, or the label of their set.
+
         Examples:
             >>> sets = data.assign(trio=np.arange(300) // 3)
             >>> lk.fit("ill ~ age + group", sets, strata="trio").choice_shares("group")

@@ -21,6 +21,9 @@ class DiagnosticMethods:
             The columns leverage, cooks_distance, residual, pearson_residual and deviance_residual,
             by row.
 
+        Raises:
+            OptionError: The model has random terms or `strata`, or does not hold its training rows.
+
         Examples:
             >>> model.influence().nlargest(3, "cooks_distance")
         """
@@ -34,6 +37,10 @@ class DiagnosticMethods:
         Returns:
             A column for each coefficient, by row.
 
+        Raises:
+            OptionError: The model has random terms, `strata`, `correlation` or no standard errors,
+                or does not hold its training rows.
+
         Examples:
             >>> model.dfbetas().abs().max()
         """
@@ -46,6 +53,10 @@ class DiagnosticMethods:
 
         Returns:
             The columns gvif, df and se_inflation, by term.
+
+        Raises:
+            OptionError: The model has no standard errors, or has robust ones and does not hold its
+                training rows.
 
         Examples:
             >>> model.vif()
@@ -63,6 +74,11 @@ class DiagnosticMethods:
         Returns:
             The entries chi2, df and p_value.
 
+        Raises:
+            OptionError: `groups` is not from 3 to 1,000, or the test does not hold, as with a
+                penalty, robust errors, random terms or `strata`.
+            DataError: There are fewer than 3 distinct fitted probabilities.
+
         Examples:
             >>> model.hosmer_lemeshow(groups=8)
         """
@@ -75,6 +91,9 @@ class DiagnosticMethods:
 
         Returns:
             A number for each measure, such as deviance, mcfadden_r2 and pearson_chi2.
+
+        Raises:
+            OptionError: The model does not hold its training rows.
 
         Examples:
             >>> model.diagnostics()
@@ -91,6 +110,11 @@ class DiagnosticMethods:
 
         Returns:
             The columns chi2, df and p_value, by term or column.
+
+        Raises:
+            OptionError: The model is not ordinal with 3 or more levels, or the test does not hold,
+                as with a penalty, robust errors, or random or smooth terms.
+            SeparationError: In Brant's test, a slope at some threshold is infinite.
 
         Examples:
             >>> graded = data.assign(grade=np.arange(300) % 3)

@@ -64,6 +64,10 @@ class EvaluationMethods:
         Returns:
             The scores, the confusion matrix and the curves.
 
+        Raises:
+            OptionError: No `data` is given, and the model does not hold its training rows.
+            DataError: The data lacks the outcome or an input, or has no complete row.
+
         Examples:
             >>> model.evaluate(data[:100]).auc
         """
@@ -101,6 +105,11 @@ class EvaluationMethods:
         Returns:
             The held-out figures, with the `training` ones inside.
 
+        Raises:
+            OptionError: An option is out of range or does not suit the model, or the model does not
+                hold its training rows.
+            DataError: A class has too few rows for every fold to be fitted.
+
         Examples:
             >>> print(model.cross_validate(folds=10))
         """
@@ -136,6 +145,10 @@ class EvaluationMethods:
             By row of the data: fold, outcome, and a binary model's probability or else
             probability_CLASS for each class.
 
+        Raises:
+            OptionError: `folds` is out of range, or the model does not hold its training rows in
+                memory.
+
         Examples:
             >>> model.out_of_fold(folds=10)
         """
@@ -169,6 +182,10 @@ class EvaluationMethods:
         Returns:
             The columns training, optimism and corrected, by measure.
 
+        Raises:
+            OptionError: `samples` is not a whole number from 1, or the model does not hold its
+                training rows.
+
         Examples:
             >>> model.bootstrap(samples=20)
         """
@@ -199,6 +216,11 @@ def compare_auc(
 
     Returns:
         By model: its auc, and the difference from the first with se, z, p_value, low and high.
+
+    Raises:
+        OptionError: There are fewer than two models, or one is not binary or has no predictions by
+            row.
+        DataError: They were judged on different rows or folds.
 
     Examples:
         >>> lk.compare_auc(lk.fit("ill ~ group", data), model)

@@ -47,6 +47,9 @@ class ExportMethods:
             path: The file, which is replaced atomically.
             groups: False leaves those out. The saved model then averages over groups.
 
+        Raises:
+            OutputError: The file cannot be written.
+
         Examples:
             >>> model.save("model.json")
         """
@@ -95,6 +98,11 @@ class ExportMethods:
 
         Returns:
             The counts of rows, and of those without a score.
+
+        Raises:
+            OptionError: An option is not valid, or `output` is the source.
+            DataError: The file cannot be read, or lacks a column.
+            OutputError: The output cannot be written.
 
         Examples:
             >>> data.to_csv("new.csv", index=False)
@@ -148,6 +156,10 @@ class ExportMethods:
         Returns:
             The query.
 
+        Raises:
+            OptionError: An option is not valid.
+            ExportError: The dialect cannot express part of the model.
+
         Examples:
             >>> model.to_sql("patients", "postgresql")
         """
@@ -175,6 +187,10 @@ class ExportMethods:
         Returns:
             The serialised graph.
 
+        Raises:
+            ExportError: ONNX cannot express part of the model, or the extra is not installed.
+            OutputError: The file cannot be written.
+
         Examples:
             >>> model.to_onnx("model.onnx")
         """
@@ -197,6 +213,9 @@ class ExportMethods:
         Returns:
             A `LogisticRegression` with sorted classes. With factors, a `Pipeline` that has a
             one-hot encoder before it.
+
+        Raises:
+            ExportError: That class cannot hold part of the model.
 
         Examples:
             >>> model.to_sklearn().predict_proba(data)

@@ -31,6 +31,9 @@ class FlexibleMethods:
             The columns value, approximate_low, approximate_high and share (of the training rows),
             by term and point. A multinomial model has each class, against the first.
 
+        Raises:
+            OptionError: The model is not flexible, or has no such term.
+
         Examples:
             >>> lk.fit("ill ~ age", data, flexible=True).shapes()
         """

@@ -88,6 +88,10 @@ class GroupedMethods:
         Returns:
             The columns estimate, low, high, chi2 and p_value, by group and measure.
 
+        Raises:
+            OptionError: The model has no random term, or a profile needs training rows that it does
+                not hold.
+
         Examples:
             >>> clinics = data.assign(clinic=np.arange(300) % 20)
             >>> lk.fit("ill ~ age + (1 | clinic)", clinics).variance_components()
@@ -118,6 +122,9 @@ class GroupedMethods:
         Returns:
             The columns edf, chi2, df and p_value, by curve.
 
+        Raises:
+            OptionError: The model has no smooth term.
+
         Examples:
             >>> lk.fit("ill ~ s(age)", data).smooth_tests()
         """
@@ -142,6 +149,9 @@ class GroupedMethods:
 
         Returns:
             The columns estimate, se, low and high, by point.
+
+        Raises:
+            OptionError: The term is not one smooth term of the model, or `points` is out of range.
 
         Examples:
             >>> lk.fit("ill ~ s(age)", data).smooth_curve("age", points=5)

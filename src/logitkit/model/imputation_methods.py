@@ -31,6 +31,9 @@ class ImputationMethods(EvaluationMethods):
             The columns estimate, se, t, df, p_value, low, high and missing_information, and under
             the logit link the odds ratios, by term.
 
+        Raises:
+            OptionError: The model is not pooled over imputations.
+
         Examples:
             >>> gappy = data.assign(age=data.age.where(rng.random(300) > 0.2))
             >>> lk.fit("ill ~ age + group", gappy, missing="multiple").pooled()
@@ -48,6 +51,10 @@ class ImputationMethods(EvaluationMethods):
 
         Returns:
             A frame for each imputation, with the outcome, the inputs and the helper columns.
+
+        Raises:
+            OptionError: The model is not pooled over imputations, or does not hold its training
+                rows.
 
         Examples:
             >>> gappy = data.assign(age=data.age.where(rng.random(300) > 0.2))

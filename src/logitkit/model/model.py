@@ -199,6 +199,10 @@ class Model(ScorecardMethods, ModelBase, ExportMethods, MonitoringMethods, Updat
         Returns:
             A new model.
 
+        Raises:
+            OptionError: The threshold is not from 0 to 1, or the model is not binary or has
+                `strata`.
+
         Examples:
             >>> model.with_threshold(0.3).predict(data[:3])
         """
@@ -239,6 +243,10 @@ class Model(ScorecardMethods, ModelBase, ExportMethods, MonitoringMethods, Updat
         Returns:
             A document of a few lines that prints. Its `to_dict()` is plain data.
 
+        Raises:
+            OptionError: No `data` is given, and the model does not hold its training rows.
+            DataError: The data lacks the outcome or an input, or has no complete row.
+
         Examples:
             >>> print(model.verdict())
         """
@@ -260,6 +268,10 @@ class Model(ScorecardMethods, ModelBase, ExportMethods, MonitoringMethods, Updat
 
         Returns:
             The page, if there is no path.
+
+        Raises:
+            OptionError: No `data` is given, and the model does not hold its training rows.
+            OutputError: The file cannot be written.
 
         Examples:
             >>> model.report("report.html")

@@ -61,6 +61,11 @@ class MonitoringMethods:
             By variable, after the row "score": psi, the population stability index; shift, in a
             word; and the shares gaps, training_gaps, new_levels and out_of_range.
 
+        Raises:
+            OptionError: Both `by` and `time` are given, or a file of format 1 is given no
+                `training`.
+            DataError: The data has no rows or lacks a column, or makes too many groups or periods.
+
         Examples:
             >>> model.drift(data.assign(age=data.age + 10))
         """
@@ -100,6 +105,10 @@ class MonitoringMethods:
         Returns:
             A document that prints, with the frames `drift`, `bins`, `performance`, `by_period`
             and `by_group`, and the methods `to_dict` and `report`.
+
+        Raises:
+            OptionError: `period` is not valid, or a file of format 1 is given no `training`.
+            DataError: The data has no rows or lacks a column, or makes too many groups or periods.
 
         Examples:
             >>> print(model.monitor(data, by="group"))
@@ -144,6 +153,10 @@ class MonitoringMethods:
 
         Returns:
             A new model, which holds no rows and has no standard errors.
+
+        Raises:
+            OptionError: The model is not binary, or has `strata` or random terms.
+            DataError: The data lacks the outcome, or that does not rise with the score.
 
         Examples:
             >>> model.recalibrate(data[:150], slope=True).save("model.json")

@@ -66,6 +66,9 @@ class PredictionMethods(ChoiceMethods):
         Returns:
             An array of rows by classes.
 
+        Raises:
+            DataError: The data lacks a column, or has a value or a level that the model cannot use.
+
         Examples:
             >>> model.predict_proba({"age": [60], "group": ["a"]})
         """
@@ -97,6 +100,9 @@ class PredictionMethods(ChoiceMethods):
 
         Returns:
             An array of rows by classes.
+
+        Raises:
+            DataError: The data lacks a column, or has a value or a level that the model cannot use.
 
         Examples:
             >>> model.predict_log_proba(data[:3])
@@ -135,6 +141,9 @@ class PredictionMethods(ChoiceMethods):
         Returns:
             An array with a number, or several, for each row.
 
+        Raises:
+            DataError: The data lacks a column, or has a value or a level that the model cannot use.
+
         Examples:
             >>> model.predict_linear(data[:3])
         """
@@ -172,6 +181,10 @@ class PredictionMethods(ChoiceMethods):
         Returns:
             An array with a class for each row.
 
+        Raises:
+            OptionError: `threshold` is not from 0 to 1, or the model is not binary.
+            DataError: The data lacks a column, or has a value or a level that the model cannot use.
+
         Examples:
             >>> model.predict(data[:3], threshold=0.3)
         """
@@ -202,6 +215,11 @@ class PredictionMethods(ChoiceMethods):
         Returns:
             The columns probability, se, low and high, and for a binary model linear_predictor and
             linear_predictor_se.
+
+        Raises:
+            OptionError: The model has `strata`, or has no standard errors, as under a penalty.
+            DataError: The data has no complete row, or has a value or a level that the model cannot
+                use.
 
         Examples:
             >>> model.predict_intervals(data[:3])

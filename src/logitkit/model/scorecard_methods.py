@@ -61,6 +61,9 @@ class ScorecardMethods(PredictionMethods):
             By variable and bin: low, high, n, share, events, event_rate, woe, and iv, which adds
             up to the variable's information value. A scorecard also has points.
 
+        Raises:
+            OptionError: The model has no bins, or none of that variable.
+
         Examples:
             >>> lk.fit("ill ~ bins(age)", data).bins()
         """
@@ -71,6 +74,9 @@ class ScorecardMethods(PredictionMethods):
 
         Returns:
             By variable and bin, after the row "(base)": points, low, high, n, event_rate and woe.
+
+        Raises:
+            OptionError: The model is not a scorecard.
 
         Examples:
             >>> card = lk.fit("ill ~ age + group", data, scorecard=True)
@@ -86,6 +92,9 @@ class ScorecardMethods(PredictionMethods):
 
         Returns:
             A document that prints. Its `save` writes Markdown or a workbook.
+
+        Raises:
+            OptionError: The model is not a scorecard.
 
         Examples:
             >>> lk.fit("ill ~ age + group", data, scorecard=True).scorecard().save("card.xlsx")
@@ -103,6 +112,10 @@ class ScorecardMethods(PredictionMethods):
 
         Returns:
             An array of whole numbers.
+
+        Raises:
+            OptionError: The model is not a scorecard.
+            DataError: The data lacks a column, or has a value or a level that the model cannot use.
 
         Examples:
             >>> lk.fit("ill ~ age + group", data, scorecard=True).predict_points(data[:3])

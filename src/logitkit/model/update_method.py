@@ -71,6 +71,10 @@ class UpdateMethod:
         Returns:
             A new model.
 
+        Raises:
+            OptionError: A keyword is unknown, the table is gone, or the model was saved, pickled or
+                derived. Whatever `fit` raises is passed on.
+
         Examples:
             >>> model.update(". ~ . - group + I(age^2)", link="probit")
         """
