@@ -52,12 +52,12 @@ class Estimates:
         """How many of the values are not thresholds."""
         return self.coef.size + self.nonparallel.coef.size
 
-    @property
+    @cached_property
     def value_columns(self) -> Integers:
         """The design's column for each value."""
         count = len(self.thresholds)
         parts = np.tile(self.columns, len(self.coef)), self.nonparallel.columns.repeat(count)
-        return np.concatenate([*parts, np.full(count, NO_COLUMN)])
+        return read_only(np.concatenate([*parts, np.full(count, NO_COLUMN)]))
 
     def units(self, chosen: Mask) -> Floats:
         """(chosen, values): the contrasts that pick out some of the values."""

@@ -22,7 +22,6 @@ from logitkit.formula.design import find_name, find_term, term_name
 from logitkit.formula.terms import Term
 from logitkit.inference.distributions import chi2_columns, wald_columns
 from logitkit.inference.estimates import Estimates
-from logitkit.inference.joint_tests import joint_p_value as joint_p_value
 from logitkit.inference.joint_tests import wald_statistic
 from logitkit.inference.result import FitResult
 from logitkit.runtime.progress import Progress

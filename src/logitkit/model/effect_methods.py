@@ -274,4 +274,3 @@ class EffectMethods(DiagnosticMethods):
         found = list(findings(result, rows, ranking, _MOST_EXPLAINED, per, most_levels=5))
         told = result.checked.with_notes(*result.missed_notes)
         return explanation(told, rows, found, len(ranking.variables[_MOST_EXPLAINED:]))
-
