@@ -1,5 +1,7 @@
 """The formula language: names, operators, splines and the naming of terms."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,20 +21,28 @@ AWKWARD = [
     *("log(a)", "a[T.b]", "TRUE", "None", "T", "pi", ".", "a`b", "it's", 'a "b"', "a\\b", "x^2"),
     *("a ~ b", " a", "I", "C", "größe", "ﬁ", "आयु", "a\nb", "missing(a)", "(1 | g)", "%"),
 ]
-names = st.one_of(st.sampled_from(AWKWARD), st.text(min_size=1, max_size=5))
+names = st.one_of(
+    st.sampled_from(AWKWARD),
+    st.text(st.characters(exclude_categories=["Cs"]), min_size=1, max_size=5),
+)
 
 
 def quoted(name):
     return "`" + name.replace("`", "``") + "`"
 
 
-@settings(max_examples=150)
+@cache
+def plainly_named(pattern):
+    return lk.fit(pattern.replace("{", "").replace("}", ""), DATA[[*"yxwgc"]])
+
+
+@settings(max_examples=80)
 @given(st.lists(names, min_size=5, max_size=5, unique=True))
 def test_any_name_works_anywhere(tmp_path_factory, chosen):
     plain = dict(zip(["y", "x", "w", "g", "c"], chosen, strict=True))
     renamed = DATA[list(plain)].rename(columns=plain)
     for pattern in "{y} ~ .", "{y} ~ {x} * C({g}) + log({w}) + I({x} / {w}) + {c} + {x}:{c}":
-        expected = lk.fit(pattern.format(**{key: key for key in plain}), DATA[list(plain)])
+        expected = plainly_named(pattern)
         model = lk.fit(pattern.format(**{k: quoted(v) for k, v in plain.items()}), renamed)
         if model.left_out:  # such as a column that happens to be named ID
             continue

@@ -44,7 +44,7 @@ FORMULAS = {
     "11 variables; the limit is 10": "y ~ " + ":".join(NAMES[:11]),
     "over 600 parts": f"y ~ I({' + '.join(NAMES * 5)})",
     "bs() makes at most 100": f"y ~ bs(x0, knots={np.linspace(-1, 1, 101).round(2).tolist()})",
-    "poly() makes at most 100": "y ~ poly(x0, 1000000)",
+    "a whole number from 1 to 100": "y ~ poly(x0, 1000000)",
     "limit is 50,000": "y ~ bs(x0, df=40):bs(x1, df=40):bs(x2, df=40)",
     "over the limit of 10,000,000": "y ~ C(a):C(b)",
     "4,000 classes; the limit is 1,000": "C(a) ~ x0",

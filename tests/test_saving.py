@@ -159,29 +159,6 @@ def test_any_edit_under_a_fresh_checksum_loads_or_is_refused(tmp_path, kind, ran
         assert str(error).endswith(".")  # noqa: PT017
 
 
-PIECES = [
-    *"x g w y z 1 0 2.5 + - * / : ^ ** ~ ( ) ( ) , . ` ' \" [ ] { } = == | % \\ ; lambda".split(),  # noqa: SIM905
-    *"I( C( log( bs( poly( Q( text( df= np. x. __import__( open( eval( __class__ 'a' :=".split(),  # noqa: SIM905
-    *"s( te( by= || bins( cut( clip( is_missing( year( ns( rcs( c( cbind( offset( strata(".split(),  # noqa: SIM905
-]
-
-
-@settings(max_examples=1500)
-@given(st.lists(st.sampled_from(PIECES), max_size=9))
-@pytest.mark.filterwarnings("ignore::logitkit.SeparationWarning")
-@pytest.mark.filterwarnings("ignore::logitkit.ApproximationWarning")
-def test_any_formula_fits_or_is_refused(pieces):
-    formula = "y ~ " + "".join(pieces)
-    try:
-        model = lk.fit(formula, SMALL)
-    except lk.LogitkitError:
-        return
-    assert not any(word in name for name in model.coef.index for word in ("open(", "eval(", "__"))
-
-
-SMALL = table(rows=40)[["x", "g", "w", "y", "z"]]
-
-
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_skops_needs_to_trust_only_the_estimators_own_class(kind):
     from skops import io

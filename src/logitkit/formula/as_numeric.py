@@ -9,7 +9,8 @@ from logitkit.arrays import Floats
 from logitkit.data.columns import Factor, factorise
 from logitkit.data.labels import find_levels, saved_label
 from logitkit.errors import ExportError, FormulaError
-from logitkit.formula.function import ADD_AS_COLUMN, Function, Options, State, T
+from logitkit.formula.function import ADD_AS_COLUMN, Function, State, T
+from logitkit.formula.option_rules import Options
 from logitkit.formula.syntax import Call
 
 

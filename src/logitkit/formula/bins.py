@@ -1,6 +1,5 @@
 """bins(x) and woe(x): the terms that cut a column where a binary outcome changes."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from math import sqrt
 from typing import Any
@@ -13,7 +12,16 @@ from logitkit.errors import FormulaError, listing
 from logitkit.formula.bin_search import Limits
 from logitkit.formula.binning import NO_BIN, Binning, Request, learn_binning
 from logitkit.formula.edges import are_rising
-from logitkit.formula.function import Function, Options, State
+from logitkit.formula.function import Function, State
+from logitkit.formula.option_rules import (
+    NUMBER,
+    Options,
+    Rule,
+    are_numbers,
+    by_name,
+    require_rules,
+    whole,
+)
 from logitkit.formula.syntax import Call, Name, spelled
 
 LEVELS_IN_NAME = 4
@@ -22,11 +30,7 @@ _TRENDS = ("auto", "up", "down", "peak", "valley", "none")
 
 
 def _are_numbers(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and len(value) < _MOST_BINS
-        and all(type(each) in (int, float) and abs(each) < 1e300 for each in value)
-    )
+    return are_numbers(value) and len(value) < _MOST_BINS
 
 
 def _are_groups(value: Any) -> bool:
@@ -36,16 +40,17 @@ def _are_groups(value: Any) -> bool:
     return isinstance(value, list) and 0 < len(value) <= _MOST_BINS and all(map(is_group, value))
 
 
-_OPTIONS: Mapping[str, tuple[str, Any]] = {
-    "min_share": ("a share from 0 to 0.5", lambda v: type(v) in (int, float) and 0 <= v <= 0.5),
-    "max_bins": (f"from 2 to {_MOST_BINS}", lambda v: type(v) is int and 2 <= v <= _MOST_BINS),
-    "monotone": (f"one of {listing(_TRENDS)}", lambda v: v in _TRENDS or v is None or v is False),
-    "edges": (
-        f"a rising list of under {_MOST_BINS} numbers",
-        lambda v: _are_numbers(v) and are_rising(v),
+_OPTIONS = {
+    "min_share": Rule("a share from 0 to 0.5", lambda v: NUMBER.holds(v) and 0 <= v <= 0.5),
+    "max_bins": whole(2, _MOST_BINS),
+    "monotone": Rule(f"one of {listing(_TRENDS)}", lambda v: v in _TRENDS or v is False),
+    "edges": Rule(
+        f"a rising list of under {_MOST_BINS} numbers", lambda v: _are_numbers(v) and are_rising(v)
     ),
-    "special": ("a list of distinct numbers", lambda v: _are_numbers(v) and len({*v}) == len(v)),
-    "groups": ("a list of lists of levels", _are_groups),
+    "special": Rule(
+        "a list of distinct numbers", lambda v: _are_numbers(v) and len({*v}) == len(v)
+    ),
+    "groups": Rule("a list of lists of levels", _are_groups),
 }
 
 
@@ -61,13 +66,7 @@ class Bins(Function):
                 f"{spelled(call)} has to be a variable of its own, with one column and its options "
                 f"by name, as in {self.name}(age, max_bins=5). Add a ratio to the table first."
             )
-        for name, value in options.named.items():
-            if name not in _OPTIONS:
-                raise FormulaError(
-                    f"{self.name}() has no option {name}. It takes {listing(_OPTIONS)}."
-                )
-            if not _OPTIONS[name][1](value):
-                raise FormulaError(f"In {spelled(call)}, {name} must be {_OPTIONS[name][0]}.")
+        require_rules(self.name, spelled(call), options, _OPTIONS)
         given, searched = options.named.keys(), {"min_share", "max_bins", "monotone"}
         if given & {"edges", "groups"} and given & searched:
             raise FormulaError(f"{spelled(call)} sets its bins, so there is no search to limit.")
@@ -78,11 +77,11 @@ class Bins(Function):
 
     def learn(self, column: Column, call: Call, options: Options, counts: Floats) -> State:
         """The state, from each row's (2, rows) weights as a non-event and as an event."""
-        named, totals = options.named, counts.sum(1)
+        named, totals = by_name(self.name, options, _OPTIONS), counts.sum(1)
         request = self.defaults(spelled(call.arguments[0]), totals)
         limits = request.limits._replace(
             max_bins=named.get("max_bins", request.limits.max_bins),
-            trend=named.get("monotone", "auto") or "none",
+            trend=options.named.get("monotone", "auto") or "none",
         )
         if "min_share" in named:
             limits = limits._replace(min_weight=named["min_share"] * totals.sum())

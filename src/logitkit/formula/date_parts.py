@@ -10,7 +10,8 @@ from logitkit.arrays import Floats
 from logitkit.data.columns import Factor
 from logitkit.data.dates import MONTHS, WEEKDAYS, date_part
 from logitkit.errors import FormulaError
-from logitkit.formula.function import ADD_AS_COLUMN, Function, Options, State, T, Value
+from logitkit.formula.function import ADD_AS_COLUMN, Function, State, T, Value
+from logitkit.formula.option_rules import Options
 from logitkit.formula.syntax import Call, Name
 
 

@@ -3,7 +3,6 @@
 They are interpreted here, node by node. Nothing in a formula is ever run as Python.
 """
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,8 +13,9 @@ from logitkit.arrays import Floats
 from logitkit.data.columns import Column, Factor
 from logitkit.data.labels import find_level, find_levels
 from logitkit.errors import FormulaError, LogitkitError
-from logitkit.formula.function import Options, Value, as_numbers
+from logitkit.formula.function import Value, as_numbers
 from logitkit.formula.functions import BagOfWords, Smooth, function_of
+from logitkit.formula.option_rules import Options, require_rules
 from logitkit.formula.syntax import (
     COMPARISONS,
     Call,
@@ -137,8 +137,7 @@ class Variable:
         except LogitkitError:
             raise
         except (TypeError, ValueError, ArithmeticError, LookupError) as error:
-            cause = re.sub(r".* unexpected keyword argument", "it has no option", str(error))
-            raise FormulaError(f"Cannot compute {self.name}: {cause.rstrip('.')}.") from None
+            raise FormulaError(f"Cannot compute {self.name}: {str(error).rstrip('.')}.") from None
 
 
 def constant_of(node: Expression) -> float:
@@ -177,6 +176,8 @@ def options_of(call: Call) -> Options:
     if any(keyword.startswith("_") for keyword, _ in call.keywords):
         raise FormulaError(f"{spelled(call)} has an option that a formula cannot set.")
     named = {keyword: _literal(value) for keyword, value in call.keywords}
+    if len(named) < len(call.keywords):
+        raise FormulaError(f"{spelled(call)} is given an option twice.")
     given = call.arguments[len(operands_of(call)) :]
     return Options([_literal(argument) for argument in given], named)
 
@@ -232,7 +233,10 @@ class _Evaluator:
         values = [self.value(operand) for operand in operands_of(call)]
         argument = values[0] if len(values) == 1 else values
         state = self._learned.setdefault(spelled(call), {})
-        return function_of(call).evaluate(argument, call, options_of(call), state)
+        function, options = function_of(call), options_of(call)
+        if function.rules and not state:
+            require_rules(function.name, spelled(call), options, function.rules)
+        return function.evaluate(argument, call, options, state)
 
 
 def _is_level(factor: Factor, state: dict[str, Any], owner: str, level: Any) -> Floats:

@@ -8,13 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import isfinite
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.data.columns import Column, Factor
 from logitkit.errors import FormulaError
+from logitkit.formula.option_rules import Options, Rules
 from logitkit.formula.splines import Columns
 from logitkit.formula.syntax import Call, Expression, spelled
 from logitkit.formula.text import Words
@@ -24,13 +25,6 @@ State = dict[str, Any]
 T = TypeVar("T")
 
 ADD_AS_COLUMN = "Add it to the table as a column"
-
-
-class Options(NamedTuple):
-    """A call's arguments after the first, which are constants."""
-
-    given: list[Any]
-    named: dict[str, Any]
 
 
 def as_numbers(value: Any, node: Expression) -> Floats:
@@ -58,6 +52,8 @@ class Function(ABC):
     reads_dates: ClassVar[bool] = False
     takes_gaps: ClassVar[bool] = False
     """Whether a missing value has a value under it, so that its row can stay."""
+    rules: ClassVar[Rules] = {}
+    """Those that its options have to keep in training, unless it checks them itself."""
     public: ClassVar[bool] = True
     """Whether users may write it, and not only flexible fits."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from logitkit.formula.edges import are_rising
 from logitkit.formula.function import (
     ADD_AS_COLUMN,
     Function,
-    Options,
     State,
     T,
     Value,
@@ -26,20 +25,30 @@ from logitkit.formula.function import (
     as_numbers,
 )
 from logitkit.formula.natural_splines import (
+    NS_RULES,
     natural_spline,
-    ns_options,
     rcs_option,
     restricted_cubic,
 )
 from logitkit.formula.nearest import nearest_function
+from logitkit.formula.option_rules import LEVEL, LEVELS, Options, Rules, by_name
 from logitkit.formula.ranges import Clip, Cut
 from logitkit.formula.smooths import SmoothBasis, read_options
-from logitkit.formula.splines import Columns, b_spline, b_spline_options, count_outside, evaluated
+from logitkit.formula.splines import (
+    BS_RULES,
+    CR_RULES,
+    MOST_BASIS_COLUMNS,
+    POLY_RULES,
+    Columns,
+    b_spline,
+    b_spline_options,
+    count_outside,
+    evaluated,
+)
 from logitkit.formula.syntax import Call, Name, operands_of, spelled
 from logitkit.formula.table_functions import TABLE_FUNCTIONS
 from logitkit.formula.text import Words, tf_idf
 
-_MOST_BASIS_COLUMNS = 100
 _LEAVE_OUT = "Leave it out"
 
 
@@ -128,6 +137,7 @@ class Categorical(Function):
     """C(x), with its levels in the order asked for. The first is the reference."""
 
     reads_labels = keeps_values = True
+    rules: ClassVar[Rules] = {"reference": LEVEL, "levels": LEVELS}
 
     def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Factor:
         if isinstance(argument, Columns | Words):
@@ -151,9 +161,11 @@ class Categorical(Function):
 class Relevel(Categorical):
     """R's relevel(x, ref), in which a number is the level's place from 1."""
 
+    rules: ClassVar[Rules] = {"ref": LEVEL}
+
     def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Factor:
         given = [*options.given, *options.named.values()]
-        if len(given) != 1 or set(options.named) - {"ref"}:
+        if len(given) != 1:
             raise FormulaError("relevel() takes a column and its reference, as in ref='a'.")
         if type(reference := given[0]) is int and not state:
             levels = factorise(argument).levels
@@ -209,9 +221,12 @@ class Basis(Function):
     def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Columns:
         asked = [*options.given, *(options.named.get(key) for key in ("df", "degree", "knots"))]
         sizes = [len(option) if isinstance(option, list) else option for option in asked]
-        if any(isinstance(size, int | float) and size > _MOST_BASIS_COLUMNS for size in sizes):
-            raise FormulaError(f"{self.name}() makes at most {_MOST_BASIS_COLUMNS} columns.")
-        return self.columns(as_numbers(argument, call.arguments[0]), options, state)
+        if any(isinstance(size, int | float) and size > MOST_BASIS_COLUMNS for size in sizes):
+            raise FormulaError(f"{self.name}() makes at most {MOST_BASIS_COLUMNS} columns.")
+        columns = self.columns(as_numbers(argument, call.arguments[0]), options, state)
+        if not columns.fields:
+            raise FormulaError(f"{spelled(call)} makes no columns. Give it a higher df.")
+        return columns
 
     def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
         """The basis at these numbers."""
@@ -219,8 +234,11 @@ class Basis(Function):
 
     def is_whole(self, state: State, options: Options) -> bool:
         knots = state["knots"]
-        return are_finite([*knots, state["lower_bound"], state["upper_bound"]]) and (
-            min(knots) < max(knots)
+        floats = all(isinstance(knot, float) or abs(knot) < 2**53 for knot in knots)
+        return (
+            floats
+            and are_finite([*knots, state["lower_bound"], state["upper_bound"]])
+            and (min(knots) < max(knots))
         )
 
     def pieces(self, options: Options, state: State, n_columns: int) -> Pieces:
@@ -237,16 +255,20 @@ class Basis(Function):
 class BSpline(Basis):
     """bs(x)."""
 
+    rules = BS_RULES
+
     def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
-        return b_spline(numbers, b_spline_options(*options), state)
+        return b_spline(numbers, b_spline_options(options), state)
 
     def pieces(self, options: Options, state: State, n_columns: int) -> Pieces:
-        degree = b_spline_options(*options)["degree"]
+        degree = b_spline_options(options)["degree"]
         return super().pieces(options, state, n_columns)._replace(degree=degree)
 
 
 class RegressionSpline(Basis):
     """One of formulaic's cubic splines, which would learn anew whatever its state lacks."""
+
+    rules = CR_RULES
 
     def is_whole(self, state: State, options: Options) -> bool:
         return super().is_whole(state, options) and {"constraints", "cyclic"} <= state.keys()
@@ -256,12 +278,17 @@ class NaturalSpline(RegressionSpline):
     """cr(x)."""
 
     def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
+        named = {} if state else by_name(self.name, options, self.rules)
+        if named.get("knots") == [] or (named.get("df") == 2 and "constraints" not in named):
+            raise FormulaError("cr() without an inner knot is a straight line. Use df=3 or more.")
         columns = super().columns(numbers, options, state)
         return columns._replace(n_outside=count_outside(numbers, state))
 
 
 class RNaturalSpline(Basis):
     """ns(x), as in R's splines."""
+
+    rules = NS_RULES
 
     def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
         return natural_spline(numbers, options, state)
@@ -270,7 +297,7 @@ class RNaturalSpline(Basis):
         return super().is_whole(state, options) and are_rising(state["knots"][3:-3])
 
     def cure_on_partitions(self, call: Call, options: Options) -> str | None:
-        fixed = {"knots", "Boundary.knots"} <= set(ns_options(options))
+        fixed = {"knots", "Boundary.knots"} <= set(by_name(self.name, options, self.rules))
         return None if fixed else "Give it knots and Boundary.knots"
 
 
@@ -297,6 +324,8 @@ class CyclicSpline(RegressionSpline):
 class Polynomial(Basis):
     """poly(x): orthogonal, or with raw=True the powers themselves."""
 
+    rules = POLY_RULES
+
     def is_whole(self, state: State, options: Options) -> bool:
         if _is_raw(options):
             return not state
@@ -313,8 +342,7 @@ class Polynomial(Basis):
 
 
 def _is_raw(options: Options) -> bool:
-    """poly(x, degree, raw)."""
-    return bool(options.named.get("raw") or any(options.given[1:2]))
+    return bool(by_name("poly", options, POLY_RULES).get("raw"))
 
 
 class Smooth(Basis):

@@ -6,27 +6,25 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import FormulaError
-from logitkit.formula.function import Options, State
-from logitkit.formula.splines import Columns, b_spline, count_outside
+from logitkit.formula.function import State
+from logitkit.formula.option_rules import ENDS, NUMBERS, TRUTH, Options, are_numbers, by_name, whole
+from logitkit.formula.splines import MOST_BASIS_COLUMNS, Columns, b_spline, count_outside
 
-_NS_OPTIONS = ("df", "knots", "intercept", "Boundary.knots")
+NS_RULES = {
+    "df": whole(1, MOST_BASIS_COLUMNS),
+    "knots": NUMBERS,
+    "intercept": TRUTH,
+    "Boundary.knots": ENDS,
+}
 _TIED = 0.05  # the share of rows from which one value counts as a tie
-
-
-def ns_options(options: Options) -> dict[str, Any]:
-    """All by name."""
-    named = dict(zip(_NS_OPTIONS, options.given, strict=False)) | options.named
-    if set(named) - set(_NS_OPTIONS) or len(options.given) > len(_NS_OPTIONS):
-        raise FormulaError(f"ns() takes the options {', '.join(_NS_OPTIONS)}.")
-    return named
 
 
 def natural_spline(numbers: Floats, options: Options, state: State) -> Columns:
     """The sums of cubic B-splines that have no curvature at the outer knots."""
-    named = ns_options(options)
+    named = by_name("ns", options, NS_RULES)
     df, knots, intercept = named.get("df"), named.get("knots"), bool(named.get("intercept"))
-    if df is not None and (type(df) is not int or df < 1 + intercept):
-        raise FormulaError(f"The df of ns() must be a whole number from {1 + intercept}.")
+    if df == 1 and intercept:
+        raise FormulaError("With an intercept, the df of ns() must be a whole number from 2.")
     cubic: dict[str, Any] = {"degree": 3, "include_intercept": intercept}
     if knots is not None:
         cubic["knots"] = np.ravel(knots).tolist()
@@ -58,7 +56,7 @@ def rcs_option(options: Options) -> int | list[float]:
     """The number of knots, or the knots themselves."""
     given = [*options.given, *options.named.values()]
     parms = given[0] if given else 5
-    valid = isinstance(parms, list) or (type(parms) is int and parms >= 3)
+    valid = are_numbers(parms) or (type(parms) is int and parms >= 3)
     if len(given) > 1 or set(options.named) - {"parms", "nk", "knots"} or not valid:
         raise FormulaError("rcs() takes a number of knots from 3, or a list of the knots.")
     return parms if isinstance(parms, list) else int(parms)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from logitkit.arrays import Floats
 from logitkit.data.columns import Factor
 from logitkit.errors import FormulaError
 from logitkit.formula.edges import are_rising
-from logitkit.formula.function import ADD_AS_COLUMN, Function, Options, State, T, as_numbers
+from logitkit.formula.function import ADD_AS_COLUMN, Function, State, T, as_numbers
+from logitkit.formula.option_rules import ANYTHING, Options, Rules, by_name
 from logitkit.formula.syntax import Call, spelled
 
 _MOST_RANGES = 200
@@ -23,6 +24,8 @@ def _are_limits(values: list[Any]) -> bool:
 
 class Clip(Function):
     """clip(x, lower, upper). Either limit may be left out."""
+
+    rules: ClassVar[Rules] = dict.fromkeys(("lower", "upper"), ANYTHING)
 
     def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Floats:
         if not state:
@@ -49,6 +52,8 @@ def _limits(name: str, lower: Any = None, upper: Any = None) -> State:
 class Cut(Function):
     """cut(x, breaks). As in R and pandas, but the outer ranges are open, so each number has one."""
 
+    rules: ClassVar[Rules] = dict.fromkeys(("breaks", "labels", "right"), ANYTHING)
+
     def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Factor:
         x = as_numbers(argument, call.arguments[0])
         if not state:
@@ -64,7 +69,7 @@ class Cut(Function):
         return named and _are_limits(breaks) and len({*labels}) == len(labels) == len(breaks) + 1
 
     def depends_on_other_rows(self, options: Options) -> bool:
-        return isinstance(next(iter(options.given), options.named.get("breaks")), int)
+        return isinstance(by_name(self.name, options, self.rules).get("breaks"), int)
 
     @property
     def stepwise(self) -> bool:

@@ -7,8 +7,37 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.errors import FormulaError
+from logitkit.formula.option_rules import (
+    NUMBER,
+    NUMBERS,
+    TRUTH,
+    Options,
+    Rule,
+    by_name,
+    one_of,
+    whole,
+)
 
-_BS_OPTIONS = ("df", "knots", "degree", "include_intercept", "lower_bound", "upper_bound")
+MOST_BASIS_COLUMNS = 100
+
+_BOUNDS = {"lower_bound": NUMBER, "upper_bound": NUMBER}
+_EXTRAPOLATIONS = "extend", "clip", "na", "zero", "raise"
+BS_RULES = {
+    "df": whole(1, MOST_BASIS_COLUMNS),
+    "knots": NUMBERS,
+    "degree": whole(0, MOST_BASIS_COLUMNS),
+    "include_intercept": TRUTH,
+    **_BOUNDS,
+    "extrapolation": one_of("linear", *_EXTRAPOLATIONS),
+}
+CR_RULES = {
+    "df": whole(1, MOST_BASIS_COLUMNS),
+    "knots": NUMBERS,
+    **_BOUNDS,
+    "constraints": Rule("'center', or a matrix", lambda v: v == "center" or isinstance(v, list)),
+    "extrapolation": one_of(*_EXTRAPOLATIONS),
+}
+POLY_RULES = {"degree": whole(1, MOST_BASIS_COLUMNS), "raw": TRUTH}
 
 
 class Columns(NamedTuple):
@@ -20,9 +49,9 @@ class Columns(NamedTuple):
     """How many rows lie outside a spline's outer knots."""
 
 
-def b_spline_options(given: list[Any], named: dict[str, Any]) -> dict[str, Any]:
+def b_spline_options(options: Options) -> dict[str, Any]:
     """All by name."""
-    return {"degree": 3, **dict(zip((*_BS_OPTIONS, "extrapolation"), given, strict=False)), **named}
+    return {"degree": 3} | by_name("bs", options, BS_RULES)
 
 
 def evaluated(
@@ -68,8 +97,6 @@ def b_spline(numbers: Floats, options: dict[str, Any], state: dict[str, Any]) ->
 def _learn_knots(numbers: Floats, options: dict[str, Any]) -> dict[str, Any]:
     """Distinct and rising. They are R's, unless ties would make two of them equal."""
     numbers, degree = numbers[np.isfinite(numbers)], options["degree"]
-    if not isinstance(degree, int) or degree < 0:
-        raise FormulaError(f"The degree of bs() must be a whole number from 0, not {degree!r}.")
     low = float(numbers.min() if options.get("lower_bound") is None else options["lower_bound"])
     high = float(numbers.max() if options.get("upper_bound") is None else options["upper_bound"])
     if not low < high:

@@ -7,7 +7,8 @@ import numpy as np
 from logitkit.data.columns import Factor
 from logitkit.data.labels import number_within
 from logitkit.errors import FormulaError
-from logitkit.formula.function import Function, Options, State
+from logitkit.formula.function import Function, State
+from logitkit.formula.option_rules import Options
 from logitkit.formula.syntax import Call
 
 CHOSEN: State = {"chosen": True}
