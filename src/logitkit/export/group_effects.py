@@ -36,9 +36,9 @@ def _by_group(target: Target, design: RandomDesign, values: Floats, new: float) 
             target.look_up([each], np.append(np.arange(size) * float(stride), -count))
             for each, size, stride in zip(keys, sizes, strides, strict=True)
         )
-        key = Key(
-            None, target.apply("add", *places), tuple((strides @ design.combinations).tolist())
-        )
+        # DuckDB would work the number out again for each group that it is compared with.
+        number = target.reused(f"{design.name} as a number", target.apply("add", *places))
+        key = Key(None, number, tuple((strides @ design.combinations).tolist()))
     return target.look_up([key], np.append(values, new))
 
 
