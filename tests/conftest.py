@@ -17,6 +17,7 @@ from logitkit.cli import main
 os.environ["MPLBACKEND"] = "Agg"
 # Each fresh process that a test starts would otherwise compile logitkit's modules again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+gc.set_threshold(200_000)  # as the command line does: the imports make millions of lasting objects
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -29,16 +30,6 @@ def pytest_runtest_setup(item):
         package, oldest = mark.args
         if Version(version(package)) < Version(oldest):
             pytest.skip(f"the oracle needs {package} {oldest}")
-
-
-def pytest_collection():
-    gc.disable()
-
-
-def pytest_collection_finish():
-    """Spare the garbage collector the objects of all the imports, which live to the end."""
-    gc.freeze()
-    gc.enable()
 
 
 @pytest.fixture(scope="session")
