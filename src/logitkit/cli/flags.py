@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from inspect import Parameter, signature
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 import click
 
@@ -118,13 +118,15 @@ def _arguments(function: Callable[..., Any], typed: dict[str, Any]) -> dict[str,
 
 
 def _parameter(name: str, kind: Any, declared: Flag, default: Any) -> click.Parameter:
-    if isinstance(kind, UnionType):
+    if get_origin(kind) in (Union, UnionType):
         (kind,) = (each for each in get_args(kind) if each is not NoneType)
     settings: dict[str, Any] = {"metavar": declared.metavar}
     if get_origin(kind) is list:
         (kind,) = get_args(kind)
         settings |= {"nargs": -1} if declared.is_argument else {"multiple": True}
         settings["callback"] = lambda _context, _parameter, given: list(given) or None
+    elif get_origin(kind) is Literal:
+        kind = str  # the library refuses another word, with its own message
     elif get_origin(kind) is tuple:
         kind = get_args(kind)
     # Our own messages say what is wrong with a file.

@@ -2,12 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from logitkit.cli.flags import Many, flag, switch
 from logitkit.cli.messages import dashed
 from logitkit.cli.values import grid, number, pairs
 from logitkit.fitting.conflicts import refuse_on_partitions
+
+_Intervals = Literal["wald", "profile"]
+_Test = Literal["lr", "wald"]
+_OddsTest = Literal["lr", "brant"]
+_Adjust = Literal["tukey", "holm", "bonferroni", "none"]
+_Measure = Literal["odds_ratio", "coefficient", "risk_difference", "risk_ratio"]
 
 _NEEDING_ROWS = (
     *("crude", "effects", "risk_differences", "risk_ratios", "at", "proportional_odds"),
@@ -24,13 +30,15 @@ class Questions:
     gains: Annotated[bool, switch("Add the gains and cut-off tables.")] = False
     out_of_fold: Annotated[Path | None, flag("FILE", "Write held-out probabilities.")] = None
     explain: Annotated[bool, switch("Add the findings in sentences.")] = False
-    intervals: Annotated[str | None, flag("METHOD", "Add intervals: wald or profile.")] = None
+    intervals: Annotated[_Intervals | None, flag("METHOD", "Add intervals: wald or profile.")] = (
+        None
+    )
     level: Annotated[float, flag("SHARE", "The level of the added intervals.")] = 0.95
     odds_ratios: Annotated[bool, switch("Add a table of odds ratios.")] = False
     crude: Annotated[bool, switch("Add odds ratios with counts and crude ratios.")] = False
     per: Annotated[Many, flag("COLUMN=STEP", "A step for odds ratios and effects.")] = None
     tests: Annotated[bool, switch("Add a test of each term.")] = False
-    test_method: Annotated[str | None, flag("METHOD", "For those tests: lr or wald.")] = None
+    test_method: Annotated[_Test | None, flag("METHOD", "For those tests: lr or wald.")] = None
     contrast: Annotated[Many, flag("TEXT", "Add a contrast, such as 'a - b'.")] = None
     joint: Annotated[bool, switch("Also test the contrasts together.")] = False
     effects: Annotated[bool, switch("Add average marginal effects.")] = False
@@ -39,8 +47,10 @@ class Questions:
     at: Annotated[Many, flag("COLUMN[=A,B]", "Add adjusted predictions over a grid.")] = None
     by: Annotated[str | None, flag("COLUMN[=A,B]", "Give effects by subgroup, with a test.")] = None
     pairwise: Annotated[Many, flag("COLUMN", "Compare every pair of its levels.")] = None
-    adjust: Annotated[str, flag("METHOD", "For pairs: tukey, holm, bonferroni or none.")] = "tukey"
-    measure: Annotated[str | None, flag("NAME", "For pairs, such as risk_difference.")] = None
+    adjust: Annotated[_Adjust, flag("METHOD", "For pairs: tukey, holm, bonferroni or none.")] = (
+        "tukey"
+    )
+    measure: Annotated[_Measure | None, flag("NAME", "For pairs, such as risk_difference.")] = None
     ratio: Annotated[tuple[str, str] | None, flag("TOP BOTTOM", "Add a ratio of coefficients.")] = (
         None
     )
