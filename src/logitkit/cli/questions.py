@@ -59,7 +59,7 @@ class Questions:
     random_effects: Annotated[bool, switch("Add each group's effects.")] = False
     curves: Annotated[bool, switch("Add points of each smooth term.")] = False
     proportional_odds: Annotated[
-        str | None, flag("METHOD", "Test that assumption: lr or brant.")
+        _OddsTest | None, flag("METHOD", "Test that assumption: lr or brant.")
     ] = None
     diagnostics: Annotated[bool, switch("Add measures of fit, and VIF.")] = False
     influence: Annotated[bool, switch("Add the most influential rows.")] = False
