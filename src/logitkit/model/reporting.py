@@ -52,11 +52,13 @@ def report_page(model: ModelBase, data: Any, command: str | None) -> str:
             *_effects(model, verdict, rows),
             *effect_parts(verdict.result, verdict.findings, 80),
         ]
+        cautions = [*verdict.cautions, *sentences(evaluation.metrics.notes)]
+        unsaid = [line for line in preamble.lines if line not in cautions]
         sections = [
             Section("Effects", [*effects, *([Heading("Estimates"), *tables] if tables else [])]),
             *(each for topic in topics_of(model._fitted) for each in topic.sections(model, data)),
             Section("Performance", _performance(model, evaluation)),
-            Section("Data and method", [Lines(preamble.lines[n_alerts:]), _balance(model)]),
+            Section("Data and method", [Lines(unsaid), _balance(model)]),
             Section("Diagnostics", [closing, *_diagnostics(model)]),
         ]
     lead = Lead(
@@ -64,7 +66,7 @@ def report_page(model: ModelBase, data: Any, command: str | None) -> str:
         opening,
         findings,
         key,
-        [*verdict.cautions, *sentences(evaluation.metrics.notes)],
+        cautions,
         verdict.bars() if verdict.has_chart else None,
     )
     outcome = verdict.result.design.label_of(verdict.result.outcome)

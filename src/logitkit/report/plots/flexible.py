@@ -13,6 +13,7 @@ from logitkit.report.plots.style import GUIDE, axes, colour, finish, line, text
 
 _MOST_LEVELS = 20
 _MOST_TICKS = 8
+_SKEWED = 10  # the axis's end over the third quartile
 _Z = 1.96
 
 
@@ -54,20 +55,29 @@ def _curve(table: Table, curve: Curve, title: str, unit: str, ax: Axes | None) -
     apart |= {f"At {x[end]:g}": values[end] for end in fenced}
     shown = np.delete(np.arange(len(x)), fenced)
     x, values, margins, shares = (each[shown] for each in (x, values, margins, shares))
-    (drawn,) = ax.plot(x, values, **line(0))
-    ax.fill_between(x, values - margins, values + margins, color=colour(0), alpha=0.18, linewidth=0)
+    ranks = (shares.cumsum() / shares.sum()).searchsorted([0.005, 0.75, 0.99])
+    low, quartile, high = x[ranks.clip(0, len(x) - 1)]
+    is_skewed = not curve.dates and 0 <= low < quartile < high / _SKEWED
+    if is_skewed:  # most of the rows would otherwise be squeezed against the axis
+        ax.set_xscale("symlog", linthresh=10.0 ** np.floor(np.log10(max(x[x > 0][0], high / 1e4))))
+        ax.xaxis.set_major_formatter("{x:,.10g}")
+    # On that axis a straight piece is bent, so it needs points between the knots.
+    across = np.linspace(x[:-1], x[1:], 10, axis=1).ravel() if is_skewed else x
+    along, reach = np.interp(across, x, values), np.interp(across, x, margins)
+    (drawn,) = ax.plot(across, along, **line(0))
+    ax.fill_between(across, along - reach, along + reach, color=colour(0), alpha=0.18, linewidth=0)
     ax.axhline(0, **GUIDE)
     keys = [(drawn, "With an approximate 95% interval")]
     keys += [(ax.axhline(apart[name], **line(at)), name) for at, name in enumerate(apart, 1)]
-    low, high = x[(shares.cumsum() / shares.sum()).searchsorted([0.005, 0.99]).clip(0, len(x) - 1)]
     if low < high:  # far values would squeeze the rest
         ax.set_xlim(low, high)
     if curve.dates:  # Matplotlib counts days from 1970 too
         ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7))  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    else:
+    elif not is_skewed:
         ax.locator_params(axis="x", nbins=6)
-    return finish(ax, title, text(table.name), unit, keys)
+    name = f"{text(table.name)}, on a log scale" if is_skewed else text(table.name)
+    return finish(ax, title, name, unit, keys)
 
 
 def _surface(table: Table, title: str, unit: str, ax: Axes | None) -> Axes:
@@ -80,7 +90,8 @@ def _surface(table: Table, title: str, unit: str, ax: Axes | None) -> Axes:
     ax.figure.colorbar(image, ax=ax, label=unit)
     ax.grid(visible=False)
     for axis, labels, places, turn in zip((ax.xaxis, ax.yaxis), fields, used, (40, 0), strict=True):
-        ticks = range(0, len(places), -(-len(places) // _MOST_TICKS))
+        # The last cell, which may be that of the gaps, always gets its label.
+        ticks = np.linspace(0, len(places) - 1, min(len(places), _MOST_TICKS)).round().astype(int)
         shown = [text(labels[places[tick]].split(", ")[0].removeprefix("["), 14) for tick in ticks]
         axis.set_ticks(ticks, shown, fontsize=8, rotation=turn, ha="right")
     return finish(ax, title, text(table.columns[0]), text(table.columns[1]))
