@@ -52,7 +52,7 @@ class PlainLoss:
     def curvature(self, point: Point) -> tuple[Floats, float]:
         return self._share * self._objective.hessian(point, np.float64), 0.0
 
-    def tilt(self, point: Point, root: Floats) -> Floats:
+    def determinant_gradient(self, point: Point, root: Floats) -> Floats:
         objective = self._objective
         (coef, cuts), likelihood = objective.split(point.theta), objective.likelihood
         covariance = root.T.dot(root).reshape(objective.shape * 2)

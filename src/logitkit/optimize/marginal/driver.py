@@ -16,7 +16,7 @@ from logitkit.optimize.marginal.likelihood import Effort, MarginalLikelihood
 from logitkit.optimize.prior import with_prior
 from logitkit.optimize.problem import ESTIMATOR_ACCURACY, Problem, Solution, Stop, Workspace
 
-_RUNAWAY = 40.0  # a standard deviation on its way to infinity
+_DIVERGENT = 40.0  # a standard deviation on its way to infinity
 
 
 class SmoothPenalty(NamedTuple):
@@ -107,7 +107,7 @@ def fit_mixed(
 
     space, criterion = maximised(problem)
     kept = np.delete(np.arange(problem.source.n_columns), plain.aliased).tolist()
-    vast = criterion.deviation(criterion.minimum.point.theta) > _RUNAWAY
+    vast = criterion.deviation(criterion.minimum.point.theta) > _DIVERGENT
     if (
         within_groups := bool(kept)
         and vast

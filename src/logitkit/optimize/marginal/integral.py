@@ -74,7 +74,7 @@ class Integral(ABC):
         """For each grouping, given the `mode_slopes` or none of them."""
 
     @abstractmethod
-    def pull(self, residuals: Floats) -> Floats:
+    def gradient_in_u(self, residuals: Floats) -> Floats:
         """Gradients in eta, (..., outputs, rows), as gradients in u."""
 
     @abstractmethod
@@ -95,7 +95,7 @@ class Integral(ABC):
             eta = self.rows.matrix.dot(batch.reshape(-1, columns))
             yield slice(start, start + len(batch)), eta.reshape(len(batch), outputs, -1)
 
-    def bent(self, eta: Floats) -> Floats:
+    def times_curvature(self, eta: Floats) -> Floats:
         """The change in the residuals for changes in eta, (..., outputs, rows)."""
         hessians = self.terms.hessians
         if len(hessians) == 1:
@@ -110,12 +110,12 @@ class Integral(ABC):
     def coupling(self, curvature: RowCurvature) -> Floats:
         """The Hessian between the coefficients and cuts, by row, and u."""
         units = np.eye(self.shape[0] * self.shape[1])
-        parts = [self.pull(self.bent(eta)) for _, eta in self.predictors(units)]
+        parts = [self.gradient_in_u(self.times_curvature(eta)) for _, eta in self.predictors(units)]
         if curvature.border is not None or not parts:
             border = (
                 np.empty((0, self.eta.shape[1])) if curvature.border is None else curvature.border
             )
-            parts.append(self.pull(border[:, None]))
+            parts.append(self.gradient_in_u(border[:, None]))
         return np.concatenate(parts)
 
     def profiled_hessian(self) -> Floats:

@@ -63,16 +63,16 @@ class Laplace(Integral):
         parts = zip(self.parameters.roots, self._pattern.views(vectors), strict=True)
         return joined([(root.T if transposed else root) @ part for root, part in parts])
 
-    def _push(self, u: Floats) -> Floats:
+    def _predictor(self, u: Floats) -> Floats:
         """The linear predictor, (..., outputs, rows), that standardised effects make."""
         return np.asarray((self._z @ self._scaled(u).T).T.reshape(*u.shape[:-1], self.shape[0], -1))
 
-    def _collect(self, residuals: Floats) -> Floats:
+    def _gradient_in_b(self, residuals: Floats) -> Floats:
         """Gradients in eta as gradients in b."""
         return np.asarray((self._z_transposed @ joined([residuals]).T).T)
 
-    def pull(self, residuals: Floats) -> Floats:
-        return self._scaled(self._collect(residuals), transposed=True)
+    def gradient_in_u(self, residuals: Floats) -> Floats:
+        return self._scaled(self._gradient_in_b(residuals), transposed=True)
 
     def solve(self, gradients: Floats) -> Floats:
         return self._factors.solve(gradients)
@@ -122,7 +122,7 @@ class Laplace(Integral):
         """Newton's method with step halving. It gives f at its minimum."""
         self.parameters, roots = parameters, parameters.roots
         fixed = self.rows.predictor(parameters.coef)
-        value = self._move(fixed + self._push(self._modes), self._modes)
+        value = self._move(fixed + self._predictor(self._modes), self._modes)
         for count in range(MOST_MODE_STEPS):
             if not np.isfinite(value):
                 break
@@ -135,10 +135,10 @@ class Laplace(Integral):
                 self._factors = Elimination(self._pattern, scaled)
             except NoMode:
                 break
-            self._slopes = self._collect(self.terms.residual)
-            self._miss = self._modes + self._scaled(self._slopes, transposed=True)
-            step = self.solve(self._miss)
-            change, eta, u = self._push(step), self.eta, self._modes
+            self._slopes = self._gradient_in_b(self.terms.residual)
+            self._mode_gradient = self._modes + self._scaled(self._slopes, transposed=True)
+            step = self.solve(self._mode_gradient)
+            change, eta, u = self._predictor(step), self.eta, self._modes
             size = max(abs(change).max(), abs(step).max())
             if size < (MODE_TOLERANCE if count else 1e-14):
                 return value
@@ -158,7 +158,7 @@ class Laplace(Integral):
     def evaluate(self, parameters: Parameters) -> tuple[float, Floats]:
         value = self.find_modes(parameters) + self.half_log_determinant
         gradient, adjoint = self._gradient(self.terms.scores, 0.0, 0.0)
-        return value - float(adjoint.dot(self._miss)), gradient
+        return value - float(adjoint.dot(self._mode_gradient)), gradient
 
     def _outer(self, in_b: Floats, u: Floats) -> Floats:
         """The gradient in the roots' entries of in_b @ root @ u, summed over any batch."""
@@ -173,10 +173,12 @@ class Laplace(Integral):
         """Of f + log det H / 2, and the adjoint. Other rows' variances may add to the second."""
         inverse, roots = self._factors.selected_inverse(), self.parameters.roots
         scores = scores + self.terms.curvature_slope(self._variances(inverse) + variances)
-        in_b = self._collect(self.model.in_eta(scores))
+        in_b = self._gradient_in_b(self.model.in_eta(scores))
         adjoint = self.solve(self._modes + self._scaled(in_b, transposed=True))
-        scores -= self.terms.residual_slope(self._push(adjoint))
-        in_roots = in_roots + self._outer(self._collect(self.model.in_eta(scores)), self._modes)
+        scores -= self.terms.residual_slope(self._predictor(adjoint))
+        in_roots = in_roots + self._outer(
+            self._gradient_in_b(self.model.in_eta(scores)), self._modes
+        )
         direct = [np.zeros_like(root) for root in roots]
         for (a, b), block in self._sums.items():
             moments = np.tensordot(block, inverse[a, b], (2, 2))
@@ -189,7 +191,7 @@ class Laplace(Integral):
 
     def joint_gradient(self) -> Floats:
         """Of f at its mode, in the coefficients and the cuts."""
-        remainder = self.terms.residual_slope(self._push(self.solve(self._miss)))
+        remainder = self.terms.residual_slope(self._predictor(self.solve(self._mode_gradient)))
         return self.fixed_gradient(self.terms.scores - remainder)
 
     def restricted_gradient(self, directions: Floats) -> Floats:
@@ -201,21 +203,25 @@ class Laplace(Integral):
         variances: Floats | float = 0.0
         in_roots: Floats | float = 0.0
         for _, eta in self.predictors(directions):
-            follow = self.solve(self.pull(self.bent(eta)))
-            eta -= self._push(follow)
+            follow = self.solve(self.gradient_in_u(self.times_curvature(eta)))
+            eta -= self._predictor(follow)
             variances = variances + np.einsum("bki,bli->kli", eta, eta)
-            in_roots = in_roots - self._outer(self._collect(self.bent(eta)), follow)
+            in_roots = in_roots - self._outer(
+                self._gradient_in_b(self.times_curvature(eta)), follow
+            )
         return self._gradient(self.terms.scores, variances, in_roots)[0]
 
     def root_slopes(self, direction: Floats) -> Floats:
         """How f's gradient in the roots' entries changes along coefficients and cuts."""
         n_coef, border = self.shape[0] * self.shape[1], self.row_curvature().border
-        change = self.bent(self.rows.matrix.dot(direction[:n_coef].reshape(self.shape)))
+        change = self.times_curvature(self.rows.matrix.dot(direction[:n_coef].reshape(self.shape)))
         if border is not None:
             change += direction[n_coef:] @ border
-        follow = self.solve(self.pull(change))
-        change -= self.bent(self._push(follow))
-        return self._outer(self._collect(change), self._modes) - self._outer(self._slopes, follow)
+        follow = self.solve(self.gradient_in_u(change))
+        change -= self.times_curvature(self._predictor(follow))
+        return self._outer(self._gradient_in_b(change), self._modes) - self._outer(
+            self._slopes, follow
+        )
 
     def posteriors(self, slopes: Floats) -> list[Posterior]:
         covariances = self._covariances(self._factors.selected_inverse())

@@ -146,27 +146,27 @@ class Quadrature(Integral):
         fixed = self.rows.predictor(parameters.coef)
         first, second = self._find_modes(fixed)
         scale, u, hessian, terms = self._scale, self._modes, self._hessian, self.terms
-        miss = u + scale * first
+        remaining = u + scale * first
         if self.points == 1:
-            mean = _Averages(0.0, terms.scores, first * u, miss, 0.0)
+            mean = _Averages(0.0, terms.scores, first * u, remaining, 0.0)
         else:
             mean = self._average(fixed, self._joint(terms, u))
         # The value depends on the Hessian through the nodes' spacing, and on the mode.
         weight = (1 - mean.moment) / hessian
         spread = weighted((scale * scale * weight).take(self._codes), self._squares)
-        bending = terms.curvature_slope(spread[None, None])
-        tilt = self._sums(weighted(self.model.in_eta(bending)[0], self._column))
-        adjoint = (scale * tilt + mean.slope) / hessian
-        bending += mean.scores
-        bending -= terms.residual_slope(self._spread(scale * adjoint)[None])
+        scores = terms.curvature_slope(spread[None, None])
+        third = self._sums(weighted(self.model.in_eta(scores)[0], self._column))
+        adjoint = (scale * third + mean.slope) / hessian
+        scores += mean.scores
+        scores -= terms.residual_slope(self._spread(scale * adjoint)[None])
         scale_slope = (
-            mean.scale_slope + scale * second * (weight - adjoint * u) + tilt * u - adjoint * first
+            mean.scale_slope + scale * second * (weight - adjoint * u) + third * u - adjoint * first
         )
         value = terms.losses.sum() + 0.5 * (u.dot(u) + np.log(hessian).sum()) - mean.log_mass
-        gradient = np.concatenate([self.fixed_gradient(bending), scale_slope.sum(keepdims=True)])
-        return float(value - adjoint.dot(miss)), gradient
+        gradient = np.concatenate([self.fixed_gradient(scores), scale_slope.sum(keepdims=True)])
+        return float(value - adjoint.dot(remaining)), gradient
 
-    def pull(self, residuals: Floats) -> Floats:
+    def gradient_in_u(self, residuals: Floats) -> Floats:
         return self._scale * self._sums(weighted(residuals[..., 0, :], self._column))
 
     def solve(self, gradients: Floats) -> Floats:

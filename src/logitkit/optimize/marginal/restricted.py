@@ -48,8 +48,8 @@ class RestrictedLikelihood(Criterion):
             raise NoMode from None
         # The coefficients follow the entries, and the log-determinants feel that.
         point = smoothing.expansion.point
-        miss = point.gradient + smoothing.strengths * point.theta
-        adjoint = smoothing.root.dot(smoothing.tilt + miss).dot(smoothing.root)
+        remaining = point.gradient + smoothing.strengths * point.theta
+        adjoint = smoothing.root.dot(smoothing.determinant_gradient + remaining).dot(smoothing.root)
         follow = self.effects.total(lambda part: part.root_slopes(adjoint))
         return smoothing.value, leading, self.effects.in_given_order(loss.in_entries - follow)
 
@@ -109,7 +109,7 @@ class _JointLoss:
         half = sum(part.half_log_determinant for part in self._effects.parts)
         return self._effects.profiled_hessian(), half
 
-    def tilt(self, point: Point, root: Floats) -> Floats:
+    def determinant_gradient(self, point: Point, root: Floats) -> Floats:
         self._return_to(point)
         gradient = self._effects.total(lambda part: part.restricted_gradient(root))
         size, objective = len(point.theta), self._effects.objective

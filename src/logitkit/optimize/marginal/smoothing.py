@@ -38,7 +38,7 @@ class SmoothLoss(Protocol):
     def curvature(self, point: Point) -> tuple[Floats, float]:
         """The Hessian, and half the log-determinant that the random effects add."""
 
-    def tilt(self, point: Point, root: Floats) -> Floats:
+    def determinant_gradient(self, point: Point, root: Floats) -> Floats:
         """The gradient of half of all the log-determinants.
 
         root' @ root is the inverse of the penalised Hessian in the coefficients.
@@ -77,7 +77,7 @@ class Smoothing:
     def __post_init__(self) -> None:
         self._penalised = self.weights.any(0)
         self.logs = np.empty(0)
-        self.tilt = np.zeros(self.weights.shape[1])
+        self.determinant_gradient = np.zeros(self.weights.shape[1])
 
     @property
     def strengths(self) -> Floats:
@@ -106,7 +106,9 @@ class Smoothing:
         step = -white.dot(root)
         theta = point.theta + step
         # Written about the model's own minimum, where a strong penalty is small.
-        value = point.value + (point.gradient + self.tilt + 0.5 * hessian.dot(step)).dot(step)
+        value = point.value + (
+            point.gradient + self.determinant_gradient + 0.5 * hessian.dot(step)
+        ).dot(step)
         value += 0.5 * (strengths.dot(theta * theta) - np.log(strengths[self._penalised]).sum())
         return _Model(
             logs, value + constant - np.log(root.diagonal()[: self.n_coef]).sum(), theta, root
@@ -117,7 +119,7 @@ class Smoothing:
         parts = np.exp(logs)[:, None] * self.weights
         shares = parts[:, self._penalised] / parts.sum(0)[self._penalised]
         covariance = root[: self.n_coef].T.dot(root[: self.n_coef])
-        adjoint = root.dot(self.tilt).dot(root)
+        adjoint = root.dot(self.determinant_gradient).dot(root)
         gradient = 0.5 * (
             parts.dot(theta * (theta - 2 * adjoint) + covariance.diagonal()) - shares.sum(1)
         )
@@ -190,7 +192,7 @@ class Smoothing:
         """
         spans = [np.ptp(np.log(row[row > 0])) for row in self.weights]
         uneven = np.flatnonzero(np.greater(spans, _UNEVEN))
-        if not len(uneven) or len(uneven) * len(self.tilt) ** 3 > _MOST_SCANNED:
+        if not len(uneven) or len(uneven) * len(self.determinant_gradient) ** 3 > _MOST_SCANNED:
             return
         best = first = self._model(self.logs)
         for penalty in uneven:
@@ -214,7 +216,9 @@ class Smoothing:
             decrement = -float(step.dot(gradient))
             # A far row can still move the determinant when it no longer moves the loss.
             small = decrement < 1e-2 * self.enough
-            close = rounded or (small and abs(self.tilt.dot(step)) < 10 * self.enough)
+            close = rounded or (
+                small and abs(self.determinant_gradient.dot(step)) < 10 * self.enough
+            )
             fresh = point is self.expansion.point
             if fresh and close:
                 return self._model(self.logs).value
@@ -229,7 +233,7 @@ class Smoothing:
         raise _failure()
 
     def settle(self) -> None:
-        """Find the minimum. `value`, `expansion`, `root` and `tilt` are then those at it.
+        """Find the minimum. `value`, `expansion`, `root` and `determinant_gradient` are then those at it.
 
         Where the criterion is too rough to follow, the best strengths so far are kept, and
         `settled` is false.
@@ -239,7 +243,9 @@ class Smoothing:
         for count in range(_MOST_ROUNDS + 1):
             self.root = self._model(self.logs).root
             leading = self.root[: self.n_coef, : self.n_coef]
-            self.tilt = self.loss.tilt(self.expansion.point, leading)
+            self.determinant_gradient = self.loss.determinant_gradient(
+                self.expansion.point, leading
+            )
             here, best = self._minimise_model(self.enough / 10)
             self.value, gain = here.value, here.value - best.value
             self.settled = gain < _HARMLESS_GAIN
@@ -247,7 +253,7 @@ class Smoothing:
                 return
             share = self._towards(here, best, min(2 * share, 1.0))
             if not share:
-                self.loss.tilt(self.expansion.point, leading)
+                self.loss.determinant_gradient(self.expansion.point, leading)
                 return
 
     def _towards(self, here: _Model, best: _Model, share: float) -> float:
