@@ -20,7 +20,7 @@ _NO_LIKELIHOOD = "This needs a likelihood, which GEE has not. Fit with cluster a
 
 
 def estimate_correlated(spec: FitSpec, training: Training) -> FitResult:
-    """The errors are clustered, so they hold even if the working correlation is wrong."""
+    """Fit by GEE. The errors are clustered, so they hold under any true correlation."""
     dataset, problem = training.dataset, training.dataset.problem
     if not problem.likelihood.family.has_event:
         raise OptionError(

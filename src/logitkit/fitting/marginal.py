@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from logitkit import notes
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import row_place
 from logitkit.data.faults import Faults
 from logitkit.dataset import Training
@@ -32,7 +32,7 @@ from logitkit.inference.robust import is_overdispersed, pearson_chi2
 from logitkit.inference.smooth_terms import Curve, CurveFit, curves_of, smooth_statistic
 from logitkit.notes import grouped
 from logitkit.notes.remedies import FactorPooled
-from logitkit.optimize import Solution
+from logitkit.optimize import Problem, Solution
 from logitkit.optimize.marginal.criterion import Criterion
 from logitkit.optimize.marginal.driver import SmoothFit, SmoothPenalty, fit_mixed, fit_smooth
 from logitkit.optimize.marginal.grouping import GroupingFactor
@@ -50,6 +50,9 @@ MOST_MIXED_CLASSES = 11
 _FEW_GROUPS = 15
 _MOST_DISPERSIONS = 10
 _MOST_MODE_CHANGES = 2 * 10**7
+_SEPARATED_CURVES = (
+    "Curves that separate the classes have no errors or tests. Lower k, or drop them."
+)
 _NO_PROFILE = {
     "smooth": "Smooth terms are penalised, so likelihood ratios do not hold. Use Wald's method.",
     "prior": "This needs a finite maximum of the likelihood. Use Wald's method.",
@@ -57,7 +60,7 @@ _NO_PROFILE = {
 
 
 def estimate_marginal(spec: FitSpec, training: Training) -> FitResult:
-    """By maximum likelihood, or with a smooth term by REML."""
+    """Fit random terms by maximum likelihood, or a model with any smooth term by REML."""
     curves, problem = list(curves_of(training.design)), training.dataset.problem
     most = MOST_MIXED_COEFFICIENTS if training.random else MOST_SMOOTH_COEFFICIENTS
     if (size := count_parameters(problem)) > most:
@@ -214,10 +217,8 @@ def _variance_notes(result: FitResult) -> Iterator[notes.Note]:
             yield grouped.FewGroups(name, group.n_groups)
 
 
-def _smooth(
-    spec: FitSpec, training: Training, curves: Sequence[Curve], groupings: Sequence[GroupingFactor]
-) -> FitResult:
-    problem = training.dataset.problem
+def _penalties(curves: Sequence[Curve], problem: Problem) -> list[SmoothPenalty]:
+    """Those of the curves, unless the model cannot have them."""
     if len(curves) * problem.likelihood.outputs > MOST_CURVES:
         raise DataError(
             f"The model has {len(curves) * problem.likelihood.outputs:,} curves, and the limit is "
@@ -228,12 +229,31 @@ def _smooth(
             "monotone needs a binary or an ordinal outcome, as unordered classes have no up or "
             "down. Leave it out."
         )
-    penalties = [SmoothPenalty(c.columns, c.basis.penalties(), c.basis.rises()) for c in curves]
-    fit, dispersion = fit_smooth(problem, penalties, groupings), 1.0
-    for _ in range(0 if groupings or spec.se else _MOST_DISPERSIONS):
-        if abs((measured := _dispersion(fit, training, dispersion)) / dispersion - 1) < 0.005:
+    return [SmoothPenalty(c.columns, c.basis.penalties(), c.basis.rises()) for c in curves]
+
+
+def _with_dispersion(
+    fit: SmoothFit, training: Training, penalties: Sequence[SmoothPenalty]
+) -> tuple[SmoothFit, float]:
+    """Refit under the dispersion that the last fit shows, until that settles."""
+    dispersion = 1.0
+    for _ in range(_MOST_DISPERSIONS):
+        measured = _dispersion(fit, training, dispersion)
+        if abs(measured / dispersion - 1) < 0.005:
             break
-        fit = fit_smooth(problem, penalties, dispersion=(dispersion := measured))
+        dispersion = measured
+        fit = fit_smooth(training.dataset.problem, penalties, dispersion=dispersion)
+    return fit, dispersion
+
+
+def _smooth(
+    spec: FitSpec, training: Training, curves: Sequence[Curve], groupings: Sequence[GroupingFactor]
+) -> FitResult:
+    problem = training.dataset.problem
+    penalties = _penalties(curves, problem)
+    fit, dispersion = fit_smooth(problem, penalties, groupings), 1.0
+    if not groupings and not spec.se:
+        fit, dispersion = _with_dispersion(fit, training, penalties)
     root, criterion = fit.root, fit.criterion
     if criterion is not None:  # REML's variances are nearly independent of the coefficients
         root = np.pad(root, [(0, len(criterion.minimum.root)), (0, 0)])
@@ -250,9 +270,8 @@ def _smooth(
         result = replace(result, random=RandomPart(groups, 1, tuple(map(_random_edf, groups))))
     result = result.with_notes(*dict.fromkeys(note for c in curves for note in _basis_notes(c)))
     loose = [curves[place].name for place in fit.unrestrained]
-    if not result.separated and (
-        loose or result.loss < np.log(2) * min(1.0, result.weight / problem.source.n_rows)
-    ):
+    perfect = result.loss < np.log(2) * min(1.0, result.weight / problem.source.n_rows)
+    if not result.separated and (loose or perfect):
         names = tuple(loose or (curve.name for curve in curves))
         if spec.method == "ml":
             raise SeparationError(f"{separation_message(names, result.outcome)} Use method='auto'.")
@@ -261,11 +280,6 @@ def _smooth(
     elif not fit.settled:
         result = result.with_notes(grouped.SmoothnessUnsettled())
     return result
-
-
-_SEPARATED_CURVES = (
-    "Curves that separate the classes have no errors or tests. Lower k, or drop them."
-)
 
 
 def _residual_df(fit: SmoothFit, training: Training) -> float:
@@ -288,7 +302,7 @@ def _dispersion(fit: SmoothFit, training: Training, current: float) -> float:
     return max(chi2 / df, 1.0) if current > 1 or is_overdispersed(chi2, df) else 1.0
 
 
-def _curve_fit(fit: SmoothFit, places: Any) -> CurveFit:
+def _curve_fit(fit: SmoothFit, places: Integers) -> CurveFit:
     once, twice = fit.edf[:, places].sum(1)
     information = fit.information[np.ix_(places, places)]
     chi2, df = smooth_statistic(fit.solution.theta[places], fit.root[:, places], information, twice)

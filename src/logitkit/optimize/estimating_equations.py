@@ -25,6 +25,7 @@ _MOST_LAGS = 50  # rows farther apart than this add nothing to the estimate of a
 _BINS = 200  # of distances, to a factor of e; whole ones up to this number stay apart
 _WIDEST = 20  # the log of the distance past which, or below whose inverse, all share a bin
 _CURE = "Leave out correlation: with cluster alone, the errors hold whatever the correlation is."
+_DIVERGED = f"The estimating equations did not converge. {_CURE}"
 
 
 class Clusters(ABC):
@@ -158,39 +159,50 @@ def solve_equations(
     by_cluster: bool,
 ) -> EquationsFit:
     """Start from the fit that ignores the clusters. Within a cluster the times are distinct."""
-    order = np.arange(len(clusters)) if times is None else np.argsort(times, kind="stable")
-    grouping, parts = GroupingFactor("", clusters[order], int(clusters.max()) + 1, [None], [1]), []
-    for places in independent_parts([grouping], 1):
-        rows = gathered(objective.rows, order[places])
-        when = np.empty(0) if times is None else times[order[places]]
-        parts.append(kind(rows, grouping.within(places)[0].codes, when))
-    weight, share, last = sum(part.weights.sum() for part in parts), 1.0, np.inf
+    parts, share, last = _parts(objective.rows, clusters, times, kind), 1.0, np.inf
     for _ in range(_MOST_STEPS):
         terms = [_standardised(part, theta, objective.likelihood.link_name) for part in parts]
-        dispersion = (
-            sum(p.weights.dot(e * e) for p, (e, _) in zip(parts, terms, strict=True)) / weight
-        )
-        if not np.isfinite(dispersion):
-            break
-        pairs = np.hstack(
-            [p.pairs(e / np.sqrt(dispersion)) for p, (e, _) in zip(parts, terms, strict=True)]
-        )
-        if not pairs[1].sum() > 0:
-            raise DataError(f"Every cluster has one row, so there is no correlation. {_CURE}")
-        correlation = kind.correlation(parts, pairs)
-        if abs(correlation) > 0.999:
-            raise DataError(
-                f"The correlation within clusters is estimated at {correlation:.3g}: one row of a "
-                f"cluster gives the others away. {_CURE}"
-            )
+        correlation = _correlation(parts, [residuals for residuals, _ in terms])
         found = _equations(parts, terms, theta, correlation, by_cluster)
         step = Cholesky(found.information).usable().solve(found.scores.sum(1))
         decrement = float(step.dot(found.scores.sum(1)))
         if decrement < 1e-12:
             return found
-        share, last = share / 2 if decrement > last and share > 0.1 else share, decrement
-        theta = theta + share * step
-    raise ConvergenceError(f"The estimating equations did not converge. {_CURE}")
+        if decrement > last and share > 0.1:
+            share /= 2
+        theta, last = theta + share * step, decrement
+    raise ConvergenceError(_DIVERGED)
+
+
+def _parts(
+    rows: Rows, clusters: Integers, times: Floats | None, kind: type[Clusters]
+) -> list[Clusters]:
+    """The rows in parts of whole clusters, each cluster in order of time."""
+    order = np.arange(len(clusters)) if times is None else np.argsort(times, kind="stable")
+    grouping, parts = GroupingFactor("", clusters[order], int(clusters.max()) + 1, [None], [1]), []
+    for places in independent_parts([grouping], 1):
+        when = np.empty(0) if times is None else times[order[places]]
+        parts.append(kind(gathered(rows, order[places]), grouping.within(places)[0].codes, when))
+    return parts
+
+
+def _correlation(parts: Sequence[Clusters], residuals: Sequence[Floats]) -> float:
+    """The estimate from each part's Pearson residuals."""
+    both = list(zip(parts, residuals, strict=True))
+    weight = sum(part.weights.sum() for part in parts)
+    dispersion = sum(part.weights.dot(e * e) for part, e in both) / weight
+    if not np.isfinite(dispersion):
+        raise ConvergenceError(_DIVERGED)
+    pairs = np.hstack([part.pairs(e / np.sqrt(dispersion)) for part, e in both])
+    if not pairs[1].sum() > 0:
+        raise DataError(f"Every cluster has one row, so there is no correlation. {_CURE}")
+    correlation = parts[0].correlation(parts, pairs)
+    if abs(correlation) > 0.999:
+        raise DataError(
+            f"The correlation within clusters is estimated at {correlation:.3g}: one row of a "
+            f"cluster gives the others away. {_CURE}"
+        )
+    return correlation
 
 
 def _equations(

@@ -14,10 +14,7 @@ T = TypeVar("T")
 
 @dataclass
 class Traffic:
-    """The passes, rows and bytes that a fit on partitions has used.
-
-    The cost so far. Partitions that derive from each other share it.
-    """
+    """The passes, rows and bytes that a fit has used. Derived partitions share it."""
 
     passes: int = 0
     bytes: int = 0

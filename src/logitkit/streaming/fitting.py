@@ -61,6 +61,9 @@ class _Encoder:
     classes: tuple[Any, ...]
     mean_weight: float
 
+    def with_split(self, split: Split | None) -> "_Encoder":
+        return replace(self, selection=replace(self.selection, split=split))
+
     def frame(self, piece: Piece, held: bool = False) -> ModelFrame | None:
         rows = self.selection.rows(piece, held)
         return self.selection.frame(rows, self.classes, self.mean_weight) if rows.n_rows else None
@@ -82,8 +85,8 @@ class PartitionedRefitter:
     pipeline: Pipeline
     encoder: _Encoder
     statistics: RowStatistics
-    some: tuple[ModelFrame, Floats]
-    """The sample, and how many rows each of it stands for."""
+    sample: tuple[ModelFrame, Floats]
+    """Its rows, and how many each stands for."""
     holdout: Split
     result: FitResult = field(init=False)
 
@@ -98,14 +101,11 @@ class PartitionedRefitter:
         self, parts: Partitions, without: Floats | None = None, start: Coefficients | None = None
     ) -> FitResult:
         """`without` has each class's rows and weight, if the holdout is left out of this fit."""
-        encoder, (frame, shares), encoding = self.encoder, self.some, self.pipeline.encoding
+        encoder, (frame, shares), encoding = self.encoder, self.sample, self.pipeline.encoding
         sums = np.array([self.statistics.classes[label][:2] for label in encoder.classes])
         pipeline = self.pipeline
         if without is not None:
-            encoder, sums = (
-                replace(encoder, selection=replace(encoder.selection, split=self.holdout)),
-                without,
-            )
+            encoder, sums = encoder.with_split(self.holdout), without
             pipeline = pipeline.with_options(needs_errors=False)
         if not sums[:, 0].all():
             raise DataError("Some class has too few rows to hold any out.")
@@ -127,7 +127,7 @@ class PartitionedRefitter:
         """One pass scores the model's own rows, and the held-out ones by a model without them."""
         encoder, notes = self.encoder, self.pipeline.notes
         ratios = self.pipeline.ratios(encoder.classes, np.array(self.result.totals))
-        other = replace(encoder, selection=replace(encoder.selection, split=split))
+        other = encoder.with_split(split)
         # They go to the workers, which have no use for the sample or its means.
         models = [
             replace(each.without_rows(), means=Means(np.empty(0))) for each in (self.result, tester)

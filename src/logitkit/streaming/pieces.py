@@ -87,18 +87,17 @@ class ColumnScan:
         absent = missing_in(column)
         if len(values := column[~absent] if absent.any() else column):
             seen.n_known, seen.facts = len(values), NumberFacts.of(name, values)
-            seen.kinds, seen.marks = (
-                {"numbers": origin},
-                {known.decimal: origin} if known.decimal else {},
-            )
+            seen.kinds = {"numbers": origin}
+            seen.marks = {known.decimal: origin} if known.decimal else {}
         return seen
 
     def __add__(self, other: "ColumnScan") -> "ColumnScan":
         if not self.kinds or not other.kinds:
             return self if self.kinds else other
         levels = dict(self.levels)
-        for level, count in other.levels.items() if len(levels) <= MOST_LEVELS else ():
-            levels[level] = levels.get(level, 0) + count
+        if len(levels) <= MOST_LEVELS:
+            for level, count in other.levels.items():
+                levels[level] = levels.get(level, 0) + count
         agree = self.order == other.order
         return ColumnScan(
             self.n_known + other.n_known,

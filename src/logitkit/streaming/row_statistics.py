@@ -39,7 +39,7 @@ class Selection:
 
     schema: MergedSchema
     roles: Mapping[str, str]
-    refuse: bool
+    refuses_gaps: bool
     split: Split | None = None
 
     @property
@@ -60,7 +60,7 @@ class Selection:
 
     def rows(self, piece: Piece, held: bool = False) -> Observations:
         """Those to fit to, or those that are `held` out."""
-        rows = complete_rows(*self._columns(piece), self.refuse)
+        rows = complete_rows(*self._columns(piece), self.refuses_gaps)
         if self.split is None:
             return rows
         kept = np.flatnonzero(self.split.held(_units(rows)) == held)

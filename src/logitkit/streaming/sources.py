@@ -18,18 +18,15 @@ from logitkit.streaming.budget import BASE_BYTES
 from logitkit.streaming.pieces import ColumnRequest, Piece, TableScan
 
 _BYTES_PER_CELL = 150  # of a batch, at the worst moment of reading it
-_THREAD = 100e6
+_BYTES_PER_THREAD = 100e6
 
 
 class Stream(ABC):
     """A table in partitions. Inside `with`, it is read once, however often it is opened."""
 
     def __init__(self, budget: float, scheduler: str | None) -> None:
-        self.traffic, self._scheduler, self._spare = (
-            Traffic(),
-            scheduler,
-            max(budget - BASE_BYTES, 0.0),
-        )
+        self.traffic, self._scheduler = Traffic(), scheduler
+        self._spare = max(budget - BASE_BYTES, 0.0)
         self._depth, self._held = 0, ExitStack()
         self._read: dict[int, tuple[Partitions, TableScan]] = {}
 
@@ -76,12 +73,13 @@ class Stream(ABC):
 
     def _first_pass(self, wanted: ColumnRequest) -> tuple[Partitions, TableScan]:
         parts: Partitions
-        scans: list[TableScan] = []
+        scan: TableScan | None = None
 
         def pieces() -> Iterator[Piece]:
+            nonlocal scan
             for piece, done in self._local(wanted):
                 assert piece.scan is not None
-                scans[:] = [scans[0].joined(piece.scan) if scans else piece.scan]
+                scan = scan.joined(piece.scan) if scan else piece.scan
                 piece.scan, self.traffic.n_rows = None, self.traffic.n_rows + piece.n_rows
                 self.traffic.show(done, self.traffic.n_rows)
                 yield piece
@@ -91,16 +89,16 @@ class Stream(ABC):
             self.traffic.passes, self.traffic.n_rows = self.traffic.passes + 1, 0
             parts = self._held.enter_context(spooled(pieces(), self.traffic))
             parts = replace(
-                parts, most_threads=max(int(self._spare / _THREAD), 1), check=self.check
+                parts, most_threads=max(int(self._spare / _BYTES_PER_THREAD), 1), check=self.check
             )
         else:
             parts = self._remote(client, wanted)
             self._held.callback(client.cancel, parts.futures)
-            scans = [parts.map_reduce(lambda piece: piece.scan, TableScan.joined)]
-        if not scans or not scans[0]:
+            scan = parts.map_reduce(lambda piece: piece.scan, TableScan.joined)
+        if scan is None:
             raise DataError("The data has no rows.")
-        self.traffic.n_rows = sum(scans[0].sizes.values())
-        return parts, scans[0]
+        self.traffic.n_rows = sum(scan.sizes.values())
+        return parts, scan
 
 
 class FileStream(Stream):

@@ -47,14 +47,12 @@ class _Fitted(NamedTuple):
 
 @serial_blas()
 def fit_flexible(encoder: Encoder, frame: ModelFrame) -> FitResult:
-    """The terms, their knots and levels and their penalties are all learned from these rows."""
+    """Fit a flexible model. Its terms, knots, levels and penalties all come from these rows."""
     frame = encoder.prepared(frame)
     nothing = Dense(np.empty((len(frame), 0)))
     bare = encoder.dataset(frame, Design.plain([]), nothing, {})
-    problem, rows = (
-        bare.problem,
-        None if frame.trials is None else bare.per_problem_row(np.arange(len(frame))),
-    )
+    problem = bare.problem
+    rows = None if frame.trials is None else bare.per_problem_row(np.arange(len(frame)))
     counts = None if frame.sampled else problem.weights
     groups = None if frame.groups is None else bare.per_problem_row(frame.groups)
     selection = Selection(
@@ -68,7 +66,8 @@ def fit_flexible(encoder: Encoder, frame: ModelFrame) -> FitResult:
                 variable, column if rows is None else column.take(rows), encoder.formats
             ):
                 selection.offer(feature)
-                learned |= feature.learned if isinstance(feature, Text) else {}
+                if isinstance(feature, Text):
+                    learned |= feature.learned
         selection.run()
         terms, coefficients = _tables(selection, encoder.spec.needs_errors)
     history = selection.fit.history

@@ -183,13 +183,10 @@ class Selection:
             margins = {}
             for (a, b), score in screen(axes, fit.residual, fit.curvature).items():
                 doubt = _DOUBT * (useless[a] + useless[b])
-                margin = score - (strict + doubt if doubt else lenient)
-                if margin > 0 and (a, b) not in tried:
-                    margins[a, b] = margin
-            # One that is far weaker than the best may be its echo, so it waits for the next round.
-            least = (max(margins.values(), default=0) - 3 * strict) / 20
-            best = sorted((p for p in margins if margins[p] > least), key=lambda p: -margins[p])
-            if not (best := best[: min(_PAIRS_PER_ROUND, _MOST_PAIRS - len(pairs))]):
+                if (a, b) not in tried:
+                    margins[a, b] = score - (strict + doubt if doubt else lenient)
+            best = _strongest(margins, strict)[: min(_PAIRS_PER_ROUND, _MOST_PAIRS - len(pairs))]
+            if not best:
                 return
             tried.update(best)
             for pair in best:
@@ -209,6 +206,15 @@ class Selection:
             ]
             fit.remove(idle)
             pairs = [term for term in pairs if term not in idle]
+
+
+def _strongest(margins: dict[tuple[int, int], float], bar: float) -> list[tuple[int, int]]:
+    """The pairs with a positive margin, best first.
+
+    One that is far weaker than the best may be its echo, so it waits for the next round.
+    """
+    least = max((max(margins.values(), default=0) - 3 * bar) / 20, 0)
+    return sorted((pair for pair in margins if margins[pair] > least), key=lambda p: -margins[p])
 
 
 def _sure(n_terms: int) -> float:

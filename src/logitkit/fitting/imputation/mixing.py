@@ -15,7 +15,7 @@ _MOST_SWEEPS = 30
 
 
 class Mixing:
-    """A sweep keeps some of the past in three ways, which this estimates.
+    """An estimate of how quickly a chain forgets. A sweep keeps some of the past in three ways.
 
     The models are fitted to the last imputation, by about the share of it that is imputed (Schafer
     1997, section 3.3). A gap may keep its value. Related columns that are missing together hold
@@ -44,8 +44,9 @@ class Mixing:
         self._covariates, self._places = covariates, np.r_[*spans].astype(np.intp)
 
     def sweeps(self) -> int:
-        """By the correlations as they are now."""
-        gram = self._covariates.gram[: (size := self._covariates.n_plain), :size]
+        """How many are needed between two imputations, by the correlations as they are now."""
+        size = self._covariates.n_plain
+        gram = self._covariates.gram[:size, :size]
         precision = np.linalg.inv(gram + np.eye(len(gram)))[np.ix_(self._places, self._places)]
         squared = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
         coupling = min((squared * self._together).sum(1).max(initial=0.0), 1.0)

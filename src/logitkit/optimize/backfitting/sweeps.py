@@ -75,10 +75,8 @@ class Backfitting:
 
     def _evaluate(self) -> None:
         self._loss = self._loss_at(self.eta, self.cuts)
-        self.residual, self.curvature = (
-            as_vector(self._loss.residual),
-            as_vector(self._loss.curvature().diagonal),
-        )
+        self.residual = as_vector(self._loss.residual)
+        self.curvature = as_vector(self._loss.curvature().diagonal)
 
     @property
     def loss(self) -> float:
@@ -112,9 +110,8 @@ class Backfitting:
             step /= max(abs(step).max() / _LONGEST_STEP, 1)
             for _ in range(20):
                 eta, cuts = self.eta + step[:outputs, None], self.cuts + step[outputs:]
-                if (np.diff(cuts, prepend=0) > 0).all() and self._loss_at(
-                    eta, cuts
-                ).loss <= self.loss:
+                ordered = (np.diff(cuts, prepend=0) > 0).all()
+                if ordered and self._loss_at(eta, cuts).loss <= self.loss:
                     break
                 step /= 2
             else:
@@ -143,11 +140,10 @@ class Backfitting:
             self.settle_constants(1)
         by_kind = defaultdict(list)
         for term in terms:
-            for kind, value, _ in term.estimates():
+            for kind, value in term.estimates():
                 by_kind[kind].append(value)
         for kind, values in by_kind.items():
             self.typical[kind] = 1 / float(np.mean(1 / np.array(values)))
-
         self.history.append(self.loss)
 
     def _joint_information(self, terms: Sequence[TableTerm], functions: Sequence[Floats]) -> Floats:
@@ -179,10 +175,8 @@ class Backfitting:
             sums = sum_by_cell(term.cells, term.n_cells, self.residual, self.residual)[0]
             gradient.append(sums @ line.function + line.slope / line.variance)
         step = -self._rate * np.linalg.solve(hessian, np.array(gradient).T[:, :, None])[:, :, 0]
-        slopes, variances = (
-            np.array([line.slope for line in lines]).T,
-            np.array([line.variance for line in lines]),
-        )
+        slopes = np.array([line.slope for line in lines]).T
+        variances = np.array([line.variance for line in lines])
         shift = np.repeat(step[:, :1], self.eta.shape[1], 1)
         for (term, line), length in zip(found, step.T[1:], strict=True):
             term.shift(shift, length[:, None] * line.function)

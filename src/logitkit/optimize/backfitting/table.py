@@ -34,11 +34,10 @@ class Component(NamedTuple):
 
 
 class Variance(NamedTuple):
-    """A component's variance, and the degrees of freedom that it was estimated on."""
+    """A component's variance."""
 
     kind: str
     value: float
-    edf: float
 
 
 class Line(NamedTuple):
@@ -178,7 +177,7 @@ class TableTerm:
     def estimates(self) -> list[Variance]:
         """One for each component."""
         kinds = (each.kind for each in self.components)
-        return list(map(Variance, kinds, self.variances.tolist(), self.edf.tolist()))
+        return list(map(Variance, kinds, self.variances.tolist()))
 
     def evidence(self) -> float:
         """The log Bayes factor for the table against a constant, on what it last observed."""

@@ -21,7 +21,7 @@ class WordsTerm:
         self._matrix = csr_array(hstack([matrix, csr_array(np.ones((matrix.shape[0], 1)))]))
         self._transposed, self._squares = self._matrix.T, self._matrix.power(2).T
         self.values = np.zeros((outputs, self._matrix.shape[1]))
-        self._variance, self._edf = _FIRST_VARIANCE, 0.0
+        self._variance = _FIRST_VARIANCE
         # The degrees of freedom are a trace, which one vector of signs estimates (Hutchinson 1989).
         self._signs = np.random.default_rng(0).choice([-1.0, 1.0], self.values.T.shape)
         self._signs[-1] = 0
@@ -55,9 +55,9 @@ class WordsTerm:
         goals, starts = np.hstack([score, self._signs]), np.hstack([values, self._solved_signs])
         found, self._solved_signs = np.hsplit(self._solve(np.tile(weights, 2), goals, starts), 2)
         left = float((self._signs * self._solved_signs).sum()) / self._variance
-        self._edf = max(found[:-1].size - left, 1e-3)
-        self._variance = float(np.clip(np.square(found[:-1]).sum() / self._edf, _LEAST, _MOST))
-        self._fit = float((found * score).sum() - (score[-1] ** 2 / weights.sum(0)).sum())
+        edf = max(found[:-1].size - left, 1e-3)
+        self._variance = float(np.clip(np.square(found[:-1]).sum() / edf, _LEAST, _MOST))
+        self._gain = float((found * score).sum() - (score[-1] ** 2 / weights.sum(0)).sum())
         self._information = (self._squares @ weights)[:-1]
         return np.asarray(found.T)
 
@@ -67,11 +67,11 @@ class WordsTerm:
 
     def estimates(self) -> list[Variance]:
         """The one of all the words."""
-        return [Variance("word", self._variance, self._edf)]
+        return [Variance("word", self._variance)]
 
     def evidence(self) -> float:
         """A lower bound: the determinant is at most the product of its diagonal (Hadamard)."""
-        return 0.5 * (self._fit - float(np.log1p(self._variance * self._information).sum()))
+        return 0.5 * (self._gain - float(np.log1p(self._variance * self._information).sum()))
 
     def score_test(self) -> float:
         """Words have none, so they stay only on their evidence."""

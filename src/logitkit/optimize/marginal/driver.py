@@ -108,11 +108,8 @@ def fit_mixed(
     space, criterion = maximised(problem)
     kept = np.delete(np.arange(problem.source.n_columns), plain.aliased).tolist()
     vast = criterion.deviation(criterion.minimum.point.theta) > _DIVERGENT
-    if (
-        within_groups := bool(kept)
-        and vast
-        and not (criterion.settled and criterion.minimum.converged)
-    ):
+    diverged = vast and not (criterion.settled and criterion.minimum.converged)
+    if within_groups := diverged and bool(kept):
         plain = plain._replace(separating=kept)
         space, criterion = maximised(with_prior(problem, kept))
     _require_convergence(criterion)

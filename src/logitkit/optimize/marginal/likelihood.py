@@ -170,10 +170,8 @@ class MarginalLikelihood(Criterion):
         Those at vast variances are an approximation's own faults. So a moderate maximum is kept,
         and such a higher one is only reported.
         """
-        n_scales, moderate = (
-            len(self.effects.free),
-            self.deviation(best.point.theta) < LARGE_DEVIATION,
-        )
+        n_scales = len(self.effects.free)
+        moderate = self.deviation(best.point.theta) < LARGE_DEVIATION
         for deviation in deviations:
             try:
                 point, root, _ = self._start(plain, deviation)

@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from logitkit.arrays import Floats
+from logitkit.arrays import Floats, Mask
 from logitkit.errors import ConvergenceError
 from logitkit.matrices.cholesky import Cholesky
 from logitkit.optimize.line_search import line_search
@@ -139,8 +139,10 @@ class Smoothing:
     def _minimise_model(self, enough: float) -> tuple[_Model, _Model]:
         """The model at the current strengths, and at its minimum."""
         first = model = self._model(self.logs)
+        if not len(self.logs):
+            return first, model
         noise = 1e-13 * abs(first.value)
-        for _ in range(_MOST_STEPS if len(self.logs) else 0):
+        for _ in range(_MOST_STEPS):
             step, decrement = self._newton_step(model)
             if decrement < enough and abs(step).max() < 0.5:
                 break
@@ -233,7 +235,7 @@ class Smoothing:
         raise _failure()
 
     def settle(self) -> None:
-        """Find the minimum. `value`, `expansion`, `root` and `determinant_gradient` are then those at it.
+        """Find the minimum, and leave `value`, `expansion`, `root` and the gradient at it.
 
         Where the criterion is too rough to follow, the best strengths so far are kept, and
         `settled` is false.
@@ -252,7 +254,7 @@ class Smoothing:
             if gain < self.enough or count == _MOST_ROUNDS or self.expansion.point.loss < _PERFECT:
                 return
             share = self._towards(here, best, min(2 * share, 1.0))
-            if not share:
+            if not share:  # the loss is taken back to the best point, whose state it must hold
                 self.loss.determinant_gradient(self.expansion.point, leading)
                 return
 
@@ -267,7 +269,7 @@ class Smoothing:
             self.logs, self.expansion, share = here.logs, expansion, share / 3
         return 0.0
 
-    def unrestrained(self) -> Floats:
+    def unrestrained(self) -> Mask:
         """For each penalty, whether it has fallen to nothing, as separation makes it."""
         return np.asarray(self.logs <= self._low + 1)
 
@@ -286,9 +288,10 @@ class Smoothing:
             white = np.linalg.solve(root.T, free)
             multipliers = nnls(normals / sizes, -white, maxiter=50 * len(sizes))[0]
             step = free + (normals / sizes) @ multipliers @ root - point.theta
-            after = self.advance(point, step, 1.0) if count else None
             close = np.square(np.linalg.solve(root.T, step)).sum() < 1e-10
-            if not count:  # the start does not meet the inequalities, so it cannot be compared
+            if count:
+                after = self.advance(point, step, 1.0)
+            else:  # the start does not meet the inequalities, so it cannot be compared
                 after = self.loss.evaluate(point.theta + step)
             if after is not None:
                 self.expansion = self._expand(after)
