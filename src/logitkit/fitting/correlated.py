@@ -12,7 +12,7 @@ from logitkit.inference import FitResult, SolutionSummary
 from logitkit.inference.conclusion import conclude_with, with_few_clusters
 from logitkit.inference.covariance import Covariance, WorkingSandwich
 from logitkit.inference.maximum import count_parameters, reported_change, require_covariance
-from logitkit.inference.robust import FEW_CLUSTERS, cluster_sandwich
+from logitkit.inference.robust import FEW_CLUSTERS, cluster_sandwich, require_small_jackknife
 from logitkit.matrices.cholesky import Cholesky
 from logitkit.optimize.estimating_equations import CORRELATIONS, solve_equations
 
@@ -42,11 +42,11 @@ def estimate_correlated(spec: FitSpec, training: Training) -> FitResult:
             "leave out correlation."
         )
     space, se = plain.workspace, spec.se or ("hc3" if count < FEW_CLUSTERS else "hc0")
-    kind = CORRELATIONS[str(spec.correlation)]
+    kind, jackknife = CORRELATIONS[str(spec.correlation)], se in ("hc2", "hc3")
+    if jackknife:
+        require_small_jackknife(count, space.objective.size)
     with np.errstate(all="ignore"):
-        fit = solve_equations(
-            space.objective, plain.theta, clusters, times, kind, se in ("hc2", "hc3")
-        )
+        fit = solve_equations(space.objective, plain.theta, clusters, times, kind, jackknife)
         loss = space.objective.evaluate(fit.theta).loss
     solution = plain._replace(
         coefficients=space.to_original(fit.theta), theta=fit.theta, value=loss, values=[loss]
