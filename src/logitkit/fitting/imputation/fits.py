@@ -70,6 +70,7 @@ def fit_imputed(encoding: Encoder, frame: ModelFrame) -> FitResult:
         predictor=None,
         no_rows=_NO_ROWS,
         stand_in=rows,
+        completions=lambda: (each.dataset for each in imputed_trainings(encoding, frame, count)),
     )
 
 
