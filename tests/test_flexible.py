@@ -210,7 +210,7 @@ def test_columns_that_stand_in_for_each_other_are_not_all_dropped():
 def test_a_season_does_not_jump_at_new_year():
     random = np.random.default_rng(0)
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(2000, size=1500), "D")
-    event = random.logistic(size=1500) < -0.5 * np.sin(2 * np.pi * days.day_of_year / 365)
+    event = random.logistic(size=1500) < days.day_of_year / 365 - 0.5
     model = lk.fit("y ~ day", pd.DataFrame({"y": event, "day": days}), flexible=True)
     season = model.shapes("day (season)").value
     assert abs(season.iloc[0] - season.iloc[-1]) < 0.2 * np.ptp(season)
