@@ -191,6 +191,13 @@ def test_a_clusters_one_value_stays_one(formula):
     assert model.cross_validate(2).n == 600
 
 
+def test_a_factor_is_imputed_in_very_few_clusters():
+    data, lacking = in_clusters(400, 200)
+    data["kind"] = pd.Series(np.random.default_rng(0).choice(list("abcdef"), 400)).mask(lacking)
+    for table in imputed("y ~ x * kind + level", data, cluster="group").imputed_data():
+        assert table.kind[lacking].value_counts(normalize=True).max() < 0.4
+
+
 def test_separated_columns_get_no_errors():
     with pytest.warns(lk.SeparationWarning, match="In 4 of 4 imputed") as caught:
         model = imputed("y ~ x + rare", GAPPY.assign(rare=GAPPY.y * (GAPPY.z > 1.5)))

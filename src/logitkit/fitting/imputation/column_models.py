@@ -17,6 +17,7 @@ N_DONORS = 7
 
 _FEWEST_NEIGHBOURS = 5  # on each side
 _MOST_PARAMETERS = 3_000
+_EFFECT_SD = 1.0  # of the prior on the coefficient of the clusters' effects
 
 
 class Proposal(NamedTuple):
@@ -112,6 +113,8 @@ class Categories:
         self._donors = np.broadcast_to(first_rows[:, None], (count, len(self._gaps)))
         likelihood = FAMILIES["binary" if count == 2 else "multinomial"].likelihood(count, "logit")
         prior = weak_prior(covariates.values[self._others], covariates.indicators[self._others])
+        # Effects that are collinear in this draw, as those of few clusters are, differ in the next.
+        prior += np.diag(covariates.is_effect[self._others] / _EFFECT_SD**2)
         self._posterior = Posterior(likelihood, column.codes, prior)
 
     def draw(self, origins: Integers, generator: np.random.Generator, warm: bool) -> None:

@@ -58,17 +58,17 @@ class Covariates:
         self.n_outcomes = widths[_OUTCOME]
         self.has_helpers = bool(helpers)
         size = self.n_plain + sum(widths[name] for name in helpers)
-        self.values, self.indicators = np.ones((size, n_rows)), np.zeros(size, bool)
+        self.values = np.ones((size, n_rows))
+        self.indicators, self.is_effect = np.zeros((2, size), bool)
         for name, column in columns.items():
-            self.indicators[self.spans[name]] = (
-                isinstance(column, Factor) and name not in self._effects.values()
-            )
+            self.is_effect[self.spans[name]] = is_effect = name in self._effects.values()
+            self.indicators[self.spans[name]] = isinstance(column, Factor) and not is_effect
             self.values[self.spans[name]] = (
                 column.codes == np.arange(1, len(column.levels))[:, None]
                 if isinstance(column, Factor)
                 else column
             )
-        for array in self.values, self.indicators:
+        for array in self.values, self.indicators, self.is_effect:
             array[self.n_plain :] = array[self._helpers]
         standardise(self.values)
         self.gram = self.values @ self.values.T
