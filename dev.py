@@ -27,7 +27,7 @@ PIP_INSTALL = "-m", "pip", "install", "--quiet"
 # Each task's dependency group and commands. Extra arguments go to the last command.
 TASKS = {
     "demo": (None, [["python", "examples/demo.py"]]),
-    "test": ("test", [["pytest", "--numprocesses=auto", "--maxprocesses=4"]]),
+    "test": ("test", [["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]]),
     "lint": (
         "lint",
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],

@@ -223,6 +223,11 @@ def test_a_million_columns(l1_ratio):
     X, y = _words(3000, 1_000_000)
     model = lk.LogisticRegression(l1_ratio=l1_ratio, tol=1e-8).fit(X, y)
     assert_optimal(model, X, y, tolerance=1e-4)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_the_summary_of_a_wide_fit_is_short(l1_ratio):
+    model = lk.LogisticRegression(l1_ratio=l1_ratio).fit(*_words(3000, 50_000))
     assert len(str(model.summary())) < 20_000
 
 
