@@ -199,6 +199,37 @@ def pass_by_columns(
     return total
 
 
+def centred_moments(
+    values: cython.const[cython.floating][:, :],
+    centre: cython.const[double][::1],
+    factor: cython.const[double][::1],
+    weights: cython.const[double][::1],
+    out: double[:, ::1],
+) -> None:
+    """Add the weighted sums of (x - centre) * factor, and of its square, to the two rows of `out`.
+
+    `values` is (rows, columns), and contiguous along either axis.
+    """
+    n_rows, n_columns = values.shape[0], values.shape[1]
+    sums, squares = cython.address(out[0, 0]), cython.address(out[1, 0])
+    middle, scale = cython.address(centre[0]), cython.address(factor[0])
+    x: cython.pointer[cython.const[cython.floating]]
+    with cython.nogil:
+        if cython.address(values[0, 1]) - cython.address(values[0, 0]) == 1:
+            for i in range(n_rows):
+                x, weight = cython.address(values[i, 0]), weights[i]
+                for j in range(n_columns):
+                    z: double = (x[j] - middle[j]) * scale[j]
+                    sums[j], squares[j] = sums[j] + weight * z, squares[j] + weight * z * z
+        else:
+            for j in range(n_columns):
+                x, first, second = cython.address(values[0, j]), 0.0, 0.0
+                for i in range(n_rows):
+                    z = (x[i] - middle[j]) * scale[j]
+                    first, second = first + weights[i] * z, second + weights[i] * z * z
+                sums[j], squares[j] = sums[j] + first, squares[j] + second
+
+
 def gather_columns(
     values: cython.const[cython.floating][:, :],
     columns: cython.const[Py_ssize_t][::1],

@@ -13,6 +13,7 @@ from logitkit.matrices.base import BLOCK_BYTES, Basis, Matrix, block_size, not_f
 from logitkit.matrices.stored import (
     Derived,
     Stored,
+    centred_moments,
     for_blas,
     fused_pass,
     gather_columns,
@@ -108,9 +109,9 @@ class Dense:
         centre, scale, _ = self.robust_basis(intercept=True)
 
         def sums(rows: slice) -> Floats:
-            values = (self.read(rows) - centre) / scale
+            values = self.read(rows)
             mass = np.ones(len(values)) if weights is None else weights[rows]
-            return np.array([mass @ values, mass @ (values * values)])
+            return centred_moments(values, centre, scale, mass)
 
         mass = self.n_rows if weights is None else weights.sum()
         first, second = over_blocks(sums, self.n_rows, block_size(self.n_columns + 1), add) / mass
@@ -245,8 +246,7 @@ class _RawBlock(Derived):
 
     def squares(self, weights: Floats) -> Floats:
         centre, scale, intercept = self._basis
-        values = np.subtract(self._values, centre, dtype=np.float64)
-        sums = product(weights, np.square(values, values)) / (scale * scale)
+        sums = np.array([centred_moments(self._values, centre, scale, row)[1] for row in weights])
         return np.hstack([weights.sum(1, keepdims=True), sums]) if intercept else sums
 
     def dense(self, precision: Precision) -> Floats:

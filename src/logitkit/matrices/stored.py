@@ -212,6 +212,13 @@ def fused_pass(
     return sums
 
 
+def centred_moments(values: Floats, centre: Floats, scale: Floats, weights: Floats) -> Floats:
+    """The weighted sums of the standardised columns of (rows, columns), and of their squares."""
+    out, constants = np.zeros((2, len(centre))), (as_vector(centre), 1.0 / scale)
+    compiled.centred_moments(_as_floats(values), *constants, as_vector(weights), out)
+    return out
+
+
 def product(left: Floats, right: Floats) -> Floats:
     """left @ right without holding the GIL, as `@` does when its result is small."""
     if right.flags.forc:

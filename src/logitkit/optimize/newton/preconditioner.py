@@ -39,6 +39,8 @@ class Preconditioner:
         self._objective, self._intercept = objective, intercept
         self._ridge = np.zeros(objective.shape[1]) if objective.ridge is None else objective.ridge
         self._correlated, self._weight = decorrelates(objective), 0.0
+        # Dense columns are dear to measure, and each has a share in all the rows' curvature.
+        self._patience = 0.6 if objective.is_dense_at_hand and not self._correlated else 0.1
         self._axes: Floats | None = None
         self.well_conditioned = False
         """Whether the columns are known to be distinct enough for products in float32."""
@@ -52,7 +54,7 @@ class Preconditioner:
             np.zeros(objective.likelihood.n_cuts),
         )
         # The columns are measured again only while the fit is still moving.
-        if abs(classes.trace() - self._weight) > 0.1 * self._weight:
+        if abs(classes.trace() - self._weight) > self._patience * self._weight:
             self._weight = classes.trace()
             self._measure_columns(parts)
         sizes, self._classes = np.linalg.eigh(classes / self._weight)
