@@ -19,6 +19,7 @@ import logitkit as lk
 from logitkit.families import FAMILIES
 from logitkit.formula import assembly
 from logitkit.matrices import Dense, Sparse
+from logitkit.matrices.quantised import QuantisedColumns
 from logitkit.optimize import PenaltyPath, Problem, solve
 from logitkit.optimize.proximal import hessians
 from logitkit.penalties.elastic_net import PenaltyFactors
@@ -386,6 +387,25 @@ def test_a_ridge_with_few_rows_is_the_same_in_its_small_form(family, units):
     model = estimator(family, tol=0, penalty_factor=np.r_[0, rng.uniform(0.5, 2, 399)])
     small, plain = (model.path(each, y, [0.01, 1], weights) for each in (X, sparse.csr_array(X)))
     assert_allclose(small.coefs * X.std(0), plain.coefs * X.std(0), atol=1e-6)
+
+
+@pytest.mark.parametrize("twins", [None, 1e-3, 1e-5])
+def test_a_ridge_on_8_bit_products_reaches_the_exact_optimum(twins, monkeypatch):
+    rng = np.random.default_rng(3)
+    X = rng.standard_t(3, size=(1600, 1300)) * rng.lognormal(size=1300)
+    hidden = rng.normal(size=1600)
+    if twins:  # their difference matters, and is far below one step of 8 bits
+        X[:, 0] = 1e5 * rng.normal(size=1600)
+        X[:, 1] = X[:, 0] + 1e5 * twins * hidden
+    y = rng.logistic(size=1600) < 2 * hidden + X[:, 2:9].sum(1) / 3
+    used, product = [], QuantisedColumns.rough_product
+    monkeypatch.setattr(QuantisedColumns, "rough_product", lambda *a: used.append(1) or product(*a))
+    rough = lk.LogisticRegression(C=0.001).fit(X, y)
+    assert used
+    monkeypatch.setattr("logitkit.optimize.newton.conjugate_gradients._LARGE", np.inf)
+    exact = lk.LogisticRegression(C=0.001, tol=1e-8).fit(X, y)
+    assert rough.loss_curve_[-1] == pytest.approx(exact.loss_curve_[-1], rel=1e-7)
+    assert_allclose(rough.decision_function(X), exact.decision_function(X), atol=5e-3)
 
 
 @pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])

@@ -37,6 +37,27 @@ def quantise(
                 second[i] = cython.cast(schar, (whole & 255) - 128)
 
 
+def add_bytes(
+    values: cython.const[schar][:, ::1],
+    factors: cython.const[cython.float][::1],
+    out: cython.float[::1],
+) -> None:
+    """Add factors @ values."""
+    last, total = values.shape[0] - 1, cython.address(out[0])
+    j: Py_ssize_t
+    with cython.nogil:
+        for j in range(0, last + 1, 4):
+            a, b = cython.address(values[j, 0]), cython.address(values[min(j + 1, last), 0])
+            c = cython.address(values[min(j + 2, last), 0])
+            d = cython.address(values[min(j + 3, last), 0])
+            p: cython.float = factors[j]
+            q: cython.float = factors[j + 1] if j + 1 <= last else 0
+            r: cython.float = factors[j + 2] if j + 2 <= last else 0
+            s: cython.float = factors[j + 3] if j + 3 <= last else 0
+            for i in range(out.shape[0]):
+                total[i] += p * a[i] + q * b[i] + r * c[i] + s * d[i]
+
+
 def byte_products(
     values: cython.const[schar][:, ::1],
     chosen: cython.const[Py_ssize_t][::1],

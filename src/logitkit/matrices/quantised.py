@@ -1,14 +1,19 @@
 """A copy of dense columns in 16 bits, whose products are quick and have a known error."""
 
+from operator import add
+
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
 from logitkit.kernels import compiled
 from logitkit.matrices.base import Matrix, block_size, over_blocks
 
+MOST_ROWS = 2**17
+"""A copy is made from strips of whole columns, which must stay small."""
+
 _LARGEST = 2**15 - 1
 _ROUNDING = 0.52  # of a unit, with float32's own errors
-_VALUES_PER_TASK = 2**23
+_VALUES_PER_TASK = 2**22
 
 
 class QuantisedColumns:
@@ -27,15 +32,38 @@ class QuantisedColumns:
 
         over_blocks(quantise, self.n_columns, max(block_size(2 * n_rows), 64), lambda *_: None)
 
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self._units).all())
+
+    def _rounded(self, vector: Floats) -> tuple[Integers, float]:
+        """A value for each row, as whole numbers of a step."""
+        rounded, step = np.zeros(self._high.shape[1], np.int16), abs(vector).max() / _LARGEST or 1.0
+        rounded[: len(vector)] = np.rint(vector / step)
+        return rounded, step
+
+    def rough_product(self, weights: Floats, coef: Floats) -> Floats:
+        """X'WX coef, with the high bytes for X. On most columns it is good to two digits."""
+        factors = coef * self._units
+        size = abs(factors).max() or 1.0  # keeps float32 within its range
+        factors = (factors / size).astype(np.float32)
+
+        def share(columns: slice) -> Floats:
+            eta = np.zeros(self._high.shape[1], np.float32)
+            compiled.add_bytes(self._high[columns], factors[columns], eta)
+            return eta
+
+        eta = over_blocks(share, len(coef), _VALUES_PER_TASK // len(weights) + 1, add)
+        rounded, step = self._rounded(eta[: len(weights)] * weights)
+        return _products(self._high, self._every, rounded) * (self._units * (256**2 * size * step))
+
     def screen(self, vector: Floats, limits: Floats) -> Floats | None:
         """An estimate of X' vector, which is beyond its limit wherever the true product is.
 
         None if the copy is too coarse to tell even the sign of such a product. A limit of zero
         asks for no more than an estimate.
         """
-        sizes, rounded = abs(vector), np.zeros(self._high.shape[1], np.int16)
-        step, total = sizes.max() / _LARGEST or 1.0, sizes.sum()
-        rounded[: len(vector)] = np.rint(vector / step)
+        (rounded, step), total = self._rounded(vector), abs(vector).sum()
         error = _ROUNDING * (total + _LARGEST * step * len(vector))  # in each column's units
         sums = _products(self._high, self._every, rounded)
         sums *= 256 * step

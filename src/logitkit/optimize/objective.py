@@ -108,6 +108,11 @@ class Objective:
         self.block_rows = matrix.block_rows(2 * likelihood.n_classes)
         self._target = likelihood.encode(rows.labels) if self.n_rows <= self.block_rows else None
 
+    @property
+    def is_dense_at_hand(self) -> bool:
+        """Whether its columns can be picked out as arrays."""
+        return not (self.rows.matrix.sparse or self.latency)
+
     def split(self, theta: Floats) -> tuple[Floats, Floats]:
         """The coefficients and the cuts."""
         return theta[: self.n_coef].reshape(self.shape), theta[self.n_coef :]

@@ -1,19 +1,36 @@
 """Newton steps by conjugate gradients, for fits whose Hessian would cost too much."""
 
+from collections.abc import Callable
 from math import inf
+
+import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.matrices import Matrix
+from logitkit.matrices.quantised import MOST_ROWS, QuantisedColumns
 from logitkit.optimize.linear import conjugate_gradients
 from logitkit.optimize.newton.curvature import Verdict
-from logitkit.optimize.newton.preconditioner import Preconditioner
+from logitkit.optimize.newton.preconditioner import Preconditioner, decorrelates
 from logitkit.optimize.newton.products import HessianProducts
 from logitkit.optimize.objective import Objective, Point
 
 _MOST_PRODUCTS_PER_STEP = 5000
 _FAR = 0.02
+_LARGE = 2 * 10**6  # values
+_MOST_ROUGH_STEPS = 12  # more mean that 8 bits are too few
+_ROUGH_COST = 0.3  # in exact products
 _MOST_COPIED = 2**25  # values
 _ROUNDING = 1e-30  # a residual below this share of the value is noise
+
+
+def _rough_copy(objective: Objective) -> QuantisedColumns | None:
+    """For a ridge on one output, if the dense columns are many and too large for the cache."""
+    plain = objective.size == objective.shape[1] and objective.ridge is not None
+    large = objective.n_rows * objective.size > _LARGE and objective.n_rows <= MOST_ROWS
+    if not (plain and large and objective.is_dense_at_hand) or decorrelates(objective):
+        return None
+    copy = QuantisedColumns(objective.rows.matrix)
+    return copy if copy.is_finite else None
 
 
 class TooSlowError(Exception):
@@ -32,10 +49,11 @@ class ConjugateGradients:
     def __init__(
         self, objective: Objective, accuracy: float, products: int, intercept: bool
     ) -> None:
-        self._objective, self._accuracy, self._products = objective, accuracy, products
+        self._objective, self._accuracy, self._products = objective, accuracy, float(products)
         self._budget, self._thorough = products, False
         self._preconditioner = Preconditioner(objective, intercept)
         self._copies: dict[int, Matrix] = {}
+        self._rough, self._rough_steps = _rough_copy(objective), _MOST_ROUGH_STEPS
 
     def refresh(self, point: Point, better: bool = False) -> None:
         self._point, self._hessian = point, HessianProducts(self._objective, point)
@@ -44,16 +62,47 @@ class ConjugateGradients:
         if self._preconditioner.well_conditioned and rows * columns <= _MOST_COPIED:
             self._hessian.use_single_precision(self._copies)
 
-    def _product(self, vector: Floats) -> Floats:
-        self._products -= 1
+    def _spend(self, products: float) -> None:
+        self._products -= products
         if self._products < 0:
             raise TooSlowError(self._point)
+
+    def _product(self, vector: Floats) -> Floats:
+        self._spend(1)
         return self._hessian(vector)
+
+    def _rough_product(self, vector: Floats) -> Floats:
+        assert self._rough is not None
+        self._spend(_ROUGH_COST)
+        product = self._rough.rough_product(self._hessian.weights, vector)
+        return np.asarray(product + self._objective.ridge_gradient(vector))
 
     def solve(self, gradient: Floats) -> Floats:
         if self._thorough:
             self.step = self._exact_step(gradient)
             return self.step
+        allowed = self._accuracy * self._point.value
+        if self._rough is not None and self._rough_steps:
+            self._rough_steps -= 1
+            step, decrement, _ = self._inexact_step(gradient, self._rough_product)
+            if decrement > 2 * allowed:
+                self.step, self._gap = step, inf
+                return step
+            # The last step has to prove that it is the last, by the true Hessian.
+            left = gradient - self._product(step)
+            self._gap = 0.5 * (step.dot(gradient + left) + self._preconditioner.solve(left)[1])
+            if self._gap <= allowed:
+                self.step = step
+                return step
+        self._rough = None
+        self.step, decrement, unexplored = self._inexact_step(gradient, self._product)
+        self._gap = 0.5 * (decrement + unexplored)
+        return self.step
+
+    def _inexact_step(
+        self, gradient: Floats, product: Callable[[Floats], Floats]
+    ) -> tuple[Floats, float, float]:
+        """The step, its decrement, and a bound on the decrement that it leaves unexplored."""
         value, unexplored = self._point.value, 0.0
         allowed, sizes = self._accuracy * value, list[float]()
 
@@ -64,7 +113,7 @@ class ConjugateGradients:
                 sizes.append(float(residual @ smoothed))
             return smoothed
 
-        for count, state in enumerate(conjugate_gradients(self._product, precondition, gradient)):
+        for count, state in enumerate(conjugate_gradients(product, precondition, gradient)):
             step, decrement = state.step, 2 * state.gain
             if unexplored < allowed or not decrement or count >= _MOST_PRODUCTS_PER_STEP:
                 break
@@ -76,8 +125,7 @@ class ConjugateGradients:
         # Steps need more products as they near the optimum, so far from it most are yet to come.
         if decrement > _FAR * value and self._products < 0.8 * self._budget:
             raise TooSlowError(self._point)
-        self.step, self._gap = step, 0.5 * (decrement + unexplored)
-        return step
+        return step, decrement, unexplored
 
     def _exact_step(self, gradient: Floats) -> Floats:
         """Newton's step to working precision, which alone can show that the optimum is finite.

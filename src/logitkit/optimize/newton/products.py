@@ -1,5 +1,6 @@
 """Products with the Hessian, for problems where forming it would cost too much."""
 
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -25,6 +26,11 @@ class HessianProducts:
             self.parts[rows.start] = objective.terms_at(objective.block(rows), point).curvature()
 
         over_blocks(measure, objective.n_rows, objective.block_rows, lambda *_: None)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each row's curvature in the first output."""
+        return np.concatenate([self.parts[start].diagonal[0] for start in sorted(self.parts)])
 
     def use_single_precision(self, copies: dict[int, Matrix]) -> None:
         """Multiply by float32 blocks, which are kept in `copies` for the next Hessian."""

@@ -15,7 +15,7 @@ from logitkit.kernels import compiled
 from logitkit.optimize.objective import Objective
 from logitkit.optimize.proximal.certificate import FINEST_GAIN, FINEST_PROOF, LOCAL, ROUNDING
 from logitkit.optimize.proximal.hessians import LEAST_DAMPING
-from logitkit.optimize.proximal.screening import CACHED, Screening, is_dense_at_hand
+from logitkit.optimize.proximal.screening import CACHED, Screening
 from logitkit.penalties.penalty import Penalty
 
 _MOST_COPIED = 2**24  # values
@@ -75,7 +75,7 @@ class ActiveSetNewton:
             plain
             and few_rows
             and objective.likelihood.has_fused_terms
-            and is_dense_at_hand(objective)
+            and objective.is_dense_at_hand
         )
 
     def restart(self, strength: float, theta: Floats, gradient: Floats) -> None:

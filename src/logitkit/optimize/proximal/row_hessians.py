@@ -196,11 +196,9 @@ class DenseHessian(ColumnHessian):
         return copy
 
     def _moments(self) -> tuple[Floats, Floats]:
-        objective, parts = self._objective, sorted(self._products.parts.items())
+        objective = self._objective
         self._weights, self._change = aligned_zeros(2, objective.n_rows)
-        np.concatenate(
-            [part.diagonal[0] for _, part in parts], out=self._weights[: objective.n_rows]
-        )
+        self._weights[: objective.n_rows] = self._products.weights
         self._ridge = np.zeros(objective.size) if objective.ridge is None else objective.ridge
         moments = np.zeros((2, objective.size))
         compiled.weighted_moments(self._columns, self._weights, self.places, moments)

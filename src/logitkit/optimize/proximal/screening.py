@@ -4,29 +4,22 @@ import numpy as np
 
 from logitkit.arrays import Floats
 from logitkit.matrices import Matrix, transposed_product
-from logitkit.matrices.quantised import QuantisedColumns
-from logitkit.optimize.objective import Objective
+from logitkit.matrices.quantised import MOST_ROWS, QuantisedColumns
 from logitkit.optimize.problem import Problem, Workspace
 
 CACHED = 2**20
 """So many values are read again in less time than it takes to choose among them."""
 
 _FEW_COLUMNS = 50
-_MOST_ROWS = 2**17  # a copy is made from strips of whole columns
-
-
-def is_dense_at_hand(objective: Objective) -> bool:
-    """Whether its columns can be picked out as arrays."""
-    return not (objective.rows.matrix.sparse or objective.latency)
 
 
 def quantised_copy(problem: Problem) -> QuantisedColumns | None:
     """The working columns in 16 bits, if that would make their many readings on a path quicker."""
     n_rows, n_columns = problem.source.n_rows, problem.source.n_columns
-    if n_columns <= _FEW_COLUMNS or n_rows > _MOST_ROWS or n_rows * n_columns <= CACHED:
+    if n_columns <= _FEW_COLUMNS or n_rows > MOST_ROWS or n_rows * n_columns <= CACHED:
         return None
     objective = Workspace(problem, problem.source.robust_basis(problem.intercept)).objective
-    return QuantisedColumns(objective.rows.matrix) if is_dense_at_hand(objective) else None
+    return QuantisedColumns(objective.rows.matrix) if objective.is_dense_at_hand else None
 
 
 class Screening:

@@ -13,7 +13,7 @@ from logitkit.optimize.proximal.active_set import ActiveSetNewton, Optimum
 from logitkit.optimize.proximal.column_cache import ColumnCache
 from logitkit.optimize.proximal.curvature import Curvature, SolverHistory
 from logitkit.optimize.proximal.iteration import ProximalNewton, ProximalRun
-from logitkit.optimize.proximal.screening import Screening, is_dense_at_hand
+from logitkit.optimize.proximal.screening import Screening
 from logitkit.penalties.l1_box import GroupL1Box, L1Box
 
 _FEWEST_NEW = 300
@@ -169,7 +169,7 @@ class WorkingSet:
         if self._past:
             return
         whole, theta = self._whole, self._inside_bounds(box)
-        if many := whole.shape[1] > _MANY_COLUMNS and is_dense_at_hand(whole):
+        if many := whole.shape[1] > _MANY_COLUMNS and whole.is_dense_at_hand:
             inside = np.asarray(whole.split(theta)[0].any(0))
             inside[0] = True
             self._use(inside)
@@ -241,7 +241,7 @@ class WorkingSet:
         copy: Matrix | None = None
         self._part, curvature = whole, self._curvature if self._part is whole else None
         self._curvature = None  # one copy goes before the next is made
-        if is_dense_at_hand(whole) and len(chosen) <= _COPIED_SHARE * len(inside):
+        if whole.is_dense_at_hand and len(chosen) <= _COPIED_SHARE * len(inside):
             copy, chosen = self._column_cache.hold(chosen), self._column_cache.columns
         elif matrix.sparse and not inside.all():
             copy = matrix.columns(chosen)
