@@ -63,10 +63,11 @@ def nonproportional_terms(
 
 def _well_filled(dataset: Dataset, columns: Integers) -> Mask:
     """Which columns are not indicators of too few rows."""
-    first_row = dataset.rows.source.dot(slice(1), np.eye(dataset.rows.source.n_columns)[columns])
+    rows = dataset.population()
+    first_row = rows.source.dot(slice(1), np.eye(rows.source.n_columns)[columns])
     if not ((first_row == 0) | (first_row == 1)).any():
         return np.ones(len(columns), bool)
-    rows, totals = dataset.population(), dataset.problem.totals()
+    totals = dataset.problem.totals()
     with numerics():
         means, deviations = (each[columns] for each in rows.source.moments(rows.weights))
     indicator = abs(deviations**2 - means * (1 - means)) <= 1e-5 * deviations**2
@@ -79,7 +80,7 @@ def _score_and_information(
     response: Response, dataset: Dataset, columns: Integers
 ) -> tuple[Floats, Floats]:
     """Of the model with a whole vector of coefficients for each threshold."""
-    basis = dataset.rows.source.select(columns).robust_basis(intercept=True)
+    basis = dataset.population().source.select(columns).robust_basis(intercept=True)
     cuts, width = response.outputs, len(columns) + 1
     coef = basis.to_working(response.coef[:, 0], response.coef[:, 1 + columns])
 

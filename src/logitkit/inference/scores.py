@@ -79,7 +79,7 @@ class SparseScores(Scores):
         from scipy import sparse
 
         super().__init__(response)
-        centre = dataset.rows.source.robust_basis(dataset.rows.intercept).centre
+        centre = dataset.population().source.robust_basis(dataset.rows.intercept).centre
         columns = np.arange(1 + len(centre))
         shifts = -np.append(0.0, centre), (0 * columns, columns)
         self._centring = sparse.csr_array(shifts, (len(columns),) * 2) + sparse.eye(len(columns))
@@ -136,8 +136,10 @@ class SparseScores(Scores):
 
 def scores_of(response: Response, dataset: Dataset) -> Scores:
     """The arithmetic that suits these rows."""
-    source = dataset.rows.source
-    if response.size < _FEWEST_SPARSE_VALUES or source.entries > _MOST_FILLED * source.n_columns:
+    if response.size < _FEWEST_SPARSE_VALUES:
+        return Scores(response)
+    source = dataset.population().source
+    if source.entries > _MOST_FILLED * source.n_columns:
         return Scores(response)
     sparse = SparseScores(response, dataset)
     return sparse if sparse.rounding < _MOST_ROUNDING else Scores(response)
