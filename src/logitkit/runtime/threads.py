@@ -98,20 +98,18 @@ def _pool() -> _Pool:
 
 def _blas(per_thread: bool) -> ThreadpoolController:
     """The BLAS libraries whose thread limit holds for the calling thread, or the other ones."""
-    return _loaded_blas(per_thread, "scipy.linalg" in sys.modules)
+    return _loaded_blas("scipy.linalg" in sys.modules)[per_thread]
 
 
 @cache
-def _loaded_blas(per_thread: bool, with_scipy: bool) -> ThreadpoolController:
+def _loaded_blas(with_scipy: bool) -> list[ThreadpoolController]:
     """SciPy brings a second BLAS, which is seen only once it is loaded."""
     found = ThreadpoolController().select(user_api="blas")
-    paths = [
-        library["filepath"]
-        for library in found.info()
-        if per_thread
-        == (library["internal_api"] == "mkl" or library.get("threading_layer") == "openmp")
-    ]
-    return found.select(filepath=paths)
+    paths: list[list[str]] = [[], []]
+    for library in found.info():
+        per_thread = library["internal_api"] == "mkl" or library.get("threading_layer") == "openmp"
+        paths[per_thread].append(library["filepath"])
+    return [found.select(filepath=some) for some in paths]
 
 
 def _serial_here() -> AbstractContextManager[object]:
