@@ -1,5 +1,6 @@
 """Logistic regression that is right by default: binary, multinomial and ordinal."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -31,9 +32,12 @@ if TYPE_CHECKING:
     from logitkit.api.fit import fit
     from logitkit.api.load import load
     from logitkit.api.tables import baseline_table, regression_table
-    from logitkit.estimators import LogisticRegression, LogisticRegressionCV, OrdinalRegression
-    from logitkit.model import Model, compare, pool
+    from logitkit.estimators.logistic import LogisticRegression
+    from logitkit.estimators.ordinal import OrdinalRegression
+    from logitkit.estimators.tuned import LogisticRegressionCV
     from logitkit.model.evaluation_methods import compare_auc
+    from logitkit.model.inference_methods import compare, pool
+    from logitkit.model.model import Model
     from logitkit.report import Evaluation, Summary
     from logitkit.report.document import format_table
     from logitkit.runtime.threads import get_threads, set_threads
@@ -44,14 +48,14 @@ __version__ = VERSION
 # Loaded on first use: scikit-learn alone takes a second to import.
 _HOMES = {
     "ConvergenceWarning": "sklearn.exceptions",
-    "LogisticRegression": "logitkit.estimators",
-    "LogisticRegressionCV": "logitkit.estimators",
-    "OrdinalRegression": "logitkit.estimators",
-    "Model": "logitkit.model",
-    "compare": "logitkit.model",
+    "LogisticRegression": "logitkit.estimators.logistic",
+    "LogisticRegressionCV": "logitkit.estimators.tuned",
+    "OrdinalRegression": "logitkit.estimators.ordinal",
+    "Model": "logitkit.model.model",
+    "compare": "logitkit.model.inference_methods",
     "compare_auc": "logitkit.model.evaluation_methods",
     "fit": "logitkit.api.fit",
-    "pool": "logitkit.model",
+    "pool": "logitkit.model.inference_methods",
     "Evaluation": "logitkit.report",
     "Summary": "logitkit.report",
     "format_table": "logitkit.report.document",
@@ -108,7 +112,15 @@ def __getattr__(name: str) -> Any:
         return import_module("logitkit.learn")
     if name not in _HOMES:
         raise AttributeError(f"module 'logitkit' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    # Loading makes many objects and no garbage. A full collection that they set off in a program
+    # with scikit-learn takes as long as a large fit.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    finally:
+        if collecting:
+            gc.enable()
     return value
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from logitkit.files.atomic import Location
-from logitkit.model import Model
+from logitkit.model.model import Model
 from logitkit.model_file.restoring import opened_model
 
 

@@ -8,8 +8,9 @@ from logitkit.cli.output import Output
 from logitkit.cli.questions import Questions
 from logitkit.cli.values import grid
 from logitkit.errors import LogitkitError
-from logitkit.model import Model, compare
 from logitkit.model.evaluation_methods import compare_auc
+from logitkit.model.inference_methods import compare
+from logitkit.model.model import Model
 from logitkit.report import Evaluation
 
 _MOST_INFLUENTIAL = 10

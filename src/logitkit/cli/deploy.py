@@ -11,7 +11,7 @@ from logitkit.errors import OptionError, require_choice
 from logitkit.files.options import ReadOptions
 
 if TYPE_CHECKING:
-    from logitkit.model import Model
+    from logitkit.model.model import Model
 
 Saved = Annotated[Path, argument("MODEL", "A file from fit --save.")]
 Threshold = Annotated[float | None, flag("SHARE", "Predict the event from this probability on.")]
@@ -22,7 +22,7 @@ Population = Annotated[bool, switch("Treat every group as a new one.")]
 
 def load_model(path: Path, population: bool = False) -> "Model":
     """A saved model. With `population`, every group is a new one to it."""
-    from logitkit.model import Model
+    from logitkit.model.model import Model
     from logitkit.model_file.restoring import read_model
 
     result = read_model(path)[0]

@@ -50,7 +50,6 @@ def fit(
     require_choice("--format", style, STYLES)
     if card is not None and not (options.get("scorecard") and card.suffix.lower() in _CARDS):
         raise OptionError("--card needs --scorecard, and a file that ends in .md or .xlsx.")
-    from logitkit import model as models
     from logitkit.api import fit as fitting
     from logitkit.cli import answering
     from logitkit.cli.output import Output
@@ -58,6 +57,8 @@ def fit(
     from logitkit.files.access import open_table
     from logitkit.files.atomic import require_apart, write_bytes
     from logitkit.formula.terms import Target
+    from logitkit.model.inference_methods import pool
+    from logitkit.model.model import Model
 
     require_apart([save, report, card, asked.out_of_fold], [file, *(asked.pool or ())])
     context, style = click.get_current_context(), "json" if as_json else style
@@ -67,13 +68,13 @@ def fit(
     if stream is not None:
         asked.require_possible_on_partitions()
         context.with_resource(stream)
-    fit_model: Callable[..., models.Model] = partial(fitting.fit, **options)
+    fit_model: Callable[..., Model] = partial(fitting.fit, **options)
     wanted = Target(target) if target is not None else str(formula)
     data, output = stream or read(file), Output(context.params)
     model = fit_model(wanted, data)
     if asked.pool:
         fits = [model, *(fit_model(wanted, read(other)) for other in asked.pool)]
-        pooled = models.pool(*fits, level=asked.level)
+        pooled = pool(*fits, level=asked.level)
         output.table("pooled", f"Pooled over {len(fits)} imputed data sets", pooled)
     others, seed = [fit_model(each, data) for each in asked.compare or ()], options.get("seed", 0)
     if asked.table:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from logitkit.cli.output import Output
 from logitkit.inference.associations import Finding
-from logitkit.model import Model
 from logitkit.model.answers import verdict_of
+from logitkit.model.model import Model
 from logitkit.report import Evaluation
 from logitkit.report.document import Lines, Part, folded
 from logitkit.report.findings import effect_parts

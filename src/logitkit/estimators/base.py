@@ -36,7 +36,6 @@ from logitkit.optimize import (
 from logitkit.partitions.cluster import is_dask
 from logitkit.penalties.elastic_net import SCALES, ElasticNet
 from logitkit.prediction import UNSEEN
-from logitkit.report.notes import sentence
 from logitkit.runtime.threads import get_threads, using_threads
 
 _DESCENT = "gradient-descent"
@@ -175,5 +174,7 @@ def warn_about(solution: Solution, features: Features) -> None:
         message = f"Redundant columns, fixed by earlier ones: {aliased}. Their coefficients are 0."
         warn(message, RedundancyWarning)
     if not solution.converged:
+        from logitkit.report.notes import sentence
+
         kind = SeparationWarning if solution.separated else ConvergenceWarning
         warn(sentence(failure(solution, features.coef_names())), kind)

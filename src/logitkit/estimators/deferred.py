@@ -13,8 +13,6 @@ from logitkit.data.columns import MISSING_LEVEL
 from logitkit.dataset import Training
 from logitkit.errors import DataError
 from logitkit.estimators.arguments import FitArguments
-from logitkit.fitting.estimation import estimate
-from logitkit.fitting.spec import FitSpec
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
 from logitkit.formula.inputs import Inputs
@@ -41,7 +39,6 @@ from logitkit.runtime.threads import numerics
 
 _NO_ROWS = "An estimator keeps its rows only if it has no penalty. Use lk.fit, or set C=np.inf."
 _FEW_CELLS = 10_000
-_MAXIMUM_LIKELIHOOD = FitSpec(method="ml")
 
 
 def failure(solution: Solution, names: list[str]) -> Alert:
@@ -110,6 +107,9 @@ class DeferredResult:
 
     def _finished(self, solution: Solution, given: FitArguments) -> FitResult:
         """By the estimation that `lk.fit` uses, which goes on from the estimator's solution."""
+        from logitkit.fitting.estimation import estimate
+        from logitkit.fitting.spec import FitSpec
+
         cure = "Read coef_, or fit with a finite C for a summary."
         require_covariance(count_parameters(given.dataset.rows), cure)
         design, dataset = given.features.as_design(), given.dataset.continuing(solution)
@@ -117,7 +117,7 @@ class DeferredResult:
         dataset = replace(dataset.as_sampled() if given.fractional else dataset, columns=inputs)
         outcome, classes = Variable.column(given.outcome), tuple(given.classes.tolist())
         training = Training(dataset, design, outcome, classes, self._notes)
-        return replace(estimate(_MAXIMUM_LIKELIHOOD, training), means=self._means)
+        return replace(estimate(FitSpec(method="ml"), training), means=self._means)
 
     def _without_errors(self, summary: SolutionSummary, reason: str) -> FitResult:
         features, outcome, classes = self._names

@@ -28,7 +28,6 @@ from logitkit.estimators.targets import (
 )
 from logitkit.families import Likelihood
 from logitkit.files.atomic import Location
-from logitkit.fitting.spec import FitSpec
 from logitkit.formula.inputs import Inputs, Population
 from logitkit.inference import FitResult
 from logitkit.inference.conclusion import conclude
@@ -42,10 +41,10 @@ from logitkit.optimize import (
     Predictor,
 )
 from logitkit.partitions.cluster import is_dask
-from logitkit.report import Evaluation, Summary
 
 if TYPE_CHECKING:
     from logitkit.model.plotting import Plots
+    from logitkit.report import Evaluation, Summary
 
 
 class FittedEstimator(
@@ -207,7 +206,7 @@ class FittedEstimator(
         require_aligned(X, y, "y")
         return float(super().score(X, y, sample_weight))
 
-    def summary(self, se: str | None = None, cluster: Any = None) -> Summary:
+    def summary(self, se: str | None = None, cluster: Any = None) -> "Summary":
         """Estimates and measures of fit. With `C=np.inf`, also errors, tests and intervals.
 
         Args:
@@ -220,6 +219,9 @@ class FittedEstimator(
         Examples:
             >>> print(estimator.summary(se="hc1"))
         """
+        from logitkit.fitting.spec import FitSpec
+        from logitkit.report import Summary
+
         self._require_fitted()
         errors = FitSpec.of({"se": se, "cluster": None if cluster is None else "cluster"}).se
         result = self._deferred.result(rows=False)
@@ -242,7 +244,7 @@ class FittedEstimator(
         training = Training(dataset, exact.design, exact.target, exact.classes, exact.notes)
         return Summary(conclude(maximum, training, errors).complete.without_rows())
 
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> Evaluation:
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> "Evaluation":
         """How well the estimator predicts some rows: accuracy, AUC, calibration and the rest.
 
         Args:
