@@ -204,6 +204,7 @@ def test_nan_is_located_in_the_callers_rows(Cs):
 
 @pytest.mark.parametrize("family", ["binary", "multinomial"])
 @pytest.mark.parametrize("refit", [True, False])
+@pytest.mark.oracle("scikit-learn", "1.8")  # for use_legacy_attributes
 def test_paths_and_averages_are_scikit_learns(family, refit):
     X, y = generated(family, columns=4)
     options = {"Cs": [0.01, 0.1, 1.0], "cv": 3, "refit": refit, "scoring": "neg_log_loss"}
