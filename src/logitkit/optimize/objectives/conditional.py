@@ -24,6 +24,8 @@ from logitkit.runtime.threads import map_reduce
 
 T = TypeVar("T")
 
+_MANY_FREQUENCIES = 50  # from here on, a row costs far more than sorting it does
+
 
 @dataclass(frozen=True)
 class _Sets:
@@ -120,6 +122,15 @@ class Conditional:
         counts = np.add.reduceat([weights * cases, weights * (1 - cases)], ends - sizes, axis=1)
         # By Bernstein's inequality, a count strays this far with a probability below exp(-45).
         periods = np.minimum(counts.max(0) + 1, 17 + np.sqrt(225 + 90 * counts.min(0)))
+        self._homes: Integers | slice = slice(None)
+        if periods.max() > _MANY_FREQUENCIES:  # rows that are alike become one, with their weight
+            sets = np.arange(len(sizes)).repeat(sizes)
+            distinct, homes = np.unique([sets, cases, offset, *values], axis=1, return_inverse=True)
+            self._homes = homes.ravel()
+            cases, offset, values = distinct[1], distinct[2], distinct[3:]
+            weights = np.bincount(self._homes, weights)
+            sizes = np.bincount(distinct[0].astype(np.intp))
+            ends = sizes.cumsum()
         work = (sizes * (periods + len(values))).cumsum() // block_size(2)
         self._blocks: list[_Sets] = []
         for chosen in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(work)) + 1):
@@ -144,7 +155,7 @@ class Conditional:
     def chances(self, theta: Floats) -> Floats:
         """Each row's chance of being a case, given its set's number of them."""
         parts = self._fold(lambda sets: [sets.expected(theta)[1]], add)
-        return np.asarray(np.clip(np.concatenate(parts), 0, 1))
+        return np.asarray(np.clip(np.concatenate(parts)[self._homes], 0, 1))
 
     def information(self, theta: Floats) -> Floats:
         return self._fold(lambda sets: sets.information(theta), add)
