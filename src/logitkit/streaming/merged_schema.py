@@ -114,7 +114,7 @@ class MergedSchema:
             left_out.pop(head.resolve(name), None)
         keys = sorted(scan.sizes)
         starts = accumulate((scan.sizes[key] for key in keys), initial=0)
-        shown = [*head.layout_notes, *(note for name in quotable(parsed) for note in notes[name])]
+        shown = [*scan.layout_notes, *(note for name in quotable(parsed) for note in notes[name])]
         firsts = dict(zip(keys, starts, strict=False))
         return cls(parsed, left_out, frozenset(numbers), factors, firsts, tuple(shown), formats)
 

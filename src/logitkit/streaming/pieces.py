@@ -119,12 +119,14 @@ class TableScan(NamedTuple):
     n_present: int
     """Rows whose weight is not zero."""
     columns: dict[str, ColumnScan]
+    layout_notes: tuple[Note, ...]
 
     def joined(self, other: "TableScan") -> "TableScan":
         """With the partitions that follow."""
         self.sizes.update(other.sizes)
         columns = {name: column + other.columns[name] for name, column in self.columns.items()}
-        return TableScan(self.sizes, self.n_present + other.n_present, columns)
+        notes = tuple(dict.fromkeys(self.layout_notes + other.layout_notes))
+        return TableScan(self.sizes, self.n_present + other.n_present, columns, notes)
 
 
 @dataclass(frozen=True)
@@ -161,9 +163,8 @@ class ColumnRequest:
             if not isinstance(column, Unusable) and len(seen[name].levels) <= MOST_LEVELS:
                 columns[name] = column
         piece = Piece(columns, table.n_rows, key, origin, lines)
-        piece.scan = TableScan(
-            {key: table.n_rows}, table.n_rows if rows is None else len(rows), seen
-        )
+        n_present = table.n_rows if rows is None else len(rows)
+        piece.scan = TableScan({key: table.n_rows}, n_present, seen, tuple(table.layout_notes))
         return piece
 
 
