@@ -298,6 +298,7 @@ def test_the_spellings_of_random_terms():
     [
         ("y ~ x + (1 | one)", {}, "only one group"),
         ("y ~ x + (1 | row)", {}, "Every row is its own group"),
+        ("y ~ (C(ward) + x | arm)", {}, "correlated effects each"),
         ("y ~ x + (1 | same)", {}, "never varies within"),
         ("y ~ (one | g)", {}, "constant"),
         ("y ~ x + 1 | g", {}, "brackets"),

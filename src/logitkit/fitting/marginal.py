@@ -113,6 +113,11 @@ def grouping_factors(training: Training) -> Iterator[GroupingFactor]:
                 f"Every row is its own group of {design.name}, so variance between groups cannot "
                 "be told from chance."
             )
+        elif (width := max(design.sets)) * count > problem.totals().sum() or width >= 2 * count:
+            cause = (
+                f"The {count:,} groups of {design.name} have {width} correlated effects each, "
+                "which is more than the groups and their rows can determine."
+            )
         elif factor.uniform_share(problem.labels) == 1:
             cause = (
                 f"{outcome} never varies within a group of {design.name}, so the variance between "
