@@ -43,6 +43,10 @@ class Factor(NamedTuple):
         levels = tuple(map(self.levels.__getitem__, order))
         return Factor(places[self.codes], levels, self.ordered)
 
+    def led_by(self, first: int) -> "Factor":
+        """With the level at this place before the others."""
+        return self.reordered([first, *range(first), *range(first + 1, len(self.levels))])
+
     def observed(self) -> "Factor":
         """Without the levels that no row has."""
         return self.reordered(np.flatnonzero(self.counts()))

@@ -91,8 +91,7 @@ def read_outcome(
                 f"positive names the event of a binary model, but this one is {family.name}, with "
                 f"classes {listing(factor.levels)}. Order them with levels instead."
             )
-        event = find_level(positive, factor.levels, name)
-        factor = factor.reordered([1 - event, event])
+        factor = factor.led_by(1 - find_level(positive, factor.levels, name))
     return factor, family
 
 

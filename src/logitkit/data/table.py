@@ -153,7 +153,8 @@ class Table(ABC):
             return _without_codes(cells, known)
         factor = cells.factor if isinstance(cells, Text) else cells
         spelled_out = self.style.delimited or (known.format_1 and self.style.origin != "frame")
-        gaps = {"", *(MISSING * spelled_out if known.na_values is None else known.na_values)}
+        usual = MISSING if spelled_out else ()
+        gaps = {"", *(usual if known.na_values is None else known.na_values)}
         if levels and isinstance(levels[0], int | float):
             gaps.update(str(each).strip() for each in factor.levels if _is_missing_number(each))
         factor = without(factor, gaps, set(levels))

@@ -13,6 +13,7 @@ from logitkit.errors import ExportError
 from logitkit.export.levels import gaps_of, numbers_of, spellings_of
 from logitkit.export.program import Program
 from logitkit.export.target import Key, Node, Operand, Target
+from logitkit.formula.codings import LARGEST
 from logitkit.version import VERSION
 
 try:
@@ -64,13 +65,13 @@ class _Graph(Target):
         value = column
         for code in self.format_of(column).missing_codes():
             value = self.node("Where", self.node("Equal", value, code), np.nan, value)
-        return value if fill is None else self.node("Where", self._undefined(value), fill, value)
+        return value if fill is None else self.node("Where", self.is_undefined(value), fill, value)
 
-    def _undefined(self, value: Operand) -> Node:
+    def is_undefined(self, value: Operand) -> Node:
         return self.node("Not", self.node("Equal", value, value))
 
     def absent(self, column: str) -> Node:
-        return self.node("Cast", self._undefined(self.number(column)), to=TensorProto.DOUBLE)
+        return self.node("Cast", self.is_undefined(self.number(column)), to=TensorProto.DOUBLE)
 
     def apply(self, operation: str, *operands: Operand) -> Node:
         if operation not in _OPERATORS:
@@ -104,7 +105,7 @@ class _Graph(Target):
             values_int64s=list(known.values()),
             default_int64=other,
         )
-        return self.node("Where", self._undefined(number), self.constant(np.int64(gap)), place)
+        return self.node("Where", self.is_undefined(number), self.constant(np.int64(gap)), place)
 
     def look_up(self, keys: Sequence[Key], table: Floats) -> Node:
         table = np.pad(table, [(0, 1)] * table.ndim, constant_values=np.nan)
@@ -121,7 +122,7 @@ class _Graph(Target):
         found = values[0]
         for edge, value in zip(edges, values[1:], strict=True):
             found = self.node("Where", self.node("Less", x, edge), found, value)
-        return self.node("Where", self._undefined(x), gap, found)
+        return self.node("Where", self.is_undefined(x), gap, found)
 
     def by_cell(self, cells: Sequence[Node], table: Floats) -> Node:
         strides = np.array(np.ascontiguousarray(table).strides) / table.itemsize
@@ -174,6 +175,29 @@ def _by_matrix(program: Program) -> tuple[_Graph, list[Any], list[Node]]:
     return graph, [_tensor("X", TensorProto.DOUBLE, slopes.shape[1])], eta
 
 
+def _classified(
+    graph: _Graph, program: Program, eta: list[Node], shares: str, predicted: str
+) -> list[Any]:
+    """The outputs of these names: the probabilities, and the class or else an empty text."""
+    classes = [*map(str, program.classes or ())]
+    eta = [graph.if_less(graph.apply("abs", node), LARGEST, node, np.nan) for node in eta]
+    columns = [*program.probabilities(graph, eta, [*program.spread(graph).values()]).values()]
+    unscored = graph.is_undefined(graph.total(columns))
+    columns = [graph.node("Where", unscored, np.nan, column) for column in columns]
+    graph.side_by_side(columns, shares)
+    if program.threshold is None:
+        chosen = graph.node("ArgMax", shares, axis=1, keepdims=0)
+    else:
+        event = graph.node("GreaterOrEqual", columns[1], program.threshold)
+        chosen = graph.node("Cast", event, to=TensorProto.INT64)
+    chosen = graph.node("Where", unscored, graph.constant(np.int64(len(classes))), chosen)
+    graph.node("Gather", graph.constant(np.array([*classes, ""], object)), chosen, output=predicted)
+    return [
+        _tensor(shares, TensorProto.DOUBLE, len(classes)),
+        _tensor(predicted, TensorProto.STRING),
+    ]
+
+
 def to_onnx(program: Program) -> bytes:
     """One input per column, or the matrix X for an estimator that was fitted to an array."""
     scorer, classes = program.scorer, program.classes
@@ -186,29 +210,7 @@ def to_onnx(program: Program) -> bytes:
     if classes is None:
         outputs = [_tensor(graph.node("Identity", eta[0], output=linear), TensorProto.DOUBLE)]
     else:
-        eta = [graph.if_less(graph.apply("abs", node), 1e150, node, np.nan) for node in eta]
-        columns = list(
-            program.probabilities(graph, eta, [*program.spread(graph).values()]).values()
-        )
-        unscored = graph._undefined(graph.total(columns))
-        columns = [graph.node("Where", unscored, np.nan, column) for column in columns]
-        graph.side_by_side(columns, shares)
-        if program.threshold is None:
-            chosen = graph.node("ArgMax", shares, axis=1, keepdims=0)
-        else:
-            event = graph.node("GreaterOrEqual", columns[1], program.threshold)
-            chosen = graph.node("Cast", event, to=TensorProto.INT64)
-        chosen = graph.node("Where", unscored, graph.constant(np.int64(len(classes))), chosen)
-        graph.node(
-            "Gather",
-            graph.constant(np.array([*map(str, classes), ""], object)),
-            chosen,
-            output=predicted,
-        )
-        outputs = [
-            _tensor(shares, TensorProto.DOUBLE, len(classes)),
-            _tensor(predicted, TensorProto.STRING),
-        ]
+        outputs = _classified(graph, program, eta, shares, predicted)
     used = {name for node in graph.nodes for name in node.input}
     constants = [tensor for tensor in graph.constants if tensor.name in used]
     model = helper.make_model(

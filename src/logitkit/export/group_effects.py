@@ -46,7 +46,8 @@ def _columns(target: Target, scorer: Scorer, design: RandomDesign, unseen: str) 
     """What each effect multiplies."""
     columns: list[Operand] = []
     for effects in design.effects:
-        columns += [1.0] * effects.intercept
+        if effects.intercept:
+            columns.append(1.0)
         count = effects.design.n_columns
         units = Coefficients(np.zeros(count), np.eye(count), np.empty(0))
         picker = Scorer(

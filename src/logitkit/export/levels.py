@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from logitkit.data.columns import MISSING_LEVEL
-from logitkit.data.formats import MISSING
+from logitkit.data.formats import MISSING, CellStyle
 from logitkit.data.labels import find_levels, find_loosely, number_of
 from logitkit.errors import ExportError
 from logitkit.export.target import Key
@@ -59,6 +59,8 @@ def spellings_of(key: Key) -> dict[str, int]:
 
 def gaps_of(key: Key) -> list[str]:
     """The texts that stand for a missing value."""
-    spelled_out = len(key.format.origin) == 1 or key.format.format_1
-    gaps = MISSING * spelled_out if key.format.na_values is None else key.format.na_values
+    gaps = key.format.na_values
+    if gaps is None:
+        spelled_out = CellStyle(key.format.origin).delimited or key.format.format_1
+        gaps = MISSING if spelled_out else ()
     return [gap for gap in ("", *gaps) if gap not in key.levels]

@@ -49,7 +49,8 @@ def _text(text: object) -> str:
 def _case(arms: Sequence[tuple[str, str]], otherwise: str = "NULL", subject: str = "") -> str:
     whens = " ".join(f"WHEN {condition} THEN {value}" for condition, value in arms)
     rest = "" if otherwise == "NULL" else f" ELSE {otherwise}"
-    return f"CASE {subject}{' ' * bool(subject)}{whens}{rest} END" if arms else otherwise
+    start = f"CASE {subject}" if subject else "CASE"
+    return f"{start} {whens}{rest} END" if arms else otherwise
 
 
 class SqlTarget(Target):
@@ -146,10 +147,8 @@ class SqlTarget(Target):
             return a if len(texts) == 1 else f"{function}({', '.join(texts)})"
         # Outside a function's domain a database raises, and one bad row would fail them all.
         if operation == "power":
-            b, whole = (
-                texts[1],
-                isinstance(operands[1], float) and operands[1] % 1 == 0 <= operands[1],
-            )
+            b, power = texts[1], operands[1]
+            whole = isinstance(power, float) and power >= 0 and power.is_integer()
             domain = f"{a} > 0 OR ({a} = 0 AND {b} >= 0) OR ({a} < 0 AND {b} = FLOOR({b}))"
             return f"POWER({a}, {b})" if whole else _case([(domain, f"POWER({a}, {b})")])
         if operation in ("log", "sqrt"):

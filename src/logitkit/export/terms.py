@@ -98,9 +98,8 @@ class TermWriter:
         if is_binned(variable):
             return binned_key(self._target, self._design, variable, levels), slopes
         if plain:
-            return Key(
-                name := variable.columns[0], None, levels, gap, self._target.format_of(name)
-            ), slopes
+            name = variable.columns[0]
+            return Key(name, None, levels, gap, self._target.format_of(name)), slopes
         assert variable.tree is not None
         return self._computed_key(variable.tree, levels), slopes
 
@@ -224,10 +223,8 @@ class TermWriter:
     def _is_level(self, node: Expression, state: dict[str, Any], equal: bool) -> Node:
         levels, node = (state["level"],), _unwrapped(node)
         if isinstance(node, Name):
-            gap, known = (
-                1 if node.column in self._fills else None,
-                self._target.format_of(node.column),
-            )
+            gap = 1 if node.column in self._fills else None
+            known = self._target.format_of(node.column)
             key = Key(node.column, None, levels, gap, known, bool(state["exact"]))
         else:
             key = self._computed_key(node, levels)

@@ -74,7 +74,8 @@ class Delimited:
         rows, ends, width = self._head(lines, self.separator)
         # Rows may leave off trailing empty cells, so the header can be wider than most of them.
         # It is one short if they end in a separator, or if R has put row names before them.
-        least = (width - 1 if width > 2 else width) * reading.header
+        least = width - 1 if width > 2 else width
+        least = least if reading.header else 0
         first = next(i for i, row in enumerate(rows) if len(row) >= least and "".join(row).strip())
         self.width = max(len(rows[first]), width)
         row_names = reading.header and self._has_row_names(rows[first:], lines[ends[first]])
@@ -137,7 +138,7 @@ class Delimited:
         if separator in "".join(lines[:HEAD]):
             rows, _, width = self._head(lines, separator)
             filled = [len(row) for row in rows if "".join(row).strip()]
-            even = (width > 1) * filled.count(width) / len(filled)
+            even = filled.count(width) / len(filled) if width > 1 else 0.0
         # A header that splits like its rows outranks the decimal commas that only the rows have.
         return even, even > 0 and separator == "\t", separator != ","
 

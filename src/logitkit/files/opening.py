@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO, NamedTuple, TextIO
 
 import numpy as np
 import polars as pl
@@ -57,6 +57,13 @@ def stamp_of(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
 
 
+class _Batching(NamedTuple):
+    """How a file is read in batches."""
+
+    cells: int
+    typed: bool
+
+
 class TableFile:
     """One file of any kind, read whole or in batches.
 
@@ -66,7 +73,7 @@ class TableFile:
     def __init__(self, path: Path, reading: ReadOptions, alone: bool = True) -> None:
         """A file that is not `alone` may have no rows, and its rows' places name it."""
         polars()
-        self._alone, self._typed, self._cells = alone, False, _BATCH_CELLS
+        self._alone = alone
         self.path, self._reading, self.done = path, reading, 0.0
         self._name = "standard input" if str(path) == "-" else path.name if alone else str(path)
         self._packing, self._kind = path.suffix.lower(), path.with_suffix("").suffix.lower()
@@ -82,18 +89,17 @@ class TableFile:
 
     def tables(self) -> list[FileTable]:
         """The same as a list, which is empty if there are none."""
-        return list(self._tables(whole=True))
+        return list(self._tables(None))
 
     def batches(self, typed: bool = False, cells: int | None = None) -> Iterator[FileTable]:
         """Unless `typed`, text keeps its spelling. A delimited row of empty cells stays."""
-        self._typed, self._cells = typed, min(cells or _BATCH_CELLS, _BATCH_CELLS)
-        return self._tables(whole=False)
+        return self._tables(_Batching(min(cells or _BATCH_CELLS, _BATCH_CELLS), typed))
 
-    def _tables(self, whole: bool) -> Iterator[FileTable]:
+    def _tables(self, batching: _Batching | None) -> Iterator[FileTable]:
         found, stamp = False, stamp_of(self.path)
         try:
             with self._bytes() as content:
-                for table in self._reader()(content, whole):
+                for table in self._reader()(content, batching):
                     if table.n_rows:
                         found, table.file = True, "the file" if self._alone else str(self.path)
                         yield table
@@ -117,7 +123,7 @@ class TableFile:
         if self._alone and not found:
             raise DataError(f"{self._name} has no rows of data.")
 
-    def _reader(self) -> Callable[[BinaryIO, bool], Iterator[FileTable]]:
+    def _reader(self) -> Callable[[BinaryIO, _Batching | None], Iterator[FileTable]]:
         for name, endings in _NOT_READ.items():
             if self._kind in endings:
                 raise not_read(self._name, name)
@@ -173,11 +179,12 @@ class TableFile:
             self.done = self._raw.tell() / self._size if self._size else 0.0
             yield chunk
 
-    def _delimited(self, content: BinaryIO, whole: bool) -> Iterator[FileTable]:
+    def _delimited(self, content: BinaryIO, batching: _Batching | None) -> Iterator[FileTable]:
         self._reading.allow("text", "encoding", "decimal", "separator", "quote", "header", "names")
         with self._text(content) as stream:
-            text = Delimited(stream, self._name, self._reading, 8 * self._cells)
-            schema, line = text.guess() if whole or self._typed else text.as_text(), text.line
+            whole, (n_cells, typed) = batching is None, batching or (_BATCH_CELLS, True)
+            text = Delimited(stream, self._name, self._reading, 8 * n_cells)
+            schema, line = text.guess() if typed else text.as_text(), text.line
             parts = []
             for chunk in self._measured(text.chunks()):
                 cells = text.parse(chunk, schema, line)
@@ -189,11 +196,11 @@ class TableFile:
                     yield self._under(text, cells, [chunk], line, keep_empty=True)
                 line += len(cells)
         if parts:  # a late cell may have widened a column's type
-            typed = (
+            widened = (
                 c if c.schema == schema else text.parse(each, schema, n) for each, n, c in parts
             )
             chunks = [chunk for chunk, _, _ in parts]
-            yield self._under(text, pl.concat(typed, rechunk=False), chunks, text.line)
+            yield self._under(text, pl.concat(widened, rechunk=False), chunks, text.line)
 
     def _under(
         self,
@@ -220,7 +227,7 @@ class TableFile:
                 return 40.0 * file.n_rows * len(file.schema)
         return self.path.stat().st_size * (30.0 if self._packing else 10.0)
 
-    def _workbook(self, content: BinaryIO, whole: bool) -> Iterator[FileTable]:
+    def _workbook(self, content: BinaryIO, batching: _Batching | None) -> Iterator[FileTable]:
         from logitkit.files.workbook import read_sheet
 
         self._reading.allow("a workbook", "sheet", "decimal", "header", "names")
@@ -237,25 +244,25 @@ class TableFile:
             style = self._reading.style("workbook")
             yield _table_under(header, columns, np.array(lines[header.end :]), style)
 
-    def _columnar(self, content: BinaryIO, whole: bool) -> Iterator[FileTable]:
+    def _columnar(self, content: BinaryIO, batching: _Batching | None) -> Iterator[FileTable]:
         parquet = self._kind in _PARQUET
         self._reading.allow("Parquet" if parquet else "Arrow")
         file = Columnar(content.read() if self._packing else self.path.absolute(), parquet)
-        size = max(file.n_rows if whole else self._cells // max(len(file.schema), 1), 1)
+        size = max(batching.cells // max(len(file.schema), 1) if batching else file.n_rows, 1)
         for table in file.tables(size, self._reading.style("parquet")):
             self.done = table.lines[-1] / file.n_rows
             yield table
 
-    def _statistical(self, content: BinaryIO, whole: bool) -> Iterator[FileTable]:
+    def _statistical(self, content: BinaryIO, batching: _Batching | None) -> Iterator[FileTable]:
         from logitkit.files.statistical import read_statistical
 
         source = content.read() if self._packing else self.path
         yield read_statistical(source, self._kind, self._name, self._reading)
 
-    def _json_lines(self, content: BinaryIO, whole: bool) -> Iterator[FileTable]:
+    def _json_lines(self, content: BinaryIO, batching: _Batching | None) -> Iterator[FileTable]:
         self._reading.allow("JSON Lines", "encoding")
         with self._text(content) as stream:
-            size = -1 if whole else _BATCH_CHARACTERS
+            size = _BATCH_CHARACTERS if batching else -1
             batches = self._measured(iter(lambda: stream.readlines(size), []))
             yield from json_tables(batches, self._name, self._reading.style("json"))
 

@@ -76,12 +76,11 @@ def _entries(block: Sequence[Piece], start: int) -> Iterator[_Entry]:
     for value, width, reduced in block:
         if isinstance(value, Factor):
             codes = np.subtract(value.codes, int(reduced), dtype=np.int32)
-            cell = (
-                codes
-                if cell is None and stride == 1
-                else stride * codes + (0 if cell is None else cell)
-            )
-            absent += [value.codes == 0] if reduced else []
+            if stride > 1:
+                codes *= stride
+            cell = codes if cell is None else cell + codes
+            if reduced:
+                absent.append(value.codes == 0)
         else:
             numeric.append([(stride * i, x) for i, x in enumerate(numeric_columns(value))])
         stride *= width

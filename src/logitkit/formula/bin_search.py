@@ -95,7 +95,7 @@ class _Search:
         order = rates.T.argsort(1)
         places = order * size + np.arange(size)[:, None]  # row i: the bins that end at i, by rate
         ranked = rates.take(places)
-        reach = np.array([row.searchsorted(own) for row, own in zip(ranked, rates, strict=True)])
+        reach = np.array([a.searchsorted(b) for a, b in zip(ranked, rates, strict=True)])
         reach += (size + 1) * np.arange(size)[:, None]
         running = np.full((size, size + 1), -np.inf)
 

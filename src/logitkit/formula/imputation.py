@@ -30,24 +30,20 @@ class Imputation(NamedTuple):
         }
         for name, fill in self.fills.items():
             column = factorise(columns[name]) if isinstance(fill, str) else columns[name]
-            if not isinstance(column, Factor):
-                out[name] = (
-                    np.where(absent, fill, column)
-                    if (absent := missing_in(column)).any()
-                    else column
-                )
-            else:
+            absent = missing_in(column)
+            if isinstance(column, Factor):
                 levels = tuple(dict.fromkeys([*column.levels, fill]))
-                out[name] = Factor(
-                    np.where(column.codes < 0, levels.index(fill), column.codes), levels
-                )
+                out[name] = Factor(np.where(absent, levels.index(fill), column.codes), levels)
+            elif absent.any():
+                out[name] = np.where(absent, fill, column)
         return out
 
     def in_terms(self, terms: Sequence[Term]) -> tuple[Term, ...]:
         """The terms with each is_missing() as its indicator, and then the other indicators."""
         marks = {column: Variable.column(name) for name, column in self.indicators.items()}
-        own = [tuple(marks[v.columns[0]] if marks_gaps(v) else v for v in term) for term in terms]
-        return (*own, *((mark,) for mark in marks.values() if all(mark not in t for t in own)))
+        marked = [tuple(marks[v.columns[0]] if marks_gaps(v) else v for v in t) for t in terms]
+        used = {variable for term in marked for variable in term}
+        return (*marked, *((mark,) for mark in marks.values() if mark not in used))
 
 
 def weighted_median(values: Floats, weights: Floats | None) -> float:

@@ -80,18 +80,10 @@ def learn_design(
             for key in {variable.name, *(variable.columns if variable.labels else ())}:
                 if reference and key in reference:
                     unused.pop(key, None)
-                    named = True
-                    first = find_level(reference[key], value.levels, key)
-                    value = value.reordered(
-                        [first, *np.delete(np.arange(len(value.levels)), first)]
-                    )
-            totals = np.bincount(value.codes, weights)
-            if known is not None:
-                totals = np.array(
-                    [known.totals[variable.columns[0]][level] for level in value.levels]
-                )
-            shares = tuple((totals / totals.sum()).tolist())
-            codings[variable] = Levels(value.levels, shares, named)
+                    value, named = value.led_by(find_level(reference[key], value.levels, key)), True
+            codings[variable] = Levels(
+                value.levels, _shares(variable, value, weights, known), named
+            )
         elif isinstance(value, Columns | Words):
             kind = WordWeights if isinstance(value, Words) else BasisColumns
             codings[variable] = kind(value.fields)
@@ -124,3 +116,14 @@ def learn_design(
         for numbers in stored_numbers(value):
             add_extremes(numbers, variable.name, faults)
     return design, design.assemble(values, n_rows)
+
+
+def _shares(
+    variable: Variable, factor: Factor, weights: Floats | None, known: KnownStatistics | None
+) -> tuple[float, ...]:
+    """Each level's share of all the training rows."""
+    if known is None:
+        totals = np.bincount(factor.codes, weights)
+    else:
+        totals = np.array([known.totals[variable.columns[0]][level] for level in factor.levels])
+    return tuple((totals / totals.sum()).tolist())

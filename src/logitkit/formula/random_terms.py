@@ -29,7 +29,8 @@ class Effects(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        return ["Intercept"] * self.intercept + self.design.names()
+        names = self.design.names()
+        return ["Intercept", *names] if self.intercept else names
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,8 @@ class RandomDesign:
         """What each effect multiplies; None for an intercept. An unseen level is the reference."""
         made: list[Floats | None] = []
         for design, intercept, _ in self.effects:
-            made += [None] * intercept
+            if intercept:
+                made.append(None)
             if not design.n_columns:
                 continue
             values = design.evaluate(columns, faults, unseen)

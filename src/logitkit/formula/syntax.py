@@ -207,11 +207,8 @@ class Parser:
             if compared and sign in COMPARISONS:
                 raise FormulaError("A formula cannot chain comparisons. Write a < x & x < b.")
             self._count(2)
-            compared, sign, precedence = (
-                sign in COMPARISONS,
-                _SYNONYMS.get(sign, sign),
-                self._precedence[sign],
-            )
+            compared, precedence = sign in COMPARISONS, self._precedence[sign]
+            sign = _SYNONYMS.get(sign, sign)
             right = self._operations(precedence + (sign != "**"))
             left = self._among(left, right) if sign == "%in%" else Operation(sign, (left, right))
         return left

@@ -88,7 +88,9 @@ class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
         )
         rows = rows._replace(columns={n: rows.columns[n] for n in needed if n in rows.columns})
         rows = rows.thinned(_MOST_ROWS) if rows.source.n_rows > _MOST_ROWS else rows
-        own = {v.columns[0]: binning for v, binning in binnings(design).items() if scorer.card}
+        card_bins = {
+            v.columns[0]: binning for v, binning in binnings(design).items() if scorer.card
+        }
         variables = {}
         for name in names:
             column = rows.columns[name]
@@ -96,7 +98,7 @@ class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
                 column = np.where(rows.columns[marks[name]] == 1, np.nan, column)
             labelled = design.sources()[name] == "labels"
             variables[name] = _shares(
-                column, rows.weights, labelled, own.get(name), dropped.get(name, 0.0)
+                column, rows.weights, labelled, card_bins.get(name), dropped.get(name, 0.0)
             )
         scores = (_shares(each, rows.weights) for each in scores_of(scorer, rows, conditional))
         total = rows.source.n_rows if rows.weights is None else float(rows.weights.sum())
@@ -143,22 +145,22 @@ def _shares(
     column: Column,
     weights: Floats | None,
     labelled: bool = False,
-    own: Binning | None = None,
+    fixed: Binning | None = None,
     dropped: float = 0.0,
 ) -> Shares:
-    """In a scorecard's `own` bins, or else in deciles or the commonest levels."""
+    """In the bins that a scorecard has `fixed`, or else in deciles or the commonest levels."""
     limits = None
     if labelled:
-        levels = own.levels if own else _common_levels(factorise(column), weights)
-        groups = own.groups if own else range(len(levels))
+        levels = fixed.levels if fixed else _common_levels(factorise(column), weights)
+        groups = fixed.groups if fixed else range(len(levels))
         binning = Binning((), (), (*levels, OTHER), (*groups, max(groups, default=-1) + 1))
     else:
-        numbers, binning = np.asarray(column, np.float64), own or Binning()
+        numbers, binning = np.asarray(column, np.float64), fixed or Binning()
         if (ordinary := ~np.isnan(numbers) & ~np.isin(numbers, binning.special)).any():
             spread = Distribution.of(
                 numbers[ordinary], None if weights is None else weights[ordinary]
             )
-            binning, limits = own or Binning(_deciles(spread)), _round_limits(spread)
+            binning, limits = fixed or Binning(_deciles(spread)), _round_limits(spread)
     shares = np.bincount(_codes(binning, column), weights, binning.size)
     shares = shares / shares.sum() * (1 - dropped)
     shares[-1] += dropped

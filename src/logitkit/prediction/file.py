@@ -85,7 +85,6 @@ class FileScorer:
 
     def _added(self, table: FileTable) -> dict[str, pl.Series]:
         encoded = self._scorer.encode(table, self._unseen, strict=False)
-        self._outside.update(encoded.n_outside)
         codes, reasons, _ = encoded.faults.reasons
         chosen = np.zeros(table.n_rows, np.intp)
         if self._classes is None:
@@ -107,16 +106,18 @@ class FileScorer:
             added["new_group"] = _spelled(pl.Series([False, True]), new)
         if self._reasons.top:
             added |= self._largest(encoded, chosen)
-        counts = encoded.faults.reasons.counts()
-        self._n_rows, self._n_unscored = (
-            self._n_rows + table.n_rows,
-            self._n_unscored + int(counts.sum()),
-        )
-        self._problems.update(
-            {reason: int(n) for reason, n in zip(reasons, counts, strict=True) if n}
-        )
-        self._problems = Counter(dict(self._problems.most_common(_KINDS_OF_PROBLEM)))
+        self._count(encoded)
         return added | {"problem": _spelled(pl.Series(reasons, dtype=pl.String), codes)}
+
+    def _count(self, encoded: Encoded) -> None:
+        """Add a batch to the account."""
+        reasons = encoded.faults.reasons
+        counts = reasons.counts().tolist()
+        self._n_rows += len(reasons.codes)
+        self._n_unscored += sum(counts)
+        self._outside.update(encoded.n_outside)
+        self._problems.update({why: n for why, n in zip(reasons.levels, counts, strict=True) if n})
+        self._problems = Counter(dict(self._problems.most_common(_KINDS_OF_PROBLEM)))
 
     def _largest(self, encoded: Encoded, chosen: Integers) -> dict[str, pl.Series]:
         """Each row's reasons. One without a score has none."""
