@@ -57,6 +57,8 @@ def test_any_formula_is_refused_or_gives_a_model_that_loads(tmp_path, random):
         ("C(g, levels=3)", "levels must be a list of levels"),
         ("cr(x, 4, extrapolation=3)", "extrapolation must be one of 'extend'"),
         ("bs(x, degree=0)", "makes no columns"),
+        ("relevel(poly(x), 2)", "is not one column"),
+        ("I(x / 1e308)", "so small that its slope overflows"),
         ("cr(x, df=2)", "a straight line"),
         ("ns(x, Boundary.knots=1)", "a list of two numbers"),
         ("poly(x, 1.5)", "degree must be a whole number"),
@@ -64,6 +66,6 @@ def test_any_formula_is_refused_or_gives_a_model_that_loads(tmp_path, random):
         (f"cut(x, [{10**20}, {10**20 + 1}])", "rising break points"),
     ],
 )
-def test_a_bad_option_is_named(term, message):
-    with pytest.raises(lk.FormulaError, match=message):
+def test_a_bad_term_is_refused_with_its_cause(term, message):
+    with pytest.raises(lk.LogitkitError, match=message):
         lk.fit(f"y ~ {term}", DATA)

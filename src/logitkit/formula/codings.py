@@ -154,15 +154,20 @@ class Levels(Coding, frozen=True, tag="levels"):
 AnyCoding = Numbers | Levels | BasisColumns | WordWeights
 
 
-def add_extremes(numbers: Any, name: str, faults: Faults) -> None:
-    """Make faults of the rows that hold NaN, or a value whose square would overflow."""
+def add_extremes(numbers: Any, name: str, faults: Faults) -> float:
+    """Make faults of the rows that hold NaN, or a value whose square would overflow.
+
+    Returns the greatest size among floats, and otherwise 0.
+    """
     if numbers.dtype.kind != "f" or not len(numbers):
-        return
-    if not max(-float(np.minimum.reduce(numbers)), float(np.maximum.reduce(numbers))) < LARGEST:
+        return 0.0
+    size = max(-float(np.minimum.reduce(numbers)), float(np.maximum.reduce(numbers)))
+    if not size < LARGEST:
         faults.add(np.flatnonzero(np.isnan(numbers)), f"{name} is not a number (NaN)")
         faults.add(np.flatnonzero(np.isinf(numbers)), f"{name} is infinite")
         vast = np.flatnonzero(abs(numbers) >= np.float64(LARGEST))
         faults.add(vast, f"{name} is so large that its square overflows", " Rescale it.")
+    return size
 
 
 def sound_numbers(

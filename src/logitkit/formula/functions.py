@@ -140,9 +140,7 @@ class Categorical(Function):
     rules: ClassVar[Rules] = {"reference": LEVEL, "levels": LEVELS}
 
     def evaluate(self, argument: Any, call: Call, options: Options, state: State) -> Factor:
-        if isinstance(argument, Columns | Words):
-            raise FormulaError(f"{spelled(call.arguments[0])} is not one column.")
-        factor = factorise(argument)
+        factor = _as_factor(argument, call)
         if state:
             return factor
         if (factor.codes < 0).any():
@@ -168,7 +166,7 @@ class Relevel(Categorical):
         if len(given) != 1:
             raise FormulaError("relevel() takes a column and its reference, as in ref='a'.")
         if type(reference := given[0]) is int and not state:
-            levels = factorise(argument).levels
+            levels = _as_factor(argument, call).levels
             if not 1 <= reference <= len(levels):
                 raise FormulaError(
                     f"In relevel() a number is a place from 1 to {len(levels)}. For the level "
@@ -176,6 +174,12 @@ class Relevel(Categorical):
                 )
             reference = levels[reference - 1]
         return super().evaluate(argument, call, Options([reference], {}), state)
+
+
+def _as_factor(argument: Any, call: Call) -> Factor:
+    if isinstance(argument, Columns | Words):
+        raise FormulaError(f"{spelled(call.arguments[0])} is not one column.")
+    return factorise(argument)
 
 
 def _in_order(

@@ -11,6 +11,7 @@ from logitkit.data.columns import Column, Factor
 from logitkit.data.faults import Faults
 from logitkit.data.labels import find_level
 from logitkit.errors import (
+    DataError,
     FormulaError,
     suggestion,
 )
@@ -34,6 +35,8 @@ from logitkit.formula.splines import Columns
 from logitkit.formula.terms import Term
 from logitkit.formula.text import Words
 from logitkit.matrices import Source
+
+_SMALLEST = 1e-290
 
 
 class KnownStatistics(NamedTuple):
@@ -114,7 +117,11 @@ def learn_design(
     faults = Faults(n_rows, place, strict=True)
     for variable, value in values.items():
         for numbers in stored_numbers(value):
-            add_extremes(numbers, variable.name, faults)
+            size = add_extremes(numbers, variable.name, faults)
+            if numbers is value and 0 < size < _SMALLEST:
+                raise DataError(
+                    f"{variable.name} is so small that its slope overflows. Rescale it."
+                )
     return design, design.assemble(values, n_rows)
 
 
