@@ -59,6 +59,7 @@ def test_any_formula_is_refused_or_gives_a_model_that_loads(tmp_path, random):
         ("bs(x, degree=0)", "makes no columns"),
         ("relevel(poly(x), 2)", "is not one column"),
         ("I(x / 1e308)", "so small that its slope overflows"),
+        ("ns(x / 0)", "needs finite numbers"),
         ("cr(x, df=2)", "a straight line"),
         ("ns(x, Boundary.knots=1)", "a list of two numbers"),
         ("poly(x, 1.5)", "degree must be a whole number"),

@@ -330,6 +330,9 @@ class Polynomial(Basis):
 
     rules = POLY_RULES
 
+    def columns(self, numbers: Floats, options: Options, state: State) -> Columns:
+        return evaluated("poly", numbers, [], by_name("poly", options, POLY_RULES), state)
+
     def is_whole(self, state: State, options: Options) -> bool:
         if _is_raw(options):
             return not state

@@ -97,6 +97,8 @@ def b_spline(numbers: Floats, options: dict[str, Any], state: dict[str, Any]) ->
 def _learn_knots(numbers: Floats, options: dict[str, Any]) -> dict[str, Any]:
     """Distinct and rising. They are R's, unless ties would make two of them equal."""
     numbers, degree = numbers[np.isfinite(numbers)], options["degree"]
+    if not len(numbers):
+        raise FormulaError("A spline needs finite numbers, and its column has none.")
     low = float(numbers.min() if options.get("lower_bound") is None else options["lower_bound"])
     high = float(numbers.max() if options.get("upper_bound") is None else options["upper_bound"])
     if not low < high:
