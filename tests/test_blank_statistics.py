@@ -54,3 +54,14 @@ def test_weighted_alternatives_have_the_shares_of_repeated_ones():
 def test_an_argument_of_the_wrong_kind_is_named(ask):
     with pytest.raises(lk.OptionError, match=r"weight|per|threshold"):
         ask(lk.fit("y ~ x", DATA))
+
+
+def test_crude_ratios_are_pooled_over_the_imputed_data_sets():
+    gappy = DATA.assign(g=DATA.g.where(DATA.index % 7 > 0))
+    model = lk.fit("y ~ x + g", gappy, missing="multiple", imputations=4)
+    table, imputed = model.odds_ratios(crude=True), model.imputed_data()
+    expected = lk.pool([lk.fit("y ~ g", each) for each in imputed]).iloc[1:]
+    crude = table.loc[expected.index, ["crude_odds_ratio", "crude_low", "crude_p_value"]]
+    assert_allclose(crude, expected[["odds_ratio", "odds_low", "p_value"]], rtol=1e-6)
+    assert table.n["g[a]"] == pytest.approx(np.mean([(each.g == "a").sum() for each in imputed]))
+    assert "Crude" in str(lk.regression_table(model, crude=True))

@@ -50,3 +50,14 @@ def test_sparse_sums_give_what_whitened_rows_give(outcome, family, options, monk
     monkeypatch.setattr(scores.SparseScores, "by_row", lambda *a: calls.append(1) or by_row(*a))
     assert_allclose(errors(), expected, rtol=1e-6)
     assert calls
+
+
+@pytest.mark.parametrize("options", [{"cluster": "region"}, {"cluster": "customer"}], ids=str)
+def test_sparse_sums_add_up_over_partitions(options, monkeypatch):
+    import dask.dataframe as dd
+
+    expected = lk.fit("y ~ time + shop", shops(), **options).se
+    monkeypatch.setattr(assembly, "_SMALL_CELLS", 0)
+    monkeypatch.setattr(scores, "_FEWEST_SPARSE_VALUES", 0)
+    model = lk.fit("y ~ time + shop", dd.from_pandas(shops(), npartitions=3), **options)
+    assert_allclose(model.se, expected, rtol=1e-5)

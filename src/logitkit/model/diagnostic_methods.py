@@ -1,6 +1,6 @@
 """The checks of a fit: its rows' influence, its columns' overlap, and its assumptions."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from logitkit.inference import FitResult
 
@@ -102,7 +102,7 @@ class DiagnosticMethods:
 
         return diagnostics(self._result())
 
-    def proportional_odds_test(self, method: str = "lr") -> "pd.DataFrame":
+    def proportional_odds_test(self, method: Literal["lr", "brant"] = "lr") -> "pd.DataFrame":
         """Whether slopes differ by threshold: "lr" for each term, or "brant" for each column.
 
         Args:

@@ -1,6 +1,6 @@
 """What a model says of its groups, its smooth terms and its working correlation."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -75,7 +75,9 @@ class GroupedMethods:
 
         return pd.Series(self._fitted.edf, dtype=float, name="edf").rename_axis("term")
 
-    def variance_components(self, level: float = 0.95, method: str = "profile") -> "pd.DataFrame":
+    def variance_components(
+        self, level: float = 0.95, method: Literal["profile", "wald"] = "profile"
+    ) -> "pd.DataFrame":
         """The standard deviations and correlations of the random effects.
 
         Where they are one number, the intraclass correlation `icc` and the `median_odds_ratio` are

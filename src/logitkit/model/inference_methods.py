@@ -1,7 +1,7 @@
 """The questions that a fitted model answers, whether it came from `fit` or is an estimator."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from logitkit.errors import OptionError
 from logitkit.inference import FitResult
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from logitkit.inference.hypotheses import Contrast, Names
     from logitkit.inference.subgroups import By
 
+IntervalMethod = Literal["wald", "profile"] | None
+
 
 class InferenceMethods(EffectMethods):
     """The tests, intervals, effects and diagnostics of a model or an estimator.
@@ -21,7 +23,7 @@ class InferenceMethods(EffectMethods):
     """
 
     def intervals(
-        self, level: float = 0.95, method: str | None = None, terms: "Names" = None
+        self, level: float = 0.95, method: IntervalMethod = None, terms: "Names" = None
     ) -> "pd.DataFrame":
         """Intervals by `method` "wald" or "profile", which is the default for a Firth fit.
 
@@ -48,7 +50,7 @@ class InferenceMethods(EffectMethods):
     def odds_ratios(
         self,
         level: float = 0.95,
-        method: str | None = None,
+        method: IntervalMethod = None,
         *,
         per: Steps = None,
         crude: bool = False,
@@ -91,7 +93,9 @@ class InferenceMethods(EffectMethods):
             return subgroup_odds_ratios(*self._population(data, True), level, method, per, by)
         return (odds_table if crude else odds_ratios)(self._result().parametric, level, method, per)
 
-    def term_tests(self, method: str | None = None, terms: "Names" = None) -> "pd.DataFrame":
+    def term_tests(
+        self, method: Literal["lr", "wald"] | None = None, terms: "Names" = None
+    ) -> "pd.DataFrame":
         """A type II test of each term: "lr", or "wald", which is the default with robust errors.
 
         Args:
@@ -149,8 +153,9 @@ class InferenceMethods(EffectMethods):
         self,
         variable: str,
         *,
-        measure: str | None = None,
-        adjust: str = "tukey",
+        measure: Literal["odds_ratio", "coefficient", "risk_difference", "risk_ratio"]
+        | None = None,
+        adjust: Literal["tukey", "holm", "bonferroni", "none"] = "tukey",
         by: "By" = None,
         data: Any = None,
         level: float = 0.95,
@@ -189,7 +194,7 @@ class InferenceMethods(EffectMethods):
         denominator: "Contrast",
         level: float = 0.95,
         *,
-        method: str = "fieller",
+        method: Literal["fieller", "delta"] = "fieller",
     ) -> "pd.DataFrame":
         """A ratio of coefficients, such as a median effective dose or a willingness to pay.
 
