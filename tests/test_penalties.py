@@ -428,7 +428,7 @@ def test_terms_enter_a_group_lasso_whole(family, tmp_path):
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 def test_twin_columns_are_resolved_among_more_coefficients_than_a_hessian_holds(l1_ratio):
     rng = np.random.default_rng(5)
-    words = sparse.random_array((30_000, 13_000), density=6e-4, rng=rng, format="csr")
+    words = sparse.random_array((30_000, 13_000), density=6e-4, random_state=rng, format="csr")
     balance, change = rng.normal(size=(2, 30_000))
     twins = 1e5 * np.c_[balance, balance + 1e-4 * change]
     X, y = sparse.hstack([twins, 4 * words], "csr"), rng.logistic(size=30_000) < 1.5 * change
