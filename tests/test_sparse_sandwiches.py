@@ -61,3 +61,18 @@ def test_sparse_sums_add_up_over_partitions(options, monkeypatch):
     monkeypatch.setattr(scores, "_FEWEST_SPARSE_VALUES", 0)
     model = lk.fit("y ~ time + shop", dd.from_pandas(shops(), npartitions=3), **options)
     assert_allclose(model.se, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("separated", ["s00", "s07"])
+def test_sparse_sums_find_the_same_blanks_at_the_limit_of_separated_data(separated, monkeypatch):
+    def errors():
+        data = shops().assign(y=lambda d: d.y & (d.shop != separated))
+        with pytest.warns(lk.SeparationWarning):
+            model = lk.fit("y ~ time + shop", data, cluster="region")
+        return model.contrast(["time", "shop[T.s58] - shop[T.s01]", "shop[T.s02] - shop[T.s01]"]).se
+
+    expected = errors()
+    assert expected.isna().tolist() == [False, True, False]
+    monkeypatch.setattr(assembly, "_SMALL_CELLS", 0)
+    monkeypatch.setattr(scores, "_FEWEST_SPARSE_VALUES", 0)
+    assert_allclose(errors(), expected, rtol=1e-5)

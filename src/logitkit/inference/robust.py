@@ -163,11 +163,6 @@ def root_of(meat: Floats) -> Floats:
     return np.asarray(np.triu(triangle)[:, np.argsort(pivots)])
 
 
-def _exceeds(matrix: Floats, least: float) -> bool:
-    """Whether every eigenvalue does."""
-    return Cholesky(matrix - least * np.eye(len(matrix))).ok
-
-
 def roots_from_meat(
     meat: Floats, scores: Scores, dataset: Dataset
 ) -> tuple[Floats, Floats | None, str | None]:
@@ -175,7 +170,8 @@ def roots_from_meat(
     bread = scores.response.estimates.covariance.root
     assert bread is not None
     root = root_of(meat) @ bread
-    if _exceeds(meat, _FLAT) or not len(lone := _within_one_unit(scores, dataset)):
+    well_spread = Cholesky(meat - _FLAT * np.eye(len(meat))).ok
+    if well_spread or not len(lone := _within_one_unit(scores, dataset)):
         return root, None, None
     return root, lone @ bread, _DEGENERATE.format("row" if dataset.clusters is None else "cluster")
 
@@ -318,10 +314,15 @@ def _within_one_unit(scores: Scores, dataset: Dataset) -> Floats:
 
         return scores.over(part, of_block, add_each)
 
-    total, *draws, outside = map(scores.whitened_products, dataset.map_reduce(of_part, add_each))
-    inverse = Cholesky(total).usable().inverse_root()
-    outside = outside - _gram(each @ inverse.T for each in draws)
-    if _exceeds(outside, singular := max(_SINGULAR, scores.rounding)):
-        return np.empty((0, len(outside)))
+    sums, singular = dataset.map_reduce(of_part, add_each), max(_SINGULAR, scores.rounding)
+    if not (factor := Cholesky(scores.dense(sums[0]))).ok:
+        # Separation has left some directions no information, and whitening drops those.
+        sums, scores = list(map(scores.whitened_products, sums)), Scores(scores.response)
+        factor = Cholesky(sums[0]).usable()
+    (total, *draws, squares), inverse = sums, factor.inverse_root()
+    outside = scores.dense(squares) - _gram(each @ inverse.T for each in draws)
+    if Cholesky(outside - singular * scores.dense(total)).ok:
+        return np.empty((0, 0))
+    outside = scores.whitened_products(outside)
     spreads, axes = run_cubic(lambda: np.linalg.eigh(outside), len(outside))
     return np.asarray(axes[:, spreads < singular].T)

@@ -59,8 +59,12 @@ class Scores:
         """Side by side."""
         return np.hstack(parts)
 
+    def dense(self, vectors: Vectors) -> Floats:
+        """As a NumPy array."""
+        return vectors if isinstance(vectors, np.ndarray) else np.asarray(vectors.toarray())
+
     def whitened(self, vectors: Vectors) -> Floats:
-        """As a dense array."""
+        """In the coordinates of the results."""
         return np.asarray(vectors)
 
     def whitened_products(self, products: Vectors) -> Floats:
