@@ -56,7 +56,7 @@ def test_how_tos_are_short_and_run_on_the_public_data(page, rows, shared):
         shutil.copy(shared / "data" / f"{name}.csv", ".")
     exec(code(page), names := {})
     assert names["model"].n == rows
-    assert len(code(page).splitlines()) <= 10
+    assert len([line for line in code(page).splitlines() if line]) < 10
     assert code(page).count("import") == 1
 
 
