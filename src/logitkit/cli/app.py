@@ -64,9 +64,12 @@ def program() -> None:
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    from logitkit.report.labels import without_coding
+    text = as_flags(message, _KEYWORDS)
+    if "[T." in text:  # another library may warn while ours is still being imported
+        from logitkit.report.labels import without_coding
 
-    tell("Warning", without_coding(as_flags(message, _KEYWORDS)))
+        text = without_coding(text)
+    tell("Warning", text)
 
 
 def _status() -> int:
