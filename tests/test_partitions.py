@@ -282,9 +282,10 @@ def test_an_unreachable_scheduler_is_named(tmp_path, run, monkeypatch):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_fit_leaves_no_files(tmp_path, scratch, stop):
     path = folder_of(table(), tmp_path / "parts")
+    # Short sleeps, as Python 3.15 holds a signal that comes just before one until its end.
     code = """import signal, time, logitkit.partitions as p
 signal.signal(signal.SIGINT, signal.default_int_handler)
-p.Partitions.map_reduce = lambda *_: (print(flush=True), time.sleep(60))
+p.Partitions.map_reduce = lambda *_: (print(flush=True), [time.sleep(0.05) for _ in range(1200)])
 import logitkit.__main__"""
     command = [sys.executable, "-c", code, "fit", path, "--target", "y", "--memory", "1"]
     with subprocess.Popen(
