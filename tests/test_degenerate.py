@@ -209,3 +209,14 @@ def test_complete_separation_of_many_rows_is_found_before_the_loss_underflows():
     y = np.arange(40_000) % 3
     with pytest.warns(lk.SeparationWarning):
         assert lk.LogisticRegression(C=np.inf, max_iter=300).fit(y[:, None], y).n_iter_ < 30
+
+
+def test_only_zero_columns_without_an_intercept_are_refused():
+    data = lattice().assign(x=0.0)
+    for method in "auto", "firth":
+        with pytest.raises(lk.DataError, match="every column is 0"):
+            lk.fit("y ~ 0 + x", data, method=method)
+    with pytest.warns(lk.RedundancyWarning):
+        estimator = lk.LogisticRegression(C=np.inf, fit_intercept=False).fit(data[["x"]], data.y)
+    with pytest.raises(lk.DataError, match="every column is 0"):
+        estimator.summary()

@@ -12,6 +12,7 @@ from logitkit.arrays import Floats, Integers
 from logitkit.data.columns import Column
 from logitkit.data.observations import sampling_weights
 from logitkit.dataset.survey import SurveyDesign
+from logitkit.errors import DataError
 from logitkit.families.base import weighted
 from logitkit.formula.design import Design
 from logitkit.formula.expressions import Variable
@@ -183,9 +184,12 @@ class Dataset:
 
     def solve(self) -> Solution:
         """The solution, to the precision that inference needs."""
-        if self.unfinished and (exact := solve(self.problem, resume=self.unfinished)).converged:
-            return exact
-        return solve_fully(self.problem, self.start)
+        solution = self.unfinished and solve(self.problem, resume=self.unfinished)
+        if not solution or not solution.converged:
+            solution = solve_fully(self.problem, self.start)
+        if not solution.theta.size:
+            raise DataError("Nothing can be fitted: every column is 0, and there is no intercept.")
+        return solution
 
 
 class Training(NamedTuple):

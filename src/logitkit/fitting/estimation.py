@@ -64,10 +64,8 @@ def _by_likelihood(spec: FitSpec, training: Training) -> FitResult:
     dataset = training.dataset
     n_nonparallel = len(dataset.nonparallel) * dataset.rows.likelihood.n_cuts
     cure = "Add a penalty, such as penalty='cv', or use fewer columns or levels."
-    size, obstacle = (
-        count_parameters(dataset.rows) + n_nonparallel,
-        _obstacle_to_firth(spec, dataset),
-    )
+    size = count_parameters(dataset.rows) + n_nonparallel
+    obstacle = _obstacle_to_firth(spec, dataset)
     may_use_shortcut = spec.method == "auto" and dataset.strata is None and not n_nonparallel
     if may_use_shortcut and size > _MANY_PARAMETERS and _is_wide(dataset):
         return _ridge_for_wide(spec, training)
