@@ -95,6 +95,13 @@ def factorise(column: Column) -> Factor:
     return Factor(codes, tuple(values.tolist()))
 
 
+def concatenated(parts: Sequence[Any]) -> Column:
+    """Columns one after the other. Factors must have the same levels."""
+    if isinstance(first := parts[0], Factor):
+        return first._replace(codes=np.concatenate([part.codes for part in parts]))
+    return np.concatenate(parts)
+
+
 def sorted_factor(codes: Integers, levels: Sequence[Any]) -> Factor:
     """A factor from levels in any order."""
     try:
