@@ -82,6 +82,13 @@ def test_levels_that_json_lacks_are_still_matched(tmp_path):
     )
 
 
+def test_an_infinite_level_is_still_matched(tmp_path):
+    (model := lk.fit("y ~ C(log(z))", data := table())).save(tmp_path / "model.json")
+    loaded = lk.load(tmp_path / "model.json")
+    assert_array_equal(loaded.predict_proba(data), model.predict_proba(data))
+    assert '"None"' not in loaded.to_sql()
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -109,7 +109,9 @@ def find_levels(values: Iterable[Any], levels: Sequence[Any]) -> list[int]:
     by_spelled_number, by_rounding = _Lookup(texts, number_of), _Lookup(numbers, _single_precision)
 
     def find(value: Any) -> int:
-        place = by_spelled_number(value) if isinstance(value, int | float) else by_spelling(value)
+        # A model file has an infinite level as its text.
+        is_number = isinstance(value, int) or (isinstance(value, float) and isfinite(value))
+        place = by_spelled_number(value) if is_number else by_spelling(value)
         place = max(place, by_number(value))
         if place < 0 and (place := by_rounding(number := number_of(value))) >= 0:
             # One of the two has to be the other as float32 holds it.

@@ -213,7 +213,7 @@ class SqlTarget(Target):
         if np.isnan(table).all():
             return "NULL"
         key, values = keys[0], [self.look_up(keys[1:], row) for row in table]
-        if is_numeric(key):
+        if key.column is None or is_numeric(key):
             return self._by_number(key, values)
         by_text = self._by_text(key, values)
         # A loader may have turned codes into numbers, and pandas would match those too.
