@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
-from logitkit.data.columns import Column, Factor, factorise
+from logitkit.data.columns import Column, Factor, concatenated, factorise
 from logitkit.data.observations import Observations, complete_rows
 from logitkit.data.outcome import add_by_class, count_events, require_few_classes
 from logitkit.dataset import Grouping
@@ -136,7 +136,7 @@ class RowStatistics(NamedTuple):
         """
         parts, shares = zip(*self.sample, strict=True)
         columns = {
-            name: _stacked([part.columns[name] for part in parts]) for name in parts[0].names
+            name: concatenated([part.columns[name] for part in parts]) for name in parts[0].names
         }
         for name, weights in self.levels.items():
             columns[name] = factorise(columns[name]).reordered(np.flatnonzero(weights))
@@ -168,12 +168,6 @@ class _Sampled(Piece):
     def place(self, row: int) -> str:
         part = int(self._starts.searchsorted(row, "right")) - 1
         return self._origins[part].place(row - self._starts[part])
-
-
-def _stacked(parts: Sequence[Any]) -> Column:
-    if isinstance(parts[0], Factor):
-        return parts[0]._replace(codes=np.concatenate([part.codes for part in parts]))
-    return np.concatenate(parts)
 
 
 def row_statistics(

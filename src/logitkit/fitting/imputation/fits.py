@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from logitkit.data.columns import Column, Factor
+from logitkit.data.columns import Column, concatenated
 from logitkit.dataset import Training
 from logitkit.errors import (
     DataError,
@@ -107,18 +107,11 @@ def _mostly_rejected(rejected: Sequence[Mapping[str, float]]) -> dict[str, float
     return {term: p_value for term, p_value in medians.items() if p_value < 0.5}
 
 
-def _joined(columns: Sequence[Column]) -> Column:
-    """One after the other. Factors have the same levels."""
-    if isinstance(first := columns[0], Factor):
-        return first._replace(codes=np.concatenate([column[0] for column in columns]))
-    return np.concatenate(columns)  # type: ignore[arg-type]
-
-
 def _stack(fit: FitResult, populations: Sequence[Population], frame: ModelFrame) -> Population:
     """Several completions as one population, over which effects are averaged."""
     count, first = len(populations), populations[0]
     columns = {
-        name: _joined([each.columns[name] for each in populations]) for name in first.columns
+        name: concatenated([each.columns[name] for each in populations]) for name in first.columns
     }
     source = fit.design.encode(columns, count * len(frame), frame.place)
     offset, weights = (None if part is None else np.tile(part, count) for part in first[2:])
@@ -132,7 +125,8 @@ def blind_completions(
     whole, rows = frame, np.arange(len(frame))
     if beside is not None:
         both = {
-            name: _joined([frame.columns[name], beside.columns[name]]) for name in frame.columns
+            name: concatenated([frame.columns[name], beside.columns[name]])
+            for name in frame.columns
         }
         whole = ModelFrame(both, np.append(frame.labels, beside.labels), frame.classes, None)
         if frame.clusters is not None and beside.clusters is not None:
