@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from optimality import estimator
+from scipy import sparse
 
 import logitkit as lk
-from logitkit.families.binary import Binary
-from logitkit.matrices import Dense, Stored
+from logitkit.families import Binary, Softmax
+from logitkit.matrices import Dense, Sparse, Stored
 from logitkit.matrices.quantised import QuantisedColumns
 from logitkit.optimize import PenaltyPath, Problem
 from logitkit.optimize.proximal.active_set import ActiveSetNewton
@@ -46,7 +47,7 @@ def test_a_path_equals_separate_fits(family, l1_ratio):
 @pytest.mark.parametrize("order", "CF")
 def test_a_wide_path_leaves_no_column_unchecked(family, order, monkeypatch):
     monkeypatch.setattr("logitkit.optimize.proximal.screening.CACHED", 0)
-    monkeypatch.setattr("logitkit.optimize.proximal.active_set.CACHED", 10**5)
+    monkeypatch.setattr("logitkit.optimize.proximal.active_columns.CACHED", 10**5)
     rng = np.random.default_rng(0)
     X = np.asarray(rng.normal(2, 1, (90, 6000)) * rng.lognormal(0, 0.3, 6000), order=order)
     y = outcome(rng, family, "logit", X[:, :5] - 2, 3.0, 3)
@@ -71,34 +72,37 @@ def test_a_path_in_two_stretches_is_the_path_in_one(monkeypatch):
 
 
 def awkward_path(seed):
-    """A binary problem with any link, perhaps with weights, an offset, twins and raw units."""
+    """A problem of any storage and classes, perhaps with weights, twins and raw units."""
     rng = np.random.default_rng(seed)
     rows, columns = rng.choice([40, 150, 700]), rng.choice([3, 30, 250])
-    link, some = rng.choice(["logit", "probit", "cloglog"]), rng.random(7) < 0.35
+    link, some = rng.choice(["logit", "probit", "cloglog"]), rng.random(9) < 0.35
     X = rng.normal(size=(rows, columns)) + rng.choice([0, 2]) * rng.normal(size=(rows, 1))
-    y = np.r_[0, 1, outcome(rng, "binary", link, X[:, :3], 2.0, 2)[2:]]
+    likelihood = Softmax(rng.integers(2, 6)) if some[7] else Binary(link)
+    count, family = likelihood.n_classes, likelihood.family.name
+    y = np.r_[:count, outcome(rng, family, likelihood.link_name, X[:, :3], 2.0, count)[count:]]
     if some[0]:
         X[:, 1] = X[:, 0] * (1 + rng.choice([0, 1e-6, 1e-3]) * rng.normal(size=rows))
     if some[1]:
         X = (X + 3) * 10 ** rng.uniform(-2, 3, columns)
     weights = rng.lognormal(size=rows) if some[2] else None
-    offset = rng.normal(size=rows) if some[3] else None
+    offset = rng.normal(size=rows) if some[3] and not some[7] else None
     factors = np.r_[rng.uniform(0.3, 3, columns - 1), 0] if some[4] else None
-    problem = Problem(Dense(X), y, np.bincount(y), Binary(link), weights, offset, not some[5])
+    source = Sparse.of(sparse.csr_array(X * (rng.random(X.shape) < 0.4))) if some[8] else Dense(X)
+    problem = Problem(source, y, np.bincount(y), likelihood, weights, offset, not some[5])
     return PenaltyPath(problem, None, PenaltyFactors(factors)), 0.5 if some[6] else 1.0
 
 
 def objective(solution):
     problem, (intercepts, slopes, cuts) = solution.workspace.problem, solution.coefficients
-    eta = slopes @ problem.source.values.T + intercepts
+    eta = problem.source.dot(slice(None), slopes) + intercepts[:, None]
     eta += 0 if problem.offset is None else problem.offset
-    losses = -problem.likelihood.log_probabilities(eta, cuts)[problem.labels, range(eta.size)]
+    losses = -problem.likelihood.log_probabilities(eta, cuts)[problem.labels, range(eta.shape[1])]
     ridge, lasso, *_ = problem.penalty
-    penalty = abs(slopes[0]) @ lasso + (0 if ridge is None else slopes[0] ** 2 @ ridge / 2)
-    return losses @ (np.ones(eta.size) if problem.weights is None else problem.weights) + penalty
+    penalty = abs(slopes) * lasso + (0 if ridge is None else slopes**2 * ridge / 2)
+    return np.sum(losses * (1 if problem.weights is None else problem.weights)) + penalty.sum()
 
 
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(seed=st.integers(0, 10**6), count=st.sampled_from([4, 40]))
 def test_the_active_set_method_and_proximal_newton_prove_one_optimum(seed, count):
     path, l1_ratio = awkward_path(seed)

@@ -1,23 +1,64 @@
-"""Products with chosen columns of a copy, in which column j is the row `slots[j]` of `values`."""
+"""Products with the columns of chosen coordinates. Coordinate j has column `slots[j]` of a copy.
+
+Vectors over the coordinates are read and written only at the chosen places.
+"""
 
 import cython
-from cython import Py_ssize_t, double, p_const_double, p_double
-from cython.cimports.libc.string import memset
+from cython import Py_ssize_t, double, p_const_double, p_const_Py_ssize_t, p_double
 
 from logitkit.kernels.small import cross_products
+from logitkit.kernels.sparse import sparse_add, sparse_dot
 
 
-@cython.final
 @cython.cclass
 class ChosenColumns:
-    """Vectors over the columns are read and written only at the chosen places."""
+    """What the kinds of copy share."""
+
+    slots: cython.const[Py_ssize_t][::1]
+    n_rows: Py_ssize_t
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def add_dot(
+        self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, coef: p_double, out: p_double
+    ) -> cython.void:
+        """Add X @ coef. Columns whose coefficient is zero are not read."""
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def transpose_dot(
+        self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, vector: p_double, out: p_double
+    ) -> cython.void:
+        """X' @ vector."""
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def add_sandwich(
+        self,
+        members: p_const_Py_ssize_t,
+        left: p_const_Py_ssize_t,
+        n_left: Py_ssize_t,
+        right: p_const_Py_ssize_t,
+        n_right: Py_ssize_t,
+        weights: p_double,
+        lower: double[:, ::1],
+    ) -> cython.void:
+        """Add X'WX to a lower triangle over the members, between two rising lists of its places."""
+
+
+@cython.cclass
+class DenseColumns(ChosenColumns):
+    """They are the rows of `values`."""
 
     values: cython.const[double][:, ::1]
-    slots: cython.const[Py_ssize_t][::1]
 
-    def __init__(self, values: object, slots: object) -> None:
-        self.values, self.slots = values, slots
+    def __init__(self, slots: object, values: object) -> None:
+        self.slots, self.values, self.n_rows = slots, values, values.shape[1]
 
+    @cython.final
     @cython.cfunc
     @cython.inline
     @cython.nogil
@@ -28,14 +69,12 @@ class ChosenColumns:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def dot(
-        self, chosen: cython.p_const_Py_ssize_t, count: Py_ssize_t, coef: p_double, out: p_double
+    def add_dot(
+        self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, coef: p_double, out: p_double
     ) -> cython.void:
-        """X @ coef. Columns whose coefficient is zero are not read."""
         x = cython.declare(p_const_double[4])
         factors = cython.declare(double[4])
-        n_rows, held = self.values.shape[1], cython.cast(Py_ssize_t, 0)
-        memset(out, 0, n_rows * 8)
+        n_rows, held = self.n_rows, cython.cast(Py_ssize_t, 0)
         for place in range(count):
             if coef[chosen[place]]:
                 x[held], factors[held] = self.column(chosen[place]), coef[chosen[place]]
@@ -51,16 +90,15 @@ class ChosenColumns:
     @cython.nogil
     @cython.exceptval(check=False)
     def transpose_dot(
-        self, chosen: cython.p_const_Py_ssize_t, count: Py_ssize_t, vector: p_double, out: p_double
+        self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, vector: p_double, out: p_double
     ) -> cython.void:
-        """X' @ vector."""
         last = count - 1
         for place in range(0, count, 4):
             j, k = chosen[place], chosen[min(place + 1, last)]
             m, n = chosen[min(place + 2, last)], chosen[min(place + 3, last)]
             a, b, c, d = self.column(j), self.column(k), self.column(m), self.column(n)
             p = q = r = s = 0.0
-            for i in range(self.values.shape[1]):
+            for i in range(self.n_rows):
                 p, q = p + a[i] * vector[i], q + b[i] * vector[i]
                 r, s = r + c[i] * vector[i], s + d[i] * vector[i]
             out[j], out[k], out[m], out[n] = p, q, r, s
@@ -68,30 +106,102 @@ class ChosenColumns:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def sandwich(
+    def add_sandwich(
         self,
-        chosen: cython.p_const_Py_ssize_t,
-        first: Py_ssize_t,
-        count: Py_ssize_t,
+        members: p_const_Py_ssize_t,
+        left: p_const_Py_ssize_t,
+        n_left: Py_ssize_t,
+        right: p_const_Py_ssize_t,
+        n_right: Py_ssize_t,
         weights: p_double,
-        out: p_double,
-        stride: Py_ssize_t,
+        lower: double[:, ::1],
     ) -> cython.void:
-        """The lower triangle of X'WX, from its `first` row on."""
         starts = cython.declare(Py_ssize_t[7])
         sums = cython.declare(double[12])
-        n_rows = self.values.shape[1]
-        for j in range(first, count):
-            memset(out + j * stride, 0, (j + 1) * 8)
+        n_rows = self.n_rows
         for start in range(0, n_rows, 512):
             x: p_const_double = cython.address(self.values[0, start])
-            for k in range(0, count, 4):
+            for k in range(0, n_right, 4):
                 for m in range(4):
-                    starts[3 + m] = self.slots[chosen[min(k + m, count - 1)]] * n_rows
-                for j in range(max(first, k), count, 3):
+                    starts[3 + m] = self.slots[members[right[min(k + m, n_right - 1)]]] * n_rows
+                for j in range(0, n_left, 3):
+                    if left[min(j + 2, n_left - 1)] < right[k]:
+                        continue
                     for m in range(3):
-                        starts[m] = self.slots[chosen[min(j + m, count - 1)]] * n_rows
+                        starts[m] = self.slots[members[left[min(j + m, n_left - 1)]]] * n_rows
                     cross_products(x, starts, min(512, n_rows - start), weights + start, sums)
-                    for row in range(j, min(j + 3, count)):
-                        for m in range(k, min(k + 4, row + 1)):
-                            out[row * stride + m] += sums[4 * (row - j) + m - k]
+                    for row in range(j, min(j + 3, n_left)):
+                        for m in range(k, min(k + 4, n_right)):
+                            if right[m] <= left[row]:
+                                lower[left[row], right[m]] += sums[4 * (row - j) + m - k]
+
+
+@cython.cclass
+class SparseColumns(ChosenColumns):
+    """They are compressed, and none has a row twice."""
+
+    starts: cython.const[Py_ssize_t][::1]
+    rows: cython.const[cython.int][::1]
+    data: cython.const[double][::1]
+    zeros: double[::1]
+
+    def __init__(self, slots: object, matrix: tuple, zeros: object) -> None:
+        """There is a zero for each row."""
+        self.slots, self.zeros, self.n_rows = slots, zeros, len(zeros)
+        self.starts, self.rows, self.data = matrix
+
+    @cython.final
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def product(self, j: Py_ssize_t, vector: p_double) -> double:
+        first, last = self.starts[self.slots[j]], self.starts[self.slots[j] + 1]
+        data: p_const_double = cython.address(self.data[0])
+        return sparse_dot(first, last, cython.address(self.rows[0]), data, vector)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def add_dot(
+        self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, coef: p_double, out: p_double
+    ) -> cython.void:
+        rows = cython.address(self.rows[0])
+        data: p_const_double = cython.address(self.data[0])
+        for place in range(count):
+            j, slot = chosen[place], self.slots[chosen[place]]
+            if coef[j]:
+                sparse_add(self.starts[slot], self.starts[slot + 1], rows, data, coef[j], out)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def transpose_dot(
+        self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, vector: p_double, out: p_double
+    ) -> cython.void:
+        for place in range(count):
+            out[chosen[place]] = self.product(chosen[place], vector)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def add_sandwich(
+        self,
+        members: p_const_Py_ssize_t,
+        left: p_const_Py_ssize_t,
+        n_left: Py_ssize_t,
+        right: p_const_Py_ssize_t,
+        n_right: Py_ssize_t,
+        weights: p_double,
+        lower: double[:, ::1],
+    ) -> cython.void:
+        weighted = cython.address(self.zeros[0])
+        for j in range(n_left):
+            slot = self.slots[members[left[j]]]
+            for entry in range(self.starts[slot], self.starts[slot + 1]):
+                weighted[self.rows[entry]] = self.data[entry] * weights[self.rows[entry]]
+            for k in range(n_right):
+                if right[k] <= left[j]:
+                    lower[left[j], right[k]] += self.product(members[right[k]], weighted)
+            for entry in range(self.starts[slot], self.starts[slot + 1]):
+                weighted[self.rows[entry]] = 0.0

@@ -21,7 +21,7 @@ from logitkit.optimize.proximal.certificate import LOCAL
 from logitkit.penalties.l1_box import L1Box
 
 _SINGLE_DAMPING = 3e-6  # of the diagonal; keeps a float32 Gram matrix positive definite
-LEAST_DAMPING = 1e-13
+_LEAST_DAMPING = 1e-13
 LEAST_CURVATURE = 1e-150
 
 
@@ -167,7 +167,7 @@ class GramHessian(Hessian):
         if self._factored is None or self._factored[:2] != key or face.box.curved:
             block = self.matrix.take(free, 0).take(free, 1)
             face.box.add_hessian(face.x, free, block)
-            np.einsum("ii->i", block)[:] += (damping + LEAST_DAMPING) * self.diagonal[free]
+            np.einsum("ii->i", block)[:] += (damping + _LEAST_DAMPING) * self.diagonal[free]
             self._factored = *key, Cholesky(block).usable()
         step[free] = self._factored[2].solve(-face.slope[free])
         return step, self.product(step)

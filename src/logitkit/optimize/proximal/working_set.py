@@ -85,15 +85,17 @@ class WorkingSet:
 
     def _by_active_set(self, problem: Problem, accuracy: float, max_iter: int) -> Optimum | None:
         """The fit by the quicker method, if that suits the problem and proves it."""
-        if not ActiveSetNewton.suits(self._whole, problem.penalty):
+        on_path = bool(self._active_set or self._past)
+        if not ActiveSetNewton.suits(self._whole, problem.penalty, on_path):
             return None
         if self._active_set is None:
-            self._active_set = ActiveSetNewton(self._whole, self._screening)
-            self._begin(self._box(problem))
+            self._begin(box := self._box(problem))
+            held = np.flatnonzero(box.lower == box.upper)
+            self._active_set = ActiveSetNewton(self._whole, self._screening, held)
         if self._past:  # the start, or a fit by proximal Newton
             strength, point = self._past[-1]
             self._active_set.restart(strength, point.theta, point.gradient)
-        lasso = np.zeros(self._whole.size)
+        lasso = np.zeros(self._whole.shape[1])
         lasso[int(problem.intercept) :] = problem.penalty.lasso / self._space.basis.scale
         return self._active_set.solve(lasso, self._whole.ridge, accuracy, max_iter)
 

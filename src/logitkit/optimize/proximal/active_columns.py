@@ -1,0 +1,101 @@
+"""The copies of columns that the active-set method steps on."""
+
+from math import isqrt
+from typing import Any, Protocol
+
+import numpy as np
+
+from logitkit.arrays import Floats, Integers, Mask
+from logitkit.kernels import compiled
+from logitkit.optimize.objective import Objective
+from logitkit.optimize.proximal.row_hessians import ColumnHessian
+from logitkit.optimize.proximal.screening import CACHED, Screening
+
+_MOST_COPIED = 2**24  # values
+_MOST_PRODUCTS = 10**10  # in one factor; keeps Ctrl-C prompt
+
+
+class ActiveColumns(Protocol):
+    """A matrix's columns, as the compiled steps read them."""
+
+    kernel: Any
+    most_members: int
+    """The largest factor that is quicker than proximal Newton."""
+    members_per_step: float
+    """So many rows of a fresh factor cost one step."""
+
+    def lacks(self, coordinates: Integers) -> bool:
+        """Whether some of these coordinates' columns have yet to be copied."""
+
+    def hold(self, wanted: Mask, on_path: bool) -> bool:
+        """Copy the columns of the wanted coordinates. False if there is no room."""
+
+    def gradient(self, residual: Floats, lasso: Floats) -> Floats:
+        """As `Screening.gradient`."""
+
+
+def has_active_columns(objective: Objective, on_path: bool) -> bool:
+    """Whether the rows are at hand, and few enough for a useful number of columns to be copied."""
+    matrix = objective.rows.matrix
+    if matrix.sparse:  # which is copied whole
+        return matrix.n_rows * matrix.entries <= (CACHED if on_path else CACHED // 8)
+    return objective.is_dense_at_hand and 16 * matrix.n_rows <= _MOST_COPIED
+
+
+def active_columns(objective: Objective, screening: Screening) -> ActiveColumns:
+    """The copy that suits the matrix's storage."""
+    return (_Compressed if objective.rows.matrix.sparse else _Gathered)(objective, screening)
+
+
+class _Gathered:
+    """Dense columns, copied as they come near their limit."""
+
+    members_per_step = 16.0
+
+    def __init__(self, objective: Objective, screening: Screening) -> None:
+        self._matrix, self._screening = objective.rows.matrix, screening
+        n_rows, n_columns = objective.n_rows, objective.shape[1]
+        # Pages that are never written to cost nothing.
+        self._values = np.empty((min(n_columns, _MOST_COPIED // n_rows), n_rows))
+        self._slots, self._count = np.full(objective.shape, -1, np.intp), 0
+        self._cached = n_rows * n_columns <= CACHED
+        self.kernel = compiled.DenseColumns(self._slots.ravel(), self._values)
+        self.most_members = min(2000, isqrt(_MOST_PRODUCTS // n_rows))
+
+    def lacks(self, coordinates: Integers) -> bool:
+        return self._count < self._matrix.n_columns and bool(
+            (self._slots.take(coordinates) < 0).any()
+        )
+
+    def hold(self, wanted: Mask, on_path: bool) -> bool:
+        by_column = wanted.reshape(self._slots.shape).any(0) | (on_path and self._cached)
+        columns = np.flatnonzero(by_column & (self._slots[0] < 0))
+        places = np.arange(self._count, self._count + len(columns))
+        if self._count + len(columns) > len(self._values):
+            return False
+        self._matrix.gather(columns, self._values, places)
+        self._slots[:, columns], self._count = places, self._count + len(columns)
+        return True
+
+    def gradient(self, residual: Floats, lasso: Floats) -> Floats:
+        if self._cached and self._count == self._matrix.n_columns:
+            return np.asarray(residual.dot(self._values.T).take(self._slots[0], axis=1))
+        return self._screening.gradient(residual, lasso)
+
+
+class _Compressed:
+    """All the columns of a small sparse matrix. Its factor is dense, and soon outweighs them."""
+
+    most_members, members_per_step = 800, 24.0
+
+    def __init__(self, objective: Objective, screening: Screening) -> None:
+        self.gradient = screening.gradient
+        slots = np.tile(np.arange(objective.shape[1]), objective.shape[0])
+        columns = ColumnHessian.copy_of(objective)
+        self.kernel = compiled.SparseColumns(slots, columns, np.zeros(objective.n_rows))
+
+    def lacks(self, coordinates: Integers) -> bool:
+        return False
+
+    def hold(self, wanted: Mask, on_path: bool) -> bool:
+        return True
