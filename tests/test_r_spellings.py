@@ -52,6 +52,13 @@ def test_an_offset_is_computed_for_new_rows():
     assert computed.cross_validate()["auc"] == pytest.approx(given.cross_validate()["auc"])
 
 
+def test_an_outcome_cannot_be_the_scores_of_levels():
+    data = DATA.assign(answer=np.where(DATA.y, "yes", "no"))
+    with pytest.raises(lk.FormulaError, match="would change on other rows"):
+        lk.fit("I(as.numeric(answer) - 1) ~ x", data)
+    np.testing.assert_allclose(lk.fit("as.numeric(y) ~ x", data).coef, lk.fit("y ~ x", data).coef)
+
+
 def test_scores_of_levels_follow_the_training_order(tmp_path):
     data = DATA.assign(band=pd.Categorical(DATA.band, ["c", "a", "b"]))
     model = lk.fit("y ~ as.numeric(band)", data)

@@ -21,7 +21,7 @@ from logitkit.errors import DataError, FormulaError, OptionError, listing
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.fitting.spec import OPTIONS
 from logitkit.formula.design import require_finite
-from logitkit.formula.expressions import Variable
+from logitkit.formula.expressions import Learned, Variable
 from logitkit.formula.random_terms import numbered_groups
 from logitkit.formula.roles import role_inputs, role_variable
 from logitkit.formula.splines import Columns
@@ -53,7 +53,15 @@ def outcome_of(
     variable: Variable, rows: Observations, formats: Mapping[str, ColumnFormat] | None = None
 ) -> Column:
     """The left of the formula on these rows."""
-    value = variable.evaluate(rows.columns, {})
+    learned: Learned = {}
+    value = variable.evaluate(rows.columns, learned)
+    for call, state in learned.items():
+        # A model keeps no constants of its outcome, and later rows may lack a level.
+        if call.startswith("as.numeric(") and state["levels"]:
+            raise FormulaError(
+                f"The outcome cannot use {call}, whose scores would change on other rows. Name the "
+                "column alone, with positive= or levels= if need be."
+            )
     if isinstance(value, Columns | Words):
         raise FormulaError(f"The outcome must be one column, but {variable.name} makes several.")
     if not isinstance(value, Factor):
