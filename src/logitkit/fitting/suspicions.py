@@ -5,17 +5,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from logitkit.arrays import Floats
-from logitkit.data.checks import (
-    LeakTest,
-    extremes,
-    has_far_value,
-    missing_codes,
-)
+from logitkit.data.checks import LeakTest, extremes, has_far_value, missing_codes
 from logitkit.data.columns import Column, Factor
 from logitkit.data.formats import ColumnFormat
-from logitkit.fitting.formula_columns import (
-    label_uses,
-)
+from logitkit.fitting.formula_columns import label_uses
 from logitkit.fitting.model_frame import ModelFrame
 from logitkit.formula.binned_terms import is_binned
 from logitkit.formula.syntax import Call, Name
