@@ -9,7 +9,7 @@ from logitkit.optimize.objectives import conditional
 
 
 def test_merging_rows_changes_neither_the_fit_nor_each_rows_chance(monkeypatch):
-    data = survey(rows=600).eval("s = c % 3").eval("o = (w > 2) / 2")
+    data = survey(rows=600).eval("s = c % 3").eval("o = 0.5 * (w > 2)")
 
     def figures():
         model = lk.fit("y ~ z + g", data, strata="s", weights="w", offset="o")
