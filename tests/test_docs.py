@@ -42,6 +42,8 @@ def without_figures(text):
     ids=lambda page: page.name,
 )
 def test_examples_run_and_print_what_the_page_shows(page):
+    if "onnxruntime" in PAGES[page]:
+        pytest.importorskip("onnxruntime", reason="no onnxruntime for this Python")
     assert re.search("^```(text|console)$", PAGES[page], re.MULTILINE)
     assert without_figures(MANUAL["with_output"](PAGES[page])) == without_figures(PAGES[page])
 
