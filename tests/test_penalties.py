@@ -20,7 +20,7 @@ from logitkit.families import FAMILIES
 from logitkit.formula import assembly
 from logitkit.matrices import Dense, Sparse
 from logitkit.matrices.quantised import QuantisedColumns
-from logitkit.optimize import PenaltyPath, Problem, solve
+from logitkit.optimize import PenaltyPath, Problem, driver, solve
 from logitkit.optimize.proximal import hessians
 from logitkit.penalties.elastic_net import PenaltyFactors
 
@@ -389,6 +389,19 @@ def test_a_ridge_with_few_rows_is_the_same_in_its_small_form(family, units):
     assert_allclose(small.coefs * X.std(0), plain.coefs * X.std(0), atol=1e-6)
 
 
+@pytest.mark.parametrize("shared", [0, 3])
+def test_a_wide_ridge_takes_its_small_form_only_if_products_are_slow(shared, monkeypatch):
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(300, 1200))
+    y = (rng.logistic(size=300) < X[:, :9].sum(1)).astype(int)
+    X += shared * (rng.normal(size=(300, 60)) / np.arange(1, 61)) @ rng.normal(size=(60, 1200))
+    made, small_form = [], driver.RowSpace
+    monkeypatch.setattr(driver, "RowSpace", lambda problem: made.append(1) or small_form(problem))
+    model = lk.LogisticRegression(C=0.1, tol=1e-7).fit(X, y)
+    assert bool(made) == bool(shared)
+    assert_optimal(model, X, y, tolerance=1e-4)
+
+
 @pytest.mark.parametrize("twins", [None, 1e-3, 1e-5])
 def test_a_ridge_on_8_bit_products_reaches_the_exact_optimum(twins, monkeypatch):
     rng = np.random.default_rng(3)
@@ -402,7 +415,7 @@ def test_a_ridge_on_8_bit_products_reaches_the_exact_optimum(twins, monkeypatch)
     monkeypatch.setattr(QuantisedColumns, "rough_product", lambda *a: used.append(1) or product(*a))
     rough = lk.LogisticRegression(C=0.001).fit(X, y)
     assert used
-    monkeypatch.setattr("logitkit.optimize.newton.conjugate_gradients._LARGE", np.inf)
+    monkeypatch.setattr("logitkit.optimize.newton.conjugate_gradients.LARGE", np.inf)
     exact = lk.LogisticRegression(C=0.001, tol=1e-8).fit(X, y)
     assert rough.loss_curve_[-1] == pytest.approx(exact.loss_curve_[-1], rel=1e-7)
     assert_allclose(rough.decision_function(X), exact.decision_function(X), atol=5e-3)

@@ -6,8 +6,8 @@ import numpy as np
 
 from logitkit.errors import ConvergenceError, OptionError
 from logitkit.matrices.quantised import QuantisedColumns
-from logitkit.optimize.newton.few_rows import RowSpace, has_few_rows
-from logitkit.optimize.newton.solver import solve_smooth
+from logitkit.optimize.newton.few_rows import RowSpace, has_few_rows, products_worth_trying
+from logitkit.optimize.newton.solver import solve_by_products, solve_smooth
 from logitkit.optimize.problem import (
     ESTIMATOR_ACCURACY,
     FULL_ACCURACY,
@@ -43,7 +43,7 @@ def solve(
     with np.errstate(all="ignore"), serial_blas() if is_threaded(problem) else nullcontext():
         if problem.penalty.is_zero or resume is not None:
             return solve_smooth(problem, accuracy, max_iter, start, resume)
-        return PathSolver(accuracy, max_iter, start).solve(problem)
+        return PathSolver(accuracy, max_iter, start, once=True).solve(problem)
 
 
 def solution_at(problem: Problem, coefficients: Coefficients) -> Solution:
@@ -76,8 +76,10 @@ class PathSolver:
         max_iter: int,
         start: Coefficients | None = None,
         copy: QuantisedColumns | None = None,
+        once: bool = False,
     ) -> None:
         self._accuracy, self._max_iter, self._start, self._copy = accuracy, max_iter, start, copy
+        self._once = once
         self._working_set: WorkingSet | None = None
         self._row_space: RowSpace | None = None
         self._free: Solution | None = None
@@ -118,6 +120,11 @@ class PathSolver:
         if start is not None and start.slopes.shape[1] != problem.source.n_columns:
             start = None
         if problem.penalty.is_smooth and start is None and has_few_rows(problem):
+            products = products_worth_trying(problem) if self._once else 0
+            if products and (
+                found := solve_by_products(problem, self._accuracy, self._max_iter, products)
+            ):
+                return found
             self._row_space = self._row_space or RowSpace(problem)
             return self._row_space.solve(problem, self._accuracy, self._max_iter)
         if problem.penalty.is_smooth:

@@ -16,7 +16,7 @@ from logitkit.optimize.objective import Objective, Point
 
 _MOST_PRODUCTS_PER_STEP = 5000
 _FAR = 0.02
-_LARGE = 2 * 10**6  # values
+LARGE = 2 * 10**6  # values
 _MOST_ROUGH_STEPS = 12  # more mean that 8 bits are too few
 _ROUGH_COST = 0.3  # in exact products
 _MOST_COPIED = 2**25  # values
@@ -26,7 +26,7 @@ _ROUNDING = 1e-30  # a residual below this share of the value is noise
 def _rough_copy(objective: Objective) -> QuantisedColumns | None:
     """For a ridge on one output, if the dense columns are many and too large for the cache."""
     plain = objective.size == objective.shape[1] and objective.ridge is not None
-    large = objective.n_rows * objective.size > _LARGE and objective.n_rows <= MOST_ROWS
+    large = objective.n_rows * objective.size > LARGE and objective.n_rows <= MOST_ROWS
     if not (plain and large and objective.is_dense_at_hand) or decorrelates(objective):
         return None
     copy = QuantisedColumns(objective.rows.matrix)

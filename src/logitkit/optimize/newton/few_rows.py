@@ -12,6 +12,7 @@ import numpy as np
 from logitkit.arrays import Floats
 from logitkit.matrices import Dense, over_blocks, transposed_product
 from logitkit.matrices.cholesky import Cholesky
+from logitkit.optimize.newton.conjugate_gradients import LARGE
 from logitkit.optimize.newton.solver import solve_smooth
 from logitkit.optimize.problem import Coefficients, Problem, Solution, Workspace
 from logitkit.penalties.penalty import Penalty
@@ -29,6 +30,17 @@ def has_few_rows(problem: Problem) -> bool:
         return False
     few = n_rows <= _MOST_ROWS and np.count_nonzero(ridge == 0) < n_rows / 2
     return bool(few) and problem.rehearsal() is None
+
+
+def products_worth_trying(problem: Problem) -> int:
+    """How many products conjugate gradients may take on a single fit, before the n by n form does.
+
+    They are the quicker on columns that are hardly correlated, unless the rows are very few.
+    """
+    n_rows, n_columns = problem.source.n_rows, problem.source.n_columns
+    if problem.likelihood.outputs > 1 or n_rows <= min(max(200, n_columns / 10), 700):
+        return 0
+    return 200 if n_rows * n_columns <= LARGE else 80  # whose products are cheaper, in 8 bits
 
 
 def row_space_form(problem: Problem) -> Problem | None:

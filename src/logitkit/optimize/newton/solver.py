@@ -39,12 +39,30 @@ def solve_smooth(
     return search.solution()
 
 
+def solve_by_products(
+    problem: Problem, accuracy: float, max_iter: int, products: int
+) -> Solution | None:
+    """Fit a ridge by conjugate gradients. None if they are set to need more than these products."""
+    search = _Search(problem, accuracy, max_iter, most_products=products)
+    try:
+        search.run(None)
+    except TooSlowError:
+        return None
+    return search.solution()
+
+
 class _Search:
     """One fit. Rank and separation are examined only if the Hessian gives cause."""
 
     def __init__(
-        self, problem: Problem, accuracy: float, max_iter: int, resume: Solution | None = None
+        self,
+        problem: Problem,
+        accuracy: float,
+        max_iter: int,
+        resume: Solution | None = None,
+        most_products: int | None = None,
     ) -> None:
+        self._most_products = most_products
         self._problem, self._accuracy, self._max_iter = problem, accuracy, max_iter
         self._checked = resume is not None
         if resume is None:
@@ -105,14 +123,16 @@ class _Search:
         # Without a penalty only a Hessian shows redundancy, so one is formed if it can be.
         few = _FEW_PRODUCTS / (3 if decorrelates(objective) else 1)
         cheaper = chosen.products > few and ridge is not None and self._space.mixing is None
-        if cheaper or objective.size > MOST_HESSIAN_PARAMETERS:
+        if cheaper or self._most_products or objective.size > MOST_HESSIAN_PARAMETERS:
             self._products = products = ConjugateGradients(
-                objective, accuracy, chosen.products, self._problem.intercept
+                objective, accuracy, self._most_products or chosen.products, self._problem.intercept
             )
             try:
                 newton = Newton(objective, products, accuracy, self._examine)
                 return newton.run(self._first_point(start, None), self._max_iter, self._values)
             except TooSlowError as slow:
+                if self._most_products:
+                    raise
                 reached = slow.point
         hessians = Hessians(objective, chosen, self._problem.counts, self._checked)
         # Where steps are this cheap, two more digits cost half of one.
