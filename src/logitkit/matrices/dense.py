@@ -246,7 +246,11 @@ class _RawBlock(Derived):
 
     def squares(self, weights: Floats) -> Floats:
         centre, scale, intercept = self._basis
-        sums = np.array([centred_moments(self._values, centre, scale, row)[1] for row in weights])
+        if len(weights) == 1:
+            sums = centred_moments(self._values, centre, scale, weights[0])[1:]
+        else:  # squaring once serves them all
+            values = np.subtract(self._values, centre, dtype=np.float64)
+            sums = product(weights, np.square(values, values)) / (scale * scale)
         return np.hstack([weights.sum(1, keepdims=True), sums]) if intercept else sums
 
     def dense(self, precision: Precision) -> Floats:
