@@ -119,4 +119,4 @@ def _reference_first(outcome: Factor, name: str, family: Family, spec: FitSpec) 
             "positive or by an ordinal model. Leave it out of reference."
         )
     first = find_level(spec.reference[name], outcome.levels, name)
-    return outcome.reordered([first, *(p for p in range(len(outcome.levels)) if p != first)])
+    return outcome.led_by(first)
