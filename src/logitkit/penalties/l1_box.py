@@ -1,5 +1,7 @@
 """The part of a penalty that is not smooth, and its optimality check."""
 
+from functools import cached_property
+
 import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask
@@ -11,14 +13,13 @@ class L1Box:
     curved = False
     """Whether the penalty has second derivatives, away from its corners."""
 
-    def __init__(self, table: Floats, bounded: bool = True) -> None:
-        """Unless it may be `bounded`, the table's bounds are infinite."""
-        self.table, self.bounded = table, bounded and bool(np.isfinite(table[1:]).any())
+    def __init__(self, table: Floats) -> None:
+        self.table = table
         self.lasso, self.lower, self.upper = table
 
     def take(self, places: Integers) -> "L1Box":
         """Chosen coordinates."""
-        return L1Box(self.table.take(places, axis=1), self.bounded)
+        return L1Box(self.table.take(places, axis=1))
 
     def scaled(self, factor: float) -> "L1Box":
         """With a lasso so many times as strong."""
@@ -30,6 +31,10 @@ class L1Box:
         """With bounds no further than this from x."""
         lower, upper = np.maximum(self.lower, x - radius), np.minimum(self.upper, x + radius)
         return L1Box(np.array([self.lasso, lower, upper]))
+
+    @cached_property
+    def bounded(self) -> bool:
+        return bool(np.isfinite(self.table[1:]).any())
 
     def blocks(self, chosen: Integers) -> tuple[Integers, Integers]:
         """Chosen coordinates, in order of their groups, and where each group ends."""

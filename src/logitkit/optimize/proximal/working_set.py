@@ -65,7 +65,7 @@ class WorkingSet:
             coef[:, free] -= coef[0, free]
             table[1:, free] = 0.0
         if penalty.groups is None or penalty.lasso is None:
-            return L1Box(table, penalty.bounds is not None or problem.likelihood.family.by_class)
+            return L1Box(table)
         groups = -1 - np.arange(whole.size)  # what has no lasso stands alone
         grid = whole.split(groups)[0][:, int(problem.intercept) :]
         np.copyto(grid, penalty.groups, where=penalty.lasso > 0)
