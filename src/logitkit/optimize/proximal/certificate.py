@@ -32,11 +32,12 @@ class Certificate:
         # A sum over the rows is no more exact than this, so a smaller gradient counts as zero.
         self._noise = ROUNDING * (self._roots * sqrt(value) + box.lasso)
         self._spared = (box.lasso == 0) & (ridge == 0)
+        # A group's norm is at most its largest value times the root of its size.
+        self._lasso = box.lasso / box.norms(np.ones(len(roots)))
 
     def tolerance(self, allowed: float) -> Floats:
         """Subgradients within which the gap is about `allowed`, or less."""
-        by_lasso = self._box.lasso * (allowed / self._value)
-        by_lasso /= self._box.norms(np.ones(len(by_lasso)))
+        by_lasso = self._lasso * (allowed / self._value)
         tolerance = np.maximum(by_lasso, np.sqrt(self._ridge * (allowed / len(by_lasso))))
         tolerance = np.maximum(tolerance, 0.5 * self._noise)
         strictest = (tolerance / self._roots).min(where=~self._spared, initial=sqrt(allowed))
@@ -58,6 +59,5 @@ class Certificate:
                 return inf
             cost = float(slope[free].dot(factor.solve(slope[free])))
             size = np.maximum(abs(slope) + sqrt(cost) * self._roots - self._noise, 0) * ~spared
-        # A group's norm is at most its largest value times the root of its size.
-        table = np.array([size, x, box.lasso / box.norms(np.ones(len(x))), self._ridge])
+        table = np.array([size, x, self._lasso, self._ridge])
         return cost + float(compiled.first_order_gap(np.arange(len(x)), table, self._value))
