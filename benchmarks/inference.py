@@ -102,7 +102,12 @@ def against_r() -> None:
     for rows, columns in (200, 8), (10_000, 20):
         data = table(rows, columns)
         model = lk.fit("y ~ .", data)
-        ours = seconds(lambda model=model: model.intervals(method="profile"))
+
+        def profile(model=model):
+            model._result().top().profiled.clear()  # or later runs would find the first's answers
+            model.intervals(method="profile")
+
+        ours = seconds(profile)
         row(f"Profile intervals, {rows:,} x {columns}", "`confint`", in_r("confint", data), ours)
     plain = table(10_000, 50)
     separated = plain.assign(x0=((np.arange(10_000) % 300 == 0) & (plain.y == 1)).astype(int))

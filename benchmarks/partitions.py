@@ -99,7 +99,7 @@ def dask(folder: Path, parts: int = 16) -> None:
         wait([X, y, led])
         model = lk.LogisticRegression(C=np.inf)
         ours = seconds(lambda: model.fit(X, y), 3)
-        traffic = model._record._solution.workspace.problem.source.parts.traffic
+        traffic = model._deferred._pending[0].workspace.problem.source.parts.traffic
         print(
             f"{traffic.passes} passes, {traffic.bytes / 1e6:.1f} MB to and from the "
             f"client\n{HEADER}"
