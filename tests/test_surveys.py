@@ -163,7 +163,9 @@ def test_a_dot_skips_the_design():
     np.testing.assert_allclose(model.se, lk.fit("y ~ x", DATA, **BRR).se)
 
 
-def test_memory_does_not_grow_with_the_replicates():
+def test_memory_does_not_grow_with_the_replicates(monkeypatch):
+    monkeypatch.setenv("LOGITKIT_THREADS", "1")  # or the peak depends on how threads overlap
+    lk.fit("y ~ x", DATA, **BRR)  # what a first fit imports would hide any growth
     rng, peaks = np.random.default_rng(0), []
     data = pd.concat([DATA[["y", "x", "w"]]] * 20, ignore_index=True)
     for count in 30, 60:
