@@ -63,7 +63,8 @@ def install(group: str | None) -> None:
     settings = ROOT / "pyproject.toml"
     sources = settings, ROOT / "setup.py", *sorted(ROOT.glob("src/logitkit/kernels/*.py"))
     if not any(ENVIRONMENT.glob("installed-*")):
-        venv.create(ENVIRONMENT, with_pip=True)
+        # As `python -m venv` does, so that an environment which it made can be used.
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     if is_stale("logitkit", *sources):
         print(f"Compiling, and installing into {ENVIRONMENT} ...", file=sys.stderr)
         run("python", *PIP_INSTALL, "--editable", ".")
