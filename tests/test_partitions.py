@@ -1,5 +1,6 @@
 """Streamed files and Dask give the answer of a fit in memory."""
 
+import gc
 import json
 import os
 import re
@@ -22,6 +23,7 @@ from sklearn.base import clone
 from surveys import survey
 
 import logitkit as lk
+from logitkit.files.table import FileTable
 from logitkit.partitions import Partitions
 
 ENDS = [0, 7, 7, 900, 2500, 2501, 5980, 6000]
@@ -423,3 +425,20 @@ def test_an_estimator_scores_a_dask_frame(weighted):
         for each in (data, dd.from_pandas(data, npartitions=4))
     ]
     assert scores[0] == pytest.approx(scores[1])
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_a_batch_is_freed_without_the_collector(tmp_path, ending):
+    """A large file makes few objects, so the collector would let hundreds of batches pile up."""
+    path = tmp_path / f"rows.{ending}"
+    getattr(survey("binary", 40_000), f"to_{ending}")(path, index=False)
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(type(each) is FileTable for each in gc.get_objects())
+        model = lk.fit("y ~ x + z + g", path, memory="1MB")
+        after = sum(type(each) is FileTable for each in gc.get_objects())
+    finally:
+        gc.enable()
+    assert "partitions" in str(model.summary())
+    assert after == before

@@ -74,14 +74,13 @@ class Text:
 class ColumnReader:
     """Reads one column of training rows. `format` and `notes` then say how it went."""
 
-    def __init__(
-        self, style: CellStyle, na_values: tuple[str, ...] | None, place: Callable[[int], str]
-    ) -> None:
-        self._style, self._place = style, place
+    def __init__(self, style: CellStyle, na_values: tuple[str, ...] | None) -> None:
+        # Its table keeps it. A way back would keep each batch's cells until a full collection.
+        self._style = style
         self.format = ColumnFormat(na_values=na_values, origin=style.origin)
         self.notes: list[Note] = []
 
-    def infer(self, text: Text) -> Column | Unusable:
+    def infer(self, text: Text, place: Callable[[int], str]) -> Column | Unusable:
         """Numbers if the cells spell them, and otherwise labels. A stray word is an error."""
         style = self._style
         if style.declares_text and not _were_numbers(text.factor.levels):
@@ -100,7 +99,7 @@ class ColumnReader:
             self.notes.append(ReadAsLabels(text.name, spelled.has_leading_zeros))
             return self.labels(text)
         if (strays := text.strays(spelled.stray)) is None:
-            return self.numbers(text, spelled)
+            return self.numbers(text, spelled, place)
         rows, readable = np.flatnonzero(spelled.stray), np.count_nonzero(~np.isnan(spelled.point))
         # Many kinds of word among whole numbers make codes, such as tickets.
         varied = len(strays.levels) > 3 and len(rows) > 0.1 * readable
@@ -117,7 +116,7 @@ class ColumnReader:
             return self.labels(text)
         raise DataError(
             f"Column {text.name!r} is mostly numbers, but has {text.series[int(rows[0])]!r} at "
-            f"{self._place(int(rows[0]))}. Correct or empty that cell, or name the column as "
+            f"{place(int(rows[0]))}. Correct or empty that cell, or name the column as "
             "categorical."
         )
 
@@ -130,9 +129,9 @@ class ColumnReader:
         spellings = spelled.cells.filter(plain).n_unique()
         return spellings > len(np.unique(spelled.point[plain]))
 
-    def numbers(self, text: Text, spelled: "ParsedNumbers") -> Floats:
+    def numbers(self, text: Text, spelled: "ParsedNumbers", place: Callable[[int], str]) -> Floats:
         """Cells that are known to be numbers."""
-        mark, assumed = spelled.learn_mark(self._style, self._place)
+        mark, assumed = spelled.learn_mark(self._style, place)
         if assumed:
             self.notes.append(PointsAssumed(text.name))
         values = spelled.comma if mark == "," else spelled.point

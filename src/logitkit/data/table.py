@@ -110,14 +110,14 @@ class Table(ABC):
         return {self.resolve(key): gaps for key, gaps in given.items()}.get(self.resolve(name))
 
     def _reader(self, name: str) -> ColumnReader:
-        reader = ColumnReader(self.style, self._na_values(name), self.place)
+        reader = ColumnReader(self.style, self._na_values(name))
         self._readers[self.resolve(name)] = reader
         return reader
 
     def _learn(self, name: str, use: Use) -> Column | Unusable:
         reader, cells = self._reader(name), self._cells(self._places[name], use)
         if isinstance(cells, Text):
-            cells = reader.codes(cells) if use == "labels" else reader.infer(cells)
+            cells = reader.codes(cells) if use == "labels" else reader.infer(cells, self.place)
         elif isinstance(cells, Factor):
             gaps = {"", *(reader.format.na_values or ())}
             cells = reader.merged(name, without(cells, gaps))
@@ -222,7 +222,7 @@ class Table(ABC):
             values, unsettled = spelled.as_trained(self.style, known)
             faulty = faulty | unsettled
         elif not faulty.any():
-            values = self._reader(name).numbers(text, spelled)
+            values = self._reader(name).numbers(text, spelled, self.place)
         if (faults := text.strays(faulty)) is None:
             return _without_codes(values, known), None
         words = set(faults.take(np.flatnonzero(spelled.stray)).observed().levels)
