@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
+from logitkit.arrays import Integers
 from logitkit.errors import ConvergenceError, OptionError
 from logitkit.matrices.quantised import QuantisedColumns
 from logitkit.optimize.newton.few_rows import RowSpace, has_few_rows, products_worth_trying
@@ -67,6 +68,19 @@ def solve_fully(problem: Problem, start: Coefficients | None = None) -> Solution
     return solution
 
 
+def _free_columns(problem: Problem) -> Integers:
+    """Those with neither a penalty nor a bound."""
+    free = problem.free_columns().nonzero()[0]
+    if problem.penalty.bounds is not None and problem.likelihood.family.by_class:
+        unpenalised = problem.penalty.unpenalised_columns(problem.source.n_columns)
+        if unpenalised.sum() > len(free):
+            raise OptionError(
+                "In a multinomial model a column with bounds needs a penalty too: without one, "
+                "all classes can shift together until the bounds mean nothing."
+            )
+    return free
+
+
 class PathSolver:
     """Fits one set of rows under penalties that differ in strength, each from the fit before."""
 
@@ -82,18 +96,14 @@ class PathSolver:
         self._once = once
         self._working_set: WorkingSet | None = None
         self._row_space: RowSpace | None = None
+        self._free_columns: Integers | None = None
         self._free: Solution | None = None
 
     def solve(self, problem: Problem) -> Solution:
         """Callers hold BLAS to one thread and silence floating-point warnings."""
-        free = problem.free_columns().nonzero()[0]
-        if problem.penalty.bounds is not None and problem.likelihood.family.by_class:
-            unpenalised = problem.penalty.unpenalised_columns(problem.source.n_columns)
-            if unpenalised.sum() > len(free):
-                raise OptionError(
-                    "In a multinomial model a column with bounds needs a penalty too: without one, "
-                    "all classes can shift together until the bounds mean nothing."
-                )
+        if self._free_columns is None:
+            self._free_columns = _free_columns(problem)
+        free = self._free_columns
         if not len(free):
             return self._solve(problem)
         # The penalty rules out redundancy and separation, except among the columns it spares.
@@ -145,7 +155,7 @@ class PathSolver:
             free = problem.free_columns()
             intercepts -= intercepts.mean()
             slopes[:, free] -= slopes[:, free].mean(0)
-        if problem.penalty.bounds is None:
+        if problem.penalty.bounds is None or len(solution.values) <= _MANY_STEPS:
             return solution
         # A column with no penalty can also run off on the side that has no bound.
         lower, upper = problem.penalty.bounds
@@ -153,7 +163,7 @@ class PathSolver:
         loose = np.flatnonzero(
             problem.penalty.unpenalised_columns(problem.source.n_columns) & off_bounds
         )
-        if len(loose) and len(solution.values) > _MANY_STEPS:
+        if len(loose):
             check = solve(given.unpenalised().select(loose), ESTIMATOR_ACCURACY)
             if check.separated:
                 return solution._replace(
