@@ -14,9 +14,11 @@ from logitkit.families import Binary, Softmax
 from logitkit.matrices import Dense, Sparse, Stored
 from logitkit.matrices.quantised import QuantisedColumns
 from logitkit.optimize import PenaltyPath, Problem
+from logitkit.optimize.proximal import active_columns
 from logitkit.optimize.proximal.active_set import ActiveSetNewton
 from logitkit.optimize.proximal.working_set import WorkingSet
 from logitkit.penalties.elastic_net import PenaltyFactors
+from logitkit.penalties.penalty import Penalty
 from logitkit.runtime.threads import numerics
 
 
@@ -57,11 +59,13 @@ def test_a_wide_path_leaves_no_column_unchecked(family, order, monkeypatch):
         assert_allclose(coef, model.set_params(C=C).fit(X, y).coef_, atol=1e-6)
 
 
-def test_a_path_in_two_stretches_is_the_path_in_one(monkeypatch):
+@pytest.mark.parametrize("store", [np.array, sparse.csr_array])
+def test_a_path_in_two_stretches_is_the_path_in_one(store, monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(150, 400))
     y = rng.logistic(size=150) < X[:, :5].sum(1)
     whole = lk.LogisticRegression(l1_ratio=1, tol=1e-7).path(X, y, Cs=40)
+    X = store(X)
     monkeypatch.setattr("logitkit.optimize.path._LARGE", 0)
     one, two = (
         lk.LogisticRegression(l1_ratio=1, tol=1e-7, n_jobs=jobs).path(X, y, Cs=40)
@@ -71,8 +75,11 @@ def test_a_path_in_two_stretches_is_the_path_in_one(monkeypatch):
     assert_allclose(two.coefs, whole.coefs, atol=1e-5)
 
 
+_ENDS = [-np.inf, -np.inf, -0.3, 0, 0, 0.01], [np.inf, np.inf, 0.01, 0.4]
+
+
 def awkward_path(seed):
-    """A problem of any storage and classes, perhaps with weights, twins and raw units."""
+    """A problem of any storage and classes, perhaps with weights, twins, groups or bounds."""
     rng = np.random.default_rng(seed)
     rows, columns = rng.choice([40, 150, 700]), rng.choice([3, 30, 250])
     link, some = rng.choice(["logit", "probit", "cloglog"]), rng.random(9) < 0.35
@@ -88,8 +95,17 @@ def awkward_path(seed):
     offset = rng.normal(size=rows) if some[3] and not some[7] else None
     factors = np.r_[rng.uniform(0.3, 3, columns - 1), 0] if some[4] else None
     source = Sparse.of(sparse.csr_array(X * (rng.random(X.shape) < 0.4))) if some[8] else Dense(X)
-    problem = Problem(source, y, np.bincount(y), likelihood, weights, offset, not some[5])
-    return PenaltyPath(problem, None, PenaltyFactors(factors)), 0.5 if some[6] else 1.0
+    groups = bounds = None
+    if (extra := rng.choice(["groups", "bounds", "neither"])) == "groups":
+        groups = rng.integers(1 + columns // rng.choice([1, 4]), size=columns)
+    elif extra == "bounds":
+        bounds = np.array([rng.choice(ends, columns) for ends in _ENDS]) / X.std(0)
+        bounds[:, -1] = bounds[:, -1] if family == "binary" else (-np.inf, np.inf)
+    rows = source, y, np.bincount(y), likelihood, weights, offset
+    problem = Problem(*rows, not some[5], Penalty(bounds=bounds))
+    return PenaltyPath(problem, None, PenaltyFactors(factors, None, groups)), 0.5 if some[
+        6
+    ] else 1.0
 
 
 def objective(solution):
@@ -97,17 +113,24 @@ def objective(solution):
     eta = problem.source.dot(slice(None), slopes) + intercepts[:, None]
     eta += 0 if problem.offset is None else problem.offset
     losses = -problem.likelihood.log_probabilities(eta, cuts)[problem.labels, range(eta.shape[1])]
-    ridge, lasso, *_ = problem.penalty
-    penalty = abs(slopes) * lasso + (0 if ridge is None else slopes**2 * ridge / 2)
-    return np.sum(losses * (1 if problem.weights is None else problem.weights)) + penalty.sum()
+    ridge, _, bounds, _ = problem.penalty
+    assert bounds is None or ((bounds[0] <= slopes) & (slopes <= bounds[1])).all()
+    penalty = (
+        problem.penalty.lasso_value(slopes)
+        + np.sum(slopes**2 * (0 if ridge is None else ridge)) / 2
+    )
+    return np.sum(losses * (1 if problem.weights is None else problem.weights)) + penalty
 
 
-@settings(max_examples=20)
-@given(seed=st.integers(0, 10**6), count=st.sampled_from([4, 40]))
-def test_the_active_set_method_and_proximal_newton_prove_one_optimum(seed, count):
+@settings(max_examples=30)
+@given(seed=st.integers(0, 10**6), count=st.sampled_from([4, 40]), factored=st.booleans())
+def test_the_active_set_method_and_proximal_newton_prove_one_optimum(seed, count, factored):
     path, l1_ratio = awkward_path(seed)
     Cs = path.grid([l1_ratio], count)
     with numerics(), pytest.MonkeyPatch.context() as patch:
+        if not factored:
+            patch.setattr(active_columns._Gathered, "most_factored", 0)
+            patch.setattr(active_columns._Compressed, "most_members", 10)
         quick = list(path.solutions(Cs, l1_ratio))
         patch.setattr(ActiveSetNewton, "suits", staticmethod(lambda *_: False))
         exact = list(path.solutions(Cs, l1_ratio, accuracy=1e-12))
@@ -130,6 +153,29 @@ def test_an_ordinary_path_needs_no_other_method(shape, l1_ratio, monkeypatch):
     pulls = abs(errors @ X * Cs[:, None] + (1 - l1_ratio) * coefs[:, 0]) / l1_ratio
     assert_allclose(pulls[coefs[:, 0] != 0], 1, atol=5e-3)
     assert pulls.max() < 1 + 5e-3
+
+
+@pytest.mark.parametrize("kind", ["sparse", "bounded", "grouped"])
+def test_nor_does_a_sparse_a_bounded_or_a_grouped_one(kind, monkeypatch):
+    rng = np.random.default_rng(1)
+    X = sparse.csr_array(rng.random((2000, 1200)) * (rng.random((2000, 1200)) < 0.01))
+    y = 1 * (rng.logistic(size=2000) < X @ rng.normal(0, 1, 1200))
+    X = X if kind == "sparse" else X[:, :120].toarray()
+    groups = np.arange(X.shape[1]) // (4 if kind == "grouped" else 1)
+    bounds = np.outer([0, np.inf], np.ones(120)) if kind == "bounded" else None
+    source = Sparse.of(X) if kind == "sparse" else Dense(X)
+    problem = Problem(source, y, np.bincount(y), Binary("logit"), penalty=Penalty(bounds=bounds))
+    path = PenaltyPath(problem, None, PenaltyFactors(groups=groups if kind == "grouped" else None))
+    Cs = path.span(1.0)[0] * np.geomspace(1, 30, 40)
+    monkeypatch.delattr(WorkingSet, "_search")
+    with numerics():
+        *_, last = path.solutions(Cs, 1.0, accuracy=1e-12)
+    (intercept,), (slopes,), _ = last.coefficients
+    pulls = (y - 1 / (1 + np.exp(-X @ slopes - intercept))) @ X * Cs[-1]
+    pulls = pulls.clip(0) if kind == "bounded" else pulls
+    pulls = np.sqrt(np.bincount(groups, pulls**2) / np.bincount(groups))
+    assert_allclose(pulls[np.bincount(groups, slopes != 0) > 0], 1, atol=1e-4)
+    assert pulls.max() < 1 + 1e-4
 
 
 @settings(max_examples=40)

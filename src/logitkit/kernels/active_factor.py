@@ -4,6 +4,7 @@ import cython
 from cython import Py_ssize_t, double, p_double
 from cython.cimports.libc.math import sqrt
 
+from logitkit.kernels.elementary import clip
 from logitkit.kernels.small import substitute
 
 
@@ -43,28 +44,39 @@ class ActiveFactor:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def minimise(self, x: p_double, slope: p_double, signs: p_double) -> cython.void:
+    def newton_step(self, slope: p_double) -> p_double:
+        """The members' step, in their order. It lasts until the next call."""
+        step = cython.address(self.work[0, 0])
+        for i in range(self.order):
+            step[i] = -slope[self.members[i]]
+        substitute(self.order, cython.address(self.lower[0, 0]), self.lower.shape[1], step, True)
+        return step
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def minimise(
+        self, x: p_double, slope: p_double, floor: p_double, ceiling: p_double
+    ) -> cython.void:
         """Move x to the quadratic's minimum, overwriting `slope`.
 
-        A member that would go against its sign stops at zero and leaves, as in Lawson and Hanson's
-        method for least squares.
+        A member that would pass a corner stops there and leaves, as in Lawson and Hanson's method
+        for least squares.
         """
-        step = cython.address(self.work[0, 0])
         while self.order:
-            for i in range(self.order):
-                step[i] = -slope[self.members[i]]
-            substitute(
-                self.order, cython.address(self.lower[0, 0]), self.lower.shape[1], step, True
-            )
-            length, blocked = 1.0, self.order
+            step = self.newton_step(slope)
+            length, blocked, corner = 1.0, self.order, 0.0
             for i in range(self.order):
                 j = self.members[i]
-                if signs[j] * (x[j] + length * step[i]) < 0:
-                    length, blocked = max(-x[j] / step[i], 0.0), i
+                reached: double = x[j] + length * step[i]
+                if reached < floor[j] or reached > ceiling[j]:
+                    corner, blocked = clip(reached, floor[j], ceiling[j]), i
+                    length = (corner - x[j]) / step[i]
             for i in range(self.order):
-                x[self.members[i]] += length * step[i]
-                slope[self.members[i]] *= 1 - length
+                j = self.members[i]
+                x[j] = clip(x[j] + length * step[i], floor[j], ceiling[j])
+                slope[j] *= 1 - length
             if blocked == self.order:
                 break
-            x[self.members[blocked]] = 0
+            x[self.members[blocked]] = corner
             self.remove(blocked)

@@ -50,29 +50,39 @@ class ActiveRows:
     def average(self, d: p_double, move: p_double, out: p_double) -> cython.void:
         """The part of a move that changes no probability, if there is one."""
 
+    @cython.final
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def curve(self, move: p_double, scale: double, out: p_double) -> cython.void:
+        """The residuals' change under a move, as `scale` times the old curvature has it."""
+        n_rows, mean = self.old.shape[1], cython.address(self.work[1, 0])
+        self.average(cython.address(self.old[0, 0]), move, mean)
+        for k in range(self.old.shape[0]):
+            old, step, change = cython.address(self.old[k, 0]), move + k * n_rows, out + k * n_rows
+            for i in range(n_rows):
+                change[i] = scale * old[i] * (step[i] - mean[i])
+
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def move_dual(self, move: p_double, scale: double, local: double, sums: p_double) -> double:
-        """Move the residuals as `scale` times the old curvature has it. Returns the gap's cost.
+        """Move the residuals by `curve`. Returns the gap's cost.
 
         `sums` gains the curvature along the move: the true one, and the one that was foreseen.
         """
-        n_rows = self.now.shape[1]
-        mean, old_mean = cython.address(self.work[0, 0]), cython.address(self.work[1, 0])
+        n_rows, mean = self.now.shape[1], cython.address(self.work[0, 0])
         self.average(cython.address(self.now[0, 0]), move, mean)
-        self.average(cython.address(self.old[0, 0]), move, old_mean)
+        self.curve(move, scale, cython.address(self.dual[0, 0]))
         cost: double = 0
         true: double = 0
         foreseen: double = 0
         far: double = 0
         for k in range(self.now.shape[0]):
-            now, old = cython.address(self.now[k, 0]), cython.address(self.old[k, 0])
+            now = cython.address(self.now[k, 0])
             dual, room = cython.address(self.dual[k, 0]), cython.address(self.room[k, 0])
             residual = cython.address(self.residual[k, 0])
             step: p_double = move + k * n_rows
-            for i in range(n_rows):
-                dual[i] = scale * old[i] * (step[i] - old_mean[i])
             for i in range(n_rows):
                 cost += dual[i] * (dual[i] / clip(now[i], 1e-300, INFINITY) - step[i])
                 true += now[i] * step[i] * (step[i] - mean[i])

@@ -36,6 +36,13 @@ class ChosenColumns:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
+    def squares(self, j: Py_ssize_t, weights: p_double, total: double) -> double:
+        """One column's weighted squares about its mean, or about zero if `total` is infinite."""
+        return 0.0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
     def add_sandwich(
         self,
         members: p_const_Py_ssize_t,
@@ -106,6 +113,15 @@ class DenseColumns(ChosenColumns):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
+    def squares(self, j: Py_ssize_t, weights: p_double, total: double) -> double:
+        x, first, second = self.column(j), 0.0, 0.0
+        for i in range(self.n_rows):
+            first, second = first + weights[i] * x[i], second + weights[i] * x[i] * x[i]
+        return second - first * first / total
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
     def add_sandwich(
         self,
         members: p_const_Py_ssize_t,
@@ -156,9 +172,20 @@ class SparseColumns(ChosenColumns):
     @cython.nogil
     @cython.exceptval(check=False)
     def product(self, j: Py_ssize_t, vector: p_double) -> double:
+        """A column is longer than a row, so four sums hide the time that each addition takes."""
         first, last = self.starts[self.slots[j]], self.starts[self.slots[j] + 1]
-        data: p_const_double = cython.address(self.data[0])
-        return sparse_dot(first, last, cython.address(self.rows[0]), data, vector)
+        rows, data = cython.address(self.rows[0]), cython.address(self.data[0])
+        scalars: cython.pointer[cython.const[cython.volatile[double]]] = vector
+        a = b = c = d = 0.0
+        while first + 4 <= last:
+            a += scalars[rows[first]] * data[first]
+            b += scalars[rows[first + 1]] * data[first + 1]
+            c += scalars[rows[first + 2]] * data[first + 2]
+            d += scalars[rows[first + 3]] * data[first + 3]
+            first += 4
+        return (
+            a + b + c + d + sparse_dot(first, last, rows, cython.cast(p_const_double, data), vector)
+        )
 
     @cython.cfunc
     @cython.nogil
@@ -181,6 +208,16 @@ class SparseColumns(ChosenColumns):
     ) -> cython.void:
         for place in range(count):
             out[chosen[place]] = self.product(chosen[place], vector)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def squares(self, j: Py_ssize_t, weights: p_double, total: double) -> double:
+        first = second = 0.0
+        for entry in range(self.starts[self.slots[j]], self.starts[self.slots[j] + 1]):
+            part: double = weights[self.rows[entry]] * self.data[entry]
+            first, second = first + part, second + part * self.data[entry]
+        return second - first * first / total
 
     @cython.cfunc
     @cython.nogil

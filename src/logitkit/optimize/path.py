@@ -7,18 +7,31 @@ import numpy as np
 
 from logitkit.arrays import Floats, Mask
 from logitkit.errors import OptionError
-from logitkit.matrices import Dense
+from logitkit.matrices import Dense, Source, Sparse
 from logitkit.matrices.quantised import QuantisedColumns
 from logitkit.optimize.driver import PathSolver, solve
 from logitkit.optimize.problem import ESTIMATOR_ACCURACY, Coefficients, Problem, Solution, Workspace
+from logitkit.optimize.proximal.active_columns import MOST_COMPRESSED
 from logitkit.optimize.proximal.screening import quantised_copy
 from logitkit.penalties.elastic_net import PenaltyFactors
 from logitkit.runtime.threads import map_reduce, serial_blas
 
-_LARGE = 10_000_000  # values; with fewer, the two would mostly wait for the GIL
+_LARGE, _LARGE_SPARSE = 10_000_000, 40_000  # values; with fewer, two would mostly wait for the GIL
 _LONG = 30
 _SCREENED = 5  # fits, from which a copy of the columns repays itself
-_FIRST_STRETCH = 0.68  # weaker penalties take longer, and their stretch has a cold start
+
+
+def _first_stretch(source: Source) -> float | None:
+    """Its share of a path: weaker penalties take longer, and their stretch has a cold start.
+
+    None if the path is to be walked in one.
+    """
+    values = source.n_rows * source.entries
+    if isinstance(source, Dense):
+        return 0.68 if values > _LARGE else None
+    return (
+        0.83 if isinstance(source, Sparse) and _LARGE_SPARSE < values <= MOST_COMPRESSED else None
+    )
 
 
 class PenaltyPath:
@@ -100,10 +113,9 @@ class PenaltyPath:
         A long lasso path is walked in two stretches at once, as most of its steps are too small
         for threads to share. The cut does not depend on their number, so neither does the answer.
         """
-        source, ends, stopped = self._problem.source, [0, len(Cs)], Event()
-        large = isinstance(source, Dense) and source.n_rows * source.n_columns > _LARGE
-        if l1_ratio > 0 and large and len(Cs) >= _LONG:
-            ends.insert(1, round(_FIRST_STRETCH * len(Cs)))
+        ends, stopped = [0, len(Cs)], Event()
+        if l1_ratio > 0 and len(Cs) >= _LONG and (share := _first_stretch(self._problem.source)):
+            ends.insert(1, round(share * len(Cs)))
 
         def stretch(number: int) -> None:
             first, last = ends[number : number + 2]

@@ -40,9 +40,19 @@ class L1Box:
         """Chosen coordinates, in order of their groups, and where each group ends."""
         return chosen, np.arange(1, len(chosen) + 1)
 
+    def shared_groups(self) -> Integers:
+        """Each coordinate's group, or -1 if it stands alone."""
+        return np.full(len(self.lasso), -1, np.intp)
+
     def norms(self, values: Floats) -> Floats:
         """For each coordinate, the length of its group's values."""
         return abs(values)
+
+    def pulls(self, gradient: Floats) -> Floats:
+        """How many times the lasso's hold at zero the gradient is. NaN where there is neither."""
+        if self.bounded:
+            gradient = np.maximum(gradient * (self.lower < 0), -gradient * (self.upper > 0))
+        return self.norms(gradient / self.lasso)
 
     def used(self, x: Floats) -> Mask:
         """The coordinates whose group is off zero."""
@@ -114,6 +124,9 @@ class GroupL1Box(L1Box):
         order = np.flatnonzero(np.isin(self.groups, self.groups[chosen]))
         order = order[np.argsort(self.groups[order], kind="stable")]
         return order, np.flatnonzero(np.diff(self.groups[order], append=-1)) + 1
+
+    def shared_groups(self) -> Integers:
+        return np.where(self._shared, self.groups, -1)
 
     def _totals(self, values: Floats) -> Floats:
         return np.asarray(np.bincount(self.groups, values)[self.groups])

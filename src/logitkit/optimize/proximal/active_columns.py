@@ -1,6 +1,6 @@
 """The copies of columns that the active-set method steps on."""
 
-from math import isqrt
+from math import inf, isqrt
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +10,9 @@ from logitkit.kernels import compiled
 from logitkit.optimize.objective import Objective
 from logitkit.optimize.proximal.row_hessians import ColumnHessian
 from logitkit.optimize.proximal.screening import CACHED, Screening
+
+MOST_COMPRESSED = 2**22
+"""On more sparse values, passes that threads share are quicker."""
 
 _MOST_COPIED = 2**24  # values
 _MOST_PRODUCTS = 10**10  # in one factor; keeps Ctrl-C prompt
@@ -23,6 +26,11 @@ class ActiveColumns(Protocol):
     """The largest factor that is quicker than proximal Newton."""
     members_per_step: float
     """So many rows of a fresh factor cost one step."""
+    most_factored: float
+    """On more coordinates than this, conjugate gradients are quicker than a factor."""
+
+    def entries(self, coordinates: Integers) -> int:
+        """The most values that a product with these coordinates reads."""
 
     def lacks(self, coordinates: Integers) -> bool:
         """Whether some of these coordinates' columns have yet to be copied."""
@@ -38,7 +46,8 @@ def has_active_columns(objective: Objective, on_path: bool) -> bool:
     """Whether the rows are at hand, and few enough for a useful number of columns to be copied."""
     matrix = objective.rows.matrix
     if matrix.sparse:  # which is copied whole
-        return matrix.n_rows * matrix.entries <= (CACHED if on_path else CACHED // 8)
+        once = CACHED if objective.shape[0] == 1 else CACHED // 8
+        return matrix.n_rows * matrix.entries <= (MOST_COMPRESSED if on_path else once)
     return objective.is_dense_at_hand and 16 * matrix.n_rows <= _MOST_COPIED
 
 
@@ -50,7 +59,7 @@ def active_columns(objective: Objective, screening: Screening) -> ActiveColumns:
 class _Gathered:
     """Dense columns, copied as they come near their limit."""
 
-    members_per_step = 16.0
+    members_per_step, most_factored = 16.0, inf
 
     def __init__(self, objective: Objective, screening: Screening) -> None:
         self._matrix, self._screening = objective.rows.matrix, screening
@@ -61,6 +70,9 @@ class _Gathered:
         self._cached = n_rows * n_columns <= CACHED
         self.kernel = compiled.DenseColumns(self._slots.ravel(), self._values)
         self.most_members = min(2000, isqrt(_MOST_PRODUCTS // n_rows))
+
+    def entries(self, coordinates: Integers) -> int:
+        return len(coordinates) * self._matrix.n_rows
 
     def lacks(self, coordinates: Integers) -> bool:
         return self._count < self._matrix.n_columns and bool(
@@ -84,7 +96,7 @@ class _Gathered:
 
 
 class _Compressed:
-    """All the columns of a small sparse matrix. Its factor is dense, and soon outweighs them."""
+    """All the columns of a sparse matrix. Its factor is dense, and soon outweighs them."""
 
     most_members, members_per_step = 800, 24.0
 
@@ -93,6 +105,14 @@ class _Compressed:
         slots = np.tile(np.arange(objective.shape[1]), objective.shape[0])
         columns = ColumnHessian.copy_of(objective)
         self.kernel = compiled.SparseColumns(slots, columns, np.zeros(objective.n_rows))
+        self._entries = objective.shape[0] * len(columns[1])
+        # A factor that will be outgrown is not worth starting, except for a softmax, whose flat
+        # directions slow conjugate gradients. A lasso seldom uses more than a column in two rows.
+        outgrown = min(objective.n_rows // 2, objective.size) > self.most_members
+        self.most_factored = 0.0 if outgrown and objective.shape[0] == 1 else self.most_members
+
+    def entries(self, coordinates: Integers) -> int:
+        return self._entries
 
     def lacks(self, coordinates: Integers) -> bool:
         return False

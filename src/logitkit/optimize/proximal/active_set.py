@@ -2,11 +2,12 @@
 
 From one penalty to the next few signs change, and the rows' curvature changes slowly. So one
 Cholesky factor serves many fits, gaining and losing rows with the columns in use, and a step costs
-two products. What it cannot prove, or not cheaply, it leaves to proximal Newton.
+two products. Groups, and many sparse columns, take conjugate gradients in its place. What the
+method cannot prove, or not cheaply, it leaves to proximal Newton.
 """
 
 from math import inf, log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +17,13 @@ from logitkit.optimize.objective import Objective
 from logitkit.optimize.proximal.active_columns import active_columns, has_active_columns
 from logitkit.optimize.proximal.certificate import FINEST_GAIN, FINEST_PROOF, LOCAL, ROUNDING
 from logitkit.optimize.proximal.screening import CACHED, Screening
+from logitkit.penalties.l1_box import L1Box
 from logitkit.penalties.penalty import Penalty
 
 _DAMPING = 1e-11  # of the diagonal
 _CHEAP_PRODUCTS = 2 * 10**8  # in one factor; beyond them, sweeps find many new signs sooner
 _QUICK_PRODUCTS = 10**7  # up to here, two more digits cost next to nothing
+_ENTRIES_PER_STEP = 5 * 10**8  # that conjugate gradients read; keeps Ctrl-C prompt
 _CLOSE = 1.15  # a penalty that is weaker by no more than this changes few signs
 _FEWEST_NEW = 300
 _ROUGH = 1e-3  # the accuracy of a round that only prepares the next
@@ -56,33 +59,49 @@ def _rows(objective: Objective, by_output: Floats) -> object:
 
 
 class ActiveSetNewton:
-    """The method on one objective. Its `held` coordinates stay at zero."""
+    """The method on one objective, with the bounds and the groups of a box that it takes over."""
 
-    def __init__(self, objective: Objective, screening: Screening, held: Integers) -> None:
-        (outputs, width), n_rows = objective.shape, objective.n_rows
-        self._columns, self._held, self._failures = active_columns(objective, screening), held, 0
+    def __init__(
+        self, objective: Objective, screening: Screening, box: L1Box, intercept: bool
+    ) -> None:
+        (outputs, width), n_rows, size = objective.shape, objective.n_rows, objective.size
+        self._columns, self._box, self._failures = active_columns(objective, screening), box, 0
         self._firsts = np.arange(outputs + 1) * width
-        by_coordinate, by_output = np.zeros((7, objective.size)), np.empty((4, outputs, n_rows))
-        self._theta, self._lasso, self._ridge, self._gradient = by_coordinate[:4]
+        by_coordinate, by_output = np.zeros((20, size)), np.empty((4, outputs, n_rows))
+        self._theta, self._gradient = by_coordinate[:2]
+        self._lasso, self._ridge = box.lasso, by_coordinate[5]
         self._dual, self._values = by_output[1], np.empty(_MOST_STEPS + 1)
-        most = min(objective.size, 2 * outputs * n_rows, self._columns.most_members)
+        most = min(size, 2 * outputs * n_rows, self._columns.most_members)
         factor = np.empty((most, most | 1)), np.empty(most, np.intp), np.empty((2, most))
-        self._kernel = compiled.ActiveSet(
-            (self._columns.kernel, _rows(objective, by_output), compiled.ActiveFactor(*factor)),
-            (by_coordinate, np.empty((2, outputs * n_rows)), np.empty((2, most), np.intp)),
-            (ROUNDING, LOCAL, _DAMPING, self._columns.members_per_step),
+        lists = np.empty((3, size + outputs + 1), np.intp)
+        penalty = compiled.ActivePenalty(
+            box.table, by_coordinate[5:12], box.shared_groups(), lists[2]
         )
+        shared = (
+            (
+                self._columns.kernel,
+                _rows(objective, by_output),
+                penalty,
+                compiled.ActiveFactor(*factor),
+            ),
+            (by_coordinate[:5], np.empty((2, outputs * n_rows)), np.empty((2, most), np.intp)),
+            (ROUNDING, LOCAL, _DAMPING),
+        )
+        self._factored = compiled.FactoredSteps(shared, self._columns.members_per_step)
+        self._conjugate = compiled.ConjugateSteps(shared, by_coordinate[12:], lists, intercept)
+        self._kernel = self._factored
+        self._most_factored = 0 if box.curved else self._columns.most_factored
+        self._may_tie = not (box.curved or np.isfinite(box.table[1:, box.lasso > 0]).any())
         self._past: list[tuple[float, Floats]] = []
         """The last two fits, by the strength of their lasso."""
 
     @staticmethod
     def suits(objective: Objective, penalty: Penalty, on_path: bool) -> bool:
-        """It takes a plain lasso or elastic net, and no cuts."""
+        """It takes a lasso or an elastic net, and no cuts."""
         likelihood = objective.likelihood
-        plain = penalty.lasso is not None and penalty.bounds is None and penalty.groups is None
         softmax = likelihood.family.by_class and objective.rows.offset is None
         return (
-            plain
+            penalty.lasso is not None
             and (likelihood.has_fused_terms or softmax)
             and has_active_columns(objective, on_path)
         )
@@ -91,7 +110,7 @@ class ActiveSetNewton:
         """Go on from a point that was found another way, and the loss's gradient there."""
         self._past = [*self._past[-1:], (strength, theta)]
         self._gradient[:] = gradient
-        self._kernel.forget()
+        self._factored.forget()
 
     def solve(
         self, lasso: Floats, ridge: Floats | None, accuracy: float, max_iter: int
@@ -103,95 +122,100 @@ class ActiveSetNewton:
             return None
         self._lasso.reshape(outputs, -1)[:] = lasso
         self._ridge.reshape(outputs, -1)[:] = 0.0 if ridge is None else ridge
-        if last > _CLOSE * strength and self._is_dear(theta):
+        if last > _CLOSE * strength and self._most_factored and self._is_dear(theta):
             return None
         values = self._rounds(strength, accuracy, max_iter)
         if values is None:
             self._failures += 1
             return None
         theta = self._theta.copy()
-        if outputs > 1 and ridge is None:
+        if outputs > 1 and ridge is None and self._may_tie:
             _break_ties(theta.reshape(outputs, -1))
         self._past = [self._past[-1], (strength, theta)]
         return Optimum(theta, values, self._kernel.loss)
 
     def _rounds(self, strength: float, accuracy: float, max_iter: int) -> list[float] | None:
         """Fit the columns near their limit, check the others, and so on. Returns the values."""
-        lasso, (last, theta), values = self._lasso, self._past[-1], list[float]()
+        box, (last, theta), values = self._box, self._past[-1], list[float]()
         # The strong rule: gradients seldom change faster than the penalty does.
         limit = min(max(2 - last / strength, 0.85), 0.98)
-        sizes, kept = abs(self._gradient), theta != 0
+        pulls, kept = box.pulls(self._gradient), box.used(theta)
         for _ in range(_MOST_ROUNDS):
-            near, complete = self._choose(sizes, limit, kept)
-            if len(self._held):
-                near = np.setdiff1d(near, self._held, assume_unique=True)
+            near, complete = self._choose(pulls, limit, kept)
             if self._columns.lacks(near):
                 on_path = last < 2 * strength  # then likely columns come too, to spare later calls
-                wanted = on_path & (sizes >= 0.9 * limit * lasso)
+                wanted = on_path & (pulls >= 0.9 * limit)
                 wanted[near] = True
                 if not self._columns.hold(wanted, on_path):
                     return None
+            ends = near.searchsorted(self._firsts)
+            self._kernel = self._steps_for(near)
+            self._kernel.focus(near, ends)
             if not values:
-                self._extrapolate(near, strength)
+                self._extrapolate(strength)
             aims = self._aims(accuracy, len(near)) if complete else (_ROUGH, inf)
-            steps = self._kernel.run(
-                near, near.searchsorted(self._firsts), *aims, self._values[: max_iter + 1]
-            )
+            steps = self._kernel.run(*aims, self._values[: max_iter + 1])
             if steps < 0:
                 return None
             values += self._values[bool(values) : steps + 1].tolist()
             self._check_others(near)
-            sizes = abs(self._gradient)
-            settled = sizes <= lasso
-            settled[near] = settled[self._held] = True
+            pulls = box.pulls(self._gradient)
+            settled = pulls <= 1
+            settled[near] = True
             if complete and settled.all():
                 return values
-            kept = self._theta != 0
+            kept = box.used(self._theta)
             kept[near] |= complete  # with none let go, the rounds come to an end
         return None
+
+    def _steps_for(self, near: Integers) -> Any:
+        """The compiled iteration that is quicker on these coordinates."""
+        if len(near) <= self._most_factored:
+            return self._factored
+        self._factored.forget()  # the two share a factor
+        self._conjugate.most_products = 10 + _ENTRIES_PER_STEP // self._columns.entries(near)
+        return self._conjugate
 
     def _aims(self, accuracy: float, n_columns: int) -> tuple[float, float]:
         """How little the last step may gain, and the duality gap that is to be proved."""
         quick = n_columns * n_columns * self._dual.shape[1] <= _QUICK_PRODUCTS
         return max(accuracy / (100 if quick else 1), FINEST_GAIN), max(accuracy, FINEST_PROOF)
 
-    def _choose(self, sizes: Floats, limit: float, kept: Mask) -> tuple[Integers, bool]:
+    def _choose(self, pulls: Floats, limit: float, kept: Mask) -> tuple[Integers, bool]:
         """The columns to step on, and whether they include all that the lasso does not hold."""
-        lasso, n_kept = self._lasso, int(np.count_nonzero(kept))
-        near = ((sizes >= limit * lasso) | kept).nonzero()[0]
+        n_kept = int(np.count_nonzero(kept))
+        near = (~(pulls < limit) | kept).nonzero()[0]
         most = n_kept + max(_FEWEST_NEW, n_kept // 2)
         # From far away among few columns, one round on all of them is quickest.
-        if len(lasso) <= 1.5 * most and 2 * len(near) > len(lasso) > 4 * n_kept:
-            return np.arange(len(lasso)), True
+        if len(pulls) <= 1.5 * most and 2 * len(near) > len(pulls) > 4 * n_kept:
+            return np.arange(len(pulls)), True
         if len(near) <= most:
             return near, True
-        ratios = np.where(kept[near], inf, sizes[near] / lasso[near])
-        places = np.argpartition(ratios, -most)
-        return np.sort(near[places[-most:]]), bool(ratios[places[-most]] <= 1)
+        ratios = np.where(kept[near], inf, pulls[near])
+        least = np.partition(ratios, -most)[-most]
+        return near[~(ratios < least)], bool(least <= 1)  # a group is tied, and comes in whole
 
     def _is_dear(self, theta: Floats) -> bool:
         """Whether so many signs are still to be found, on so many rows, that sweeps are quicker."""
         n_rows, used = self._dual.shape[1], theta != 0
-        asking = int(np.count_nonzero((abs(self._gradient) > self._lasso) | used))
+        asking = int(np.count_nonzero((self._box.pulls(self._gradient) > 1) | used))
         size = min(asking, self._dual.size // 2)
         large = size * size * n_rows > _CHEAP_PRODUCTS or size * n_rows > CACHED
         return large and asking > 1.25 * int(np.count_nonzero(used)) + 10
 
-    def _extrapolate(self, near: Integers, strength: float) -> None:
-        """Start on the line through the last two fits, without crossing zero."""
+    def _extrapolate(self, strength: float) -> None:
+        """Start on the line through the last two fits, without passing a corner."""
         (earlier, before), (last, theta) = self._past[0], self._past[-1]
         self._theta[:] = theta
         if (
             inf > earlier > last > strength
             and (share := log(last / strength, earlier / last)) < 1.5
         ):
-            now = theta[near]
-            ahead = now + share * (now - before[near])
-            self._theta[near] = ahead * (ahead * now > 0)
+            self._kernel.extrapolate(before, share)
 
     def _check_others(self, near: Integers) -> None:
         """Complete the gradient, which the steps have found at the near columns."""
-        if len(near) + len(self._held) == len(self._lasso):
+        if len(near) == len(self._lasso):
             return
         known = self._gradient[near]
         lasso = self._lasso.reshape(len(self._dual), -1)

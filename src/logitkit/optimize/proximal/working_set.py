@@ -90,8 +90,7 @@ class WorkingSet:
             return None
         if self._active_set is None:
             self._begin(box := self._box(problem))
-            held = np.flatnonzero(box.lower == box.upper)
-            self._active_set = ActiveSetNewton(self._whole, self._screening, held)
+            self._active_set = ActiveSetNewton(self._whole, self._screening, box, problem.intercept)
         if self._past:  # the start, or a fit by proximal Newton
             strength, point = self._past[-1]
             self._active_set.restart(strength, point.theta, point.gradient)
@@ -142,8 +141,8 @@ class WorkingSet:
         coefficients = self._space.to_original(theta + 0.0)  # no negative zeros
         for bound in () if problem.penalty.bounds is None else problem.penalty.bounds:
             # Scaling there and back can leave a slope a rounding error off its bound.
-            slopes = coefficients.slopes
-            np.copyto(slopes, bound, where=np.isclose(slopes, bound, rtol=1e-15, atol=0))
+            working = self._whole.split(theta)[0][:, int(problem.intercept) :]
+            np.copyto(coefficients.slopes, bound, where=working == bound * self._space.basis.scale)
         space = self._space.with_penalty(problem)
         return Solution(coefficients, stop, value, values, [], [], space, theta, checkpoint)
 
@@ -196,10 +195,7 @@ class WorkingSet:
 
     def _violation(self, theta: Floats, point: Point, box: L1Box) -> Floats:
         """Per column, the gradient over the lasso's hold on it. Infinite for a column in use."""
-        gradient = point.gradient
-        if box.bounded:
-            gradient = np.maximum(gradient * (box.lower < 0), -gradient * (box.upper > 0))
-        violation = box.norms(gradient / box.lasso)
+        violation = box.pulls(point.gradient)
         violation[box.used(theta) | (box.lasso == 0)] = np.inf
         by_output = self._whole.split(violation)[0]
         return np.asarray(by_output.max(0) if len(by_output) > 1 else by_output[0])
