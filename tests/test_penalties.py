@@ -461,3 +461,51 @@ def test_a_lasso_that_float64_cannot_prove_says_so():
         found = lk.LogisticRegression(l1_ratio=1).fit(X, y)
     best = lk.LogisticRegression(C=np.inf).fit(change[:, None], y).loss_curve_[-1]
     assert found.converged_ == (not caught) == (found.loss_curve_[-1] < best + 1e-3)
+
+
+@pytest.mark.parametrize("family", ["binary", "multinomial", "ordinal"])
+def test_an_estimator_takes_groups_by_term_by_label_or_by_name(family, tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({name: rng.choice(list("abcde"), 900) for name in "gh"})
+    X = X.assign(x=rng.normal(size=900), z=rng.normal(size=900))
+    y = outcome(rng, family, "logit", np.c_[X.x, 3.0 * (X.g == "b")], 3.0, 3)
+    model = estimator(family, C=0.08, l1_ratio=1, tol=0, penalty_groups="terms").fit(X, y)
+    assert np.atleast_2d(model.coef_).any(0).tolist() == [True] * 5 + [False] * 5 + [True, False]
+    for groups in list("ggggghhhhhxz"), np.repeat([7, 1, 2, 3], [5, 5, 1, 1]), {"g": 0, "h": 1}:
+        other = estimator(family, C=0.08, l1_ratio=1, tol=0, penalty_groups=groups).fit(X, y)
+        assert_allclose(other.coef_, model.coef_, atol=1e-7)
+        other.save(tmp_path / "model.json")
+        loaded = lk.load(tmp_path / "model.json")
+        assert np.array_equal(loaded.penalty_groups, groups)
+        assert "group lasso" in str(loaded.summary())
+    assert_allclose(model.path(X, y, Cs=[0.01, 0.08]).coefs[1], model.coef_, atol=1e-7)
+
+
+def test_cross_validation_keeps_groups_whole():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 60))
+    y = rng.logistic(size=300) < 2 * X[:, 0] - 2 * X[:, 7]
+    options = {"l1_ratios": [1.0], "rule": "1se", "penalty_groups": np.arange(60) // 3}
+    used = lk.LogisticRegressionCV(**options).fit(X, y).coef_.reshape(20, 3) != 0
+    assert (used.all(1) == used.any(1)).all()
+    assert used[[0, 2]].all()
+    assert used.mean() < 0.5
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (lk.LogisticRegression(penalty_groups=[0, 0, 1]), "needs a lasso"),
+        (lk.OrdinalRegression(l1_ratio=1, penalty_groups=[0, 0, 1]), "needs a lasso"),
+        (lk.LogisticRegressionCV(penalty_groups=[0, 0, 1]), "needs a lasso"),
+        (lk.LogisticRegression(l1_ratio=1, penalty_groups=[0, 1]), "each of the 3 columns"),
+        (lk.LogisticRegression(l1_ratio=1, penalty_groups="abc"), "takes 'terms'"),
+        (lk.LogisticRegression(l1_ratio=1, penalty_groups=3), "takes 'terms'"),
+        (lk.LogisticRegression(l1_ratio=1, penalty_groups=[[0], [1], [2]]), "a number or text"),
+        (lk.LogisticRegression(l1_ratio=1, penalty_groups=[0, np.nan, 1]), "a number or text"),
+    ],
+)
+def test_groups_that_mean_nothing_are_refused(model, message):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    with pytest.raises(lk.OptionError, match=message):
+        model.fit(X, np.arange(40) % 2)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from logitkit.arrays import Floats, Mask
+from logitkit.arrays import Floats, Integers, Mask
 from logitkit.data.frames import is_frame, is_pandas
 from logitkit.data.observations import has_fractions, rows_with_weight
 from logitkit.data.outcome import require_classes
@@ -24,7 +24,7 @@ from logitkit.estimators.targets import (
     require_aligned,
 )
 from logitkit.families import Likelihood
-from logitkit.formula.settings import read_bounds, read_factors
+from logitkit.formula.settings import read_bounds, read_factors, read_penalty_groups
 from logitkit.optimize import Problem
 from logitkit.partitions.cluster import is_dask
 from logitkit.penalties.elastic_net import PenaltyFactors
@@ -77,6 +77,7 @@ class ArgumentReader:
     """The part of an estimator that reads its training data."""
 
     penalty_factor: Any
+    penalty_groups: Any = None
     bounds: Any
     class_weight: Any
     missing: str = "error"
@@ -99,6 +100,8 @@ class ArgumentReader:
             dataset = replace(dataset, rows=dataset.rows._replace(penalty=penalty))
         if self.penalty_factor is not None:
             factors = PenaltyFactors(read_factors(self.penalty_factor, width, features.find))
+        if self.penalty_groups is not None:
+            factors = factors._replace(groups=_groups_of(self.penalty_groups, features, width))
         return FitArguments(
             dataset,
             features,
@@ -158,6 +161,12 @@ class ArgumentReader:
         dataset = data.dataset(labels, factors, likelihood, self._has_intercept())
         features = Features(data.width, data.names)
         return _Rows(dataset, features, labels, None, data.fractional and not penalised)
+
+
+def _groups_of(setting: Any, features: Features, width: int) -> Integers:
+    if not (isinstance(setting, str) and setting == "terms"):
+        return read_penalty_groups(setting, width, features.find)
+    return np.arange(width) if features.design is None else features.design.term_groups()
 
 
 def row_index(X: Any) -> Any:

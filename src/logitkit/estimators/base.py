@@ -22,7 +22,7 @@ from logitkit.estimators.arguments import ArgumentReader, FitArguments
 from logitkit.estimators.deferred import DeferredResult, failure
 from logitkit.estimators.features import Features
 from logitkit.estimators.fitted import FittedEstimator
-from logitkit.notes import Note
+from logitkit.notes import Note, TermsGrouped
 from logitkit.optimize import (
     ESTIMATOR_ACCURACY,
     FULL_ACCURACY,
@@ -119,6 +119,11 @@ class Estimator(ArgumentReader, FittedEstimator):
             raise OptionError("Gradient descent cannot run on Dask data. Use solver='auto'.")
         return self._read_arguments(X, y, sample_weight, penalised)
 
+    def _require_lasso(self, l1_ratio: float) -> None:
+        """Refuse groups that would have no effect."""
+        if self.penalty_groups is not None and not l1_ratio:
+            raise OptionError("penalty_groups needs a lasso: a finite C, and an l1_ratio above 0.")
+
     def _fit(self, given: FitArguments, penalty: ElasticNet | None, *notes: Note) -> None:
         problem, classes = given.problem, given.classes
         if penalty is not None:
@@ -130,6 +135,8 @@ class Estimator(ArgumentReader, FittedEstimator):
         self, given: FitArguments, solution: Solution, penalty: ElasticNet | None, *notes: Note
     ) -> None:
         self._remember(solution, given.features, given.classes)
+        if penalty is not None and penalty.l1_ratio and self.penalty_groups is not None:
+            notes = *notes, TermsGrouped()
         self._deferred = DeferredResult(solution, given, penalty, *notes)
         warn_about(solution, given.features)
 

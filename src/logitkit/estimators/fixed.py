@@ -59,6 +59,7 @@ class FixedPenalty(Estimator):
             fit_flexibly(self, X, y, sample_weight)
             return self
         penalty = self._penalty()
+        self._require_lasso(penalty.l1_ratio if penalty else 0)
         with self._threads():
             self._fit(self._read(X, y, sample_weight, penalty is not None), penalty)
         return self
@@ -82,6 +83,7 @@ class FixedPenalty(Estimator):
             >>> Cs, coefs, intercepts = lk.LogisticRegression(l1_ratio=1).path(X, y, Cs=20)
         """
         ratio, wanted = self._l1_ratio(), read_Cs(Cs)
+        self._require_lasso(ratio)
         with (
             self._threads(),
             np.errstate(all="ignore"),

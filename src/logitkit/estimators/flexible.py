@@ -22,7 +22,16 @@ from logitkit.formula.expressions import Variable
 from logitkit.formula.terms import Formula
 from logitkit.partitions.cluster import is_dask
 
-_OVERRIDDEN = ("penalty", "C", "l1_ratio", "penalty_factor", "bounds", "fit_intercept", "scale")
+_OVERRIDDEN = (
+    "penalty",
+    "C",
+    "l1_ratio",
+    "penalty_factor",
+    "penalty_groups",
+    "bounds",
+    "fit_intercept",
+    "scale",
+)
 
 
 def _require_defaults(estimator: Estimator) -> None:

@@ -96,6 +96,8 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         l1_ratio: The lasso's share of the penalty.
         scale: Penalise the columns as if "standard" or "minmax" scaled. `coef_` stays raw.
         penalty_factor: Multipliers of the penalty, per column or by name; 0 leaves a column free.
+        penalty_groups: Makes the lasso a group lasso. "terms" groups the levels of each factor in a
+            table; or give a label for each column, or a dict of labels by name.
         bounds: (lower, upper) limits on the slopes, each a number, None or one value per column;
             or a dict of such pairs by name.
         tol: Values under the default tighten the stopping rule; none loosens it.
@@ -133,6 +135,7 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         l1_ratio: float | None = 0.0,
         scale: str | None = None,
         penalty_factor: Any = None,
+        penalty_groups: Any = None,
         bounds: Any = None,
         dual: bool = False,
         tol: float = 1e-4,
@@ -155,6 +158,7 @@ class LogisticRegression(FixedPenalty, LogisticModel):
         self.l1_ratio = l1_ratio
         self.scale = scale
         self.penalty_factor = penalty_factor
+        self.penalty_groups = penalty_groups
         self.bounds = bounds
         self.dual = dual
         self.tol = tol

@@ -43,6 +43,7 @@ class OrdinalRegression(FixedPenalty):
         levels: Sequence[Any] | None = None,
         scale: str | None = None,
         penalty_factor: Any = None,
+        penalty_groups: Any = None,
         bounds: Any = None,
         tol: float = 1e-4,
         class_weight: Any = None,
@@ -61,6 +62,7 @@ class OrdinalRegression(FixedPenalty):
         self.levels = levels
         self.scale = scale
         self.penalty_factor = penalty_factor
+        self.penalty_groups = penalty_groups
         self.bounds = bounds
         self.tol = tol
         self.class_weight = class_weight

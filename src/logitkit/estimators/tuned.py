@@ -66,6 +66,7 @@ class LogisticRegressionCV(LogisticModel):
         penalty: str = "deprecated",
         scale: str | None = None,
         penalty_factor: Any = None,
+        penalty_groups: Any = None,
         bounds: Any = None,
         fit_intercept: bool = True,
         class_weight: Any = None,
@@ -89,6 +90,7 @@ class LogisticRegressionCV(LogisticModel):
         self.penalty = penalty
         self.scale = scale
         self.penalty_factor = penalty_factor
+        self.penalty_groups = penalty_groups
         self.bounds = bounds
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
@@ -128,6 +130,7 @@ class LogisticRegressionCV(LogisticModel):
         ratios = ratios or np.ravel(0.0 if self.l1_ratios is None else self.l1_ratios).tolist()
         for ratio in ratios or [self.l1_ratios]:
             require_number("Each of l1_ratios", ratio, 0, 1, "between 0 and 1")
+        self._require_lasso(max(ratios))
         Cs = read_Cs(self.Cs)
         with self._threads():
             given = self._read(X, y, sample_weight, penalised=True)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from logitkit.arrays import Integers
 from logitkit.dataset import Training
 from logitkit.evaluation import Tuner, Tuning, make_folds
 from logitkit.evaluation.folds import Fold
@@ -27,16 +26,7 @@ def factors_of(spec: FitSpec, design: Design) -> PenaltyFactors:
         unscaled = np.zeros(columns, bool)
         unscaled[np.concatenate([design.find(name) for name in texts])] = True
     factors = read_factors(spec.penalty_factor, columns, design.find)
-    return PenaltyFactors(factors, unscaled, _by_term(design) if spec.penalty_groups else None)
-
-
-def _by_term(design: Design) -> Integers:
-    """A number for each term's columns. Each word of a text has its own."""
-    firsts = np.arange(design.n_columns)
-    for term, columns in design.term_columns().items():
-        if not design.codings[term[0]].text:
-            firsts[columns] = columns[:1]
-    return np.unique(firsts, return_inverse=True)[1]
+    return PenaltyFactors(factors, unscaled, design.term_groups() if spec.penalty_groups else None)
 
 
 def _recoder(

@@ -121,6 +121,14 @@ class Design:
     def n_columns(self) -> int:
         return sum(self._widths)
 
+    def term_groups(self) -> Integers:
+        """A number for each term's columns. Each word of a text has its own."""
+        firsts = np.arange(self.n_columns)
+        for term, columns in self.term_columns().items():
+            if not self.codings[term[0]].text:
+                firsts[columns] = columns[:1]
+        return np.unique(firsts, return_inverse=True)[1]
+
     def term_columns(self) -> dict[Term, Integers]:
         """Each term's columns."""
         columns: dict[Term, list[int]] = {}

@@ -1,6 +1,7 @@
 """Per-column settings, given for all columns, for each, or by name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,29 @@ def read_factors(setting: Any, n_columns: int, find: Finder) -> Floats | None:
     if not (np.isfinite(factors) & (factors >= 0)).all():
         raise OptionError("penalty_factor must be finite and not negative.")
     return factors
+
+
+def read_penalty_groups(setting: Any, n_columns: int, find: Finder) -> Integers:
+    """A number for each column, from labels. A column that is not named stands alone."""
+    if (named := _by_name(setting)) is not None:
+        pairs = [(find(name), label) for name, label in named.items()]
+    elif (
+        isinstance(setting, Collection)
+        and not isinstance(setting, str)
+        and len(setting) == n_columns
+    ):
+        pairs = [(np.array(column), label) for column, label in enumerate(setting)]
+    else:
+        raise OptionError(
+            f"penalty_groups takes 'terms', a label for each of the {n_columns:,} columns, or a "
+            "dict of labels by name."
+        )
+    groups, numbers = np.arange(n_columns), dict[Any, int]()
+    for columns, label in pairs:
+        if not isinstance(label, str | Real) or label != label:
+            raise OptionError(f"A label in penalty_groups is a number or text, not {label!r}.")
+        groups[columns] = numbers.setdefault(label, n_columns + len(numbers))
+    return groups
 
 
 def read_bounds(setting: Any, n_columns: int, find: Finder) -> Floats | None:

@@ -255,7 +255,7 @@ class PenaltyChosen(Note, frozen=True):
 
 
 class TermsGrouped(Note, frozen=True):
-    """The lasso is a group lasso, by term."""
+    """The lasso is a group lasso."""
 
 
 class FoldsAveraged(Note, frozen=True):
