@@ -129,7 +129,6 @@ def test_the_active_set_method_and_proximal_newton_prove_one_optimum(seed, count
     Cs = path.grid([l1_ratio], count)
     with numerics(), pytest.MonkeyPatch.context() as patch:
         if not factored:
-            patch.setattr(active_columns._Gathered, "most_factored", 0)
             patch.setattr(active_columns._Compressed, "most_members", 10)
         quick = list(path.solutions(Cs, l1_ratio))
         patch.setattr(ActiveSetNewton, "suits", staticmethod(lambda *_: False))

@@ -501,7 +501,7 @@ def test_cross_validation_keeps_groups_whole():
         (lk.LogisticRegression(l1_ratio=1, penalty_groups=[0, 1]), "each of the 3 columns"),
         (lk.LogisticRegression(l1_ratio=1, penalty_groups="abc"), "takes 'terms'"),
         (lk.LogisticRegression(l1_ratio=1, penalty_groups=3), "takes 'terms'"),
-        (lk.LogisticRegression(l1_ratio=1, penalty_groups=[[0], [1], [2]]), "a number or text"),
+        (lk.LogisticRegression(l1_ratio=1, penalty_groups=[0, None, 2]), "a number or text"),
         (lk.LogisticRegression(l1_ratio=1, penalty_groups=[0, np.nan, 1]), "a number or text"),
     ],
 )

@@ -1,6 +1,6 @@
 """Per-column settings, given for all columns, for each, or by name."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -48,25 +48,24 @@ def read_factors(setting: Any, n_columns: int, find: Finder) -> Floats | None:
 
 def read_penalty_groups(setting: Any, n_columns: int, find: Finder) -> Integers:
     """A number for each column, from labels. A column that is not named stands alone."""
-    if (named := _by_name(setting)) is not None:
-        pairs = [(find(name), label) for name, label in named.items()]
-    elif (
-        isinstance(setting, Collection)
-        and not isinstance(setting, str)
-        and len(setting) == n_columns
-    ):
-        pairs = [(np.array(column), label) for column, label in enumerate(setting)]
-    else:
+    named = _by_name(setting)
+    labels = np.array(setting if named is None else list(named.values()), object)
+    if named is None and labels.shape != (n_columns,):
         raise OptionError(
             f"penalty_groups takes 'terms', a label for each of the {n_columns:,} columns, or a "
             "dict of labels by name."
         )
-    groups, numbers = np.arange(n_columns), dict[Any, int]()
-    for columns, label in pairs:
-        if not isinstance(label, str | Real) or label != label:
-            raise OptionError(f"A label in penalty_groups is a number or text, not {label!r}.")
-        groups[columns] = numbers.setdefault(label, n_columns + len(numbers))
-    return groups
+    kinds = set(map(type, labels))
+    if not all(issubclass(kind, str | Real) for kind in kinds) or (labels != labels).any():
+        raise OptionError("Each label in penalty_groups must be a number or text.")
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels), n_columns)}
+    groups = np.array(list(map(numbers.get, labels)), np.intp)
+    if named is None:
+        return groups
+    by_column = np.arange(n_columns)
+    for name, group in zip(named, groups, strict=True):
+        by_column[find(name)] = group
+    return by_column
 
 
 def read_bounds(setting: Any, n_columns: int, find: Finder) -> Floats | None:

@@ -73,23 +73,33 @@ class ActiveSet:
     @cython.nogil
     @cython.exceptval(check=False)
     def add_dot(
-        self, chosen: p_const_Py_ssize_t, ends: p_const_Py_ssize_t, coef: p_double, out: p_double
+        self,
+        columns: ChosenColumns,
+        chosen: p_const_Py_ssize_t,
+        ends: p_const_Py_ssize_t,
+        coef: p_double,
+        out: p_double,
     ) -> cython.void:
         """Each output's chosen coordinates lie between two of `ends`."""
         for k in range(self.outputs):
             count = ends[k + 1] - ends[k]
-            self.columns.add_dot(chosen + ends[k], count, coef, out + k * self.columns.n_rows)
+            columns.add_dot(chosen + ends[k], count, coef, out + k * columns.n_rows)
 
     @cython.final
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def transpose_dot(
-        self, chosen: p_const_Py_ssize_t, ends: p_const_Py_ssize_t, values: p_double, out: p_double
+        self,
+        columns: ChosenColumns,
+        chosen: p_const_Py_ssize_t,
+        ends: p_const_Py_ssize_t,
+        values: p_double,
+        out: p_double,
     ) -> cython.void:
         for k in range(self.outputs):
-            vector = values + k * self.columns.n_rows
-            self.columns.transpose_dot(chosen + ends[k], ends[k + 1] - ends[k], vector, out)
+            vector = values + k * columns.n_rows
+            columns.transpose_dot(chosen + ends[k], ends[k + 1] - ends[k], vector, out)
 
     @cython.final
     @cython.cfunc
@@ -97,7 +107,7 @@ class ActiveSet:
     @cython.exceptval(check=False)
     def predict(self, coef: p_double, eta: p_double) -> cython.void:
         memset(eta, 0, self.by_row.shape[1] * 8)
-        self.add_dot(self.near, self.ends, coef, eta)
+        self.add_dot(self.columns, self.near, self.ends, coef, eta)
 
     @cython.final
     @cython.cfunc
@@ -105,7 +115,7 @@ class ActiveSet:
     @cython.exceptval(check=False)
     def differentiate(self, x: p_double, residual: p_double) -> cython.void:
         """Set the gradient of the loss and the ridge, and the slope under the whole penalty."""
-        self.transpose_dot(self.near, self.ends, residual, self.gradient)
+        self.transpose_dot(self.columns, self.near, self.ends, residual, self.gradient)
         for place in range(self.count):
             j = self.near[place]
             self.gradient[j] += self.penalty.ridge[j] * x[j]

@@ -5,9 +5,73 @@ Vectors over the coordinates are read and written only at the chosen places.
 
 import cython
 from cython import Py_ssize_t, double, p_const_double, p_const_Py_ssize_t, p_double
+from cython.cimports.libc.string import memset
 
 from logitkit.kernels.small import cross_products
 from logitkit.kernels.sparse import sparse_add, sparse_dot
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def add_columns(
+    values: cython.pointer[cython.const[cython.floating]],
+    n_rows: Py_ssize_t,
+    slots: p_const_Py_ssize_t,
+    chosen: p_const_Py_ssize_t,
+    count: Py_ssize_t,
+    coef: p_double,
+    out: cython.pointer[cython.floating],
+) -> cython.void:
+    """`ChosenColumns.add_dot` for dense columns, four at a time."""
+    starts = cython.declare(Py_ssize_t[4])
+    factors = cython.declare(double[4])
+    held: Py_ssize_t = 0
+    for place in range(count):
+        if coef[chosen[place]]:
+            starts[held], factors[held] = slots[chosen[place]] * n_rows, coef[chosen[place]]
+            held += 1
+        if held == 4 or (held and place == count - 1):
+            for k in range(held, 4):
+                starts[k], factors[k] = starts[0], 0.0
+            a, b = values + starts[0], values + starts[1]
+            c, d, held = values + starts[2], values + starts[3], 0
+            p: cython.floating = factors[0]
+            q: cython.floating = factors[1]
+            r: cython.floating = factors[2]
+            s: cython.floating = factors[3]
+            for i in range(n_rows):
+                out[i] += p * a[i] + q * b[i] + r * c[i] + s * d[i]
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def column_products(
+    values: cython.pointer[cython.const[cython.floating]],
+    n_rows: Py_ssize_t,
+    slots: p_const_Py_ssize_t,
+    chosen: p_const_Py_ssize_t,
+    count: Py_ssize_t,
+    vector: cython.pointer[cython.floating],
+    out: p_double,
+) -> cython.void:
+    """`ChosenColumns.transpose_dot`, likewise. The last columns are still in the cache."""
+    last = count - 1
+    place: Py_ssize_t
+    for place in range(last & ~3, -1, -4):
+        j, k = chosen[place], chosen[min(place + 1, last)]
+        m, n = chosen[min(place + 2, last)], chosen[min(place + 3, last)]
+        a, b = values + slots[j] * n_rows, values + slots[k] * n_rows
+        c, d = values + slots[m] * n_rows, values + slots[n] * n_rows
+        p: cython.floating = 0
+        q: cython.floating = 0
+        r: cython.floating = 0
+        s: cython.floating = 0
+        for i in range(n_rows):
+            p, q = p + a[i] * vector[i], q + b[i] * vector[i]
+            r, s = r + c[i] * vector[i], s + d[i] * vector[i]
+        out[j], out[k], out[m], out[n] = p, q, r, s
 
 
 @cython.cclass
@@ -65,33 +129,14 @@ class DenseColumns(ChosenColumns):
     def __init__(self, slots: object, values: object) -> None:
         self.slots, self.values, self.n_rows = slots, values, values.shape[1]
 
-    @cython.final
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def column(self, j: Py_ssize_t) -> p_const_double:
-        return cython.address(self.values[self.slots[j], 0])
-
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def add_dot(
         self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, coef: p_double, out: p_double
     ) -> cython.void:
-        x = cython.declare(p_const_double[4])
-        factors = cython.declare(double[4])
-        n_rows, held = self.n_rows, cython.cast(Py_ssize_t, 0)
-        for place in range(count):
-            if coef[chosen[place]]:
-                x[held], factors[held] = self.column(chosen[place]), coef[chosen[place]]
-                held += 1
-            if held == 4 or (held and place == count - 1):
-                for k in range(held, 4):
-                    x[k], factors[k] = x[0], 0.0
-                a, b, c, d, held = factors[0], factors[1], factors[2], factors[3], 0
-                for i in range(n_rows):
-                    out[i] += a * x[0][i] + b * x[1][i] + c * x[2][i] + d * x[3][i]
+        values: p_const_double = cython.address(self.values[0, 0])
+        add_columns(values, self.n_rows, cython.address(self.slots[0]), chosen, count, coef, out)
 
     @cython.cfunc
     @cython.nogil
@@ -99,22 +144,15 @@ class DenseColumns(ChosenColumns):
     def transpose_dot(
         self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, vector: p_double, out: p_double
     ) -> cython.void:
-        last = count - 1
-        for place in range(0, count, 4):
-            j, k = chosen[place], chosen[min(place + 1, last)]
-            m, n = chosen[min(place + 2, last)], chosen[min(place + 3, last)]
-            a, b, c, d = self.column(j), self.column(k), self.column(m), self.column(n)
-            p = q = r = s = 0.0
-            for i in range(self.n_rows):
-                p, q = p + a[i] * vector[i], q + b[i] * vector[i]
-                r, s = r + c[i] * vector[i], s + d[i] * vector[i]
-            out[j], out[k], out[m], out[n] = p, q, r, s
+        values: p_const_double = cython.address(self.values[0, 0])
+        slots = cython.address(self.slots[0])
+        column_products(values, self.n_rows, slots, chosen, count, vector, out)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def squares(self, j: Py_ssize_t, weights: p_double, total: double) -> double:
-        x, first, second = self.column(j), 0.0, 0.0
+        x, first, second = cython.address(self.values[self.slots[j], 0]), 0.0, 0.0
         for i in range(self.n_rows):
             first, second = first + weights[i] * x[i], second + weights[i] * x[i] * x[i]
         return second - first * first / total
@@ -150,6 +188,42 @@ class DenseColumns(ChosenColumns):
                         for m in range(k, min(k + 4, n_right)):
                             if right[m] <= left[row]:
                                 lower[left[row], right[m]] += sums[4 * (row - j) + m - k]
+
+
+@cython.cclass
+class SingleColumns(ChosenColumns):
+    """Dense ones in float32, for products alone. Zeros pad them to the length of `scratch`."""
+
+    values: cython.const[cython.float][:, ::1]
+    scratch: cython.float[::1]
+
+    def __init__(self, slots: object, values: object, scratch: object, n_rows: Py_ssize_t) -> None:
+        self.slots, self.values, self.scratch, self.n_rows = slots, values, scratch, n_rows
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def add_dot(
+        self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, coef: p_double, out: p_double
+    ) -> cython.void:
+        values: cython.p_const_float = cython.address(self.values[0, 0])
+        sums, length = cython.address(self.scratch[0]), self.scratch.shape[0]
+        memset(sums, 0, length * 4)
+        add_columns(values, length, cython.address(self.slots[0]), chosen, count, coef, sums)
+        for i in range(self.n_rows):
+            out[i] += sums[i]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def transpose_dot(
+        self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, vector: p_double, out: p_double
+    ) -> cython.void:
+        values: cython.p_const_float = cython.address(self.values[0, 0])
+        single, length = cython.address(self.scratch[0]), self.scratch.shape[0]
+        for i in range(self.n_rows):
+            single[i] = cython.cast(cython.float, vector[i])
+        column_products(values, length, cython.address(self.slots[0]), chosen, count, single, out)
 
 
 @cython.cclass
@@ -206,7 +280,7 @@ class SparseColumns(ChosenColumns):
     def transpose_dot(
         self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, vector: p_double, out: p_double
     ) -> cython.void:
-        for place in range(count):
+        for place in range(count - 1, -1, -1):
             out[chosen[place]] = self.product(chosen[place], vector)
 
     @cython.cfunc

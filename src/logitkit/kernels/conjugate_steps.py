@@ -10,6 +10,7 @@ from cython.cimports.libc.math import INFINITY, fabs, sqrt
 from cython.cimports.libc.string import memset
 
 from logitkit.kernels.active_set import ActiveSet
+from logitkit.kernels.chosen_columns import ChosenColumns
 
 
 @cython.final
@@ -17,6 +18,7 @@ from logitkit.kernels.active_set import ActiveSet
 class ConjugateSteps(ActiveSet):
     """Each step has the exact Hessian, and is stopped at the corners that it passes."""
 
+    rough: ChosenColumns  # perhaps less exact, which only slows the steps
     vectors: double[:, ::1]
     diagonal: p_double  # the loss's and the ridge's
     inverse: p_double  # of the diagonal with the damping and the groups' curvature
@@ -37,10 +39,10 @@ class ConjugateSteps(ActiveSet):
     measured: double  # the objective when the diagonal was formed
     most_products = cython.declare(Py_ssize_t, visibility="public")  # in one step
 
-    def __init__(self, shared: tuple, vectors: object, lists: object, intercept: bool) -> None:
+    def __init__(self, shared: tuple, rough: ChosenColumns, arrays: tuple, intercept: bool) -> None:
         """An array's rows are the fields that follow it above. A list starts with its ends."""
         super().__init__(*shared)
-        self.vectors, self.lists, self.intercept = vectors, lists, intercept
+        (self.vectors, self.lists), self.rough, self.intercept = arrays, rough, intercept
         at, size = cython.address(self.vectors[0, 0]), self.vectors.shape[1]
         self.diagonal, self.inverse, self.residual = at, at + size, at + 2 * size
         self.smoothed, self.direction, self.turn = at + 3 * size, at + 4 * size, at + 5 * size
@@ -144,13 +146,13 @@ class ConjugateSteps(ActiveSet):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def pull_on_spared(self, vector: p_double) -> cython.void:
+    def pull_on_spared(self, columns: ChosenColumns, vector: p_double) -> cython.void:
         """Set eta's `move` under a vector of the free coordinates, and the others' `turn`."""
         change = cython.address(self.rows.dual[0, 0])
         memset(self.move, 0, self.by_row.shape[1] * 8)
-        self.add_dot(self.free, self.free_ends, vector, self.move)
+        self.add_dot(columns, self.free, self.free_ends, vector, self.move)
         self.rows.curve(self.move, 1.0, change)
-        self.transpose_dot(self.spared, self.spared_ends, change, self.turn)
+        self.transpose_dot(self.columns, self.spared, self.spared_ends, change, self.turn)
 
     @cython.cfunc
     @cython.nogil
@@ -161,9 +163,9 @@ class ConjugateSteps(ActiveSet):
         solved = self.factor.newton_step(self.turn)
         for i in range(self.factor.order):
             self.turn[self.spared[i]] = solved[i]
-        self.add_dot(self.spared, self.spared_ends, self.turn, self.move)
+        self.add_dot(self.columns, self.spared, self.spared_ends, self.turn, self.move)
         self.rows.curve(self.move, 1.0, change)
-        self.transpose_dot(self.free, self.free_ends, change, self.turn)
+        self.transpose_dot(self.rough, self.free, self.free_ends, change, self.turn)
 
     @cython.cfunc
     @cython.nogil
@@ -171,7 +173,7 @@ class ConjugateSteps(ActiveSet):
     def multiply(self) -> double:
         """The Hessian's product with the direction, in `turn`. Returns the curvature."""
         lasso, normal, curvature = self.penalty.lasso, self.penalty.normal, 0.0
-        self.pull_on_spared(self.direction)
+        self.pull_on_spared(self.rough, self.direction)
         self.follow()
         self.penalty.add_up(normal, self.direction, self.penalty.sums)
         for place in range(self.n_free):
@@ -261,12 +263,12 @@ class ConjugateSteps(ActiveSet):
         for place in range(self.n_free):
             j = self.free[place]
             self.step[j] = self.target[j] - self.x[j]
-        self.pull_on_spared(self.step)
+        self.pull_on_spared(self.columns, self.step)
         n_spared = self.factor.order
         for i in range(n_spared):
             self.slope[self.spared[i]] += self.turn[self.spared[i]]
         self.factor.minimise(self.target, self.slope, self.penalty.floor, self.penalty.ceiling)
         for i in range(n_spared):
             self.step[self.spared[i]] = self.target[self.spared[i]] - self.x[self.spared[i]]
-        self.add_dot(self.spared, self.spared_ends, self.step, self.move)
+        self.add_dot(self.columns, self.spared, self.spared_ends, self.step, self.move)
         return True

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -158,6 +158,14 @@ def _needing_centres(compressed: Compressed) -> Integers:
     return np.array(full[abs(centre) > _FAR_FROM_ZERO * scale])
 
 
+def _spliced(values: Any, cuts: Integers, insertions: Any) -> Any:
+    """With an array put in at each cut, in the order of the cuts."""
+    order = np.argsort(cuts, kind="stable")
+    first, *others = np.split(values, cuts[order])
+    pairs = ((insertions[place], part) for place, part in zip(order, others, strict=True))
+    return np.concatenate([first, *chain.from_iterable(pairs)])
+
+
 class _SideBySide:
     """Working columns. `dense` is (columns, rows), and the compressed ones start at `shift`."""
 
@@ -256,12 +264,11 @@ class _SideBySide:
         by_column = self._compressed.scipy().tocsc()
         by_column.sum_duplicates()
         counts = np.concatenate([np.zeros(self._shift, np.int64), np.diff(by_column.indptr)])
-        before = np.repeat(counts.cumsum()[self._places], self.n_rows)
+        cuts = counts.cumsum()[self._places]
         counts[self._places] = self.n_rows
-        rows = np.insert(
-            by_column.indices, before, np.tile(np.arange(self.n_rows), len(self._places))
-        )
-        data = np.insert(by_column.data.astype(np.float64, copy=False), before, self._dense.ravel())
+        every = np.arange(self.n_rows, dtype=by_column.indices.dtype)
+        rows = _spliced(by_column.indices, cuts, [every] * len(cuts))
+        data = _spliced(by_column.data, cuts, self._dense).astype(np.float64, copy=False)
         starts = np.concatenate([[0], counts.cumsum()]).astype(
             rows.dtype if len(rows) < 2**31 else np.int64
         )

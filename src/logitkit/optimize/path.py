@@ -7,7 +7,7 @@ import numpy as np
 
 from logitkit.arrays import Floats, Mask
 from logitkit.errors import OptionError
-from logitkit.matrices import Dense, Source, Sparse
+from logitkit.matrices import Dense, Sparse
 from logitkit.matrices.quantised import QuantisedColumns
 from logitkit.optimize.driver import PathSolver, solve
 from logitkit.optimize.problem import ESTIMATOR_ACCURACY, Coefficients, Problem, Solution, Workspace
@@ -16,22 +16,10 @@ from logitkit.optimize.proximal.screening import quantised_copy
 from logitkit.penalties.elastic_net import PenaltyFactors
 from logitkit.runtime.threads import map_reduce, serial_blas
 
-_LARGE, _LARGE_SPARSE = 10_000_000, 40_000  # values; with fewer, two would mostly wait for the GIL
+_LARGE = 10_000_000  # values; with fewer, two stretches would mostly wait for the GIL
+_LARGE_UNFACTORED = 40_000  # the same for sparse or grouped columns, whose fits take longer
 _LONG = 30
 _SCREENED = 5  # fits, from which a copy of the columns repays itself
-
-
-def _first_stretch(source: Source) -> float | None:
-    """Its share of a path: weaker penalties take longer, and their stretch has a cold start.
-
-    None if the path is to be walked in one.
-    """
-    values = source.n_rows * source.entries
-    if isinstance(source, Dense):
-        return 0.68 if values > _LARGE else None
-    return (
-        0.83 if isinstance(source, Sparse) and _LARGE_SPARSE < values <= MOST_COMPRESSED else None
-    )
 
 
 class PenaltyPath:
@@ -97,7 +85,7 @@ class PenaltyPath:
 
     def _prepare(self, Cs: Floats, l1_ratio: float) -> None:
         """Copy the columns for screening, if enough lasso fits are to come."""
-        if self._copy is None and l1_ratio > 0 and self._groups is None and len(Cs) >= _SCREENED:
+        if self._copy is None and l1_ratio > 0 and len(Cs) >= _SCREENED:
             self._copy = quantised_copy(self._problem)
 
     def walk(
@@ -114,7 +102,7 @@ class PenaltyPath:
         for threads to share. The cut does not depend on their number, so neither does the answer.
         """
         ends, stopped = [0, len(Cs)], Event()
-        if l1_ratio > 0 and len(Cs) >= _LONG and (share := _first_stretch(self._problem.source)):
+        if l1_ratio > 0 and len(Cs) >= _LONG and (share := self._first_stretch()):
             ends.insert(1, round(share * len(Cs)))
 
         def stretch(number: int) -> None:
@@ -130,6 +118,21 @@ class PenaltyPath:
             map_reduce(stretch, len(ends) - 1, lambda *_: None)
         finally:
             stopped.set()
+
+    def _first_stretch(self) -> float | None:
+        """Its share of a path: weaker penalties take longer, and their stretch has a cold start.
+
+        None if the path is to be walked in one.
+        """
+        source = self._problem.source
+        values = source.n_rows * source.entries
+        if isinstance(source, Sparse):
+            return 0.83 if _LARGE_UNFACTORED < values <= MOST_COMPRESSED else None
+        if not isinstance(source, Dense):
+            return None
+        if self._groups is not None:
+            return 0.74 if values > _LARGE_UNFACTORED else None
+        return 0.68 if values > _LARGE else None
 
     def span(self, l1_ratio: float) -> tuple[float, float]:
         """From the C that leaves the slopes at or near zero, to one that hardly restrains them."""

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers, Mask
+from logitkit.arrays import Floats, Integers, Mask, aligned_zeros
 from logitkit.kernels import compiled
 from logitkit.optimize.objective import Objective
 from logitkit.optimize.proximal.row_hessians import ColumnHessian
@@ -22,6 +22,8 @@ class ActiveColumns(Protocol):
     """A matrix's columns, as the compiled steps read them."""
 
     kernel: Any
+    rough: Any
+    """The same or in float32, for conjugate gradients."""
     most_members: int
     """The largest factor that is quicker than proximal Newton."""
     members_per_step: float
@@ -51,17 +53,18 @@ def has_active_columns(objective: Objective, on_path: bool) -> bool:
     return objective.is_dense_at_hand and 16 * matrix.n_rows <= _MOST_COPIED
 
 
-def active_columns(objective: Objective, screening: Screening) -> ActiveColumns:
-    """The copy that suits the matrix's storage."""
-    return (_Compressed if objective.rows.matrix.sparse else _Gathered)(objective, screening)
+def active_columns(objective: Objective, screening: Screening, grouped: bool) -> ActiveColumns:
+    """The copy that suits the matrix's storage. No factor can follow the curvature of groups."""
+    kind = _Compressed if objective.rows.matrix.sparse else _Gathered
+    return kind(objective, screening, not grouped)
 
 
 class _Gathered:
     """Dense columns, copied as they come near their limit."""
 
-    members_per_step, most_factored = 16.0, inf
+    members_per_step = 16.0
 
-    def __init__(self, objective: Objective, screening: Screening) -> None:
+    def __init__(self, objective: Objective, screening: Screening, factored: bool) -> None:
         self._matrix, self._screening = objective.rows.matrix, screening
         n_rows, n_columns = objective.n_rows, objective.shape[1]
         # Pages that are never written to cost nothing.
@@ -70,6 +73,10 @@ class _Gathered:
         self._cached = n_rows * n_columns <= CACHED
         self.kernel = compiled.DenseColumns(self._slots.ravel(), self._values)
         self.most_members = min(2000, isqrt(_MOST_PRODUCTS // n_rows))
+        self.most_factored = inf if factored else 0.0
+        singles = aligned_zeros(1 + (0 if factored else len(self._values)), n_rows)
+        self.rough = compiled.SingleColumns(self._slots.ravel(), singles[1:], singles[0], n_rows)
+        self._singles = None if factored else singles[1:, :n_rows]
 
     def entries(self, coordinates: Integers) -> int:
         return len(coordinates) * self._matrix.n_rows
@@ -86,6 +93,9 @@ class _Gathered:
         if self._count + len(columns) > len(self._values):
             return False
         self._matrix.gather(columns, self._values, places)
+        if self._singles is not None:
+            new = slice(self._count, self._count + len(columns))
+            self._singles[new] = self._values[new]
         self._slots[:, columns], self._count = places, self._count + len(columns)
         return True
 
@@ -100,16 +110,19 @@ class _Compressed:
 
     most_members, members_per_step = 800, 24.0
 
-    def __init__(self, objective: Objective, screening: Screening) -> None:
+    def __init__(self, objective: Objective, screening: Screening, factored: bool) -> None:
         self.gradient = screening.gradient
         slots = np.tile(np.arange(objective.shape[1]), objective.shape[0])
         columns = ColumnHessian.copy_of(objective)
-        self.kernel = compiled.SparseColumns(slots, columns, np.zeros(objective.n_rows))
+        self.kernel = self.rough = compiled.SparseColumns(
+            slots, columns, np.zeros(objective.n_rows)
+        )
         self._entries = objective.shape[0] * len(columns[1])
         # A factor that will be outgrown is not worth starting, except for a softmax, whose flat
         # directions slow conjugate gradients. A lasso seldom uses more than a column in two rows.
         outgrown = min(objective.n_rows // 2, objective.size) > self.most_members
-        self.most_factored = 0.0 if outgrown and objective.shape[0] == 1 else self.most_members
+        starts = factored and (objective.shape[0] > 1 or not outgrown)
+        self.most_factored: float = self.most_members if starts else 0
 
     def entries(self, coordinates: Integers) -> int:
         return self._entries

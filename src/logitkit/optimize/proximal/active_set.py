@@ -65,7 +65,11 @@ class ActiveSetNewton:
         self, objective: Objective, screening: Screening, box: L1Box, intercept: bool
     ) -> None:
         (outputs, width), n_rows, size = objective.shape, objective.n_rows, objective.size
-        self._columns, self._box, self._failures = active_columns(objective, screening), box, 0
+        self._columns, self._box, self._failures = (
+            active_columns(objective, screening, box.curved),
+            box,
+            0,
+        )
         self._firsts = np.arange(outputs + 1) * width
         by_coordinate, by_output = np.zeros((20, size)), np.empty((4, outputs, n_rows))
         self._theta, self._gradient = by_coordinate[:2]
@@ -88,9 +92,10 @@ class ActiveSetNewton:
             (ROUNDING, LOCAL, _DAMPING),
         )
         self._factored = compiled.FactoredSteps(shared, self._columns.members_per_step)
-        self._conjugate = compiled.ConjugateSteps(shared, by_coordinate[12:], lists, intercept)
+        self._conjugate = compiled.ConjugateSteps(
+            shared, self._columns.rough, (by_coordinate[12:], lists), intercept
+        )
         self._kernel = self._factored
-        self._most_factored = 0 if box.curved else self._columns.most_factored
         self._may_tie = not (box.curved or np.isfinite(box.table[1:, box.lasso > 0]).any())
         self._past: list[tuple[float, Floats]] = []
         """The last two fits, by the strength of their lasso."""
@@ -122,7 +127,7 @@ class ActiveSetNewton:
             return None
         self._lasso.reshape(outputs, -1)[:] = lasso
         self._ridge.reshape(outputs, -1)[:] = 0.0 if ridge is None else ridge
-        if last > _CLOSE * strength and self._most_factored and self._is_dear(theta):
+        if last > _CLOSE * strength and self._columns.most_factored and self._is_dear(theta):
             return None
         values = self._rounds(strength, accuracy, max_iter)
         if values is None:
@@ -164,13 +169,13 @@ class ActiveSetNewton:
             settled[near] = True
             if complete and settled.all():
                 return values
-            kept = box.used(self._theta)
+            kept, limit = box.used(self._theta), 0.98 if complete else limit
             kept[near] |= complete  # with none let go, the rounds come to an end
         return None
 
     def _steps_for(self, near: Integers) -> Any:
         """The compiled iteration that is quicker on these coordinates."""
-        if len(near) <= self._most_factored:
+        if len(near) <= self._columns.most_factored:
             return self._factored
         self._factored.forget()  # the two share a factor
         self._conjugate.most_products = 10 + _ENTRIES_PER_STEP // self._columns.entries(near)

@@ -25,15 +25,16 @@ def quantised_copy(problem: Problem) -> QuantisedColumns | None:
 class Screening:
     """Products with all of a matrix's columns, from their `quantised_copy` where that serves."""
 
-    def __init__(self, matrix: Matrix, copy: QuantisedColumns | None) -> None:
-        self._matrix = matrix
+    def __init__(self, matrix: Matrix, copy: QuantisedColumns | None, grouped: bool) -> None:
+        self._matrix, self._grouped = matrix, grouped
         # Redundant columns may have gone since the copy was made.
         self._copy = copy if copy and copy.n_columns == matrix.n_columns else None
 
     def gradient(self, residual: Floats, lasso: Floats) -> Floats:
         """X' residual by output, or an estimate that exceeds the lasso wherever that does."""
         if self._copy is not None:
-            sums = list(map(self._copy.screen, residual, lasso))
+            # A column within its own limit still counts towards its group's.
+            sums = list(map(self._copy.screen, residual, 0 * lasso if self._grouped else lasso))
             if all(estimate is not None for estimate in sums):
                 return np.array(sums)
         return transposed_product(self._matrix, residual)

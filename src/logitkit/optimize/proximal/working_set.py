@@ -37,7 +37,9 @@ class WorkingSet:
         self._space = Workspace(plain, problem.source.robust_basis(problem.intercept))
         self._whole = self._part = self._space.objective
         self._column_cache = ColumnCache(self._whole.rows.matrix)
-        self._screening = Screening(self._whole.rows.matrix, copy)
+        self._screening = Screening(
+            self._whole.rows.matrix, copy, problem.penalty.groups is not None
+        )
         self._active_set: ActiveSetNewton | None = None
         self._theta = self._space.null_start() if start is None else self._space.to_working(start)
         self._past: list[tuple[float, Point]] = []
