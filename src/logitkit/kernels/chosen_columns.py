@@ -233,11 +233,14 @@ class SparseColumns(ChosenColumns):
     starts: cython.const[Py_ssize_t][::1]
     rows: cython.const[cython.int][::1]
     data: cython.const[double][::1]
-    zeros: double[::1]
+    zeros: double[:, ::1]
 
-    def __init__(self, slots: object, matrix: tuple, zeros: object) -> None:
-        """There is a zero for each row."""
+    def __init__(self, slots: object, zeros: object) -> None:
+        """There are four zeros for each row."""
         self.slots, self.zeros, self.n_rows = slots, zeros, len(zeros)
+
+    def hold(self, matrix: tuple) -> None:
+        """Read this copy from now on."""
         self.starts, self.rows, self.data = matrix
 
     @cython.final
@@ -306,13 +309,50 @@ class SparseColumns(ChosenColumns):
         weights: p_double,
         lower: double[:, ::1],
     ) -> cython.void:
-        weighted = cython.address(self.zeros[0])
-        for j in range(n_left):
-            slot = self.slots[members[left[j]]]
-            for entry in range(self.starts[slot], self.starts[slot + 1]):
-                weighted[self.rows[entry]] = self.data[entry] * weights[self.rows[entry]]
+        # Four columns are spread out side by side, so that one load serves them all.
+        sums = cython.declare(double[4])
+        first: Py_ssize_t
+        for first in range(0, n_left, 4):
+            count: Py_ssize_t = min(4, n_left - first)
+            for m in range(count):
+                self.spread(members[left[first + m]], m, weights)
             for k in range(n_right):
-                if right[k] <= left[j]:
-                    lower[left[j], right[k]] += self.product(members[right[k]], weighted)
-            for entry in range(self.starts[slot], self.starts[slot + 1]):
-                weighted[self.rows[entry]] = 0.0
+                if right[k] > left[first + count - 1]:
+                    break
+                self.four_products(members[right[k]], sums)
+                for m in range(count):
+                    if right[k] <= left[first + m]:
+                        lower[left[first + m], right[k]] += sums[m]
+            for m in range(count):
+                self.spread(members[left[first + m]], m, cython.NULL)
+
+    @cython.final
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def spread(self, j: Py_ssize_t, lane: Py_ssize_t, weights: p_double) -> cython.void:
+        """Write a weighted column among the zeros, or without weights erase it."""
+        for entry in range(self.starts[self.slots[j]], self.starts[self.slots[j] + 1]):
+            i = self.rows[entry]
+            self.zeros[i, lane] = self.data[entry] * weights[i] if weights else 0.0
+
+    @cython.final
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def four_products(self, j: Py_ssize_t, out: p_double) -> cython.void:
+        """With the columns that are spread out."""
+        entry, last = self.starts[self.slots[j]], self.starts[self.slots[j] + 1]
+        rows, data = cython.address(self.rows[0]), cython.address(self.data[0])
+        spread = cython.address(self.zeros[0, 0])
+        a = b = c = d = 0.0
+        while entry < last:
+            row, value = spread + 4 * cython.cast(Py_ssize_t, rows[entry]), data[entry]
+            a, b, c, d = (
+                a + value * row[0],
+                b + value * row[1],
+                c + value * row[2],
+                d + value * row[3],
+            )
+            entry += 1
+        out[0], out[1], out[2], out[3] = a, b, c, d

@@ -113,6 +113,9 @@ class Stored(_Full):
         return np.asarray(half.dot(half.T), np.float64)
 
     def squares(self, weights: Floats) -> Floats:
+        if len(weights) == 1:  # which needs no copy
+            unchanged = np.zeros(self.n_columns), np.ones(self.n_columns)
+            return centred_moments(self._values.T, *unchanged, weights[0])[1:]
         return Stored(np.square(self._values)).transpose_dot(weights)
 
     def dense(self, precision: Precision) -> Floats:

@@ -107,7 +107,8 @@ class RowSpace:
         small = problem._replace(source=self.source, penalty=Penalty(ridge=ridge))
         rough = solve_smooth(small, 1e-4 * accuracy, max_iter, self._last)
         self._last, steps = rough.coefficients, len(rough.values) - 1
-        solution = solve_smooth(problem, accuracy, max_iter - steps, self._on_columns(self._last))
+        start, space = self._on_columns(self._last), self._space.with_penalty(problem)
+        solution = solve_smooth(problem, accuracy, max_iter - steps, start, space=space)
         return solution._replace(values=rough.values + solution.values[1:])
 
     def _on_columns(self, small: Coefficients) -> Coefficients:

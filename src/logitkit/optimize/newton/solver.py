@@ -32,9 +32,11 @@ def solve_smooth(
     max_iter: int,
     start: Coefficients | None = None,
     resume: Solution | None = None,
+    space: Workspace | None = None,
 ) -> Solution:
-    """Fit a problem that has no lasso and no bounds."""
-    search = _Search(problem, accuracy, max_iter, resume)
+    """Fit a problem that has no lasso and no bounds, in its `space` if one has been made."""
+    space = space if resume is None else resume.workspace
+    search = _Search(problem, accuracy, max_iter, space, checked=resume is not None)
     search.run(start if resume is None else resume.coefficients)
     return search.solution()
 
@@ -59,16 +61,14 @@ class _Search:
         problem: Problem,
         accuracy: float,
         max_iter: int,
-        resume: Solution | None = None,
+        space: Workspace | None = None,
+        checked: bool = False,
         most_products: int | None = None,
     ) -> None:
         self._most_products = most_products
         self._problem, self._accuracy, self._max_iter = problem, accuracy, max_iter
-        self._checked = resume is not None
-        if resume is None:
-            self._space = Workspace(problem, problem.source.robust_basis(problem.intercept))
-        else:
-            self._space = resume.workspace
+        self._checked = checked
+        self._space = space or Workspace(problem, problem.source.robust_basis(problem.intercept))
         # QR would make the rows dense. Under a ridge it can only refine, so it is done without.
         self._checked |= (
             problem.penalty.ridge is not None and self._space.objective.rows.matrix.sparse

@@ -8,7 +8,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers, Mask, aligned_zeros
 from logitkit.kernels import compiled
 from logitkit.optimize.objective import Objective
-from logitkit.optimize.proximal.row_hessians import ColumnHessian
+from logitkit.optimize.proximal.row_hessians import compressed_columns
 from logitkit.optimize.proximal.screening import CACHED, Screening
 
 MOST_COMPRESSED = 2**22
@@ -30,6 +30,9 @@ class ActiveColumns(Protocol):
     """So many rows of a fresh factor cost one step."""
     most_factored: float
     """On more coordinates than this, conjugate gradients are quicker than a factor."""
+
+    iterates: bool
+    """Whether conjugate gradients suit a fit from far away, for which a factor is too dear."""
 
     def entries(self, coordinates: Integers) -> int:
         """The most values that a product with these coordinates reads."""
@@ -74,6 +77,7 @@ class _Gathered:
         self.kernel = compiled.DenseColumns(self._slots.ravel(), self._values)
         self.most_members = min(2000, isqrt(_MOST_PRODUCTS // n_rows))
         self.most_factored = inf if factored else 0.0
+        self.iterates = not factored
         singles = aligned_zeros(1 + (0 if factored else len(self._values)), n_rows)
         self.rough = compiled.SingleColumns(self._slots.ravel(), singles[1:], singles[0], n_rows)
         self._singles = None if factored else singles[1:, :n_rows]
@@ -112,15 +116,14 @@ class _Compressed:
 
     def __init__(self, objective: Objective, screening: Screening, factored: bool) -> None:
         self.gradient = screening.gradient
-        slots = np.tile(np.arange(objective.shape[1]), objective.shape[0])
-        columns = ColumnHessian.copy_of(objective)
-        self.kernel = self.rough = compiled.SparseColumns(
-            slots, columns, np.zeros(objective.n_rows)
-        )
-        self._entries = objective.shape[0] * len(columns[1])
+        self._matrix, self._slots = objective.rows.matrix, np.full(objective.shape, -1, np.intp)
+        zeros = aligned_zeros(1, 8 * objective.n_rows)[0, : 8 * objective.n_rows].view(np.float64)
+        self.kernel = self.rough = compiled.SparseColumns(self._slots.ravel(), zeros.reshape(-1, 4))
+        self._entries = self._count = 0
         # A factor that will be outgrown is not worth starting, except for a softmax, whose flat
         # directions slow conjugate gradients. A lasso seldom uses more than a column in two rows.
         outgrown = min(objective.n_rows // 2, objective.size) > self.most_members
+        self.iterates = objective.shape[0] == 1 or not factored
         starts = factored and (objective.shape[0] > 1 or not outgrown)
         self.most_factored: float = self.most_members if starts else 0
 
@@ -128,7 +131,16 @@ class _Compressed:
         return self._entries
 
     def lacks(self, coordinates: Integers) -> bool:
-        return False
+        return self._count < self._matrix.n_columns and bool(
+            (self._slots.take(coordinates) < 0).any()
+        )
 
     def hold(self, wanted: Mask, on_path: bool) -> bool:
+        """A path takes them all at once."""
+        columns = np.flatnonzero(wanted.reshape(self._slots.shape).any(0))
+        if on_path or (part := self._matrix.columns(columns)) is None:
+            part, columns = self._matrix, np.arange(self._matrix.n_columns)
+        self.kernel.hold(copy := compressed_columns(part))
+        self._slots[:, columns], self._count = np.arange(len(columns)), len(columns)
+        self._entries = len(self._slots) * len(copy[1]) + 1
         return True

@@ -127,9 +127,10 @@ class ActiveSetNewton:
             return None
         self._lasso.reshape(outputs, -1)[:] = lasso
         self._ridge.reshape(outputs, -1)[:] = 0.0 if ridge is None else ridge
-        if last > _CLOSE * strength and self._columns.most_factored and self._is_dear(theta):
+        dear = last > _CLOSE * strength and self._is_dear(theta)
+        if dear and not self._columns.iterates:
             return None
-        values = self._rounds(strength, accuracy, max_iter)
+        values = self._rounds(strength, accuracy, max_iter, dear)
         if values is None:
             self._failures += 1
             return None
@@ -139,7 +140,9 @@ class ActiveSetNewton:
         self._past = [self._past[-1], (strength, theta)]
         return Optimum(theta, values, self._kernel.loss)
 
-    def _rounds(self, strength: float, accuracy: float, max_iter: int) -> list[float] | None:
+    def _rounds(
+        self, strength: float, accuracy: float, max_iter: int, dear: bool
+    ) -> list[float] | None:
         """Fit the columns near their limit, check the others, and so on. Returns the values."""
         box, (last, theta), values = self._box, self._past[-1], list[float]()
         # The strong rule: gradients seldom change faster than the penalty does.
@@ -154,7 +157,7 @@ class ActiveSetNewton:
                 if not self._columns.hold(wanted, on_path):
                     return None
             ends = near.searchsorted(self._firsts)
-            self._kernel = self._steps_for(near)
+            self._kernel = self._steps_for(near, dear)
             self._kernel.focus(near, ends)
             if not values:
                 self._extrapolate(strength)
@@ -173,9 +176,9 @@ class ActiveSetNewton:
             kept[near] |= complete  # with none let go, the rounds come to an end
         return None
 
-    def _steps_for(self, near: Integers) -> Any:
+    def _steps_for(self, near: Integers, dear: bool) -> Any:
         """The compiled iteration that is quicker on these coordinates."""
-        if len(near) <= self._columns.most_factored:
+        if len(near) <= self._columns.most_factored and not dear:
             return self._factored
         self._factored.forget()  # the two share a factor
         self._conjugate.most_products = 10 + _ENTRIES_PER_STEP // self._columns.entries(near)
@@ -201,7 +204,7 @@ class ActiveSetNewton:
         return near[~(ratios < least)], bool(least <= 1)  # a group is tied, and comes in whole
 
     def _is_dear(self, theta: Floats) -> bool:
-        """Whether so many signs are still to be found, on so many rows, that sweeps are quicker."""
+        """Whether so many signs are still to be found, on so many rows, that a factor is slow."""
         n_rows, used = self._dual.shape[1], theta != 0
         asking = int(np.count_nonzero((self._box.pulls(self._gradient) > 1) | used))
         size = min(asking, self._dual.size // 2)

@@ -8,7 +8,7 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask, aligned_zeros, as_vector
 from logitkit.kernels import compiled
-from logitkit.matrices import Stored, over_blocks
+from logitkit.matrices import Matrix, Stored, over_blocks
 from logitkit.optimize.centring import Centring
 from logitkit.optimize.linear import conjugate_gradients
 from logitkit.optimize.objective import Objective, Point, assemble
@@ -17,6 +17,12 @@ from logitkit.optimize.proximal.hessians import LEAST_CURVATURE, Descent, Face, 
 _LARGEST_BLOCK = 2000
 _ENTRIES_PER_CALL = 2 * 10**8  # keeps Ctrl-C prompt
 _COLUMN_SWEEPS, _DENSE_SWEEPS = 8, 24
+
+
+def compressed_columns(matrix: Matrix) -> tuple[Integers, Integers, Floats]:
+    """A copy as the compiled loops take it: the columns' starts, then rows and values."""
+    copy = matrix.by_column()
+    return copy.indptr.astype(np.intp), copy.indices.astype(np.int32, copy=False), copy.data
 
 
 class RowHessian(Hessian):
@@ -135,12 +141,7 @@ class ColumnHessian(RowHessian):
     @staticmethod
     def copy_of(objective: Objective) -> Any:
         """The `columns` that it takes."""
-        matrix = objective.rows.matrix.by_column()
-        return (
-            matrix.indptr.astype(np.intp),
-            matrix.indices.astype(np.int32, copy=False),
-            matrix.data,
-        )
+        return compressed_columns(objective.rows.matrix)
 
     @cached_property
     def _constants(self) -> tuple[Any, ...]:
