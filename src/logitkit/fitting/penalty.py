@@ -13,7 +13,7 @@ from logitkit.fitting.spec import FitSpec
 from logitkit.formula.design import Design
 from logitkit.formula.settings import read_factors
 from logitkit.optimize import PenaltyPath, Problem
-from logitkit.optimize.newton.few_rows import row_space_form
+from logitkit.optimize.few_rows import row_space_form
 from logitkit.penalties.elastic_net import ElasticNet, PenaltyFactors
 
 _GRID, _ROUGH_GRID = 25, 7

@@ -7,7 +7,7 @@ import numpy as np
 from logitkit.arrays import Integers
 from logitkit.errors import ConvergenceError, OptionError
 from logitkit.matrices.quantised import QuantisedColumns
-from logitkit.optimize.newton.few_rows import RowSpace, has_few_rows, products_worth_trying
+from logitkit.optimize.few_rows import RowSpace, has_few_rows, products_worth_trying
 from logitkit.optimize.newton.solver import solve_by_products, solve_smooth
 from logitkit.optimize.problem import (
     ESTIMATOR_ACCURACY,
