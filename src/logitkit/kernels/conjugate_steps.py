@@ -38,6 +38,7 @@ class ConjugateSteps(ActiveSet):
     resistance: double  # Levenberg's damping, as a share of the diagonal
     measured: double  # the objective when the diagonal was formed
     most_products = cython.declare(Py_ssize_t, visibility="public")  # in one step
+    patience = cython.declare(double, visibility="public")  # the products left for all steps
 
     def __init__(self, shared: tuple, rough: ChosenColumns, arrays: tuple, intercept: bool) -> None:
         """An array's rows are the fields that follow it above. A list starts with its ends."""
@@ -173,6 +174,7 @@ class ConjugateSteps(ActiveSet):
     def multiply(self) -> double:
         """The Hessian's product with the direction, in `turn`. Returns the curvature."""
         lasso, normal, curvature = self.penalty.lasso, self.penalty.normal, 0.0
+        self.patience -= 1
         self.pull_on_spared(self.rough, self.direction)
         self.follow()
         self.penalty.add_up(normal, self.direction, self.penalty.sums)
@@ -229,9 +231,13 @@ class ConjugateSteps(ActiveSet):
         gap, previous = self.residual_gap(value), INFINITY
         goal: double = gap * min(0.1, sqrt(gap))
         goal = min(0.6 * allowed, 0.3 * gap) if goal < 20 * allowed < INFINITY else goal
+        hoped = 0.0
         for count in range(min(self.n_free + 20, self.most_products)):
             size = self.precondition()
-            if not size > 0 or (count and self.residual_gap(value) <= goal):
+            if not count or size <= hoped:  # the gap falls no faster than the size
+                gap = self.residual_gap(value) if count else gap
+                hoped = size * min(1.5 * goal / gap, 1.0)
+            if not size > 0 or self.patience <= 0 or (count and gap <= goal):
                 break
             # Past a corner the model is wrong, and refining its solution is soon wasted.
             if count % 4 == 3 and self.stop_at_corners() > size:
@@ -251,7 +257,7 @@ class ConjugateSteps(ActiveSet):
     @cython.nogil
     @cython.exceptval(check=False)
     def aim(self, attempt: Py_ssize_t, value: double, allowed: double) -> cython.bint:
-        if not self.choose():
+        if self.patience <= 0 or not self.choose():
             return False
         self.resistance = self.resistance / 4 if attempt and self.resistance > 1e-4 else 0.0
         if not attempt or value < 0.99 * self.measured:

@@ -132,7 +132,9 @@ class Dense:
         return product(slopes, for_blas(self.read(rows)).T)
 
     def in_basis(self, basis: Basis) -> Matrix:
-        if self.n_rows * self.n_columns * 8 <= BLOCK_BYTES:
+        # The solvers of wide problems make copies of their own.
+        most = BLOCK_BYTES // 4 if self.n_columns > self.n_rows else BLOCK_BYTES
+        if self.n_rows * self.n_columns * 8 <= most:
             return Stored(standardise(self.read(slice(None)), basis, np.float64))
         return _InPlace(self, basis)
 

@@ -7,8 +7,8 @@ import numpy as np
 from logitkit.arrays import Integers
 from logitkit.errors import ConvergenceError, OptionError
 from logitkit.matrices.quantised import QuantisedColumns
-from logitkit.optimize.few_rows import RowSpace, has_few_rows, products_worth_trying
-from logitkit.optimize.newton.solver import solve_by_products, solve_smooth
+from logitkit.optimize.few_rows import RowSpace, by_products, has_few_rows
+from logitkit.optimize.newton.solver import solve_smooth
 from logitkit.optimize.problem import (
     ESTIMATOR_ACCURACY,
     FULL_ACCURACY,
@@ -130,10 +130,7 @@ class PathSolver:
         if start is not None and start.slopes.shape[1] != problem.source.n_columns:
             start = None
         if problem.penalty.is_smooth and start is None and has_few_rows(problem):
-            products = products_worth_trying(problem) if self._once else 0
-            if products and (
-                found := solve_by_products(problem, self._accuracy, self._max_iter, products)
-            ):
+            if self._once and (found := by_products(problem, self._accuracy, self._max_iter)):
                 return found
             self._row_space = self._row_space or RowSpace(problem)
             return self._row_space.solve(problem, self._accuracy, self._max_iter)

@@ -13,8 +13,9 @@ from logitkit.arrays import Floats
 from logitkit.matrices import Dense, over_blocks, transposed_product
 from logitkit.matrices.cholesky import Cholesky
 from logitkit.optimize.newton.conjugate_gradients import LARGE
-from logitkit.optimize.newton.solver import solve_smooth
+from logitkit.optimize.newton.solver import solve_by_products, solve_smooth
 from logitkit.optimize.problem import Coefficients, Problem, Solution, Workspace
+from logitkit.optimize.proximal.working_set import WorkingSet
 from logitkit.penalties.penalty import Penalty
 from logitkit.runtime.threads import numerics
 
@@ -32,15 +33,20 @@ def has_few_rows(problem: Problem) -> bool:
     return bool(few) and problem.rehearsal() is None
 
 
-def products_worth_trying(problem: Problem) -> int:
-    """How many products conjugate gradients may take on a single fit, before the n by n form does.
+def by_products(problem: Problem, accuracy: float, max_iter: int) -> Solution | None:
+    """A single fit by conjugate gradients, if they take less time than the n by n form would.
 
-    They are the quicker on columns that are hardly correlated, unless the rows are very few.
+    They do on columns that are hardly correlated, unless the rows are very few.
     """
     n_rows, n_columns = problem.source.n_rows, problem.source.n_columns
-    if problem.likelihood.outputs > 1 or n_rows <= min(max(200, n_columns / 10), 700):
-        return 0
-    return 200 if n_rows * n_columns <= LARGE else 80  # whose products are cheaper, in 8 bits
+    if problem.likelihood.outputs > 1:
+        return None
+    if n_rows * n_columns > LARGE:  # whose products are cheaper, in 8 bits
+        few = n_rows <= min(max(200, n_columns / 10), 700)
+        return None if few else solve_by_products(problem, accuracy, max_iter, 80)
+    if 12 * n_rows < n_columns:
+        return None
+    return WorkingSet(problem, None, None).by_active_set(problem, accuracy, max_iter, patience=150)
 
 
 def row_space_form(problem: Problem) -> Problem | None:

@@ -56,10 +56,10 @@ def has_active_columns(objective: Objective, on_path: bool) -> bool:
     return objective.is_dense_at_hand and 16 * matrix.n_rows <= _MOST_COPIED
 
 
-def active_columns(objective: Objective, screening: Screening, grouped: bool) -> ActiveColumns:
-    """The copy that suits the matrix's storage. No factor can follow the curvature of groups."""
+def active_columns(objective: Objective, screening: Screening, factored: bool) -> ActiveColumns:
+    """The copy that suits the matrix's storage. Unless `factored`, it gets no factor."""
     kind = _Compressed if objective.rows.matrix.sparse else _Gathered
-    return kind(objective, screening, not grouped)
+    return kind(objective, screening, factored)
 
 
 class _Gathered:
@@ -78,9 +78,11 @@ class _Gathered:
         self.most_members = min(2000, isqrt(_MOST_PRODUCTS // n_rows))
         self.most_factored = inf if factored else 0.0
         self.iterates = not factored
-        singles = aligned_zeros(1 + (0 if factored else len(self._values)), n_rows)
-        self.rough = compiled.SingleColumns(self._slots.ravel(), singles[1:], singles[0], n_rows)
-        self._singles = None if factored else singles[1:, :n_rows]
+        self.rough, self._singles = self.kernel, None
+        if not factored and 2 * n_rows * n_columns > CACHED:
+            scratch, singles = np.vsplit(aligned_zeros(1 + len(self._values), n_rows), [1])
+            self.rough = compiled.SingleColumns(self._slots.ravel(), singles, scratch[0], n_rows)
+            self._singles = singles[:, :n_rows]
 
     def entries(self, coordinates: Integers) -> int:
         return len(coordinates) * self._matrix.n_rows
@@ -97,10 +99,10 @@ class _Gathered:
         if self._count + len(columns) > len(self._values):
             return False
         self._matrix.gather(columns, self._values, places)
+        new = slice(self._count, self._count + len(columns))
         if self._singles is not None:
-            new = slice(self._count, self._count + len(columns))
             self._singles[new] = self._values[new]
-        self._slots[:, columns], self._count = places, self._count + len(columns)
+        self._slots[:, columns], self._count = places, new.stop
         return True
 
     def gradient(self, residual: Floats, lasso: Floats) -> Floats:
@@ -119,7 +121,7 @@ class _Compressed:
         self._matrix, self._slots = objective.rows.matrix, np.full(objective.shape, -1, np.intp)
         zeros = aligned_zeros(1, 8 * objective.n_rows)[0, : 8 * objective.n_rows].view(np.float64)
         self.kernel = self.rough = compiled.SparseColumns(self._slots.ravel(), zeros.reshape(-1, 4))
-        self._entries = self._count = 0
+        self._entries, self._count = 1, 0
         # A factor that will be outgrown is not worth starting, except for a softmax, whose flat
         # directions slow conjugate gradients. A lasso seldom uses more than a column in two rows.
         outgrown = min(objective.n_rows // 2, objective.size) > self.most_members
@@ -141,6 +143,7 @@ class _Compressed:
         if on_path or (part := self._matrix.columns(columns)) is None:
             part, columns = self._matrix, np.arange(self._matrix.n_columns)
         self.kernel.hold(copy := compressed_columns(part))
+        self._slots[:] = -1
         self._slots[:, columns], self._count = np.arange(len(columns)), len(columns)
         self._entries = len(self._slots) * len(copy[1]) + 1
         return True

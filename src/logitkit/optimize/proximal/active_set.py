@@ -62,11 +62,17 @@ class ActiveSetNewton:
     """The method on one objective, with the bounds and the groups of a box that it takes over."""
 
     def __init__(
-        self, objective: Objective, screening: Screening, box: L1Box, intercept: bool
+        self,
+        objective: Objective,
+        screening: Screening,
+        box: L1Box,
+        intercept: bool,
+        patience: float,
     ) -> None:
+        """With a finite `patience`, it takes only conjugate gradients, and so many products."""
         (outputs, width), n_rows, size = objective.shape, objective.n_rows, objective.size
         self._columns, self._box, self._failures = (
-            active_columns(objective, screening, box.curved),
+            active_columns(objective, screening, not box.curved and patience == inf),
             box,
             0,
         )
@@ -95,18 +101,19 @@ class ActiveSetNewton:
         self._conjugate = compiled.ConjugateSteps(
             shared, self._columns.rough, (by_coordinate[12:], lists), intercept
         )
-        self._kernel = self._factored
+        self._kernel, self._conjugate.patience = self._factored, patience
+        self._unheld = box.lasso == 0
         self._may_tie = not (box.curved or np.isfinite(box.table[1:, box.lasso > 0]).any())
         self._past: list[tuple[float, Floats]] = []
         """The last two fits, by the strength of their lasso."""
 
     @staticmethod
     def suits(objective: Objective, penalty: Penalty, on_path: bool) -> bool:
-        """It takes a lasso or an elastic net, and no cuts."""
+        """It takes any penalty but bounds alone, and no cuts."""
         likelihood = objective.likelihood
         softmax = likelihood.family.by_class and objective.rows.offset is None
         return (
-            penalty.lasso is not None
+            (penalty.lasso is not None or penalty.ridge is not None)
             and (likelihood.has_fused_terms or softmax)
             and has_active_columns(objective, on_path)
         )
@@ -123,6 +130,7 @@ class ActiveSetNewton:
         """The fit under the next weights by column. None if it is too far off, or too hard."""
         outputs = len(self._dual)
         (last, theta), strength = self._past[-1], outputs * float(lasso.sum())
+        strength = strength or (0.0 if ridge is None else float(ridge.sum()))
         if self._failures >= _MOST_FAILURES or not 0 < strength < inf:
             return None
         self._lasso.reshape(outputs, -1)[:] = lasso
@@ -147,7 +155,7 @@ class ActiveSetNewton:
         box, (last, theta), values = self._box, self._past[-1], list[float]()
         # The strong rule: gradients seldom change faster than the penalty does.
         limit = min(max(2 - last / strength, 0.85), 0.98)
-        pulls, kept = box.pulls(self._gradient), box.used(theta)
+        pulls, kept = box.pulls(self._gradient), box.used(theta) | self._unheld
         for _ in range(_MOST_ROUNDS):
             near, complete = self._choose(pulls, limit, kept)
             if self._columns.lacks(near):
@@ -172,7 +180,7 @@ class ActiveSetNewton:
             settled[near] = True
             if complete and settled.all():
                 return values
-            kept, limit = box.used(self._theta), 0.98 if complete else limit
+            kept, limit = box.used(self._theta) | self._unheld, 0.98 if complete else limit
             kept[near] |= complete  # with none let go, the rounds come to an end
         return None
 

@@ -9,7 +9,7 @@ from logitkit.matrices import Matrix
 from logitkit.matrices.quantised import QuantisedColumns
 from logitkit.optimize.objective import Objective, Point
 from logitkit.optimize.problem import Coefficients, Problem, Solution, Stop, Workspace
-from logitkit.optimize.proximal.active_set import ActiveSetNewton, Optimum
+from logitkit.optimize.proximal.active_set import ActiveSetNewton
 from logitkit.optimize.proximal.column_cache import ColumnCache
 from logitkit.optimize.proximal.curvature import Curvature, SolverHistory
 from logitkit.optimize.proximal.iteration import ProximalNewton, ProximalRun
@@ -78,27 +78,33 @@ class WorkingSet:
 
         `max_iter` limits the steps on each set of columns.
         """
-        self._whole.ridge = self._space.working_ridge(problem.penalty.ridge)
-        fit = self._by_active_set(problem, accuracy, max_iter)
-        if fit is None:
-            return self._search(problem, accuracy, max_iter)
-        self._theta, self._past, checkpoint = fit.theta, [], (fit.theta, fit.loss)
-        return self._solution(problem, Stop.CONVERGED, fit.values[-1], fit.values, checkpoint)
+        return self.by_active_set(problem, accuracy, max_iter) or self._search(
+            problem, accuracy, max_iter
+        )
 
-    def _by_active_set(self, problem: Problem, accuracy: float, max_iter: int) -> Optimum | None:
+    def by_active_set(
+        self, problem: Problem, accuracy: float, max_iter: int, patience: float = inf
+    ) -> Solution | None:
         """The fit by the quicker method, if that suits the problem and proves it."""
+        self._whole.ridge = self._space.working_ridge(problem.penalty.ridge)
         on_path = bool(self._active_set or self._past)
         if not ActiveSetNewton.suits(self._whole, problem.penalty, on_path):
             return None
         if self._active_set is None:
             self._begin(box := self._box(problem))
-            self._active_set = ActiveSetNewton(self._whole, self._screening, box, problem.intercept)
+            self._active_set = ActiveSetNewton(
+                self._whole, self._screening, box, problem.intercept, patience
+            )
         if self._past:  # the start, or a fit by proximal Newton
             strength, point = self._past[-1]
             self._active_set.restart(strength, point.theta, point.gradient)
         lasso = np.zeros(self._whole.shape[1])
-        lasso[int(problem.intercept) :] = problem.penalty.lasso / self._space.basis.scale
-        return self._active_set.solve(lasso, self._whole.ridge, accuracy, max_iter)
+        if problem.penalty.lasso is not None:
+            lasso[int(problem.intercept) :] = problem.penalty.lasso / self._space.basis.scale
+        if (fit := self._active_set.solve(lasso, self._whole.ridge, accuracy, max_iter)) is None:
+            return None
+        self._theta, self._past, checkpoint = fit.theta, [], (fit.theta, fit.loss)
+        return self._solution(problem, Stop.CONVERGED, fit.values[-1], fit.values, checkpoint)
 
     def _search(self, problem: Problem, accuracy: float, max_iter: int) -> Solution:
         """Proximal Newton on one set of columns after another."""
