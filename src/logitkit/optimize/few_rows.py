@@ -115,7 +115,7 @@ class RowSpace:
         self._last, steps = rough.coefficients, len(rough.values) - 1
         start, space = self._on_columns(self._last), self._space.with_penalty(problem)
         solution = solve_smooth(problem, accuracy, max_iter - steps, start, space=space)
-        return solution._replace(values=rough.values + solution.values[1:])
+        return solution._replace(values=rough.values[:-1] + solution.values)
 
     def _on_columns(self, small: Coefficients) -> Coefficients:
         from scipy.linalg import solve_triangular
