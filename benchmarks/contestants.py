@@ -22,19 +22,22 @@ def logitkit(work: Workload) -> Fit:
     import logitkit as lk
 
     Cs = None if work.task == "fit" else work.path(100)
+    options = {"bounds": (0, None)} if work.positive else {}
+    options |= {"penalty_groups": work.groups} if work.group_size > 1 else {}
 
     def fit(_tolerance):
         if work.task == "path":
-            path = lk.LogisticRegression(l1_ratio=work.l1_ratio).path(work.X, work.y, Cs)
+            model = lk.LogisticRegression(l1_ratio=work.l1_ratio, **options)
+            path = model.path(work.X, work.y, Cs)
             return path.coefs[-1], path.intercepts[-1]
         if work.task == "cv":
             # A fold has four fifths of the rows, so this C is the peers' penalty per row.
-            model = lk.LogisticRegressionCV(Cs=1.25 * Cs, l1_ratios=[work.l1_ratio])
+            model = lk.LogisticRegressionCV(Cs=1.25 * Cs, l1_ratios=[work.l1_ratio], **options)
             return model.fit(work.X, work.y).coef_, model.intercept_
         if work.family == "ordinal":
             model = lk.OrdinalRegression(C=work.C).fit(work.X, work.y)
             return model.coef_, model.thresholds_
-        model = lk.LogisticRegression(C=work.C, l1_ratio=work.l1_ratio)
+        model = lk.LogisticRegression(C=work.C, l1_ratio=work.l1_ratio, **options)
         model.fit(work.X, work.y, work.weights)
         return model.coef_, model.intercept_
 
@@ -116,13 +119,13 @@ def peers(work: Workload) -> dict[str, Callable[[Workload], Fit]]:
     if work.family == "ordinal":
         return {f"statsmodels {m}": partial(_statsmodels_ordered, m) for m in ("lbfgs", "bfgs")}
     binary, dense = work.family == "binary", isinstance(work.X, np.ndarray)
-    found = {}
+    found, grouped = {}, work.group_size > 1
 
     def scikit_learn(*solvers):
         found.update({f"scikit-learn {s}": partial(_scikit_learn, "sklearn", s) for s in solvers})
 
     if work.l1_ratio:
-        if work.task == "fit" and binary:
+        if work.task == "fit" and binary and not grouped:
             found["skglm"] = _skglm
     elif dense:
         scikit_learn("newton-cholesky")
@@ -142,11 +145,11 @@ def peers(work: Workload) -> dict[str, Callable[[Workload], Fit]]:
     # These are often quicker along a short path than straight to its end.
     for steps in (1, 10) if work.task == "fit" else (100,):
         route = ", short path" * (steps == 10)
-        if outside.RSCRIPT:
+        if outside.RSCRIPT and not grouped:
             found[f"glmnet{route}"] = partial(outside.glmnet, steps)
         # adelie's multinomial lasso groups the classes, which is another model.
-        if outside.ADELIE_PYTHON and binary:
+        if outside.ADELIE_PYTHON and binary and not work.positive:
             found[f"adelie{route}"] = partial(outside.adelie, steps)
-    if work.l1_ratio and work.task == "fit":
+    if work.l1_ratio and work.task == "fit" and not grouped:
         scikit_learn(*["liblinear"] * binary, "saga")
     return found

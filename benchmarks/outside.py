@@ -24,8 +24,8 @@ class Outside:
     def __init__(self, command: list[str], steps: int, work: Workload) -> None:
         self._folder, self._columns = work.folder, work.numeric.shape[1]
         X, (rows, columns) = work.numeric, work.numeric.shape
-        lambdas = 1 / (rows * work.path(100 if work.task != "fit" else steps))
-        arrays = {"y": work.y, "lambdas": lambdas}
+        lambdas = 1 / (rows * work.path(steps))
+        arrays = {"y": work.y, "lambdas": lambdas, "groups": work.groups}
         if sparse.issparse(X):
             X = X.tocsc()
             arrays |= {"X": X.data, "indices": X.indices, "indptr": X.indptr}
@@ -33,7 +33,9 @@ class Outside:
             arrays["X"] = X.T
         for name, values in arrays.items():
             np.asarray(values, np.float64).tofile(self._folder / name)
-        (self._folder / "job").write_text(f"{rows} {columns} {work.task} {work.l1_ratio}\n")
+        (self._folder / "job").write_text(
+            f"{rows} {columns} {work.task} {work.l1_ratio} {0 if work.positive else '-Inf'}\n"
+        )
         command = [*command, self._folder]
         self.process = subprocess.Popen(
             command,

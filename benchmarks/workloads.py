@@ -1,7 +1,7 @@
 """The generated problems of the race, and an objective that owes nothing to any contestant."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,10 @@ class Workload:
     task: str = "fit"
     """Or "path" or "cv", which run over 100 penalties and end at C."""
     weights: np.ndarray | None = None
+    group_size: int = 1
+    """So many neighbouring columns make a group in the lasso."""
+    positive: bool = False
+    """Whether the slopes are bounded below by zero."""
     folder: Path | None = None
     """Scratch space."""
 
@@ -37,10 +41,20 @@ class Workload:
             )
         return sparse.hstack(parts, format="csr")
 
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Each column's group in the lasso."""
+        return np.arange(self.numeric.shape[1]) // self.group_size
+
+    def _group_norms(self, values: np.ndarray) -> np.ndarray:
+        return np.sqrt([np.bincount(self.groups, row**2) for row in values])
+
     def strongest_C(self) -> float:
         """Where a lasso's first slope leaves zero."""
         indicators = np.eye(self.y.max() + 1)[self.y]
-        return 1 / abs(self.numeric.T @ (indicators - indicators.mean(0))).max()
+        pulls = (self.numeric.T @ (indicators - indicators.mean(0))).T
+        norms = self._group_norms(pulls[1:].clip(0) if self.positive else pulls)
+        return 1 / (norms / np.sqrt(np.bincount(self.groups))).max()
 
     def path(self, steps: int) -> np.ndarray:
         """Values of C that rise to the workload's own."""
@@ -60,7 +74,8 @@ class Workload:
             upper, lower = (expit(edges[self.y + step] - eta[:, 0]) for step in (1, 0))
             loss = -np.log(upper - lower)
         loss = loss.sum() if self.weights is None else loss @ self.weights
-        penalty = self.l1_ratio * abs(slopes).sum() + (1 - self.l1_ratio) * (slopes**2).sum() / 2
+        lasso = self._group_norms(slopes).sum(0) @ np.sqrt(np.bincount(self.groups))
+        penalty = self.l1_ratio * lasso + (1 - self.l1_ratio) * (slopes**2).sum() / 2
         return float(loss + penalty / self.C)
 
 
@@ -180,16 +195,43 @@ def _text(classes: int, C: float, l1_ratio: float):
     return make
 
 
-def _genes(task: str, l1_ratio: float = 1.0):
+def _genes(l1_ratio: float, group_size: int = 1):
     def make(rng, rows, columns):
         values = _columns(rng, rows, columns, 0.6)
         score = values[:, rng.choice(columns, 30, replace=False)] @ rng.standard_normal(30)
-        work = Workload("binary", values, _events(rng, score, 3.0, 0.0), 0.1, l1_ratio, task)
-        if task != "fit":
-            work.C = 100 * work.strongest_C()  # the usual end of a path on wide data
-        return work
+        return Workload(
+            "binary", values, _events(rng, score, 3.0, 0.0), 0.1, l1_ratio, group_size=group_size
+        )
 
     return make
+
+
+def _few_classes(rng, rows, columns):
+    """Four classes, each of which ten columns matter to."""
+    values = _columns(rng, rows, columns, 0.6)
+    scores = values[:, rng.choice(columns, (4, 10))] @ rng.normal(0, 0.7, 10)
+    y = (scores + rng.gumbel(size=scores.shape)).argmax(1)
+    return Workload("multinomial", values, y, 0.1, 1.0)
+
+
+def _dummies(rng, rows, columns):
+    """Those of factors with five levels, each correlated with its neighbour. Up to ten matter."""
+    count = columns // 4
+    codes = (_columns(rng, rows, count, 0.6).argsort(0).argsort(0) * 5) // rows
+    X = sparse.csr_matrix(np.eye(5)[codes, 1:].reshape(rows, -1))
+    chosen = rng.choice(count, min(10, count // 2), replace=False)
+    score = sum(rng.standard_normal(5)[codes[:, j]] for j in chosen)
+    return Workload("binary", X, _events(rng, score, 3.0, 0.0), 0.1, 1.0, group_size=4)
+
+
+def _along(task: str, make: Callable[..., Workload], **changes: Any):
+    """A path or a cross-validation, down to the usual end on wide data."""
+
+    def remake(rng, rows, columns):
+        work = replace(make(rng, rows, columns), task=task, **changes)
+        return replace(work, C=100 * work.strongest_C())
+
+    return remake
 
 
 def _factors(shares: tuple[float, ...]):
@@ -232,14 +274,23 @@ RECIPES = {
     "text-l1": Recipe(_text(2, 1.0, 1.0), 200_000, 100_000, 2),
     "topics-l2": Recipe(_text(20, 10.0, 0.0), 40_000, 30_000, 3),
     "topics-l1": Recipe(_text(20, 1.0, 1.0), 40_000, 30_000, 3),
-    "genes-l2": Recipe(_genes("fit", 0.0), 1000, 20_000, 2),
-    "genes-l1": Recipe(_genes("fit"), 1000, 20_000, 3),
-    "lasso-short": Recipe(_genes("fit"), 300, 4000, 2),
-    "lasso-small": Recipe(_genes("fit"), 2000, 400, 2),
-    "lasso-square": Recipe(_genes("fit"), 3000, 5000, 2),
-    "lasso-tall": Recipe(_genes("fit"), 10_000, 1000, 2),
-    "genes-path": Recipe(_genes("path"), 1000, 20_000, 2),
-    "genes-cv": Recipe(_genes("cv"), 1000, 20_000, 3),
+    "genes-l2": Recipe(_genes(0.0), 1000, 20_000, 2),
+    "ridge-short": Recipe(_genes(0.0), 150, 1000, 2),
+    "genes-l1": Recipe(_genes(1.0), 1000, 20_000, 3),
+    "lasso-short": Recipe(_genes(1.0), 300, 4000, 2),
+    "lasso-small": Recipe(_genes(1.0), 2000, 400, 2),
+    "lasso-square": Recipe(_genes(1.0), 3000, 5000, 2),
+    "lasso-tall": Recipe(_genes(1.0), 10_000, 1000, 2),
+    "genes-path": Recipe(_along("path", _genes(1.0)), 1000, 20_000, 2),
+    "genes-cv": Recipe(_along("cv", _genes(1.0)), 1000, 20_000, 3),
+    "text-path": Recipe(_along("path", _text(2, 1.0, 1.0)), 5000, 10_000, 2),
+    "topics-path": Recipe(_along("path", _text(4, 1.0, 1.0)), 2000, 3000, 2),
+    "classes-path": Recipe(_along("path", _few_classes), 300, 3000, 2),
+    "bounded-path": Recipe(_along("path", _genes(1.0), positive=True), 1000, 2000, 2),
+    "groups-l1": Recipe(_genes(1.0, 5), 1000, 5000, 2),
+    "groups-path": Recipe(_along("path", _genes(1.0, 5)), 1000, 5000, 2),
+    "factors-l1": Recipe(_dummies, 2000, 1000, 2),
+    "factors-cv": Recipe(_along("cv", _dummies), 2000, 400, 2),
     "categorical": Recipe(_factors((0.003, 0.005, 0.012, 0.03, 0.05, 0.2, 0.7)), 500_000, 1000, 8),
     "many-levels": Recipe(_factors((0.0001, 0.0005, 1.0)), 1_000_000, 100_000, 3),
 }

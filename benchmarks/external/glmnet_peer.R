@@ -14,7 +14,8 @@ X <- if (file.exists(file.path(folder, "indptr"))) {
 }
 y <- factor(numbers("y"))
 settings <- list(X, y, family = if (nlevels(y) > 2) "multinomial" else "binomial",
-                 alpha = as.numeric(job[4]), lambda = numbers("lambdas"), standardize = FALSE)
+                 alpha = as.numeric(job[4]), lambda = numbers("lambdas"), standardize = FALSE,
+                 lower.limits = as.numeric(job[5]))
 requests <- file("stdin", "r")
 cat("ready\n")
 while (length(tolerance <- as.numeric(readLines(requests, 1)))) {
