@@ -1,7 +1,8 @@
 """The copies of columns that the active-set method steps on."""
 
+from abc import ABC, abstractmethod
 from math import inf, isqrt
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _MOST_COPIED = 2**24  # values
 _MOST_PRODUCTS = 10**10  # in one factor; keeps Ctrl-C prompt
 
 
-class ActiveColumns(Protocol):
+class ActiveColumns(ABC):
     """A matrix's columns, as the compiled steps read them."""
 
     kernel: Any
@@ -30,27 +31,35 @@ class ActiveColumns(Protocol):
     """So many rows of a fresh factor cost one step."""
     most_factored: float
     """On more coordinates than this, conjugate gradients are quicker than a factor."""
-
     iterates: bool
     """Whether conjugate gradients suit a fit from far away, for which a factor is too dear."""
 
+    def __init__(self, objective: Objective, screening: Screening) -> None:
+        self._matrix, self._screening = objective.rows.matrix, screening
+        self._slots, self._count = np.full(objective.shape, -1, np.intp), 0
+
+    @abstractmethod
     def entries(self, coordinates: Integers) -> int:
         """The most values that a product with these coordinates reads."""
 
     def lacks(self, coordinates: Integers) -> bool:
         """Whether some of these coordinates' columns have yet to be copied."""
+        whole = self._count == self._matrix.n_columns
+        return not whole and bool((self._slots.take(coordinates) < 0).any())
 
+    @abstractmethod
     def hold(self, wanted: Mask, on_path: bool) -> bool:
         """Copy the columns of the wanted coordinates. False if there is no room."""
 
     def gradient(self, residual: Floats, lasso: Floats) -> Floats:
         """As `Screening.gradient`."""
+        return self._screening.gradient(residual, lasso)
 
 
 def has_active_columns(objective: Objective, on_path: bool) -> bool:
     """Whether the rows are at hand, and few enough for a useful number of columns to be copied."""
     matrix = objective.rows.matrix
-    if matrix.sparse:  # which is copied whole
+    if matrix.sparse:  # which a path copies whole
         once = CACHED if objective.shape[0] == 1 else CACHED // 8
         return matrix.n_rows * matrix.entries <= (MOST_COMPRESSED if on_path else once)
     return objective.is_dense_at_hand and 16 * matrix.n_rows <= _MOST_COPIED
@@ -62,17 +71,16 @@ def active_columns(objective: Objective, screening: Screening, factored: bool) -
     return kind(objective, screening, factored)
 
 
-class _Gathered:
+class _Gathered(ActiveColumns):
     """Dense columns, copied as they come near their limit."""
 
     members_per_step = 16.0
 
     def __init__(self, objective: Objective, screening: Screening, factored: bool) -> None:
-        self._matrix, self._screening = objective.rows.matrix, screening
+        super().__init__(objective, screening)
         n_rows, n_columns = objective.n_rows, objective.shape[1]
         # Pages that are never written to cost nothing.
         self._values = np.empty((min(n_columns, _MOST_COPIED // n_rows), n_rows))
-        self._slots, self._count = np.full(objective.shape, -1, np.intp), 0
         self._cached = n_rows * n_columns <= CACHED
         self.kernel = compiled.DenseColumns(self._slots.ravel(), self._values)
         self.most_members = min(2000, isqrt(_MOST_PRODUCTS // n_rows))
@@ -86,11 +94,6 @@ class _Gathered:
 
     def entries(self, coordinates: Integers) -> int:
         return len(coordinates) * self._matrix.n_rows
-
-    def lacks(self, coordinates: Integers) -> bool:
-        return self._count < self._matrix.n_columns and bool(
-            (self._slots.take(coordinates) < 0).any()
-        )
 
     def hold(self, wanted: Mask, on_path: bool) -> bool:
         by_column = wanted.reshape(self._slots.shape).any(0) | (on_path and self._cached)
@@ -108,34 +111,28 @@ class _Gathered:
     def gradient(self, residual: Floats, lasso: Floats) -> Floats:
         if self._cached and self._count == self._matrix.n_columns:
             return np.asarray(residual.dot(self._values.T).take(self._slots[0], axis=1))
-        return self._screening.gradient(residual, lasso)
+        return super().gradient(residual, lasso)
 
 
-class _Compressed:
-    """All the columns of a sparse matrix. Its factor is dense, and soon outweighs them."""
+class _Compressed(ActiveColumns):
+    """Sparse columns. Their factor is dense, and soon outweighs them."""
 
     most_members, members_per_step = 800, 24.0
 
     def __init__(self, objective: Objective, screening: Screening, factored: bool) -> None:
-        self.gradient = screening.gradient
-        self._matrix, self._slots = objective.rows.matrix, np.full(objective.shape, -1, np.intp)
-        zeros = aligned_zeros(1, 8 * objective.n_rows)[0, : 8 * objective.n_rows].view(np.float64)
-        self.kernel = self.rough = compiled.SparseColumns(self._slots.ravel(), zeros.reshape(-1, 4))
-        self._entries, self._count = 1, 0
+        super().__init__(objective, screening)
+        zeros = aligned_zeros(1, 8 * objective.n_rows).view(np.float64).reshape(-1, 4)
+        self.kernel = compiled.SparseColumns(self._slots.ravel(), zeros[: objective.n_rows])
+        self.rough, self._entries = self.kernel, 1
         # A factor that will be outgrown is not worth starting, except for a softmax, whose flat
         # directions slow conjugate gradients. A lasso seldom uses more than a column in two rows.
         outgrown = min(objective.n_rows // 2, objective.size) > self.most_members
         self.iterates = objective.shape[0] == 1 or not factored
         starts = factored and (objective.shape[0] > 1 or not outgrown)
-        self.most_factored: float = self.most_members if starts else 0
+        self.most_factored = self.most_members if starts else 0
 
     def entries(self, coordinates: Integers) -> int:
         return self._entries
-
-    def lacks(self, coordinates: Integers) -> bool:
-        return self._count < self._matrix.n_columns and bool(
-            (self._slots.take(coordinates) < 0).any()
-        )
 
     def hold(self, wanted: Mask, on_path: bool) -> bool:
         """A path takes them all at once."""

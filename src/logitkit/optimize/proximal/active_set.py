@@ -70,42 +70,40 @@ class ActiveSetNewton:
         patience: float,
     ) -> None:
         """With a finite `patience`, it takes only conjugate gradients, and so many products."""
-        (outputs, width), n_rows, size = objective.shape, objective.n_rows, objective.size
-        self._columns, self._box, self._failures = (
-            active_columns(objective, screening, not box.curved and patience == inf),
-            box,
-            0,
-        )
-        self._firsts = np.arange(outputs + 1) * width
-        by_coordinate, by_output = np.zeros((20, size)), np.empty((4, outputs, n_rows))
-        self._theta, self._gradient = by_coordinate[:2]
-        self._lasso, self._ridge = box.lasso, by_coordinate[5]
-        self._dual, self._values = by_output[1], np.empty(_MOST_STEPS + 1)
-        most = min(size, 2 * outputs * n_rows, self._columns.most_members)
-        factor = np.empty((most, most | 1)), np.empty(most, np.intp), np.empty((2, most))
-        lists = np.empty((3, size + outputs + 1), np.intp)
-        penalty = compiled.ActivePenalty(
-            box.table, by_coordinate[5:12], box.shared_groups(), lists[2]
-        )
-        shared = (
-            (
-                self._columns.kernel,
-                _rows(objective, by_output),
-                penalty,
-                compiled.ActiveFactor(*factor),
-            ),
-            (by_coordinate[:5], np.empty((2, outputs * n_rows)), np.empty((2, most), np.intp)),
-            (ROUNDING, LOCAL, _DAMPING),
-        )
-        self._factored = compiled.FactoredSteps(shared, self._columns.members_per_step)
-        self._conjugate = compiled.ConjugateSteps(
-            shared, self._columns.rough, (by_coordinate[12:], lists), intercept
-        )
-        self._kernel, self._conjugate.patience = self._factored, patience
+        factored = not box.curved and patience == inf  # no factor follows the groups' curvature
+        self._columns, self._box = active_columns(objective, screening, factored), box
+        self._allocate(objective, intercept)
+        self._kernel, self._conjugate.patience, self._failures = self._factored, patience, 0
+        self._firsts = np.arange(objective.shape[0] + 1) * objective.shape[1]
+        self._lasso, self._values = box.lasso, np.empty(_MOST_STEPS + 1)
         self._unheld = box.lasso == 0
         self._may_tie = not (box.curved or np.isfinite(box.table[1:, box.lasso > 0]).any())
         self._past: list[tuple[float, Floats]] = []
         """The last two fits, by the strength of their lasso."""
+
+    def _allocate(self, objective: Objective, intercept: bool) -> None:
+        """Make the two compiled iterations, and the arrays that they share."""
+        outputs, n_rows, size = objective.shape[0], objective.n_rows, objective.size
+        columns, box = self._columns, self._box
+        state, table, vectors = np.zeros((5, size)), np.zeros((7, size)), np.zeros((8, size))
+        by_output, lists = (
+            np.empty((4, outputs, n_rows)),
+            np.empty((3, size + outputs + 1), np.intp),
+        )
+        self._theta, self._gradient, self._ridge = state[0], state[1], table[0]
+        self._dual = by_output[1]
+        most = min(size, 2 * outputs * n_rows, columns.most_members)
+        factor = np.empty((most, most | 1)), np.empty(most, np.intp), np.empty((2, most))
+        penalty = compiled.ActivePenalty(box.table, table, box.shared_groups(), lists[2])
+        shared = (
+            (columns.kernel, _rows(objective, by_output), penalty, compiled.ActiveFactor(*factor)),
+            (state, np.empty((2, outputs * n_rows)), np.empty((2, most), np.intp)),
+            (ROUNDING, LOCAL, _DAMPING),
+        )
+        self._factored = compiled.FactoredSteps(shared, columns.members_per_step)
+        self._conjugate = compiled.ConjugateSteps(
+            shared, columns.rough, (vectors, lists), intercept
+        )
 
     @staticmethod
     def suits(objective: Objective, penalty: Penalty, on_path: bool) -> bool:
