@@ -17,6 +17,7 @@ MOST_COMPRESSED = 2**22
 
 _MOST_COPIED = 2**24  # values
 _MOST_PRODUCTS = 10**10  # in one factor; keeps Ctrl-C prompt
+_MANY_ROWS = 2**14
 
 
 class ActiveColumns(ABC):
@@ -59,6 +60,8 @@ class ActiveColumns(ABC):
 def has_active_columns(objective: Objective, on_path: bool) -> bool:
     """Whether the rows are at hand, and few enough for a useful number of columns to be copied."""
     matrix = objective.rows.matrix
+    if not on_path and matrix.n_rows >= max(_MANY_ROWS, 100 * objective.size):
+        return False  # on many rows of few columns, proximal Newton's samples are quicker
     if matrix.sparse:  # which a path copies whole
         once = CACHED if objective.shape[0] == 1 else CACHED // 8
         return matrix.n_rows * matrix.entries <= (MOST_COMPRESSED if on_path else once)
