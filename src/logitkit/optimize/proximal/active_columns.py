@@ -18,6 +18,7 @@ MOST_COMPRESSED = 2**22
 _MOST_COPIED = 2**24  # values
 _MOST_PRODUCTS = 10**10  # in one factor; keeps Ctrl-C prompt
 _MANY_ROWS = 2**14
+_LONG_COLUMN = 256  # sparse values; to copy one in vain costs more than another round
 
 
 class ActiveColumns(ABC):
@@ -34,6 +35,8 @@ class ActiveColumns(ABC):
     """On more coordinates than this, conjugate gradients are quicker than a factor."""
     iterates: bool
     """Whether conjugate gradients suit a fit from far away, for which a factor is too dear."""
+    fewest_new = 300
+    """So many coordinates may join in one round, however few are in use."""
 
     def __init__(self, objective: Objective, screening: Screening) -> None:
         self._matrix, self._screening = objective.rows.matrix, screening
@@ -133,6 +136,8 @@ class _Compressed(ActiveColumns):
         self.iterates = objective.shape[0] == 1 or not factored
         starts = factored and (objective.shape[0] > 1 or not outgrown)
         self.most_factored = self.most_members if starts else 0
+        if objective.n_rows * self._matrix.entries >= _LONG_COLUMN * objective.shape[1]:
+            self.fewest_new = 100
 
     def entries(self, coordinates: Integers) -> int:
         return self._entries
