@@ -77,6 +77,7 @@ ESTIMATORS = {
     "LogisticRegression": ("grade", {"C": np.inf, "class_weight": {0: 2}}),
     "LogisticRegressionCV": ("y", {"Cs": [0.1, 1], "cv": 2}),
     "OrdinalRegression": ("grade", {"C": 1, "bounds": (0, None)}),
+    "LogisticRegression_groups": ("y", {"C": 0.1, "l1_ratio": 1, "penalty_groups": {"g": "g"}}),
 }
 FILES = [*KINDS, *ESTIMATORS, "migrated"]
 
@@ -102,6 +103,8 @@ def test_it_still_opens_whole(kind, tmp_path):
 
 def is_within(old, new):
     """Whether nothing is lost or changed. A later release may add keys."""
+    if isinstance(old, dict) and old.keys() == {"pairs"} == new.keys():  # a dict with any keys
+        old, new = ({json.dumps(key): value for key, value in each["pairs"]} for each in (old, new))
     if isinstance(old, dict):
         return all(key in new and is_within(old[key], new[key]) for key in old)
     if isinstance(old, list):
@@ -218,7 +221,8 @@ def new_model(kind):
     if kind in ESTIMATORS:
         outcome, options = ESTIMATORS[kind]
         inputs = data[["x", "g"]]
-        return getattr(lk, kind)(**options).fit(inputs, data[outcome]), inputs[:20]
+        estimator = getattr(lk, kind.partition("_")[0])(**options)
+        return estimator.fit(inputs, data[outcome]), inputs[:20]
     model = lk.fit(KINDS[kind][0], data, **KINDS[kind][1])
     if kind == "anonymous":
         model = model.without_groups()
