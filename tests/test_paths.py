@@ -154,8 +154,26 @@ def test_an_ordinary_path_needs_no_other_method(shape, l1_ratio, monkeypatch):
     assert pulls.max() < 1 + 5e-3
 
 
+@pytest.mark.parametrize("units", [0, 1.5])
+def test_a_small_wide_ridge_is_proved_whichever_way_it_goes(units):
+    """Raw units exhaust the conjugate gradients, and the n by n form takes over."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 700)) * 10 ** rng.uniform(-units, units, 700)
+    y = 1 * (rng.logistic(size=120) < X[:, :5].sum(1))
+    model = lk.LogisticRegression(C=1).fit(X, y)
+    exact = model.path(X, y, Cs=[1.0]), lk.LogisticRegression(C=1, tol=0).fit(X, y)
+
+    def value(coef, intercept):
+        return np.logaddexp(0, (1 - 2 * y) * (X @ coef[0] + intercept)).sum() + (coef**2).sum() / 2
+
+    found = value(model.coef_, model.intercept_)
+    assert found == pytest.approx(value(exact[0].coefs[0], exact[0].intercepts[0]), rel=1e-7)
+    assert found == pytest.approx(value(exact[1].coef_, exact[1].intercept_), rel=1e-7)
+    assert 120 * model.loss_curve_[-1] == pytest.approx(found, rel=1e-7)
+
+
 @pytest.mark.parametrize("kind", ["sparse", "bounded", "grouped"])
-def test_nor_does_a_sparse_a_bounded_or_a_grouped_one(kind, monkeypatch):
+def test_a_sparse_bounded_or_grouped_path_needs_no_other_method(kind, monkeypatch):
     rng = np.random.default_rng(1)
     X = sparse.csr_array(rng.random((2000, 1200)) * (rng.random((2000, 1200)) < 0.01))
     y = 1 * (rng.logistic(size=2000) < X @ rng.normal(0, 1, 1200))
