@@ -243,27 +243,6 @@ class SparseColumns(ChosenColumns):
         """Read this copy from now on."""
         self.starts, self.rows, self.data = matrix
 
-    @cython.final
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def product(self, j: Py_ssize_t, vector: p_double) -> double:
-        """A column is longer than a row, so four sums hide the time that each addition takes."""
-        first, last = self.starts[self.slots[j]], self.starts[self.slots[j] + 1]
-        rows, data = cython.address(self.rows[0]), cython.address(self.data[0])
-        scalars: cython.pointer[cython.const[cython.volatile[double]]] = vector
-        a = b = c = d = 0.0
-        while first + 4 <= last:
-            a += scalars[rows[first]] * data[first]
-            b += scalars[rows[first + 1]] * data[first + 1]
-            c += scalars[rows[first + 2]] * data[first + 2]
-            d += scalars[rows[first + 3]] * data[first + 3]
-            first += 4
-        return (
-            a + b + c + d + sparse_dot(first, last, rows, cython.cast(p_const_double, data), vector)
-        )
-
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
@@ -283,8 +262,11 @@ class SparseColumns(ChosenColumns):
     def transpose_dot(
         self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, vector: p_double, out: p_double
     ) -> cython.void:
+        rows = cython.address(self.rows[0])
+        data: p_const_double = cython.address(self.data[0])
         for place in range(count - 1, -1, -1):
-            out[chosen[place]] = self.product(chosen[place], vector)
+            j, slot = chosen[place], self.slots[chosen[place]]
+            out[j] = sparse_dot(self.starts[slot], self.starts[slot + 1], rows, data, vector)
 
     @cython.cfunc
     @cython.nogil

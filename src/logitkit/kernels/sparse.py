@@ -22,14 +22,20 @@ def sparse_dot(
     vector: cython.pointer[cython.const[cython.volatile[double]]],
 ) -> double:
     """`volatile` keeps the loop scalar, as gather instructions are slower."""
-    total = 0.0
+    a = b = c = d = 0.0
     if data is cython.NULL:
         for k in range(first, last):
-            total += vector[indices[k]]
-    else:
-        for k in range(first, last):
-            total += vector[indices[k]] * data[k]
-    return total
+            a += vector[indices[k]]
+        return a
+    while first + 4 <= last:  # four sums hide the time that each addition takes
+        a += vector[indices[first]] * data[first]
+        b += vector[indices[first + 1]] * data[first + 1]
+        c += vector[indices[first + 2]] * data[first + 2]
+        d += vector[indices[first + 3]] * data[first + 3]
+        first += 4
+    for k in range(first, last):
+        a += vector[indices[k]] * data[k]
+    return a + b + c + d
 
 
 @cython.cfunc
