@@ -18,7 +18,7 @@ from logitkit.penalties.l1_box import GroupL1Box, L1Box
 
 _FEWEST_NEW = 300
 _COPIED_SHARE = 0.4  # of dense columns
-_ROUGH = 1e-2  # the accuracy of a fit that only prepares the next
+_ROUGH, _CLOSER = 1e-2, 2e-3  # the accuracies of fits that only prepare the next
 _MOST_ROUNDS = 100
 _MANY_COLUMNS = 1000
 
@@ -111,18 +111,19 @@ class WorkingSet:
         whole, box = self._whole, self._box(problem)
         theta, point = self._foresee(box)
         values = [point.value + box.value(point.theta)]
-        run, stop, prove = None, Stop.OUT_OF_STEPS, False
+        run, stop, prove, aim = None, Stop.OUT_OF_STEPS, False, accuracy
         for _ in range(_MOST_ROUNDS):
             violation = self._violation(theta, point, box)
             if prove and not (violation[~self._inside] > 1).any():
                 stop = Stop.CONVERGED
                 break
             boost = self._choose_columns(violation, again=prove)
-            prove, steps = boost is None, list[float]()
+            # A rough fit misjudges long sparse columns, and a proof without one would be wasted.
+            unsure = aim == _ROUGH and whole.rows.matrix.sparse and self._part is not whole
+            prove, steps = boost is None and (prove or not unsure), list[float]()
+            aim = accuracy if prove else _CLOSER if boost is None else _ROUGH
             stricter = box.scaled(boost) if boost and boost > 1 else box
-            run = self._fit_part(
-                theta, stricter, accuracy if prove else _ROUGH, max_iter, steps, prove
-            )
+            run = self._fit_part(theta, stricter, aim, max_iter, steps, prove)
             theta, values = self._spread(run.theta), values + steps
             if prove and (run.stop is not Stop.CONVERGED or self._part is whole):
                 point, stop = Point(theta, 0.0, self._spread(run.point.gradient), 0.0, {}), run.stop
@@ -219,9 +220,8 @@ class WorkingSet:
         # More columns than the rows can tell apart would make the inner problem singular.
         most = max(_FEWEST_NEW, used // 2, whole.n_rows // 8 * whole.rows.matrix.sparse)
         # Columns near the limit come too, as the strong rule has it: some will cross it.
-        # A sparse one with a small gradient has few entries, so it costs next to nothing.
         sparse = whole.rows.matrix.sparse
-        limit = 0.8 if not sparse else 0.7 if used > 1 else 0.95
+        limit = 0.95 if sparse and used <= 1 else 0.8
         near = int(np.count_nonzero(violation > limit)) - used
         count = max(used + min(near, most, most if sparse else 2 * asking + 100), 1)
         boost = None
