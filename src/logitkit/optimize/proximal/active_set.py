@@ -25,7 +25,7 @@ _CHEAP_PRODUCTS = 2 * 10**8  # in one factor; beyond them, sweeps find many new 
 _QUICK_PRODUCTS = 10**7  # up to here, two more digits cost next to nothing
 _ENTRIES_PER_STEP = 5 * 10**8  # that conjugate gradients read; keeps Ctrl-C prompt
 _CLOSE = 1.15  # a penalty that is weaker by no more than this changes few signs
-_ROUGH = 1e-3  # the accuracy of a round that only prepares the next
+_ROUGH = 1e-2  # the accuracy of a round that only prepares the next
 _MOST_STEPS = 40
 _MOST_ROUNDS = 10
 _MOST_FAILURES = 3
@@ -198,7 +198,7 @@ class ActiveSetNewton:
         """The columns to step on, and whether they include all that the lasso does not hold."""
         n_kept = int(np.count_nonzero(kept))
         near = (~(pulls < limit) | kept).nonzero()[0]
-        most = n_kept + max(self._columns.fewest_new, n_kept // 2)
+        most = n_kept + max(self._columns.fewest_new, n_kept)
         # From far away among few columns, one round on all of them is quickest.
         if len(pulls) <= 1.5 * most and 2 * len(near) > len(pulls) > 4 * n_kept:
             return np.arange(len(pulls)), True
