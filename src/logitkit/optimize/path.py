@@ -11,7 +11,7 @@ from logitkit.matrices import Dense, Sparse
 from logitkit.matrices.quantised import QuantisedColumns
 from logitkit.optimize.driver import PathSolver, solve
 from logitkit.optimize.problem import ESTIMATOR_ACCURACY, Coefficients, Problem, Solution, Workspace
-from logitkit.optimize.proximal.active_columns import MOST_COMPRESSED
+from logitkit.optimize.proximal.active_columns import most_compressed
 from logitkit.optimize.proximal.screening import quantised_copy
 from logitkit.penalties.elastic_net import PenaltyFactors
 from logitkit.runtime.threads import map_reduce, serial_blas
@@ -127,7 +127,8 @@ class PenaltyPath:
         source = self._problem.source
         values = source.n_rows * source.entries
         if isinstance(source, Sparse):
-            return 0.83 if _LARGE_UNFACTORED < values <= MOST_COMPRESSED else None
+            most = most_compressed(self._groups is not None)
+            return 0.83 if _LARGE_UNFACTORED < values <= most else None
         if not isinstance(source, Dense):
             return None
         if self._groups is not None:

@@ -12,9 +12,6 @@ from logitkit.optimize.objective import Objective
 from logitkit.optimize.proximal.row_hessians import compressed_columns
 from logitkit.optimize.proximal.screening import CACHED, Screening
 
-MOST_COMPRESSED = 2**22
-"""On more sparse values, passes that threads share are quicker."""
-
 _MOST_COPIED = 2**24  # values
 _MOST_PRODUCTS = 10**10  # in one factor; keeps Ctrl-C prompt
 _MANY_ROWS = 2**14
@@ -60,14 +57,23 @@ class ActiveColumns(ABC):
         return self._screening.gradient(residual, lasso)
 
 
-def has_active_columns(objective: Objective, on_path: bool) -> bool:
+def most_compressed(grouped: bool) -> int:
+    """On more sparse values than this, proximal Newton is quicker along a path.
+
+    Threads share its passes, but not the sweeps that groups need.
+    """
+    return 2**25 if grouped else 2**22
+
+
+def has_active_columns(objective: Objective, on_path: bool, grouped: bool) -> bool:
     """Whether the rows are at hand, and few enough for a useful number of columns to be copied."""
     matrix = objective.rows.matrix
     if not on_path and matrix.n_rows >= max(_MANY_ROWS, 100 * objective.size):
         return False  # on many rows of few columns, proximal Newton's samples are quicker
     if matrix.sparse:  # which a path copies whole
-        once = CACHED if objective.shape[0] == 1 else CACHED // 8
-        return matrix.n_rows * matrix.entries <= (MOST_COMPRESSED if on_path else once)
+        once = 2 * CACHED if objective.shape[0] == 1 else CACHED // 8
+        most = most_compressed(grouped) if on_path or grouped else once
+        return matrix.n_rows * matrix.entries <= most
     return objective.is_dense_at_hand and 16 * matrix.n_rows <= _MOST_COPIED
 
 

@@ -112,7 +112,7 @@ class ActiveSetNewton:
         return (
             (penalty.lasso is not None or penalty.ridge is not None)
             and (likelihood.has_fused_terms or softmax)
-            and has_active_columns(objective, on_path)
+            and has_active_columns(objective, on_path, penalty.groups is not None)
         )
 
     def restart(self, strength: float, theta: Floats, gradient: Floats) -> None:
