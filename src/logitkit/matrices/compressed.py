@@ -12,7 +12,7 @@ from logitkit.runtime.threads import map_reduce
 
 _NO_DATA = np.empty(0)
 _STACKED_ROWS = 2048
-_RUN_ENTRIES = 1 << 18  # fewer would not repay a thread
+_RUN_ENTRIES = 1 << 19  # fewer would not repay a thread
 
 
 def _side_by_side(columns: Sequence[Any], kind: type) -> Any:
@@ -47,7 +47,7 @@ class Compressed:
         self.size = int(starts[-1] - starts[0])
         self.spare = 0.8
         """The share of the entries that a working copy may hold; less if this is a copy itself."""
-        self._views: list[Any] = []
+        self._views: dict[bool, Any] = {}
 
     @classmethod
     def of(cls, matrix: Any) -> "Compressed":
@@ -81,7 +81,7 @@ class Compressed:
 
     def scipy(self, transposed: bool = False) -> Any:
         """A SciPy view of these rows."""
-        if not self._views:
+        if transposed not in self._views:
             from scipy.sparse import csc_array, csr_array
 
             entries = slice(self.starts[0], self.starts[-1])
@@ -90,10 +90,10 @@ class Compressed:
             indices = self.indices[entries].astype(kind, copy=False)
             arrays = data, indices, (self.starts - self.starts[0]).astype(kind)
             shape = self.n_rows, self.n_columns
-            views = [csr_array(shape), csc_array(shape[::-1])]
-            for view in views:  # the constructors would copy a slice of a larger array
-                view.data, view.indices, view.indptr = arrays
-            self._views = views
+            # The constructors would copy a slice of a larger array.
+            view = csc_array(shape[::-1]) if transposed else csr_array(shape)
+            view.data, view.indices, view.indptr = arrays
+            self._views[transposed] = view
         return self._views[transposed]
 
     def layout(self) -> tuple[Integers, Integers, Floats]:
