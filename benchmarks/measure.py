@@ -1,12 +1,16 @@
 """Clocks and memory gauges."""
 
 import ctypes
+import os
 import re
 import time
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
+
+# An installed package has its bytecode, so fresh processes must not be timed while they compile it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 HEADER = "| Task | Peer | Its time | logitkit | Ratio |\n|---|---|---|---|---|"
 
