@@ -14,7 +14,7 @@ from logitkit.families import Binary, Softmax
 from logitkit.matrices import Dense, Sparse, Stored
 from logitkit.matrices.quantised import QuantisedColumns
 from logitkit.optimize import PenaltyPath, Problem
-from logitkit.optimize.proximal import active_columns
+from logitkit.optimize.proximal import active_columns, working_set
 from logitkit.optimize.proximal.active_set import ActiveSetNewton
 from logitkit.optimize.proximal.working_set import WorkingSet
 from logitkit.penalties.elastic_net import PenaltyFactors
@@ -192,6 +192,21 @@ def test_a_sparse_bounded_or_grouped_path_needs_no_other_method(kind, monkeypatc
     pulls = pulls.clip(0) if kind == "bounded" else pulls
     pulls = np.sqrt(np.bincount(groups, pulls**2) / np.bincount(groups))
     assert_allclose(pulls[np.bincount(groups, slopes != 0) > 0], 1, atol=1e-4)
+    assert pulls.max() < 1 + 1e-4
+
+
+def test_a_working_copy_with_sorted_rows_keeps_their_labels_and_weights(monkeypatch):
+    rng = np.random.default_rng(2)
+    X = rng.random((5000, 1500)) * (rng.random((5000, 1500)) < 0.03 * rng.random((5000, 1)))
+    y, weights = 1 * (rng.logistic(size=5000) < X[:, :100] @ np.tile([8, -8], 50)), rng.random(5000)
+    X[:, :100] += X[:, 100:200]  # the latter matter only once the former are in
+    X[:, 7] = rng.normal(2000, 1, 5000) + y  # which is kept apart, as a dense column
+    monkeypatch.setattr(ActiveSetNewton, "suits", staticmethod(lambda *_: False))
+    monkeypatch.setattr(working_set, "_MOST_ROUNDS", 5)  # too few to end up with every column
+    model = lk.LogisticRegression(C=0.6, l1_ratio=1, tol=0).fit(sparse.csr_array(X), y, weights)
+    pulls = 0.6 * abs(weights * (y - model.predict_proba(X)[:, 1]) @ (X - X.mean(0)))
+    assert model.converged_
+    assert_allclose(pulls[model.coef_[0] != 0], 1, atol=1e-4)
     assert pulls.max() < 1 + 1e-4
 
 

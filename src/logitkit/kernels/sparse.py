@@ -179,14 +179,18 @@ def sparse_sandwich(
 
 
 def count_entries(
-    indices: cython.const[cython.int][::1], places: cython.const[cython.int][::1]
-) -> Py_ssize_t:
-    """How many entries are in columns that have a place."""
-    total: Py_ssize_t = 0
+    starts: cython.const[Py_ssize_t][::1],
+    indices: cython.const[cython.int][::1],
+    places: cython.const[cython.int][::1],
+    lengths: Py_ssize_t[::1],
+) -> None:
+    """How many of each row's entries are in columns that have a place."""
     with cython.nogil:
-        for k in range(indices.shape[0]):
-            total += places[indices[k]] >= 0
-    return total
+        for i in range(lengths.shape[0]):
+            total: Py_ssize_t = 0
+            for k in range(starts[i], starts[i + 1]):
+                total += places[indices[k]] >= 0
+            lengths[i] = total
 
 
 def keep_columns(
@@ -194,21 +198,22 @@ def keep_columns(
     indices: cython.const[cython.int][::1],
     data: cython.const[cython.floating][::1],
     places: cython.const[cython.int][::1],
-    new_starts: Py_ssize_t[::1],
+    firsts: cython.const[Py_ssize_t][::1],
+    lengths: cython.const[Py_ssize_t][::1],
     new_indices: cython.int[::1],
     new_data: cython.floating[::1],
-    end: Py_ssize_t,
-    last: Py_ssize_t,
 ) -> None:
-    """Copy the entries whose column has a place into the outputs, from `end` up to `last`."""
+    """Copy the entries that `count_entries` counted. Row i's go to the outputs from `firsts[i]`."""
     with cython.nogil:
-        for i in range(starts.shape[0] - 1):
-            for k in range(starts[i], starts[i + 1]):
+        for i in range(lengths.shape[0]):
+            k: Py_ssize_t = starts[i]
+            end: Py_ssize_t = firsts[i]
+            last: Py_ssize_t = end + lengths[i]
+            while end < last:
                 # Writing always, and advancing only for a kept entry, avoids a coin-flip branch.
                 place: cython.int = places[indices[k]]
-                if end < last:
-                    new_indices[end] = place
-                    if data.shape[0]:
-                        new_data[end] = data[k]
+                new_indices[end] = place
+                if data.shape[0]:
+                    new_data[end] = data[k]
                 end += place >= 0
-            new_starts[i + 1] = end
+                k += 1

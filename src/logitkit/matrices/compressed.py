@@ -1,6 +1,6 @@
 """Compressed rows, whether a sparse matrix's or the codes of factors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,10 @@ import numpy as np
 from logitkit.arrays import Floats, Integers, as_vector
 from logitkit.kernels import compiled
 from logitkit.matrices.base import over_blocks
-from logitkit.runtime.threads import map_reduce
 
 _NO_DATA = np.empty(0)
 _STACKED_ROWS = 2048
-_RUN_ENTRIES = 1 << 19  # fewer would not repay a thread
+_RUN_ENTRIES = 1 << 21  # fewer would not repay a thread
 
 
 def _side_by_side(columns: Sequence[Any], kind: type) -> Any:
@@ -22,6 +21,18 @@ def _side_by_side(columns: Sequence[Any], kind: type) -> Any:
         rows = slice(start, start + _STACKED_ROWS)
         out[rows] = np.array([column[rows] for column in columns]).T
     return out
+
+
+def by_length(lengths: Integers) -> Integers:
+    """An order of rows in which equally long ones are neighbours.
+
+    The processor then foresees where each row ends, which nearly halves a pass over short rows.
+    Sorting only within stretches leaves each block of rows its share of the work.
+    """
+    n_rows = len(lengths)
+    stretches = np.arange(n_rows) // max(_STACKED_ROWS, n_rows // 256 + 1)
+    keys = 256 * stretches + np.minimum(lengths, 255)
+    return keys.astype(np.uint16).argsort(kind="stable")  # in 16 bits, this is a radix sort
 
 
 class Compressed:
@@ -116,38 +127,44 @@ class Compressed:
         """Chosen rows."""
         return self._like(self.scipy()[rows])
 
-    def _runs(self) -> list[slice]:
-        """Rows for the threads to share."""
+    def _over_runs(self, task: Callable[[slice], None]) -> None:
+        """Share the rows among the threads."""
         size = self.n_rows // min(self.size // _RUN_ENTRIES + 1, 8) + 1
-        return over_blocks(lambda rows: [rows], self.n_rows, size, list.__add__)
+        over_blocks(task, self.n_rows, size, lambda *_: None)
 
     def entries_in(self, places: Integers) -> Integers:
-        """How many entries the columns that have a place hold, in each of some runs of rows."""
-        runs, places = self._runs(), places.astype(np.int32)
+        """How many entries each row has in the columns that have a place."""
+        lengths, places = np.empty(self.n_rows, np.intp), places.astype(np.int32)
 
-        def count(run: int) -> list[int]:
-            entries = slice(self.starts[runs[run].start], self.starts[runs[run].stop])
-            return [compiled.count_entries(self.indices[entries], places)]
+        def count(rows: slice) -> None:
+            compiled.count_entries(self.starts[rows.start :], self.indices, places, lengths[rows])
 
-        return np.array(map_reduce(count, len(runs), list.__add__))
+        self._over_runs(count)
+        return lengths
 
     def moved(
-        self, places: Integers, n_columns: int, sizes: Integers | None = None
+        self,
+        places: Integers,
+        n_columns: int,
+        lengths: Integers | None = None,
+        order: Integers | slice = slice(None),
     ) -> "Compressed":
-        """Column j becomes column `places[j]`, or goes for -1. `sizes` is from `entries_in`."""
-        ends = np.cumsum([0, *(self.entries_in(places) if sizes is None else sizes)])
-        starts, indices = np.zeros_like(self.starts), np.empty(ends[-1], np.int32)
-        values = _NO_DATA if self.data is None else np.empty(ends[-1], self.data.dtype)
-        runs, places = self._runs(), places.astype(np.int32)
+        """Column j becomes column `places[j]`, or goes for -1, and the rows come in this order.
 
-        def copy(run: int) -> None:
-            layout, outputs = (
-                self.block(runs[run]).layout(),
-                (starts[runs[run].start :], indices, values),
-            )
-            compiled.keep_columns(*layout, places, *outputs, ends[run], ends[run + 1])
+        `lengths` is from `entries_in`.
+        """
+        lengths = self.entries_in(places) if lengths is None else lengths
+        starts, firsts = np.zeros_like(self.starts), np.empty_like(lengths)
+        np.cumsum(lengths[order], out=starts[1:])
+        firsts[order] = starts[:-1]
+        indices, places = np.empty(starts[-1], np.int32), places.astype(np.int32)
+        values = _NO_DATA if self.data is None else np.empty(starts[-1], self.data.dtype)
 
-        map_reduce(copy, len(runs), lambda *_: None)
+        def copy(rows: slice) -> None:
+            layout = self.block(rows).layout()
+            compiled.keep_columns(*layout, places, firsts[rows], lengths[rows], indices, values)
+
+        self._over_runs(copy)
         return Compressed(starts, indices, None if self.data is None else values, n_columns)
 
     def dot(self, coef: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Sparse columns and factor codes, side by side with dense columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, product
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers, Precision, as_vector
 from logitkit.kernels import compiled
 from logitkit.matrices.base import Basis, Matrix, block_size, not_finite
-from logitkit.matrices.compressed import Compressed
+from logitkit.matrices.compressed import Compressed, by_length
 from logitkit.matrices.dense import Dense
 from logitkit.matrices.stored import Stored
 
@@ -132,7 +132,7 @@ class Sparse:
         dense_part = self.dense.in_basis(Basis(centre[self.places], scale[self.places], intercept))
         dense = np.ascontiguousarray(dense_part.dense(np.float64))
         places = np.concatenate([np.zeros(int(intercept), np.intp), self.places + intercept])
-        return _SideBySide(self.compressed, dense, places, int(intercept))
+        return SideBySide(self.compressed, dense, places, int(intercept))
 
     def check_finite(self) -> None:
         starts, data = self.compressed.starts, self.compressed.data
@@ -166,7 +166,7 @@ def _spliced(values: Any, cuts: Integers, insertions: Any) -> Any:
     return np.concatenate([first, *chain.from_iterable(pairs)])
 
 
-class _SideBySide:
+class SideBySide:
     """Working columns. `dense` is (columns, rows), and the compressed ones start at `shift`."""
 
     sparse = True
@@ -184,22 +184,32 @@ class _SideBySide:
         )
 
     def block(self, rows: slice) -> Matrix:
-        return _SideBySide(
+        return SideBySide(
             self._compressed.block(rows), self._dense[:, rows], self._places, self._shift
         )
 
     def take(self, rows: Integers) -> Matrix:
         dense = self._dense.take(rows, axis=1)
-        return _SideBySide(self._compressed.take(rows), dense, self._places, self._shift)
+        return SideBySide(self._compressed.take(rows), dense, self._places, self._shift)
 
     def columns(self, chosen: Integers) -> Matrix | None:
+        return self._copy(chosen, lambda _: slice(None))[0]
+
+    def columns_for_passes(self, chosen: Integers) -> tuple[Matrix | None, Integers | slice]:
+        """As `columns`, with the rows in the order that is quickest to read; and that order."""
+        return self._copy(chosen, by_length)
+
+    def _copy(
+        self, chosen: Integers, arrange: Callable[[Integers], Integers | slice]
+    ) -> tuple[Matrix | None, Integers | slice]:
         moves = _places_among(chosen, self.n_columns)
-        sizes = self._compressed.entries_in(moves[self._shift :])
-        if sizes.sum() > self._compressed.spare * self._compressed.size:
-            return None
-        kept_dense = moves[self._places] >= 0
-        compressed = self._compressed.moved(moves[self._shift :], len(chosen), sizes)
-        return _SideBySide(compressed, self._dense[kept_dense], moves[self._places[kept_dense]], 0)
+        lengths = self._compressed.entries_in(moves[self._shift :])
+        if lengths.sum() > self._compressed.spare * self._compressed.size:
+            return None, slice(None)
+        kept, order = moves[self._places] >= 0, arrange(lengths)
+        compressed = self._compressed.moved(moves[self._shift :], len(chosen), lengths, order)
+        dense = np.ascontiguousarray(self._dense[kept][:, order])
+        return SideBySide(compressed, dense, moves[self._places[kept]], 0), order
 
     def gather(self, chosen: Integers, out: Floats, places: Integers) -> None:
         out[places] = self.by_column()[:, chosen].toarray().T

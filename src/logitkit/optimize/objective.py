@@ -29,13 +29,17 @@ class Rows(NamedTuple):
 
     def pick(self, rows: slice | Integers) -> "Rows":
         """A block, or chosen rows."""
-        return Rows(
-            self.matrix.block(rows) if isinstance(rows, slice) else self.matrix.take(rows),
-            self.labels[rows],
-            None if self.weights is None else self.weights[rows],
-            None if self.offset is None else self.offset[rows],
-            (rows.start, rows.stop) if isinstance(rows, slice) else None,
-        )
+        if isinstance(rows, slice):
+            return self.beside(self.matrix.block(rows), rows, (rows.start, rows.stop))
+        return self.beside(self.matrix.take(rows), rows)
+
+    def beside(
+        self, matrix: Matrix, rows: slice | Integers, span: tuple[int, int] | None = None
+    ) -> "Rows":
+        """These rows' labels, weights and offsets, with a matrix that has just those rows."""
+        weights = None if self.weights is None else self.weights[rows]
+        offset = None if self.offset is None else self.offset[rows]
+        return Rows(matrix, self.labels[rows], weights, offset, span)
 
     def predictor(self, coef: Floats) -> Floats:
         """The linear predictor, offset included."""

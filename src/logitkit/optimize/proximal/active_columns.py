@@ -71,7 +71,7 @@ def has_active_columns(objective: Objective, on_path: bool, grouped: bool) -> bo
     if not on_path and matrix.n_rows >= max(_MANY_ROWS, 100 * objective.size):
         return False  # on many rows of few columns, proximal Newton's samples are quicker
     if matrix.sparse:  # which a path copies whole
-        once = 2 * CACHED if objective.shape[0] == 1 else CACHED // 8
+        once = CACHED if objective.shape[0] == 1 else CACHED // 8
         most = most_compressed(grouped) if on_path or grouped else once
         return matrix.n_rows * matrix.entries <= most
     return objective.is_dense_at_hand and 16 * matrix.n_rows <= _MOST_COPIED

@@ -7,6 +7,7 @@ import numpy as np
 from logitkit.arrays import Floats, Integers, Mask
 from logitkit.matrices import Matrix
 from logitkit.matrices.quantised import QuantisedColumns
+from logitkit.matrices.sparse import SideBySide
 from logitkit.optimize.objective import Objective, Point
 from logitkit.optimize.problem import Coefficients, Problem, Solution, Stop, Workspace
 from logitkit.optimize.proximal.active_set import ActiveSetNewton
@@ -47,6 +48,8 @@ class WorkingSet:
         self._inside: Mask = np.zeros(self._whole.shape[1], bool)
         self._columns: Integers = np.empty(0, np.intp)
         """The columns inside, in the order that `_part` has them."""
+        self._order: Integers | slice = slice(None)
+        """The rows, in the order that `_part` has them."""
         self._history = SolverHistory()
         self._curvature: Curvature | None = None
 
@@ -164,7 +167,9 @@ class WorkingSet:
         residual = part.residuals(at)
         if run.dual:
             residual += run.dual[0].residual_change(run.dual[1])
-        return self._gradient_from(residual, box)
+        unsorted = np.empty_like(residual)
+        unsorted[:, self._order] = residual
+        return self._gradient_from(unsorted, box)
 
     def _gradient_from(self, residual: Floats, box: L1Box) -> Floats:
         whole = self._whole
@@ -246,9 +251,11 @@ class WorkingSet:
         matrix = whole.rows.matrix
         copy: Matrix | None = None
         self._part, curvature = whole, self._curvature if self._part is whole else None
-        self._curvature = None  # one copy goes before the next is made
+        self._curvature, self._order = None, slice(None)  # one copy goes before the next is made
         if whole.is_dense_at_hand and len(chosen) <= _COPIED_SHARE * len(inside):
             copy, chosen = self._column_cache.hold(chosen), self._column_cache.columns
+        elif isinstance(matrix, SideBySide) and not inside.all():
+            copy, self._order = matrix.columns_for_passes(chosen)
         elif matrix.sparse and not inside.all():
             copy = matrix.columns(chosen)
         if copy is None:
@@ -258,7 +265,7 @@ class WorkingSet:
                 curvature,
             )
         else:
-            self._part = Objective(whole.rows._replace(matrix=copy), whole.likelihood, None)
+            self._part = Objective(whole.rows.beside(copy, self._order), whole.likelihood, None)
         self._inside, self._columns = inside, chosen
 
     def _foresee(self, box: L1Box) -> tuple[Floats, Point]:
