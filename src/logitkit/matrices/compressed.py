@@ -11,6 +11,7 @@ from logitkit.matrices.base import over_blocks
 
 _NO_DATA = np.empty(0)
 _STACKED_ROWS = 2048
+_SORTED_ROWS = 2048
 _RUN_ENTRIES = 1 << 21  # fewer would not repay a thread
 
 
@@ -30,7 +31,7 @@ def by_length(lengths: Integers) -> Integers:
     Sorting only within stretches leaves each block of rows its share of the work.
     """
     n_rows = len(lengths)
-    stretches = np.arange(n_rows) // max(_STACKED_ROWS, n_rows // 256 + 1)
+    stretches = np.arange(n_rows) // max(_SORTED_ROWS, n_rows // 256 + 1)
     keys = 256 * stretches + np.minimum(lengths, 255)
     return keys.astype(np.uint16).argsort(kind="stable")  # in 16 bits, this is a radix sort
 
