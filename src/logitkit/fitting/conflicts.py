@@ -96,7 +96,9 @@ CONFLICTS = {
         "'jk2', 'brr', 'fay', 'sdr' or 'bootstrap'."
     ),
     **{
-        ("replicate_weights", other): "{both}. The replicates already hold the design."
+        ("replicate_weights", other): (
+            f"{{both}}. The replicates already hold the design, so leave out {other}."
+        )
         for other in ("sampling_strata", "fpc", "cluster")
     },
     **{
@@ -106,7 +108,8 @@ CONFLICTS = {
     ("test_from", "test_size"): f"{{both}}. {_EITHER}",
     **{("validate_by", other): f"{{both}}. {_EITHER}" for other in ("hold_out", "strata")},
     ("validate_by", "repeats"): (
-        "{both}. Periods are not dealt at random, so every repeat would be the same."
+        "{both}. Periods are not dealt at random, so every repeat would be the same. "
+        "Leave out repeats."
     ),
     ("lambda", "C"): "penalty and C are two spellings of one setting. Give only one.",
     ("several l1_ratios", "a fixed penalty"): (
@@ -151,12 +154,16 @@ CONFLICTS = {
     ),
     ("weights", "trials"): "{both}. Multiply the events and the trials by the weights instead.",
     ("sampling_weights", "trials"): "{both}. Give each outcome its own row and weight instead.",
-    ("strata", "prevalence"): "{both}. A conditional model has no intercept to correct.",
-    ("sampling_weights", "prevalence"): (
-        "{both}. The weights already restore the population's shares."
+    ("strata", "prevalence"): (
+        "{both}. A conditional model has no intercept to correct, so leave out prevalence."
     ),
-    ("strata", "another link"): "strata is valid only with the logit link.",
-    ("prevalence", "another link"): "prevalence is valid only with the logit link.",
+    ("sampling_weights", "prevalence"): (
+        "{both}. The weights already restore the population's shares, so leave out prevalence."
+    ),
+    ("strata", "another link"): "strata is valid only with the logit link. Leave out link.",
+    ("prevalence", "another link"): (
+        "prevalence is valid only with the logit link. Leave out link, or use sampling_weights."
+    ),
     ("correlation", "no cluster"): "correlation needs cluster, the column of the groups.",
     ("correlation='ar1'", "no time"): "correlation='ar1' needs time, the column that orders rows.",
     ("time", "no ar1"): "time is only for correlation='ar1'. For a trend, put it in the formula.",

@@ -23,6 +23,7 @@ from logitkit.errors import (
 )
 from logitkit.evaluation import Metrics, Predictions, ThresholdRule, measure
 from logitkit.evaluation.folds import resample
+from logitkit.evaluation.thresholds import require_one_event
 from logitkit.fitting.assessment import (
     Completions,
     judge,
@@ -113,8 +114,7 @@ class Pipeline:
     def _with_threshold(self, result: FitResult, frame: ModelFrame) -> FitResult:
         if (spec := self.spec).threshold is None:
             return result
-        if len(result.classes) > 2 or spec.strata is not None:
-            raise OptionError("threshold applies to a binary model that has probabilities.")
+        require_one_event(len(result.classes), spec.strata is not None)
         value = (rule := ThresholdRule.read(spec.threshold)).value
         if rule.kind != "fixed":
             inner = self.with_options(threshold=None)

@@ -67,7 +67,7 @@ def _require_family(spec: FitSpec, family: Family) -> None:
         if keyword not in family.keywords and keyword in spec.features():
             takers = " or ".join(f.name for f in FAMILIES.values() if keyword in f.keywords)
             raise OptionError(
-                f"{keyword} is for {takers} models, and this one is {family.name}.{cure}"
+                f"{keyword} is for {takers} models, and this one is {family.name}. {cure}"
             )
 
 
@@ -102,7 +102,10 @@ def settle_classes(
         outcome = _reference_first(outcome, name, family, spec)
         classes = outcome.levels
     elif not _allows_trials(spec) or spec.levels or spec.positive is not None:
-        raise OptionError("With trials the outcome counts events: it has no levels to set.")
+        raise OptionError(
+            "With trials the outcome counts events: it has no levels to set. Leave out family, "
+            "levels and positive, or give each class its own row, with its count in weights."
+        )
     else:
         family = Binary.family
     _require_family(spec, family)

@@ -383,5 +383,9 @@ class FitSpec:
 
 OPTIONS = declared_options(cast(Any, FitSpec))
 
-FAMILY_KEYWORDS = {"nonparallel": "", "strata": "", "prevalence": " Use sampling_weights."}
-"""The keywords that only some families take, as `Family.keywords` says, with any cure."""
+FAMILY_KEYWORDS = {
+    "nonparallel": "Leave it out, or set family='ordinal' if the classes have an order.",
+    "strata": "Use a random term, such as (1 | g), in its place.",
+    "prevalence": "Use sampling_weights.",
+}
+"""The keywords that only some families take, as `Family.keywords` says, each with its cure."""
