@@ -11,15 +11,6 @@ from logitkit.evaluation.predictions import Predictions
 from logitkit.evaluation.ranking import Ranking
 
 
-def require_one_event(n_classes: int, within_sets: bool) -> None:
-    """Refuse a threshold for a model that has no single probability of an event to cut."""
-    if n_classes > 2 or within_sets:
-        raise OptionError(
-            "threshold applies to a binary model without strata. Leave it out, and apply your own "
-            "rule to the predicted probabilities."
-        )
-
-
 class ThresholdRule(NamedTuple):
     """A threshold, or the way to choose one.
 

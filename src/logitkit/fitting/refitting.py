@@ -23,7 +23,6 @@ from logitkit.errors import (
 )
 from logitkit.evaluation import Metrics, Predictions, ThresholdRule, measure
 from logitkit.evaluation.folds import resample
-from logitkit.evaluation.thresholds import require_one_event
 from logitkit.fitting.assessment import (
     Completions,
     judge,
@@ -114,7 +113,7 @@ class Pipeline:
     def _with_threshold(self, result: FitResult, frame: ModelFrame) -> FitResult:
         if (spec := self.spec).threshold is None:
             return result
-        require_one_event(len(result.classes), spec.strata is not None)
+        result.require_one_event()
         value = (rule := ThresholdRule.read(spec.threshold)).value
         if rule.kind != "fixed":
             inner = self.with_options(threshold=None)

@@ -385,6 +385,14 @@ class StoredFit:
                 "effects."
             )
 
+    def require_one_event(self) -> None:
+        """Refuse a threshold where there is no single probability of an event to cut."""
+        if len(self.classes) > 2 or self.n_strata is not None:
+            raise OptionError(
+                "threshold applies to a binary model without strata. Leave it out, and apply your "
+                "own rule to the predicted probabilities."
+            )
+
     def require_probabilities(self) -> None:
         """Refuse what needs each row's probability, if the model has none."""
         if self.n_strata is not None:

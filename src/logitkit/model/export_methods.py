@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from logitkit.errors import OptionError
-from logitkit.evaluation.thresholds import require_one_event
 from logitkit.files.atomic import Location, require_apart, write_bytes
 from logitkit.files.options import Gaps, ReadOptions
 from logitkit.inference import FitResult
@@ -20,7 +19,7 @@ def threshold_for(fitted: FitResult, threshold: float | None) -> float | None:
     """The one that was given, or else the model's own."""
     if threshold is None:
         return fitted.threshold
-    require_one_event(len(fitted.classes), fitted.n_strata is not None)
+    fitted.require_one_event()
     if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
         raise OptionError(f"threshold must be from 0 to 1, not {threshold!r}.")
     return float(threshold)
