@@ -33,6 +33,7 @@ from logitkit.optimize import (
     descend,
     solve,
 )
+from logitkit.optimize.driver import limit_if_threaded
 from logitkit.partitions.cluster import is_dask
 from logitkit.penalties.elastic_net import SCALES, ElasticNet
 from logitkit.prediction import UNSEEN
@@ -126,10 +127,12 @@ class Estimator(ArgumentReader, FittedEstimator):
 
     def _fit(self, given: FitArguments, penalty: ElasticNet | None, *notes: Note) -> None:
         problem, classes = given.problem, given.classes
-        if penalty is not None:
-            path = PenaltyPath(problem, penalty.scale, given.penalty_factors)
-            problem = path.at(penalty.C, penalty.l1_ratio)
-        self._adopt(given, self._solve(problem, classes), penalty, *notes)
+        # To the very end: once woken, BLAS's threads spin against those of the next fit.
+        with limit_if_threaded(problem):
+            if penalty is not None:
+                path = PenaltyPath(problem, penalty.scale, given.penalty_factors)
+                problem = path.at(penalty.C, penalty.l1_ratio)
+            self._adopt(given, self._solve(problem, classes), penalty, *notes)
 
     def _adopt(
         self, given: FitArguments, solution: Solution, penalty: ElasticNet | None, *notes: Note

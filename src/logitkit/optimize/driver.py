@@ -1,6 +1,6 @@
 """The way in: each problem goes to the solver that suits its penalty."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
@@ -22,12 +22,19 @@ from logitkit.optimize.proximal.working_set import WorkingSet
 from logitkit.runtime.threads import numerics, serial_blas
 
 _MANY_STEPS = 12  # more than a finite optimum usually takes
+_LONG_VECTOR = 10_000  # OpenBLAS shares out a longer inner product
 
 
 def is_threaded(problem: Problem) -> bool:
     """Whether its products are large enough for BLAS to start threads of its own."""
     source = problem.source
-    return source.n_rows * ((source.entries + 1) * problem.likelihood.outputs) ** 2 > 1e6
+    products = source.n_rows * ((source.entries + 1) * problem.likelihood.outputs) ** 2
+    return products > 1e6 or source.n_columns > _LONG_VECTOR
+
+
+def limit_if_threaded(problem: Problem) -> AbstractContextManager[None]:
+    """BLAS on one thread, unless the problem is too small to need that."""
+    return serial_blas() if is_threaded(problem) else nullcontext()
 
 
 def solve(
@@ -41,7 +48,7 @@ def solve(
 
     `resume` is an earlier solution of this very problem, whose choice of columns is kept.
     """
-    with np.errstate(all="ignore"), serial_blas() if is_threaded(problem) else nullcontext():
+    with np.errstate(all="ignore"), limit_if_threaded(problem):
         if problem.penalty.is_zero or resume is not None:
             return solve_smooth(problem, accuracy, max_iter, start, resume)
         return PathSolver(accuracy, max_iter, start, once=True).solve(problem)
