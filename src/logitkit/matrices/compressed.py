@@ -12,7 +12,7 @@ from logitkit.matrices.base import over_blocks
 _NO_DATA = np.empty(0)
 _STACKED_ROWS = 2048
 _SORTED_ROWS = 2048
-_RUN_ENTRIES = 1 << 21  # fewer would not repay a thread
+_RUN_ENTRIES = 1 << 19  # fewer would not repay a thread
 
 
 def _side_by_side(columns: Sequence[Any], kind: type) -> Any:

@@ -15,6 +15,7 @@ from logitkit.matrices.dense import Dense
 from logitkit.matrices.stored import Stored
 
 _PROBE_ROWS = 25
+_SHARED_ENTRIES = 200_000  # from here, a pass repays a second thread
 _FAR_FROM_ZERO = 30.0  # in spreads; such a column loses digits unless it is centred
 
 
@@ -178,10 +179,12 @@ class SideBySide:
 
     def block_rows(self, extra: int) -> int:
         # Each block makes a sum per column, which must not outweigh reading the block.
-        return max(
+        size = max(
             block_size(round(self.entries) // 4 + extra),
             int(24 * self.n_columns / max(self.entries, 1)),
         )
+        shared = self.n_rows * self.entries > max(_SHARED_ENTRIES, 8 * self.n_columns)
+        return min(size, self.n_rows // 2 + 1) if shared else size
 
     def block(self, rows: slice) -> Matrix:
         return SideBySide(
