@@ -71,10 +71,12 @@ def test_products_equal_those_of_the_plain_array(storage, shape, intercept, shif
             values = rng.normal(size=(outputs, len(plain)))
             assert_allclose(block.dot(coef), coef @ plain.T, atol=1e-11)
             assert_allclose(block.transpose_dot(values), values @ plain, atol=1e-9)
+            sums, squares = block.moments(abs(values))
+            assert_allclose(sums, abs(values) @ plain, atol=1e-9)
+            assert_allclose(squares, abs(values) @ plain**2)
         gram = (plain.T * weights) @ plain
         assert_allclose(block.sandwich(weights, np.float64), gram, atol=1e-13 * gram.max())
         assert_allclose(block.sandwich(weights, np.float32), gram, atol=1e-4 * gram.max())
-        assert_allclose(block.squares(weights[None])[0], gram.diagonal())
         assert_allclose(block.by_column().toarray(), plain, atol=1e-13)
         assert_allclose(block.dense(np.float64), plain.T, atol=1e-13)
 

@@ -125,10 +125,9 @@ def sparse_transpose_product(
     indices: cython.const[cython.int][::1],
     data: cython.const[cython.floating][::1],
     factors: cython.const[double][:, ::1],
-    squared: cython.bint,
     out: double[:, ::1],
 ) -> None:
-    """Add (rows, outputs) into (columns, outputs), through the entries or their squares."""
+    """Add (rows, outputs) into (columns, outputs)."""
     values: cython.pointer[cython.const[cython.floating]] = cython.NULL
     if data.shape[0]:
         values = cython.address(data[0])
@@ -137,18 +136,41 @@ def sparse_transpose_product(
         for i in range(factors.shape[0]):
             row: p_const_double = cython.address(factors[i, 0])
             sums: p_double = cython.address(out[0, 0])
-            if outputs == 1 and not (squared and values):
+            if outputs == 1:
                 sparse_add(starts[i], starts[i + 1], columns, values, row[0], sums)
-            elif outputs == 1:
-                for k in range(starts[i], starts[i + 1]):
-                    sums[columns[k]] += row[0] * values[k] * values[k]
-            else:
-                for k in range(starts[i], starts[i + 1]):
-                    value: double = values[k] if values else 1.0
-                    value = value * value if squared else value
-                    sums = cython.address(out[columns[k], 0])
-                    for m in range(outputs):
-                        sums[m] += value * row[m]
+                continue
+            for k in range(starts[i], starts[i + 1]):
+                value: double = values[k] if values else 1.0
+                sums = cython.address(out[columns[k], 0])
+                for m in range(outputs):
+                    sums[m] += value * row[m]
+
+
+def sparse_moments(
+    starts: cython.const[Py_ssize_t][::1],
+    indices: cython.const[cython.int][::1],
+    data: cython.const[cython.floating][::1],
+    weights: cython.const[double][:, ::1],
+    out: double[:, :, ::1],
+) -> None:
+    """Add (rows, outputs) into (columns, outputs, 2), through the entries and their squares."""
+    outputs, first = out.shape[1], cython.address(out[0, 0, 0])
+    with cython.nogil:
+        for i in range(weights.shape[0]):
+            row: p_const_double = cython.address(weights[i, 0])
+            for k in range(starts[i], starts[i + 1]):
+                value: double = data[k] if data.shape[0] else 1.0
+                sums: p_double = first + 2 * outputs * indices[k]
+                if outputs == 1:
+                    part: double = row[0] * value
+                    sums[0], sums[1] = sums[0] + part, sums[1] + part * value
+                    continue
+                for m in range(outputs):
+                    part = row[m] * value
+                    sums[2 * m], sums[2 * m + 1] = (
+                        sums[2 * m] + part,
+                        sums[2 * m + 1] + part * value,
+                    )
 
 
 def sparse_sandwich(

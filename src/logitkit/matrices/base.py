@@ -56,8 +56,8 @@ class Matrix(Protocol):
     def sandwich(self, weights: Floats, precision: Precision) -> Floats:
         """X'WX for weights that are not negative."""
 
-    def squares(self, weights: Floats) -> Floats:
-        """The diagonal of X'WX for each row of `weights`: (outputs, rows) to (outputs, columns)."""
+    def moments(self, weights: Floats) -> Floats:
+        """X'w and the diagonal of X'WX for each output's weights, as (2, outputs, columns)."""
 
     def reach(self) -> Floats:
         """Each column's largest size, or more."""

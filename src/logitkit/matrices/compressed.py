@@ -174,9 +174,13 @@ class Compressed:
         compiled.sparse_product(*self.layout(), as_vector(coef.T), out)
         return np.ascontiguousarray(out.T)
 
-    def add_transpose_dot(self, values: Floats, out: Floats, power: int = 1) -> None:
-        """Add (outputs, rows) into (columns, outputs), through the entries or their squares."""
-        compiled.sparse_transpose_product(*self.layout(), as_vector(values.T), power == 2, out)
+    def add_transpose_dot(self, values: Floats, out: Floats) -> None:
+        """Add (outputs, rows) into (columns, outputs)."""
+        compiled.sparse_transpose_product(*self.layout(), as_vector(values.T), out)
+
+    def add_moments(self, weights: Floats, out: Floats) -> None:
+        """Add (outputs, rows) into (columns, outputs, 2), through the entries and their squares."""
+        compiled.sparse_moments(*self.layout(), as_vector(weights.T), out)
 
     def fill_sandwich(self, weights: Floats, out: Floats) -> None:
         """Turn zeros into X'WX."""

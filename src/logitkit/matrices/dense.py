@@ -246,14 +246,17 @@ class _RawBlock(Derived):
         totals = values.sum(1, keepdims=True)
         return np.concatenate([totals, (products - totals * centre) / scale], axis=1)
 
-    def squares(self, weights: Floats) -> Floats:
+    def moments(self, weights: Floats) -> Floats:
         centre, scale, intercept = self._basis
+        out = np.empty((2, len(weights), self.n_columns))
+        out[:, :, 0], sums = weights.sum(1), out[:, :, int(intercept) :]
         if len(weights) == 1:
-            sums = centred_moments(self._values, centre, scale, weights[0])[1:]
+            sums[:, 0] = centred_moments(self._values, centre, scale, weights[0])
         else:  # squaring once serves them all
             values = np.subtract(self._values, centre, dtype=np.float64)
-            sums = product(weights, np.square(values, values)) / (scale * scale)
-        return np.hstack([weights.sum(1, keepdims=True), sums]) if intercept else sums
+            sums[0] = product(weights, values) / scale
+            sums[1] = product(weights, np.square(values, values)) / (scale * scale)
+        return out
 
     def dense(self, precision: Precision) -> Floats:
         return standardise(self._values, self._basis, precision)
@@ -283,8 +286,8 @@ class _SomeRows(Derived):
     def transpose_dot(self, values: Floats) -> Floats:
         return self._span.transpose_dot(self._padded(values))
 
-    def squares(self, weights: Floats) -> Floats:
-        return self._span.squares(self._padded(weights))
+    def moments(self, weights: Floats) -> Floats:
+        return self._span.moments(self._padded(weights))
 
     def dense(self, precision: Precision) -> Floats:
         return self._span.take(self._rows).dense(precision)

@@ -152,8 +152,9 @@ class _Columns:
     def dense(self, precision: Precision) -> Floats:
         return self.dot(np.eye(self.n_columns)).astype(precision, copy=False)
 
-    def squares(self, weights: Floats) -> Floats:
-        return np.array([self.sandwich(row, np.float64).diagonal() for row in weights])
+    def moments(self, weights: Floats) -> Floats:
+        squares = [self.sandwich(row, np.float64).diagonal() for row in weights]
+        return np.array([self.transpose_dot(weights), squares])
 
     def reach(self) -> Floats:
         return np.asarray(abs(self.dense(np.float64)).max(1))

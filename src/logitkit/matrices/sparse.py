@@ -100,10 +100,9 @@ class Sparse:
         shares = np.ones(self.n_rows) if weights is None else weights
         plain = self.compressed
         plain = plain if plain.data is None else Compressed.of(self._canonical())
-        sums = np.zeros((2, self.n_columns, 1))
-        for power in 1, 2:
-            plain.add_transpose_dot(shares[None] / shares.sum(), sums[power - 1], power)
-        mean, square = sums[:, :, 0]
+        sums = np.zeros((self.n_columns, 1, 2))
+        plain.add_moments(shares[None] / shares.sum(), sums)
+        mean, square = sums[:, 0].T.copy()
         variance = square - mean * mean
         deviation = np.sqrt(np.where(variance > 1e-12 * square, variance, 0))
         if len(self.places):
@@ -228,10 +227,10 @@ class SideBySide:
         out[self._places] = Stored(self._dense).transpose_dot(values).T
         return out.T
 
-    def squares(self, weights: Floats) -> Floats:
-        out = np.zeros((self.n_columns, len(weights)))
-        self._compressed.add_transpose_dot(weights, out[self._shift :], power=2)
-        out[self._places] = Stored(self._dense).squares(weights).T
+    def moments(self, weights: Floats) -> Floats:
+        out = np.zeros((self.n_columns, len(weights), 2))
+        self._compressed.add_moments(weights, out[self._shift :])
+        out[self._places] = Stored(self._dense).moments(weights).T
         return out.T
 
     def sandwich(self, weights: Floats, precision: Precision) -> Floats:

@@ -112,11 +112,12 @@ class Stored(_Full):
         half = np.multiply(self._values, np.sqrt(weights, dtype=precision), dtype=precision)
         return np.asarray(half.dot(half.T), np.float64)
 
-    def squares(self, weights: Floats) -> Floats:
+    def moments(self, weights: Floats) -> Floats:
         if len(weights) == 1:  # which needs no copy
             unchanged = np.zeros(self.n_columns), np.ones(self.n_columns)
-            return centred_moments(self._values.T, *unchanged, weights[0])[1:]
-        return Stored(np.square(self._values)).transpose_dot(weights)
+            return centred_moments(self._values.T, *unchanged, weights[0])[:, None]
+        squares = Stored(np.square(self._values))
+        return np.array([self.transpose_dot(weights), squares.transpose_dot(weights)])
 
     def dense(self, precision: Precision) -> Floats:
         return self._values.astype(precision, copy=False)
@@ -137,8 +138,8 @@ class Derived(_Full):
     def sandwich(self, weights: Floats, precision: Precision) -> Floats:
         return Stored(self.dense(precision)).sandwich(weights, precision)
 
-    def squares(self, weights: Floats) -> Floats:
-        return Stored(self.dense(np.float64)).squares(weights)
+    def moments(self, weights: Floats) -> Floats:
+        return Stored(self.dense(np.float64)).moments(weights)
 
 
 class Mixed(Derived):

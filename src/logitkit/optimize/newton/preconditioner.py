@@ -90,7 +90,8 @@ class Preconditioner:
             matrix, weights = objective.block(rows).matrix, _class_weights(parts[rows.start])
             total = weights.sum(0, keepdims=True)
             if not self._correlated:  # a pass for each class's means would not be repaid
-                return matrix.transpose_dot(total), matrix.squares(total)
+                first, second = matrix.moments(total)
+                return first, second
             second = matrix.sandwich(total[0], np.float64) if crossing else np.zeros(1)
             return matrix.transpose_dot(weights), second
 

@@ -51,9 +51,11 @@ class HessianProducts:
         objective = self._objective
 
         def sums(rows: slice) -> tuple[Floats, Floats]:
-            (diagonal, _, _, corner), block = self.parts[rows.start], self._block(rows)
-            cuts = np.empty(0) if corner is None else corner.diagonal()
-            return block.transpose_dot(diagonal), objective.join(block.squares(diagonal), cuts)
+            diagonal, _, _, corner = self.parts[rows.start]
+            first, second = self._block(rows).moments(diagonal)
+            return first, objective.join(
+                second, np.empty(0) if corner is None else corner.diagonal()
+            )
 
         first, diagonal = over_blocks(sums, objective.n_rows, objective.block_rows, _add)
         if objective.ridge is not None:
