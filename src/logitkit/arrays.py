@@ -17,12 +17,19 @@ def as_vector(values: Floats) -> Floats:
     return np.ascontiguousarray(values, np.float64)
 
 
-def aligned_zeros(n_rows: int, n_columns: int) -> Floats:
-    """float32 rows of at least so many columns, each starting on a cache line, for quick loads."""
+def aligned_empty(n_rows: int, n_columns: int, kind: type) -> NDArray[Any]:
+    """Rows of at least so many columns, each starting on a cache line, for quick loads."""
     width = -(-n_columns // 32) * 32
-    flat = np.zeros(n_rows * width + 16, np.float32)
-    skipped = -flat.__array_interface__["data"][0] % 64 // 4
+    flat: NDArray[Any] = np.empty(n_rows * width + 32, kind)
+    skipped = -flat.__array_interface__["data"][0] % 64 // flat.itemsize
     return flat[skipped : skipped + n_rows * width].reshape(n_rows, width)
+
+
+def aligned_zeros(n_rows: int, n_columns: int) -> Floats:
+    """The same, of zeros in float32."""
+    zeros = aligned_empty(n_rows, n_columns, np.float32)
+    zeros.fill(0)
+    return zeros
 
 
 def read_only(values: NDArray[Any]) -> NDArray[Any]:

@@ -4,18 +4,21 @@ Vectors over the coordinates are read and written only at the chosen places.
 """
 
 import cython
-from cython import Py_ssize_t, double, p_const_double, p_const_Py_ssize_t, p_double
+from cython import Py_ssize_t, double, p_const_double, p_const_Py_ssize_t, p_double, short
 from cython.cimports.libc.string import memset
 
 from logitkit.kernels.small import cross_products
 from logitkit.kernels.sparse import sparse_add, sparse_dot
+
+short_or_double = cython.fused_type(short, double)
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def add_columns(
-    values: cython.pointer[cython.const[cython.floating]],
+    values: cython.pointer[cython.const[short_or_double]],
+    units: p_const_double,
     n_rows: Py_ssize_t,
     slots: p_const_Py_ssize_t,
     chosen: p_const_Py_ssize_t,
@@ -23,13 +26,15 @@ def add_columns(
     coef: p_double,
     out: cython.pointer[cython.floating],
 ) -> cython.void:
-    """`ChosenColumns.add_dot` for dense columns, four at a time."""
+    """`ChosenColumns.add_dot` for dense columns, four at a time. `units` may be NULL."""
     starts = cython.declare(Py_ssize_t[4])
     factors = cython.declare(double[4])
     held: Py_ssize_t = 0
     for place in range(count):
         if coef[chosen[place]]:
-            starts[held], factors[held] = slots[chosen[place]] * n_rows, coef[chosen[place]]
+            slot = slots[chosen[place]]
+            starts[held] = slot * n_rows
+            factors[held] = coef[chosen[place]] * (units[slot] if units else 1.0)
             held += 1
         if held == 4 or (held and place == count - 1):
             for k in range(held, 4):
@@ -48,7 +53,8 @@ def add_columns(
 @cython.nogil
 @cython.exceptval(check=False)
 def column_products(
-    values: cython.pointer[cython.const[cython.floating]],
+    values: cython.pointer[cython.const[short_or_double]],
+    units: p_const_double,
     n_rows: Py_ssize_t,
     slots: p_const_Py_ssize_t,
     chosen: p_const_Py_ssize_t,
@@ -72,6 +78,24 @@ def column_products(
             p, q = p + a[i] * vector[i], q + b[i] * vector[i]
             r, s = r + c[i] * vector[i], s + d[i] * vector[i]
         out[j], out[k], out[m], out[n] = p, q, r, s
+    for place in range(count if units else 0):
+        out[chosen[place]] *= units[slots[chosen[place]]]
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def column_squares(
+    x: cython.pointer[cython.const[short_or_double]],
+    n_rows: Py_ssize_t,
+    weights: p_double,
+    total: double,
+) -> double:
+    """`ChosenColumns.squares` for a dense column."""
+    first = second = 0.0
+    for i in range(n_rows):
+        first, second = first + weights[i] * x[i], second + weights[i] * x[i] * x[i]
+    return second - first * first / total
 
 
 @cython.cclass
@@ -136,7 +160,8 @@ class DenseColumns(ChosenColumns):
         self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, coef: p_double, out: p_double
     ) -> cython.void:
         values: p_const_double = cython.address(self.values[0, 0])
-        add_columns(values, self.n_rows, cython.address(self.slots[0]), chosen, count, coef, out)
+        slots = cython.address(self.slots[0])
+        add_columns(values, cython.NULL, self.n_rows, slots, chosen, count, coef, out)
 
     @cython.cfunc
     @cython.nogil
@@ -146,16 +171,14 @@ class DenseColumns(ChosenColumns):
     ) -> cython.void:
         values: p_const_double = cython.address(self.values[0, 0])
         slots = cython.address(self.slots[0])
-        column_products(values, self.n_rows, slots, chosen, count, vector, out)
+        column_products(values, cython.NULL, self.n_rows, slots, chosen, count, vector, out)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def squares(self, j: Py_ssize_t, weights: p_double, total: double) -> double:
-        x, first, second = cython.address(self.values[self.slots[j], 0]), 0.0, 0.0
-        for i in range(self.n_rows):
-            first, second = first + weights[i] * x[i], second + weights[i] * x[i] * x[i]
-        return second - first * first / total
+        x: p_const_double = cython.address(self.values[self.slots[j], 0])
+        return column_squares(x, self.n_rows, weights, total)
 
     @cython.cfunc
     @cython.nogil
@@ -191,14 +214,33 @@ class DenseColumns(ChosenColumns):
 
 
 @cython.cclass
-class SingleColumns(ChosenColumns):
-    """Dense ones in float32, for products alone. Zeros pad them to the length of `scratch`."""
+class RoundedColumns(ChosenColumns):
+    """Dense ones as 16-bit multiples of their `units`, which stay in the cache. No sandwich."""
 
-    values: cython.const[cython.float][:, ::1]
+    values: short[:, ::1]
+    units: double[::1]
     scratch: cython.float[::1]
 
-    def __init__(self, slots: object, values: object, scratch: object, n_rows: Py_ssize_t) -> None:
-        self.slots, self.values, self.scratch, self.n_rows = slots, values, scratch, n_rows
+    def __init__(self, slots: object, arrays: tuple, n_rows: Py_ssize_t) -> None:
+        """`arrays` are the fields above. `scratch` is zeros, as long as a row of `values`."""
+        self.slots, self.n_rows = slots, n_rows
+        self.values, self.units, self.scratch = arrays
+
+    def fill(self, exact: cython.const[double][:, ::1], first: Py_ssize_t) -> None:
+        """Round these columns, and keep them in the slots from the `first` on."""
+        with cython.nogil:
+            for j in range(exact.shape[0]):
+                x, out = cython.address(exact[j, 0]), cython.address(self.values[first + j, 0])
+                # The 8-norm is a little over the largest size, and unlike that it vectorises.
+                powers = 1e-300
+                for i in range(self.n_rows):
+                    fourth: double = (x[i] * x[i]) * (x[i] * x[i])
+                    powers += fourth * fourth
+                largest: double = powers**0.125
+                self.units[first + j], factor = largest / 32767, 32767 / largest
+                memset(out, 0, self.scratch.shape[0] * 2)
+                for i in range(self.n_rows if factor > 0 else 0):
+                    out[i] = cython.cast(cython.int, x[i] * factor + 32768.5) - 32768
 
     @cython.cfunc
     @cython.nogil
@@ -206,10 +248,11 @@ class SingleColumns(ChosenColumns):
     def add_dot(
         self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, coef: p_double, out: p_double
     ) -> cython.void:
-        values: cython.p_const_float = cython.address(self.values[0, 0])
+        values: cython.p_const_short = cython.address(self.values[0, 0])
+        units, slots = cython.address(self.units[0]), cython.address(self.slots[0])
         sums, length = cython.address(self.scratch[0]), self.scratch.shape[0]
         memset(sums, 0, length * 4)
-        add_columns(values, length, cython.address(self.slots[0]), chosen, count, coef, sums)
+        add_columns(values, units, length, slots, chosen, count, coef, sums)
         for i in range(self.n_rows):
             out[i] += sums[i]
 
@@ -219,11 +262,19 @@ class SingleColumns(ChosenColumns):
     def transpose_dot(
         self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, vector: p_double, out: p_double
     ) -> cython.void:
-        values: cython.p_const_float = cython.address(self.values[0, 0])
+        values: cython.p_const_short = cython.address(self.values[0, 0])
+        units, slots = cython.address(self.units[0]), cython.address(self.slots[0])
         single, length = cython.address(self.scratch[0]), self.scratch.shape[0]
         for i in range(self.n_rows):
             single[i] = cython.cast(cython.float, vector[i])
-        column_products(values, length, cython.address(self.slots[0]), chosen, count, single, out)
+        column_products(values, units, length, slots, chosen, count, single, out)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def squares(self, j: Py_ssize_t, weights: p_double, total: double) -> double:
+        x: cython.p_const_short = cython.address(self.values[self.slots[j], 0])
+        return column_squares(x, self.n_rows, weights, total) * self.units[self.slots[j]] ** 2
 
 
 @cython.cclass

@@ -18,7 +18,8 @@ from logitkit.kernels.chosen_columns import ChosenColumns
 class ConjugateSteps(ActiveSet):
     """Each step has the exact Hessian, and is stopped at the corners that it passes."""
 
-    rough: ChosenColumns  # perhaps less exact, which only slows the steps
+    # Perhaps less exact, which only slows the steps.
+    rough = cython.declare(ChosenColumns, visibility="public")
     vectors: double[:, ::1]
     diagonal: p_double  # the loss's and the ridge's
     inverse: p_double  # of the diagonal with the damping and the groups' curvature
@@ -40,10 +41,10 @@ class ConjugateSteps(ActiveSet):
     most_products = cython.declare(Py_ssize_t, visibility="public")  # in one step
     patience = cython.declare(double, visibility="public")  # the products left for all steps
 
-    def __init__(self, shared: tuple, rough: ChosenColumns, arrays: tuple, intercept: bool) -> None:
+    def __init__(self, shared: tuple, arrays: tuple, intercept: bool) -> None:
         """An array's rows are the fields that follow it above. A list starts with its ends."""
         super().__init__(*shared)
-        (self.vectors, self.lists), self.rough, self.intercept = arrays, rough, intercept
+        (self.vectors, self.lists), self.rough, self.intercept = arrays, self.columns, intercept
         at, size = cython.address(self.vectors[0, 0]), self.vectors.shape[1]
         self.diagonal, self.inverse, self.residual = at, at + size, at + 2 * size
         self.smoothed, self.direction, self.turn = at + 3 * size, at + 4 * size, at + 5 * size
@@ -95,7 +96,7 @@ class ConjugateSteps(ActiveSet):
                 total += weights[i]
             for place in range(self.ends[k], self.ends[k + 1]):
                 j = self.near[place]
-                squares = self.columns.squares(j, weights, total if self.intercept else INFINITY)
+                squares = self.rough.squares(j, weights, total if self.intercept else INFINITY)
                 self.diagonal[j] = max(squares + self.penalty.ridge[j], 1e-150)
 
     @cython.cfunc

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from logitkit.arrays import Floats, Integers, Mask, aligned_zeros
+from logitkit.arrays import Floats, Integers, Mask, aligned_empty, aligned_zeros
 from logitkit.kernels import compiled
 from logitkit.optimize.objective import Objective
 from logitkit.optimize.proximal.row_hessians import compressed_columns
@@ -15,6 +15,7 @@ from logitkit.optimize.proximal.screening import CACHED, Screening
 _MOST_COPIED = 2**24  # values
 _MOST_PRODUCTS = 10**10  # in one factor; keeps Ctrl-C prompt
 _MANY_ROWS = 2**14
+_COARSE = 0.03  # of a typical value; a far one has left the others too few of 16 bits
 _LONG_COLUMN = 256  # sparse values; to copy one in vain costs more than another round
 
 
@@ -23,7 +24,7 @@ class ActiveColumns(ABC):
 
     kernel: Any
     rough: Any
-    """The same or in float32, for conjugate gradients."""
+    """The same or rounded, for conjugate gradients."""
     most_members: int
     """The largest factor that is quicker than proximal Newton."""
     members_per_step: float
@@ -98,11 +99,11 @@ class _Gathered(ActiveColumns):
         self.most_members = min(2000, isqrt(_MOST_PRODUCTS // n_rows))
         self.most_factored = inf if factored else 0.0
         self.iterates = not factored
-        self.rough, self._singles = self.kernel, None
+        self.rough, self._units = self.kernel, np.empty(len(self._values))
         if not factored and 2 * n_rows * n_columns > CACHED:
-            scratch, singles = np.vsplit(aligned_zeros(1 + len(self._values), n_rows), [1])
-            self.rough = compiled.SingleColumns(self._slots.ravel(), singles, scratch[0], n_rows)
-            self._singles = singles[:, :n_rows]
+            [scratch] = aligned_zeros(1, n_rows)
+            arrays = aligned_empty(len(self._values), n_rows, np.int16), self._units, scratch
+            self.rough = compiled.RoundedColumns(self._slots.ravel(), arrays, n_rows)
 
     def entries(self, coordinates: Integers) -> int:
         return len(coordinates) * self._matrix.n_rows
@@ -115,8 +116,10 @@ class _Gathered(ActiveColumns):
             return False
         self._matrix.gather(columns, self._values, places)
         new = slice(self._count, self._count + len(columns))
-        if self._singles is not None:
-            self._singles[new] = self._values[new]
+        if self.rough is not self.kernel:
+            self.rough.fill(self._values[new], new.start)
+            if not self._units[new].max(initial=0) < _COARSE:
+                self.rough = self.kernel
         self._slots[:, columns], self._count = places, new.stop
         return True
 

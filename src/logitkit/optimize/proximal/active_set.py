@@ -100,9 +100,7 @@ class ActiveSetNewton:
             (ROUNDING, LOCAL, _DAMPING),
         )
         self._factored = compiled.FactoredSteps(shared, columns.members_per_step)
-        self._conjugate = compiled.ConjugateSteps(
-            shared, columns.rough, (vectors, lists), intercept
-        )
+        self._conjugate = compiled.ConjugateSteps(shared, (vectors, lists), intercept)
 
     @staticmethod
     def suits(objective: Objective, penalty: Penalty, on_path: bool) -> bool:
@@ -186,6 +184,7 @@ class ActiveSetNewton:
         if len(near) <= self._columns.most_factored and not dear:
             return self._factored
         self._factored.forget()  # the two share a factor
+        self._conjugate.rough = self._columns.rough
         self._conjugate.most_products = 10 + _ENTRIES_PER_STEP // self._columns.entries(near)
         return self._conjugate
 
