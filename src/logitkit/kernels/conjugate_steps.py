@@ -102,28 +102,50 @@ class ConjugateSteps(ActiveSet):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
+    def linearise(self) -> cython.void:
+        """Expand each group's norm where a proximal step would take that group alone.
+
+        At x itself, a short group is too stiff to turn, and one at zero has no expansion.
+        """
+        lasso, normal, groups = self.penalty.lasso, self.penalty.normal, self.penalty.groups
+        grouped, count = cython.address(self.penalty.grouped[0]), self.penalty.n_grouped
+        pull, curvatures, sums = self.target, self.penalty.others, self.penalty.sums
+        for place in range(count):
+            j = grouped[place]
+            pull[j] = normal[j] * self.diagonal[j] * (1 + self.resistance) / lasso[j] ** 4
+        self.penalty.add_up(normal, pull, curvatures)
+        for place in range(count):
+            j = grouped[place]
+            pull[j] = curvatures[groups[j]] * lasso[j] * lasso[j] * self.x[j] - self.gradient[j]
+        self.penalty.square(pull, True, sums)
+        for place in range(count):
+            j, group = grouped[place], groups[grouped[place]]
+            size, norm = sqrt(sums[group]), sqrt(self.penalty.norms[group])
+            if size > 1:
+                normal[j], norm = pull[j] / size, (size - 1) / curvatures[group]
+            self.stiffness[group] = 1 / norm if norm > 0 else 0.0
+        self.penalty.add_up(normal, self.x, sums)
+        for place in range(count):
+            j, group = grouped[place], groups[grouped[place]]
+            across: double = lasso[j] * lasso[j] * self.x[j] - normal[j] * sums[group]
+            self.slope[j] = self.gradient[j] + normal[j] + self.stiffness[group] * across
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
     def prepare(self) -> cython.void:
         """The groups' curvature, and the preconditioner: for each, a diagonal less a square."""
         lasso, normal, groups = self.penalty.lasso, self.penalty.normal, self.penalty.groups
-        grouped, along = cython.address(self.penalty.grouped[0]), self.smoothed
+        grouped = cython.address(self.penalty.grouped[0])
         for place in range(self.n_free):
             j = self.free[place]
             self.inverse[j] = 1 / (self.diagonal[j] * (1 + self.resistance))
-        # A group that is leaving zero is given the norm that it would reach alone.
+        self.linearise()
         for place in range(self.penalty.n_grouped):
             j = grouped[place]
-            along[j] = normal[j] / (lasso[j] * lasso[j])
-            self.target[j] = along[j] * self.diagonal[j] * (1 + self.resistance)
-        self.penalty.add_up(along, self.target, self.penalty.sums)
-        self.penalty.add_up(along, self.slope, self.penalty.others)
-        for place in range(self.penalty.n_grouped):
-            j, group = grouped[place], groups[grouped[place]]
-            norm: double = sqrt(self.penalty.norms[group])
-            norm = norm or -self.penalty.others[group] / self.penalty.sums[group]
-            self.stiffness[group] = 1 / norm if norm > 0 else 0.0
             own: double = self.diagonal[j] * (1 + self.resistance)
-            self.inverse[j] = 1 / (own + self.stiffness[group] * lasso[j] * lasso[j])
-            self.target[j], along[j] = self.target[j] * self.inverse[j], 0.0
+            self.inverse[j] = 1 / (own + self.stiffness[groups[j]] * lasso[j] * lasso[j])
+            self.target[j] = normal[j] / (lasso[j] * lasso[j]) * own * self.inverse[j]
         self.penalty.add_up(normal, self.target, self.lift)
 
     @cython.cfunc
