@@ -284,15 +284,22 @@ class SparseColumns(ChosenColumns):
     starts: cython.const[Py_ssize_t][::1]
     rows: cython.const[cython.int][::1]
     data: cython.const[double][::1]
+    indicators: cython.const[cython.uchar][::1]  # their values are all 1, and need not be read
     zeros: double[:, ::1]
 
     def __init__(self, slots: object, zeros: object) -> None:
         """There are four zeros for each row."""
         self.slots, self.zeros, self.n_rows = slots, zeros, len(zeros)
 
-    def hold(self, matrix: tuple) -> None:
-        """Read this copy from now on."""
+    def hold(self, matrix: tuple, indicators: cython.uchar[::1]) -> None:
+        """Read this copy from now on. `indicators` has room for a flag by column."""
         self.starts, self.rows, self.data = matrix
+        for slot in range(indicators.shape[0]):
+            entry, last = self.starts[slot], self.starts[slot + 1]
+            while entry < last and self.data[entry] == 1:
+                entry += 1
+            indicators[slot] = entry == last
+        self.indicators = indicators
 
     @cython.cfunc
     @cython.nogil
@@ -301,9 +308,11 @@ class SparseColumns(ChosenColumns):
         self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, coef: p_double, out: p_double
     ) -> cython.void:
         rows = cython.address(self.rows[0])
-        data: p_const_double = cython.address(self.data[0])
         for place in range(count):
             j, slot = chosen[place], self.slots[chosen[place]]
+            data: p_const_double = cython.address(self.data[0])
+            if self.indicators[slot]:
+                data = cython.NULL
             if coef[j]:
                 sparse_add(self.starts[slot], self.starts[slot + 1], rows, data, coef[j], out)
 
@@ -314,9 +323,11 @@ class SparseColumns(ChosenColumns):
         self, chosen: p_const_Py_ssize_t, count: Py_ssize_t, vector: p_double, out: p_double
     ) -> cython.void:
         rows = cython.address(self.rows[0])
-        data: p_const_double = cython.address(self.data[0])
         for place in range(count - 1, -1, -1):
             j, slot = chosen[place], self.slots[chosen[place]]
+            data: p_const_double = cython.address(self.data[0])
+            if self.indicators[slot]:
+                data = cython.NULL
             out[j] = sparse_dot(self.starts[slot], self.starts[slot + 1], rows, data, vector)
 
     @cython.cfunc

@@ -24,9 +24,13 @@ def sparse_dot(
     """`volatile` keeps the loop scalar, as gather instructions are slower."""
     a = b = c = d = 0.0
     if data is cython.NULL:
+        while first + 4 <= last:
+            a, b = a + vector[indices[first]], b + vector[indices[first + 1]]
+            c, d = c + vector[indices[first + 2]], d + vector[indices[first + 3]]
+            first += 4
         for k in range(first, last):
             a += vector[indices[k]]
-        return a
+        return a + b + c + d
     while first + 4 <= last:  # four sums hide the time that each addition takes
         a += vector[indices[first]] * data[first]
         b += vector[indices[first + 1]] * data[first + 1]

@@ -156,7 +156,7 @@ class _Compressed(ActiveColumns):
         columns = np.flatnonzero(wanted.reshape(self._slots.shape).any(0))
         if on_path or (part := self._matrix.columns(columns)) is None:
             part, columns = self._matrix, np.arange(self._matrix.n_columns)
-        self.kernel.hold(copy := compressed_columns(part))
+        self.kernel.hold(copy := compressed_columns(part), np.empty(len(columns), np.uint8))
         self._slots[:] = -1
         self._slots[:, columns], self._count = np.arange(len(columns)), len(columns)
         self._entries = len(self._slots) * len(copy[1]) + 1
