@@ -1,6 +1,7 @@
 import gc
 import os
 import sys
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 
@@ -43,7 +44,8 @@ def one_blas_thread(request, thread_pools):
 
     The tests of processes and threads see BLAS as users have it.
     """
-    with thread_pools.limit(limits=None if request.path.name == "test_processes.py" else 1):
+    as_users = request.path.name == "test_processes.py"
+    with nullcontext() if as_users else thread_pools.limit(limits=1):
         yield
 
 

@@ -165,6 +165,39 @@ threading.Thread(target=late).start()
     assert python(SETUP + code) == "(1, 40)\n"
 
 
+def test_the_limit_on_blas_outlasts_the_caller_that_set_it():
+    code = """
+import threading, scipy.linalg, threadpoolctl
+from logitkit.runtime.threads import serial_blas
+def limits():
+    return {each['num_threads'] for each in threadpoolctl.threadpool_info()}
+before, entered, left = limits(), threading.Event(), threading.Event()
+def later():
+    with serial_blas():
+        entered.set()
+        left.wait()
+        print(limits())
+with serial_blas():
+    print(limits())
+    (thread := threading.Thread(target=later)).start()
+    entered.wait()
+left.set()
+thread.join()
+print(limits() == before)
+"""
+    assert python(code).split() == ["{1}", "{1}", "True"]
+
+
+def test_blas_is_held_to_one_thread_inside_a_limit_of_the_caller():
+    code = """
+import scipy.linalg, threadpoolctl
+from logitkit.runtime.threads import serial_blas
+with threadpoolctl.threadpool_limits(2), serial_blas():
+    print({each['num_threads'] for each in threadpoolctl.threadpool_info()})
+"""
+    assert python(code) == "{1}\n"
+
+
 def test_a_blas_need_not_name_its_threading_layer():
     code = """
 import threadpoolctl

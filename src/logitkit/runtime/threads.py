@@ -24,6 +24,8 @@ T = TypeVar("T")
 FEW_PARAMETERS = 60
 """A square matrix of this size is too small for BLAS to share out among threads."""
 
+_POOL_NAME = "logitkit"
+
 _chosen: int | None = None
 _too_small = ContextVar("too small", default=False)
 _chosen_here: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -73,7 +75,7 @@ class _Pool:
         future: Future[None] = Future()
         self._tasks.put((future, task))
         if not self._idle.acquire(blocking=False) and self._unstarted.acquire(blocking=False):
-            threading.Thread(target=self._serve, name="logitkit", daemon=True).start()
+            threading.Thread(target=self._serve, name=_POOL_NAME, daemon=True).start()
         return future
 
     def _serve(self) -> None:
@@ -117,30 +119,43 @@ def _serial_here() -> AbstractContextManager[object]:
     return nullcontext() if needless else _blas(True).limit(limits=1)
 
 
+def _is_alone() -> bool:
+    """Whether the only other threads are those of the pools."""
+    here = threading.current_thread()
+    return all(thread is here or thread.name == _POOL_NAME for thread in threading.enumerate())
+
+
 class _SharedLimit:
     """The process-wide limit, held while any caller is inside.
 
     threadpoolctl lets only the thread that set a limit lift it, and the first caller in need
-    not be the last one out. So one keeper thread does both.
+    not be the last one out. So one keeper thread does both. Waking it takes a tenth of a small
+    fit, so a caller that is alone does both itself.
     """
 
     def __init__(self) -> None:
         self._lock, self._callers, self._holding = threading.Lock(), 0, False
         self._keeper, self.held = _Pool(1), ExitStack()
+        self._setter: object = None
 
-    def _update(self) -> None:
-        if not self._callers:
+    def _hold(self, wanted: bool) -> None:
+        if not wanted:
             self.held.close()
-            self._holding = False
         elif not self._holding:
             self.held.enter_context(_blas(False).limit(limits=1))
-            self._holding = True
+        self._holding = wanted
 
-    def count(self, change: int) -> None:
+    def count(self, change: int, caller: object) -> None:
         with self._lock:
             self._callers += change
+            if caller is self._setter:
+                self._setter = None
+                self._hold(False)
+            elif change > 0 and not self._holding and _is_alone():
+                self._setter = caller
+                self._hold(True)
             if self._holding != bool(self._callers):
-                self._keeper.submit(self._update).result()
+                self._keeper.submit(lambda: self._hold(bool(self._callers))).result()
 
 
 _shared_limit = _SharedLimit()
@@ -157,13 +172,13 @@ def serial_blas(lapack: bool = True) -> Iterator[None]:
         return
     if lapack:
         import scipy.linalg  # noqa: F401
-    limit = _shared_limit
+    limit, caller = _shared_limit, object()
     try:
-        limit.count(1)
+        limit.count(1, caller)
         with _serial_here():
             yield
     finally:
-        limit.count(-1)
+        limit.count(-1, caller)
 
 
 @contextmanager
