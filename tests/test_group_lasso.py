@@ -12,6 +12,7 @@ import logitkit as lk
 from logitkit.families import FAMILIES
 from logitkit.matrices import Dense, Sparse
 from logitkit.optimize import PenaltyPath, Problem, solve
+from logitkit.optimize.proximal.working_set import WorkingSet
 from logitkit.penalties.elastic_net import PenaltyFactors
 
 
@@ -49,6 +50,22 @@ def test_a_group_lasso_meets_its_optimality_conditions(family, shape, store, l1_
             assert_allclose(gradient[:, members], pull, atol=1e-5)
         else:
             assert np.linalg.norm(gradient[:, members]) <= weight * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("far", [1.0, 50.0, 1e6])
+def test_the_rounded_copy_of_large_dense_columns_changes_no_optimum(far, monkeypatch):
+    rng = np.random.default_rng(3)
+    X, groups = rng.normal(size=(401, 1500)), np.arange(1500) // 3
+    y = outcome(rng, "binary", "logit", X[:, :6])
+    X[y.argmax(), :6] *= far
+    X[:, 4] = 7.0
+    with monkeypatch.context() as patch:
+        patch.delattr(WorkingSet, "_search")
+        rounded = grouped_fit("binary", X, y, groups, 0.1)
+    monkeypatch.setattr(WorkingSet, "by_active_set", lambda *_: None)
+    exact = grouped_fit("binary", X, y, groups, 0.1)
+    assert rounded.converged
+    assert_allclose(rounded.coefficients.slopes, exact.coefficients.slopes, atol=1e-8)
 
 
 def test_groups_of_one_are_the_plain_lasso_and_a_path_starts_where_the_first_group_enters():
