@@ -115,3 +115,17 @@ def test_gradient_descent_on_sparse_input(rate):
     descent = lk.LogisticRegression(solver="gradient-descent", learning_rate=rate, max_iter=2000)
     expected = flat(lk.LogisticRegression().fit(X, y))
     assert_allclose(flat(descent.fit(sparse.csr_array(X), y)), expected, atol=3e-3)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(600) // 3])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_lasso_adds_up_the_repeated_words_of_a_row(groups, n_classes):
+    rng = np.random.default_rng(0)
+    words = (600 * rng.random((500, 20)) ** 4).astype(int)
+    X = sparse.csr_array((np.ones(words.size), words.ravel(), 20 * np.arange(501)), (500, 600))
+    counts = X.toarray()
+    y = (counts[:, :n_classes] + rng.gumbel(size=(500, n_classes))).argmax(1)
+    model = lk.LogisticRegression(l1_ratio=0.9, penalty_groups=groups, tol=0)
+    Cs = np.geomspace(0.02, 2, 12)
+    assert_allclose(model.path(X, y, Cs).coefs, model.path(counts, y, Cs).coefs, atol=1e-7)
+    assert X.nnz == words.size

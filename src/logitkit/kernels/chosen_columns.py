@@ -279,27 +279,26 @@ class RoundedColumns(ChosenColumns):
 
 @cython.cclass
 class SparseColumns(ChosenColumns):
-    """They are compressed, and none has a row twice."""
+    """They are compressed, and none has a row twice, except with a zero."""
 
     starts: cython.const[Py_ssize_t][::1]
     rows: cython.const[cython.int][::1]
     data: cython.const[double][::1]
-    indicators: cython.const[cython.uchar][::1]  # their values are all 1, and need not be read
+    indicators: cython.uchar[::1]  # their values are all 1, and need not be read
     zeros: double[:, ::1]
 
-    def __init__(self, slots: object, zeros: object) -> None:
-        """There are four zeros for each row."""
-        self.slots, self.zeros, self.n_rows = slots, zeros, len(zeros)
+    def __init__(self, slots: object, arrays: tuple) -> None:
+        """`arrays` are the fields above. There are four zeros for each row."""
+        self.starts, self.rows, self.data, self.indicators, self.zeros = arrays
+        self.slots, self.n_rows = slots, self.zeros.shape[0]
 
-    def hold(self, matrix: tuple, indicators: cython.uchar[::1]) -> None:
-        """Read this copy from now on. `indicators` has room for a flag by column."""
-        self.starts, self.rows, self.data = matrix
-        for slot in range(indicators.shape[0]):
+    def find_indicators(self, first: Py_ssize_t, count: Py_ssize_t) -> None:
+        """Among so many columns, which have just been written."""
+        for slot in range(first, first + count):
             entry, last = self.starts[slot], self.starts[slot + 1]
             while entry < last and self.data[entry] == 1:
                 entry += 1
-            indicators[slot] = entry == last
-        self.indicators = indicators
+            self.indicators[slot] = entry == last
 
     @cython.cfunc
     @cython.nogil
@@ -378,7 +377,8 @@ class SparseColumns(ChosenColumns):
         """Write a weighted column among the zeros, or without weights erase it."""
         for entry in range(self.starts[self.slots[j]], self.starts[self.slots[j] + 1]):
             i = self.rows[entry]
-            self.zeros[i, lane] = self.data[entry] * weights[i] if weights else 0.0
+            spread: double = self.zeros[i, lane]
+            self.zeros[i, lane] = spread + self.data[entry] * weights[i] if weights else 0.0
 
     @cython.final
     @cython.cfunc

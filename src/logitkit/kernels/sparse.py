@@ -162,13 +162,16 @@ def sparse_moments(
     with cython.nogil:
         for i in range(weights.shape[0]):
             row: p_const_double = cython.address(weights[i, 0])
-            for k in range(starts[i], starts[i + 1]):
-                value: double = data[k] if data.shape[0] else 1.0
-                sums: p_double = first + 2 * outputs * indices[k]
-                if outputs == 1:
-                    part: double = row[0] * value
+            if outputs == 1 and data.shape[0]:
+                weight: double = row[0]
+                for k in range(starts[i], starts[i + 1]):
+                    value: double = data[k]
+                    sums: p_double = first + 2 * cython.cast(Py_ssize_t, indices[k])
+                    part: double = weight * value
                     sums[0], sums[1] = sums[0] + part, sums[1] + part * value
-                    continue
+                continue
+            for k in range(starts[i], starts[i + 1]):
+                value, sums = data[k] if data.shape[0] else 1.0, first + 2 * outputs * indices[k]
                 for m in range(outputs):
                     part = row[m] * value
                     sums[2 * m], sums[2 * m + 1] = (
@@ -243,3 +246,40 @@ def keep_columns(
                     new_data[end] = data[k]
                 end += place >= 0
                 k += 1
+
+
+def count_columns(indices: cython.const[cython.int][::1], counts: Py_ssize_t[::1]) -> None:
+    """Add the number of each column's entries."""
+    with cython.nogil:
+        for k in range(indices.shape[0]):
+            counts[indices[k]] += 1
+
+
+def transpose_rows(
+    starts: cython.const[Py_ssize_t][::1],
+    indices: cython.const[cython.int][::1],
+    data: cython.const[cython.floating][::1],
+    spans: Py_ssize_t[:, ::1],
+    rows: cython.int[::1],
+    values: double[::1],
+) -> None:
+    """Write columns into their `spans`: rows of cursors, starts and ends, or -1 to leave one out.
+
+    Repeated entries are added up, and zeros fill the room that this leaves.
+    """
+    first, columns = cython.address(spans[0, 0]), cython.address(indices[0])
+    width, out = spans.shape[1], cython.address(rows[0])
+    with cython.nogil:
+        for i in range(starts.shape[0] - 1):
+            for k in range(starts[i], starts[i + 1]):
+                end: Py_ssize_t = first[columns[k]]
+                if end < 0:
+                    continue
+                value: double = data[k] if data.shape[0] else 1.0
+                if end and out[end - 1] == i and end > first[width + columns[k]]:
+                    values[end - 1] += value
+                else:
+                    out[end], values[end], first[columns[k]] = i, value, end + 1
+        for j in range(width):
+            for k in range(spans[0, j], spans[2, j]):
+                out[k], values[k] = 0, 0.0

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, product
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -158,14 +159,6 @@ def _needing_centres(compressed: Compressed) -> Integers:
     return np.array(full[abs(centre) > _FAR_FROM_ZERO * scale])
 
 
-def _spliced(values: Any, cuts: Integers, insertions: Any) -> Any:
-    """With an array put in at each cut, in the order of the cuts."""
-    order = np.argsort(cuts, kind="stable")
-    first, *others = np.split(values, cuts[order])
-    pairs = ((insertions[place], part) for place, part in zip(order, others, strict=True))
-    return np.concatenate([first, *chain.from_iterable(pairs)])
-
-
 class SideBySide:
     """Working columns. `dense` is (columns, rows), and the compressed ones start at `shift`."""
 
@@ -270,20 +263,32 @@ class SideBySide:
             out += forms[:, left, :, right] * (x * z)[:, None, None]
         return out.transpose(1, 2, 0)
 
+    @cached_property
+    def column_sizes(self) -> Integers:
+        """How many entries each has."""
+        sizes, (starts, indices, _) = np.zeros(self.n_columns, np.intp), self._compressed.layout()
+        compiled.count_columns(indices[starts[0] : starts[-1]], sizes[self._shift :])
+        sizes[self._places] = self.n_rows
+        return sizes
+
+    def write_columns(self, chosen: Integers, starts: Integers, rows: Any, data: Floats) -> None:
+        """Compress chosen columns into `rows` and `data` from `starts[0]` on, and set the others."""
+        starts[1:] = starts[0] + self.column_sizes[chosen].cumsum()
+        spans = np.full((3, self.n_columns), -1, np.intp)
+        spans[:2, chosen], spans[2, chosen] = starts[:-1], starts[1:]
+        compressed = np.ascontiguousarray(spans[:, self._shift :])
+        compiled.transpose_rows(*self._compressed.layout(), compressed, rows, data)
+        for (first, end), values in zip(spans[1:, self._places].T, self._dense, strict=True):
+            if first >= 0:
+                rows[first:end], data[first:end] = np.arange(self.n_rows), values
+
     def by_column(self) -> Any:
         from scipy.sparse import csc_array
 
-        by_column = self._compressed.scipy().tocsc()
-        by_column.sum_duplicates()
-        counts = np.concatenate([np.zeros(self._shift, np.int64), np.diff(by_column.indptr)])
-        cuts = counts.cumsum()[self._places]
-        counts[self._places] = self.n_rows
-        every = np.arange(self.n_rows, dtype=by_column.indices.dtype)
-        rows = _spliced(by_column.indices, cuts, [every] * len(cuts))
-        data = _spliced(by_column.data, cuts, self._dense).astype(np.float64, copy=False)
-        starts = np.concatenate([[0], counts.cumsum()]).astype(
-            rows.dtype if len(rows) < 2**31 else np.int64
-        )
+        size, starts = int(self.column_sizes.sum()), np.zeros(self.n_columns + 1, np.intp)
+        rows, data = np.empty(size, np.int32), np.empty(size)
+        self.write_columns(np.arange(self.n_columns), starts, rows, data)
+        starts = starts.astype(np.int32 if size < 2**31 else np.int64)
         return csc_array((data, rows, starts), (self.n_rows, self.n_columns))
 
     def dense(self, precision: Precision) -> Floats:

@@ -8,8 +8,8 @@ import numpy as np
 
 from logitkit.arrays import Floats, Integers, Mask, aligned_empty, aligned_zeros
 from logitkit.kernels import compiled
+from logitkit.matrices.sparse import SideBySide
 from logitkit.optimize.objective import Objective
-from logitkit.optimize.proximal.row_hessians import compressed_columns
 from logitkit.optimize.proximal.screening import CACHED, Screening
 
 _MOST_COPIED = 2**24  # values
@@ -35,6 +35,8 @@ class ActiveColumns(ABC):
     """Whether conjugate gradients suit a fit from far away, for which a factor is too dear."""
     fewest_new = 300
     """So many coordinates may join in one round, however few are in use."""
+    _at_once = True
+    """Whether a path copies all the columns at its start."""
 
     def __init__(self, objective: Objective, screening: Screening) -> None:
         self._matrix, self._screening = objective.rows.matrix, screening
@@ -49,9 +51,19 @@ class ActiveColumns(ABC):
         whole = self._count == self._matrix.n_columns
         return not whole and bool((self._slots.take(coordinates) < 0).any())
 
-    @abstractmethod
     def hold(self, wanted: Mask, on_path: bool) -> bool:
         """Copy the columns of the wanted coordinates. False if there is no room."""
+        by_column = wanted.reshape(self._slots.shape).any(0) | (on_path and self._at_once)
+        columns = np.flatnonzero(by_column & (self._slots[0] < 0))
+        if not self._copy(columns):
+            return False
+        self._slots[:, columns] = np.arange(self._count, self._count + len(columns))
+        self._count += len(columns)
+        return True
+
+    @abstractmethod
+    def _copy(self, columns: Integers) -> bool:
+        """Into the next slots."""
 
     def gradient(self, residual: Floats, lasso: Floats) -> Floats:
         """As `Screening.gradient`."""
@@ -71,7 +83,7 @@ def has_active_columns(objective: Objective, on_path: bool, grouped: bool) -> bo
     matrix = objective.rows.matrix
     if not on_path and matrix.n_rows >= max(_MANY_ROWS, 100 * objective.size):
         return False  # on many rows of few columns, proximal Newton's samples are quicker
-    if matrix.sparse:  # which a path copies whole
+    if isinstance(matrix, SideBySide):  # which a path copies whole
         once = CACHED if objective.shape[0] == 1 else CACHED // 8
         most = most_compressed(grouped) if on_path or grouped else once
         return matrix.n_rows * matrix.entries <= most
@@ -94,7 +106,7 @@ class _Gathered(ActiveColumns):
         n_rows, n_columns = objective.n_rows, objective.shape[1]
         # Pages that are never written to cost nothing.
         self._values = np.empty((min(n_columns, _MOST_COPIED // n_rows), n_rows))
-        self._cached = n_rows * n_columns <= CACHED
+        self._at_once = n_rows * n_columns <= CACHED
         self.kernel = compiled.DenseColumns(self._slots.ravel(), self._values)
         self.most_members = min(2000, isqrt(_MOST_PRODUCTS // n_rows))
         self.most_factored = inf if factored else 0.0
@@ -108,23 +120,19 @@ class _Gathered(ActiveColumns):
     def entries(self, coordinates: Integers) -> int:
         return len(coordinates) * self._matrix.n_rows
 
-    def hold(self, wanted: Mask, on_path: bool) -> bool:
-        by_column = wanted.reshape(self._slots.shape).any(0) | (on_path and self._cached)
-        columns = np.flatnonzero(by_column & (self._slots[0] < 0))
-        places = np.arange(self._count, self._count + len(columns))
-        if self._count + len(columns) > len(self._values):
-            return False
-        self._matrix.gather(columns, self._values, places)
+    def _copy(self, columns: Integers) -> bool:
         new = slice(self._count, self._count + len(columns))
+        if new.stop > len(self._values):
+            return False
+        self._matrix.gather(columns, self._values, np.arange(new.start, new.stop))
         if self.rough is not self.kernel:
             self.rough.fill(self._values[new], new.start)
             if not self._units[new].max(initial=0) < _COARSE:
                 self.rough = self.kernel
-        self._slots[:, columns], self._count = places, new.stop
         return True
 
     def gradient(self, residual: Floats, lasso: Floats) -> Floats:
-        if self._cached and self._count == self._matrix.n_columns:
+        if self._at_once and self._count == self._matrix.n_columns:
             return np.asarray(residual.dot(self._values.T).take(self._slots[0], axis=1))
         return super().gradient(residual, lasso)
 
@@ -137,8 +145,13 @@ class _Compressed(ActiveColumns):
     def __init__(self, objective: Objective, screening: Screening, factored: bool) -> None:
         super().__init__(objective, screening)
         zeros = aligned_zeros(1, 8 * objective.n_rows).view(np.float64).reshape(-1, 4)
-        self.kernel = compiled.SparseColumns(self._slots.ravel(), zeros[: objective.n_rows])
-        self.rough, self._entries = self.kernel, 1
+        assert isinstance(self._matrix, SideBySide)
+        self._write, size = self._matrix.write_columns, self._matrix.column_sizes.sum()
+        self._starts = np.zeros(objective.shape[1] + 1, np.intp)
+        self._entries = np.empty(size, np.int32), np.empty(size)
+        flags = np.empty(objective.shape[1], np.uint8)
+        arrays = self._starts, *self._entries, flags, zeros[: objective.n_rows]
+        self.kernel = self.rough = compiled.SparseColumns(self._slots.ravel(), arrays)
         # A factor that will be outgrown is not worth starting, except for a softmax, whose flat
         # directions slow conjugate gradients. A lasso seldom uses more than a column in two rows.
         outgrown = min(objective.n_rows // 2, objective.size) > self.most_members
@@ -149,15 +162,10 @@ class _Compressed(ActiveColumns):
             self.fewest_new = 100
 
     def entries(self, coordinates: Integers) -> int:
-        return self._entries
+        return len(self._slots) * int(self._starts[self._count]) + 1
 
-    def hold(self, wanted: Mask, on_path: bool) -> bool:
-        """A path takes them all at once."""
-        columns = np.flatnonzero(wanted.reshape(self._slots.shape).any(0))
-        if on_path or (part := self._matrix.columns(columns)) is None:
-            part, columns = self._matrix, np.arange(self._matrix.n_columns)
-        self.kernel.hold(copy := compressed_columns(part), np.empty(len(columns), np.uint8))
-        self._slots[:] = -1
-        self._slots[:, columns], self._count = np.arange(len(columns)), len(columns)
-        self._entries = len(self._slots) * len(copy[1]) + 1
+    def _copy(self, columns: Integers) -> bool:
+        starts = self._starts[self._count : self._count + len(columns) + 1]
+        self._write(columns, starts, *self._entries)
+        self.kernel.find_indicators(self._count, len(columns))
         return True
