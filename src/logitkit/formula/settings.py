@@ -48,6 +48,8 @@ def read_factors(setting: Any, n_columns: int, find: Finder) -> Floats | None:
 
 def read_penalty_groups(setting: Any, n_columns: int, find: Finder) -> Integers:
     """A number for each column, from labels. A column that is not named stands alone."""
+    if type(setting) is np.ndarray and setting.dtype.kind == "i" and setting.shape == (n_columns,):
+        return setting.astype(np.intp)
     named = _by_name(setting)
     labels = np.array(setting if named is None else list(named.values()), object)
     if named is None and labels.shape != (n_columns,):
