@@ -150,12 +150,15 @@ class Sparse:
 
 
 def _needing_centres(compressed: Compressed) -> Integers:
-    probe = compressed.scipy()[:: max(1, compressed.n_rows // _PROBE_ROWS) | 1]
-    columns, counts = np.unique(probe.indices, return_counts=True)
-    full = columns[counts > probe.shape[0] / 2]
+    (starts, indices, _), n_rows = compressed.layout(), compressed.n_rows
+    rows = range(0, n_rows, max(1, n_rows // _PROBE_ROWS) | 1)
+    entries = [indices[:0], *(indices[starts[row] : starts[row + 1]] for row in rows)]
+    columns, counts = np.unique(np.concatenate(entries), return_counts=True)
+    full = columns[counts > 0.75 * len(rows)]  # with more zeros, the spread includes zero
     if not len(full):
         return np.empty(0, np.intp)
-    centre, scale, _ = Dense(probe[:, full].toarray()).robust_basis(intercept=True)
+    probe = compressed.scipy()[:: rows.step][:, full].toarray()
+    centre, scale, _ = Dense(probe).robust_basis(intercept=True)
     return np.array(full[abs(centre) > _FAR_FROM_ZERO * scale])
 
 
