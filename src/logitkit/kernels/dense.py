@@ -68,9 +68,8 @@ def pass_by_rows(
     tile = cython.declare(double[128])
     n_rows, n_columns = values.shape[0], values.shape[1]
     width: Py_ssize_t = cython.address(values[1, 0]) - cython.address(values[0, 0])
-    size: Py_ssize_t = min(
-        max(800 // (n_columns + 1) // 8 * 8, 1 + (n_columns < 4000)), 32
-    )  # four stay in cache
+    # Long runs vectorise the rule, and four of them stay in the second cache.
+    size: Py_ssize_t = min(max(8000 // (n_columns + 1) // 8 * 8, 1 + (n_columns < 4000)), 32)
     middle, coef = cython.address(centre[0]), cython.address(slopes[0])
     quarter, first, total = n_rows // 4, cython.cast(Py_ssize_t, 0), 0.0
     with cython.nogil:
