@@ -21,7 +21,7 @@ from logitkit.inference.conclusion import bare_result
 from logitkit.inference.maximum import count_parameters, require_covariance
 from logitkit.inference.response import as_given
 from logitkit.inference.result import NO_ERRORS_IN_BOUNDS
-from logitkit.matrices import Source, over_blocks
+from logitkit.matrices import Source, Stored, over_blocks
 from logitkit.matrices.dense import known_totals
 from logitkit.notes import (
     Alert,
@@ -38,7 +38,6 @@ from logitkit.prediction import Means
 from logitkit.runtime.threads import numerics
 
 _NO_ROWS = "An estimator keeps its rows only if it has no penalty. Use lk.fit, or set C=np.inf."
-_FEW_CELLS = 10_000
 
 
 def failure(solution: Solution, names: list[str]) -> Alert:
@@ -169,19 +168,15 @@ def _means(solution: Solution) -> Floats:
     """The average training row, from which reasons are measured."""
     space = solution.workspace
     source, weights = space.problem.source, space.problem.weights
-    weight = float(space.problem.totals().sum())
-    if space.kept is None and (totals := known_totals(space.objective.rows.matrix)) is not None:
+    weight, matrix = float(space.problem.totals().sum()), space.objective.rows.matrix
+    if space.kept is None and (totals := known_totals(matrix)) is not None:
         return space.basis.centre + totals / weight
-    if (
-        space.kept is None
-        and space.mixing is None
-        and source.n_rows * source.n_columns < _FEW_CELLS
-    ):
-        mass = np.ones(source.n_rows) if weights is None else weights
-        sums = space.objective.rows.matrix.block(slice(None)).transpose_dot(mass[None])
+    if space.kept is None and isinstance(matrix, Stored) and space.mixing is None:
         centre, scale, intercept = space.basis
         if len(centre) == source.n_columns:  # the solver has left out no column
-            return np.asarray(centre + scale * sums[0, int(intercept) :] / weight)
+            mass = np.ones(source.n_rows) if weights is None else weights
+            sums = np.einsum("ji,i->j", matrix.dense(np.float64), mass)  # which wakes no BLAS
+            return np.asarray(centre + scale * sums[int(intercept) :] / weight)
     used = np.flatnonzero(solution.coefficients.slopes.any(0))
     if source.entries < source.n_columns or len(used) > 0.05 * source.n_columns:
         return _totals(source, weights) / weight
