@@ -11,6 +11,7 @@ from logitkit.arrays import Floats, Integers, Precision, as_vector
 from logitkit.kernels import compiled
 from logitkit.matrices.base import BLOCK_BYTES, Basis, Matrix, block_size, not_finite, over_blocks
 from logitkit.matrices.stored import (
+    FEW_COLUMNS,
     Derived,
     Stored,
     centred_moments,
@@ -132,8 +133,8 @@ class Dense:
         return product(slopes, for_blas(self.read(rows)).T)
 
     def in_basis(self, basis: Basis) -> Matrix:
-        # The solvers of wide problems make copies of their own.
-        most = BLOCK_BYTES // 4 if self.n_columns > self.n_rows else BLOCK_BYTES
+        # Long rows are quick to read in place, and a large copy is slow to find pages for.
+        most = BLOCK_BYTES if self.n_columns < FEW_COLUMNS else BLOCK_BYTES // 4
         if self.n_rows * self.n_columns * 8 <= most:
             return Stored(standardise(self.read(slice(None)), basis, np.float64))
         return _InPlace(self, basis)

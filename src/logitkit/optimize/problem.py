@@ -11,7 +11,8 @@ from logitkit.arrays import Floats, Integers, Mask
 from logitkit.errors import DataError
 from logitkit.families import Likelihood
 from logitkit.families.multinomial import per_class
-from logitkit.matrices import Basis, Mixed, Source, block_size
+from logitkit.matrices import Basis, Mixed, Source, Stored, block_size
+from logitkit.matrices.stored import Derived
 from logitkit.optimize.objective import Objective, Rows
 from logitkit.penalties.penalty import NO_PENALTY, Penalty
 
@@ -75,9 +76,11 @@ class Problem(NamedTuple):
         ridge = space.working_ridge(problem.penalty.ridge)
         if space.mixing is not None:
             matrix = Mixed(matrix, space.mixing)
-            if matrix.n_rows <= block_size(matrix.n_columns):
-                matrix = matrix.block(slice(None))
             ridge = None if ridge is None else space.mixing * ridge @ space.mixing.T
+        # Only a fused pass over the caller's own rows is as quick as one over a small copy.
+        slow = space.mixing is not None or not self.likelihood.has_fused_terms
+        if slow and isinstance(matrix, Derived) and matrix.n_rows <= block_size(matrix.n_columns):
+            matrix = Stored(matrix.dense(np.float64))
         rows = Rows(matrix, problem.labels, problem.weights, problem.offset)
         return Objective(rows, problem.likelihood, ridge)
 
