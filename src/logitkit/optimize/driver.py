@@ -7,6 +7,7 @@ import numpy as np
 from logitkit.arrays import Integers
 from logitkit.errors import ConvergenceError, OptionError
 from logitkit.matrices.quantised import QuantisedColumns
+from logitkit.optimize.compiled_ridge import CompiledRidge
 from logitkit.optimize.few_rows import RowSpace, by_products, has_few_rows
 from logitkit.optimize.newton.solver import solve_smooth
 from logitkit.optimize.problem import (
@@ -103,6 +104,7 @@ class PathSolver:
         self._once = once
         self._working_set: WorkingSet | None = None
         self._row_space: RowSpace | None = None
+        self._ridge: CompiledRidge | None = None
         self._free_columns: Integers | None = None
         self._free: Solution | None = None
 
@@ -143,7 +145,9 @@ class PathSolver:
             return self._row_space.solve(problem, self._accuracy, self._max_iter)
         if problem.penalty.is_smooth:
             start = start and start.against_first_class(problem.likelihood)
-            solution = solve_smooth(problem, self._accuracy, self._max_iter, start)
+            limits = self._accuracy, self._max_iter
+            self._ridge = self._ridge or CompiledRidge(problem, start, *limits)
+            solution = self._ridge.solve(problem) or solve_smooth(problem, *limits, start)
             self._start = solution.coefficients
             return solution
         if start is None and (sample := problem.rehearsal()):

@@ -1,10 +1,16 @@
 """Row samples. They speed a fit up and never decide its answer."""
 
+from math import log
+
 import numpy as np
 
 from logitkit.arrays import Floats, Integers
-from logitkit.matrices import Stored
+from logitkit.matrices import Basis, Source, Stored
+from logitkit.matrices.cholesky import Cholesky
 from logitkit.optimize.objective import Objective
+
+_PROBE_ROWS = 48
+_DISTINCT = 0.45
 
 
 def _one_per_window(count: int, stride: int, generator: np.random.Generator) -> Integers:
@@ -47,3 +53,20 @@ def in_single_precision(objective: Objective) -> Objective:
     """The same objective on a float32 copy of its rows."""
     rows = objective.rows._replace(matrix=Stored.copy_of(objective.rows.matrix, np.float32))
     return Objective(rows, objective.likelihood, objective.ridge)
+
+
+def has_distinct_columns(source: Source) -> bool:
+    """Whether many columns look uncorrelated enough for conjugate gradients to be quick.
+
+    A few rows tell it, by the geometric mean of their correlations' eigenvalues over the plain
+    mean. That forgives a few strong common factors, as conjugate gradients do.
+    """
+    n_rows, n_columns = min(source.n_rows, _PROBE_ROWS), source.n_columns
+    few = source.take(np.arange(n_rows) * source.n_rows // n_rows)
+    values = few.in_basis(Basis(np.zeros(n_columns), np.ones(n_columns), False)).dense(np.float64)
+    values = values - values.mean(1, keepdims=True)
+    values /= np.sqrt(np.einsum("ji,ji->j", values, values))[:, None] + 1e-300
+    gram = values.T.dot(values)
+    gram *= (n_rows - 1) / gram.trace()
+    factor = Cholesky(gram + 1 / n_rows)  # which fills in the direction that centring emptied
+    return factor.ok and factor.log_determinant() > n_rows * log(_DISTINCT)

@@ -23,11 +23,15 @@ _MOST_COPIED = 2**25  # values
 _ROUNDING = 1e-30  # a residual below this share of the value is noise
 
 
-def _rough_copy(objective: Objective) -> QuantisedColumns | None:
+def has_rough_products(objective: Objective) -> bool:
     """For a ridge on one output, if the dense columns are many and too large for the cache."""
     plain = objective.size == objective.shape[1] and objective.ridge is not None
     large = objective.n_rows * objective.size > LARGE and objective.n_rows <= MOST_ROWS
-    if not (plain and large and objective.is_dense_at_hand) or decorrelates(objective):
+    return plain and large and objective.is_dense_at_hand and not decorrelates(objective)
+
+
+def _rough_copy(objective: Objective) -> QuantisedColumns | None:
+    if not has_rough_products(objective):
         return None
     copy = QuantisedColumns(objective.rows.matrix)
     return copy if copy.is_finite else None

@@ -11,6 +11,7 @@ from logitkit.optimize.equilibration import Equilibration
 from logitkit.optimize.newton.conjugate_gradients import (
     ConjugateGradients,
     TooSlowError,
+    has_rough_products,
 )
 from logitkit.optimize.newton.curvature import Hessians, IllConditionedError
 from logitkit.optimize.newton.iteration import Newton, Run
@@ -19,6 +20,7 @@ from logitkit.optimize.newton.warm_up import compiled_steps, has_compiled_steps,
 from logitkit.optimize.objective import Point
 from logitkit.optimize.problem import Coefficients, Problem, Solution, Stop, Workspace
 from logitkit.optimize.rank import check_rank
+from logitkit.optimize.sampling import has_distinct_columns
 from logitkit.optimize.separation import Separation, find_separation, separation_along
 
 _FEW_PRODUCTS = 150  # on correlated columns, conjugate gradients seldom finish in fewer
@@ -121,8 +123,7 @@ class _Search:
         if objective.latency:
             chosen = Plan(objective.stride, objective.stride == 1, 0)
         # Without a penalty only a Hessian shows redundancy, so one is formed if it can be.
-        few = _FEW_PRODUCTS / (3 if decorrelates(objective) else 1)
-        cheaper = chosen.products > few and ridge is not None and self._space.mixing is None
+        cheaper = ridge is not None and self._space.mixing is None and self._iterates(chosen)
         if cheaper or self._most_products or objective.size > MOST_HESSIAN_PARAMETERS:
             self._products = products = ConjugateGradients(
                 objective, accuracy, self._most_products or chosen.products, self._problem.intercept
@@ -152,6 +153,14 @@ class _Search:
         from_nothing = start is None and hessians.sample is objective.stand_in() and reached is None
         stretch = from_nothing and objective.likelihood.n_classes == 2
         return newton.run(point, self._max_iter, self._values, stretch)
+
+    def _iterates(self, chosen: Plan) -> bool:
+        """Whether conjugate gradients are likely to need fewer products than Hessians cost."""
+        objective = self._space.objective
+        if chosen.products > _FEW_PRODUCTS / (3 if decorrelates(objective) else 1):
+            return True
+        rough = chosen.products > _FEW_PRODUCTS / 4 and has_rough_products(objective)
+        return rough and has_distinct_columns(self._problem.source)
 
     def _first_point(self, start: Coefficients | None, hessians: Hessians | None) -> Point:
         space, objective = self._space, self._space.objective

@@ -68,11 +68,11 @@ class ActiveSetNewton:
         intercept: bool,
         patience: float,
     ) -> None:
-        """With a finite `patience`, it takes only conjugate gradients, and so many products."""
+        """With a finite `patience`, a fit takes only conjugate gradients, and so many products."""
         factored = not box.curved and patience == inf  # no factor follows the groups' curvature
         self._columns, self._box = active_columns(objective, screening, factored), box
         self._allocate(objective, intercept)
-        self._kernel, self._conjugate.patience, self._failures = self._factored, patience, 0
+        self._kernel, self._patience, self._failures = self._factored, patience, 0
         self._firsts = np.arange(objective.shape[0] + 1) * objective.shape[1]
         self._lasso, self._values = box.lasso, np.empty(_MOST_STEPS + 1)
         self._unheld = box.lasso == 0
@@ -133,6 +133,7 @@ class ActiveSetNewton:
         dear = last > _CLOSE * strength and self._is_dear(theta)
         if dear and not self._columns.iterates:
             return None
+        self._conjugate.patience = self._patience
         values = self._rounds(strength, accuracy, max_iter, dear)
         if values is None:
             self._failures += 1
