@@ -275,7 +275,7 @@ class SideBySide:
         return sizes
 
     def write_columns(self, chosen: Integers, starts: Integers, rows: Any, data: Floats) -> None:
-        """Compress chosen columns into `rows` and `data` from `starts[0]` on, and set the others."""
+        """Compress columns into `rows` and `data` from `starts[0]` on, and set the other starts."""
         starts[1:] = starts[0] + self.column_sizes[chosen].cumsum()
         spans = np.full((3, self.n_columns), -1, np.intp)
         spans[:2, chosen], spans[2, chosen] = starts[:-1], starts[1:]
