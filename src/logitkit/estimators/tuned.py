@@ -22,7 +22,7 @@ from logitkit.families import Softmax
 from logitkit.families.base import NO_CUTS
 from logitkit.notes import FoldsAveraged
 from logitkit.optimize import Coefficients, Predictor
-from logitkit.optimize.driver import solution_at
+from logitkit.optimize.problem import solution_at
 from logitkit.partitions.cluster import is_dask
 from logitkit.penalties.elastic_net import ElasticNet
 

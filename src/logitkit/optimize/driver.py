@@ -17,10 +17,9 @@ from logitkit.optimize.problem import (
     Problem,
     Solution,
     Stop,
-    Workspace,
 )
 from logitkit.optimize.proximal.working_set import WorkingSet
-from logitkit.runtime.threads import numerics, serial_blas
+from logitkit.runtime.threads import serial_blas
 
 _MANY_STEPS = 12  # more than a finite optimum usually takes
 _LONG_VECTOR = 10_000  # OpenBLAS shares out a longer inner product
@@ -53,16 +52,6 @@ def solve(
         if problem.penalty.is_zero or resume is not None:
             return solve_smooth(problem, accuracy, max_iter, start, resume)
         return PathSolver(accuracy, max_iter, start, once=True).solve(problem)
-
-
-def solution_at(problem: Problem, coefficients: Coefficients) -> Solution:
-    """Coefficients that were found another way, taken as the answer."""
-    space = Workspace(problem, problem.source.robust_basis(problem.intercept))
-    with numerics():
-        theta, value, *_ = space.objective.evaluate(space.to_working(coefficients))
-    return Solution(
-        coefficients, Stop.CONVERGED, value, [value], [], [], space, theta, (theta, value)
-    )
 
 
 def solve_fully(problem: Problem, start: Coefficients | None = None) -> Solution:
@@ -152,7 +141,7 @@ class PathSolver:
             return solution
         if start is None and (sample := problem.rehearsal()):
             start = PathSolver(ESTIMATOR_ACCURACY, self._max_iter)._solve(sample).coefficients
-        given, problem = problem, problem._replace(likelihood=problem.likelihood.with_every_class())
+        given, problem = problem, problem.with_every_class()
         if self._working_set is None:
             self._working_set = WorkingSet(
                 problem, start and start.for_every_class(problem.likelihood), self._copy

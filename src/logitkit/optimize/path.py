@@ -166,7 +166,7 @@ class PenaltyPath:
         problem = self._problem.unpenalised()
         free, columns = np.flatnonzero(self._lasso == 0), problem.source.n_columns
         null = solve(problem.select(free), ESTIMATOR_ACCURACY**2).coefficients.spread(free, columns)
-        problem = problem._replace(likelihood=problem.likelihood.with_every_class())
+        problem = problem.with_every_class()
         space = Workspace(problem, problem.source.robust_basis(problem.intercept))
         point = space.objective.evaluate(space.to_working(null.for_every_class(problem.likelihood)))
         if not np.isfinite(point.gradient).all():

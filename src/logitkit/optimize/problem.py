@@ -15,6 +15,7 @@ from logitkit.matrices import Basis, Mixed, Source, Stored, block_size
 from logitkit.matrices.stored import Derived
 from logitkit.optimize.objective import Objective, Rows
 from logitkit.penalties.penalty import NO_PENALTY, Penalty
+from logitkit.runtime.threads import numerics
 
 ESTIMATOR_ACCURACY = 1e-7
 FULL_ACCURACY = 1e-18
@@ -64,6 +65,10 @@ class Problem(NamedTuple):
     def unpenalised(self) -> "Problem":
         """Without the penalty and the bounds."""
         return self._replace(penalty=NO_PENALTY)
+
+    def with_every_class(self) -> "Problem":
+        """With a vector for each of a softmax's classes, the first included."""
+        return self._replace(likelihood=self.likelihood.with_every_class())
 
     def free_columns(self) -> Mask:
         """The columns that have neither a penalty nor a bound."""
@@ -238,3 +243,13 @@ class Solution(NamedTuple):
     @property
     def separated(self) -> bool:
         return self.stop is Stop.SEPARATED
+
+
+def solution_at(problem: Problem, coefficients: Coefficients) -> Solution:
+    """Coefficients that were found another way, taken as the answer."""
+    space = Workspace(problem, problem.source.robust_basis(problem.intercept))
+    with numerics():
+        theta, value, *_ = space.objective.evaluate(space.to_working(coefficients))
+    return Solution(
+        coefficients, Stop.CONVERGED, value, [value], [], [], space, theta, (theta, value)
+    )
