@@ -61,7 +61,7 @@ def has_distinct_columns(source: Source) -> bool:
     A few rows tell it, by the geometric mean of their correlations' eigenvalues over the plain
     mean. That forgives a few strong common factors, as conjugate gradients do.
     """
-    n_rows, n_columns = min(source.n_rows, _PROBE_ROWS), source.n_columns
+    n_rows, n_columns = min(source.n_rows, source.n_columns // 2 + 1, _PROBE_ROWS), source.n_columns
     few = source.take(np.arange(n_rows) * source.n_rows // n_rows)
     values = few.in_basis(Basis(np.zeros(n_columns), np.ones(n_columns), False)).dense(np.float64)
     values = values - values.mean(1, keepdims=True)
