@@ -88,8 +88,8 @@ def test_a_wide_ridge_takes_its_small_form_only_if_products_are_slow(shared, mon
     assert_optimal(model, X, y, tolerance=1e-4)
 
 
-@pytest.mark.parametrize("twins", [None, 1e-3, 1e-5])
-def test_a_ridge_on_8_bit_products_reaches_the_exact_optimum(twins, monkeypatch):
+@pytest.mark.parametrize(("twins", "n_classes"), [(None, 2), (1e-3, 2), (1e-5, 2), (None, 3)])
+def test_a_ridge_on_8_bit_products_reaches_the_exact_optimum(twins, n_classes, monkeypatch):
     rng = np.random.default_rng(3)
     X = rng.standard_t(3, size=(1600, 1300)) * rng.lognormal(size=1300)
     hidden = rng.normal(size=1600)
@@ -97,11 +97,13 @@ def test_a_ridge_on_8_bit_products_reaches_the_exact_optimum(twins, monkeypatch)
         X[:, 0] = 1e5 * rng.normal(size=1600)
         X[:, 1] = X[:, 0] + 1e5 * twins * hidden
     y = rng.logistic(size=1600) < 2 * hidden + X[:, 2:9].sum(1) / 3
-    used, product = [], QuantisedColumns.rough_product
-    monkeypatch.setattr(QuantisedColumns, "rough_product", lambda *a: used.append(1) or product(*a))
+    y = y + (n_classes - 2) * (rng.logistic(size=1600) < X[:, 9])
+    used, product = [], QuantisedColumns.rough_dot
+    monkeypatch.setattr(QuantisedColumns, "rough_dot", lambda *a: used.append(1) or product(*a))
     rough = lk.LogisticRegression(C=0.001).fit(X, y)
     assert used
     monkeypatch.setattr("logitkit.optimize.newton.conjugate_gradients.LARGE", np.inf)
     exact = lk.LogisticRegression(C=0.001, tol=1e-8).fit(X, y)
     assert rough.loss_curve_[-1] == pytest.approx(exact.loss_curve_[-1], rel=1e-7)
-    assert_allclose(rough.decision_function(X), exact.decision_function(X), atol=5e-3)
+    if n_classes == 2:
+        assert_allclose(rough.decision_function(X), exact.decision_function(X), atol=5e-3)

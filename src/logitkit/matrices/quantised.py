@@ -21,6 +21,7 @@ class QuantisedColumns:
 
     def __init__(self, matrix: Matrix) -> None:
         n_rows, self.n_columns = matrix.n_rows, matrix.n_columns
+        self._n_rows = n_rows
         self._high, self._low = np.empty((2, self.n_columns, n_rows + -n_rows % 32), np.int8)
         self._units, self._every = np.empty(self.n_columns), np.arange(self.n_columns)
 
@@ -42,8 +43,8 @@ class QuantisedColumns:
         rounded[: len(vector)] = np.rint(vector / step)
         return rounded, step
 
-    def rough_product(self, weights: Floats, coef: Floats) -> Floats:
-        """X'WX coef, with the high bytes for X. On most columns it is good to two digits."""
+    def rough_dot(self, coef: Floats) -> Floats:
+        """X @ coef, with the high bytes for X. On most columns it is good to two digits."""
         factors = coef * self._units
         size = abs(factors).max() or 1.0  # keeps float32 within its range
         factors = (factors / size).astype(np.float32)
@@ -53,9 +54,13 @@ class QuantisedColumns:
             compiled.add_bytes(self._high[columns], factors[columns], eta)
             return eta
 
-        eta = over_blocks(share, len(coef), _VALUES_PER_TASK // len(weights) + 1, add)
-        rounded, step = self._rounded(eta[: len(weights)] * weights)
-        return _products(self._high, self._every, rounded) * (self._units * (256**2 * size * step))
+        eta = over_blocks(share, len(coef), _VALUES_PER_TASK // self._n_rows + 1, add)
+        return np.multiply(eta[: self._n_rows], 256 * size, dtype=np.float64)
+
+    def rough_transpose_dot(self, vector: Floats) -> Floats:
+        """X' vector, likewise."""
+        rounded, step = self._rounded(vector)
+        return _products(self._high, self._every, rounded) * (self._units * (256 * step))
 
     def screen(self, vector: Floats, limits: Floats) -> Floats | None:
         """An estimate of X' vector, which is beyond its limit wherever the true product is.

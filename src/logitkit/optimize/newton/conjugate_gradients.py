@@ -18,16 +18,18 @@ _MOST_PRODUCTS_PER_STEP = 5000
 _FAR = 0.02
 LARGE = 2 * 10**6  # values
 _MOST_ROUGH_STEPS = 12  # more mean that 8 bits are too few
+_FEW_OUTPUTS = 3  # each reads the copy anew
 _ROUGH_COST = 0.3  # in exact products
 _MOST_COPIED = 2**25  # values
 _ROUNDING = 1e-30  # a residual below this share of the value is noise
 
 
 def has_rough_products(objective: Objective) -> bool:
-    """For a ridge on one output, if the dense columns are many and too large for the cache."""
-    plain = objective.size == objective.shape[1] and objective.ridge is not None
-    large = objective.n_rows * objective.size > LARGE and objective.n_rows <= MOST_ROWS
-    return plain and large and objective.is_dense_at_hand and not decorrelates(objective)
+    """For a ridge on few outputs, if the dense columns are many and too large for the cache."""
+    plain = objective.size == objective.n_coef <= _FEW_OUTPUTS * objective.shape[1]
+    large = objective.n_rows * objective.shape[1] > LARGE and objective.n_rows <= MOST_ROWS
+    dense = objective.is_dense_at_hand and not decorrelates(objective)
+    return plain and large and dense and objective.ridge is not None
 
 
 def _rough_copy(objective: Objective) -> QuantisedColumns | None:
@@ -78,7 +80,8 @@ class ConjugateGradients:
     def _rough_product(self, vector: Floats) -> Floats:
         assert self._rough is not None
         self._spend(_ROUGH_COST)
-        product = self._rough.rough_product(self._hessian.weights, vector)
+        eta = np.array([*map(self._rough.rough_dot, self._objective.split(vector)[0])])
+        product = np.concatenate([*map(self._rough.rough_transpose_dot, self._hessian.curve(eta))])
         return np.asarray(product + self._objective.ridge_gradient(vector))
 
     def solve(self, gradient: Floats) -> Floats:

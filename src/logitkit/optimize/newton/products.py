@@ -7,6 +7,7 @@ import numpy as np
 
 from logitkit.arrays import Floats, as_vector
 from logitkit.families import RowCurvature
+from logitkit.families.base import NO_CUTS
 from logitkit.kernels import compiled
 from logitkit.matrices import Fused, Matrix, Stored, over_blocks
 from logitkit.optimize.objective import Objective, Point
@@ -31,6 +32,19 @@ class HessianProducts:
     def weights(self) -> Floats:
         """Each row's curvature in the first output."""
         return np.concatenate([self.parts[start].diagonal[0] for start in sorted(self.parts)])
+
+    @cached_property
+    def _whole(self) -> RowCurvature:
+        diagonal, coupling, _, _ = zip(
+            *(self.parts[start] for start in sorted(self.parts)), strict=True
+        )
+        return RowCurvature(
+            np.hstack(diagonal), None if coupling[0] is None else np.hstack(coupling)
+        )
+
+    def curve(self, eta: Floats) -> Floats:
+        """How the residuals change with the predictors, as (outputs, rows). There are no cuts."""
+        return self._whole.apply(eta, NO_CUTS)[0]
 
     def use_single_precision(self, copies: dict[int, Matrix]) -> None:
         """Multiply by float32 blocks, which are kept in `copies` for the next Hessian."""

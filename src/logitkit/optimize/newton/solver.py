@@ -159,8 +159,9 @@ class _Search:
         objective = self._space.objective
         if chosen.products > _FEW_PRODUCTS / (3 if decorrelates(objective) else 1):
             return True
-        rough = chosen.products > _FEW_PRODUCTS / 4 and has_rough_products(objective)
-        return rough and has_distinct_columns(self._problem.source)
+        few = _FEW_PRODUCTS / (4 if has_rough_products(objective) else 2)
+        dense = objective.is_dense_at_hand
+        return dense and chosen.products > few and has_distinct_columns(self._problem.source)
 
     def _first_point(self, start: Coefficients | None, hessians: Hessians | None) -> Point:
         space, objective = self._space, self._space.objective
