@@ -110,6 +110,9 @@ class Objective:
         self.fused = hasattr(matrix, "fused_products")
         """Whether the matrix is `Fused`."""
         self.block_rows = matrix.block_rows(2 * likelihood.n_classes)
+        quick = self.fused and likelihood.has_fused_terms and not matrix.sparse
+        if quick and self.block_rows < self.n_rows <= 3 * self.block_rows:
+            self.block_rows = self.n_rows  # the pass ends before a second thread would be of use
         self._target = likelihood.encode(rows.labels) if self.n_rows <= self.block_rows else None
 
     @property
