@@ -16,7 +16,7 @@ from logitkit.matrices.dense import Dense
 from logitkit.matrices.stored import Stored
 
 _PROBE_ROWS = 25
-_SHARED_ENTRIES = 200_000  # from here, a pass repays a second thread
+_SHARED_ENTRIES = 400_000  # from here, a pass repays a second thread
 _FAR_FROM_ZERO = 30.0  # in spreads; such a column loses digits unless it is centred
 
 

@@ -157,6 +157,8 @@ class _Compressed(ActiveColumns):
         outgrown = min(objective.n_rows // 2, objective.size) > self.most_members
         self.iterates = objective.shape[0] == 1 or not factored
         starts = factored and (objective.shape[0] > 1 or not outgrown)
+        if objective.shape[0] == 1:  # room for the idle columns that are near their limit
+            self.most_members += self.most_members // 2
         self.most_factored = self.most_members if starts else 0
         if objective.n_rows * self._matrix.entries >= _LONG_COLUMN * objective.shape[1]:
             self.fewest_new = 100
