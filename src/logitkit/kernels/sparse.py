@@ -267,19 +267,25 @@ def transpose_rows(
 
     Repeated entries are added up, and zeros fill the room that this leaves.
     """
-    first, columns = cython.address(spans[0, 0]), cython.address(indices[0])
+    cursors, columns = cython.address(spans[0, 0]), cython.address(indices[0])
     width, out = spans.shape[1], cython.address(rows[0])
+    kept = cython.declare(Py_ssize_t[256])
+    first: Py_ssize_t
     with cython.nogil:
         for i in range(starts.shape[0] - 1):
-            for k in range(starts[i], starts[i + 1]):
-                end: Py_ssize_t = first[columns[k]]
-                if end < 0:
-                    continue
-                value: double = data[k] if data.shape[0] else 1.0
-                if end and out[end - 1] == i and end > first[width + columns[k]]:
-                    values[end - 1] += value
-                else:
-                    out[end], values[end], first[columns[k]] = i, value, end + 1
+            for first in range(starts[i], starts[i + 1], 256):
+                count: Py_ssize_t = 0
+                for k in range(first, min(first + 256, starts[i + 1])):
+                    kept[count] = k  # as in `keep_columns`, this avoids a coin-flip branch
+                    count += cursors[columns[k]] >= 0
+                for m in range(count):
+                    j: Py_ssize_t = columns[kept[m]]
+                    value: double = data[kept[m]] if data.shape[0] else 1.0
+                    end: Py_ssize_t = cursors[j]
+                    if end and out[end - 1] == i and end > cursors[width + j]:
+                        values[end - 1] += value
+                    else:
+                        out[end], values[end], cursors[j] = i, value, end + 1
         for j in range(width):
             for k in range(spans[0, j], spans[2, j]):
                 out[k], values[k] = 0, 0.0
