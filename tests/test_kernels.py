@@ -121,3 +121,12 @@ def test_a_walk_over_the_package_imports_no_build_that_the_processor_lacks():
     found = [module.name for module in pkgutil.iter_modules(kernels.__path__)]
     assert "dense" in found
     assert not [name for name in found if name.startswith("_")]
+
+
+@pytest.mark.parametrize("order", [1, 31, 33, 34, 35, 38, 131])
+def test_a_factor_is_that_of_lapack(compiled, order):
+    root = np.random.default_rng(order).normal(size=(order, 2 * order))
+    lower = root @ root.T
+    expected = np.linalg.cholesky(lower)
+    assert compiled.small_cholesky(lower)
+    assert_allclose(lower, expected, atol=1e-12)

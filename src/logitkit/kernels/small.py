@@ -20,12 +20,16 @@ def cross_products(
     weights: p_const_double,
     out: p_double,
 ) -> cython.void:
-    """The weighted products of the three columns at the first `starts` with the next four."""
+    """The weighted products of the three columns at the first `starts` with the next four.
+
+    `weights` may be NULL.
+    """
     u, v, w = x + starts[0], x + starts[1], x + starts[2]
     a, b, c, d = x + starts[3], x + starts[4], x + starts[5], x + starts[6]
     ua = ub = uc = ud = va = vb = vc = vd = wa = wb = wc = wd = 0.0
     for i in range(n_rows):
-        p, q, r = u[i] * weights[i], v[i] * weights[i], w[i] * weights[i]
+        weight: double = weights[i] if weights else 1.0
+        p, q, r = u[i] * weight, v[i] * weight, w[i] * weight
         ua, ub, uc, ud = ua + p * a[i], ub + p * b[i], uc + p * c[i], ud + p * d[i]
         va, vb, vc, vd = va + q * a[i], vb + q * b[i], vc + q * c[i], vd + q * d[i]
         wa, wb, wc, wd = wa + r * a[i], wb + r * b[i], wc + r * c[i], wd + r * d[i]
@@ -85,13 +89,46 @@ def small_sandwich(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
+def substitute_tiles(
+    lower: p_double, stride: Py_ssize_t, first: Py_ssize_t, count: Py_ssize_t, width: Py_ssize_t
+) -> cython.void:
+    """Forward substitution in up to three rows, four columns at a time, which is far quicker."""
+    starts = cython.declare(Py_ssize_t[7])
+    sums = cython.declare(double[12])
+    x: p_const_double = lower
+    k: Py_ssize_t
+    for i in range(3):
+        starts[i] = (first + min(i, count - 1)) * stride
+    for k in range(0, width, 4):
+        for m in range(4):
+            starts[3 + m] = (k + m) * stride
+        cross_products(x, starts, k, cython.NULL, sums)
+        for m in range(4):
+            earlier: p_double = lower + starts[3 + m] + k
+            for i in range(count):
+                row: p_double = lower + starts[i] + k
+                rest: double = row[m] - sums[4 * i + m]
+                for t in range(m):
+                    rest -= row[t] * earlier[t]
+                row[m] = rest / earlier[m]
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
 def factorise(
     first: Py_ssize_t, order: Py_ssize_t, lower: p_double, stride: Py_ssize_t
 ) -> cython.bint:
     """Cholesky's factor in place, from the `first` row on. False if there is none."""
+    done: Py_ssize_t = 0
     for j in range(first, order):
+        if (j - first) % 3 == 0 and j >= 32:
+            done = j & ~3
+            substitute_tiles(lower, stride, j, min(3, order - j), done)
         row: p_double = lower + j * stride
-        substitute(j, lower, stride, row, False)
+        for k in range(done, j):
+            earlier: p_const_double = lower + k * stride
+            row[k] = (row[k] - centred_dot(k, row, 0.0, earlier)) / earlier[k]
         pivot: double = row[j] - centred_dot(j, row, 0.0, row)
         if not pivot > 0:
             return False
