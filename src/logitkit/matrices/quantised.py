@@ -55,7 +55,7 @@ class QuantisedColumns:
             return eta
 
         eta = over_blocks(share, len(coef), _VALUES_PER_TASK // self._n_rows + 1, add)
-        return np.multiply(eta[: self._n_rows], 256 * size, dtype=np.float64)
+        return np.asarray(eta[: self._n_rows].astype(np.float64) * (256 * size))
 
     def rough_transpose_dot(self, vector: Floats) -> Floats:
         """X' vector, likewise."""

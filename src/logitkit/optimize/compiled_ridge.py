@@ -45,8 +45,9 @@ class CompiledRidge:
 
     def solve(self, problem: Problem) -> Solution | None:
         """None if the problem is left to Newton's method."""
-        method = self._method
-        found = method and method.by_active_set(problem.with_every_class(), *self._limits)
+        if self._method is None:
+            return None
+        found = self._method.by_active_set(problem.with_every_class(), *self._limits)
         if found is None:
             self._method = None
         elif problem.likelihood.family.by_class:
