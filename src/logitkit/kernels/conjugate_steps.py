@@ -102,6 +102,37 @@ class ConjugateSteps(ActiveSet):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
+    def proximal_norms(self, norms: p_double, normal: p_double) -> cython.void:
+        """Each group's norm after a proximal step under the diagonal, and if not 0 its gradient.
+
+        Newton's method rises to the roots of the secular equations, as in `update_group`.
+        """
+        lasso, groups = self.penalty.lasso, cython.address(self.penalty.groups[0])
+        grouped, count = cython.address(self.penalty.grouped[0]), self.penalty.n_grouped
+        totals, rates = self.penalty.sums, self.penalty.others
+        self.penalty.clear(norms)
+        for _ in range(40):
+            self.penalty.clear(totals)
+            self.penalty.clear(rates)
+            for place in range(count):
+                j, group = grouped[place], groups[grouped[place]]
+                own: double = self.diagonal[j] * (1 + self.resistance)
+                share: double = 1 / (own * norms[group] + lasso[j] * lasso[j])
+                part: double = lasso[j] * (own * self.x[j] - self.gradient[j]) * share
+                normal[j], totals[group] = lasso[j] * part, totals[group] + part * part
+                rates[group] += part * part * own * share
+            settled: cython.bint = True
+            for place in range(count):
+                group = groups[grouped[place]]
+                if totals[group] > 1 + 1e-12:
+                    norms[group] += totals[group] * (sqrt(totals[group]) - 1) / rates[group]
+                    settled, totals[group] = False, 0
+            if settled:
+                break
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
     def linearise(self) -> cython.void:
         """Expand each group's norm where a proximal step would take that group alone.
 
@@ -109,20 +140,12 @@ class ConjugateSteps(ActiveSet):
         """
         lasso, normal, groups = self.penalty.lasso, self.penalty.normal, self.penalty.groups
         grouped, count = cython.address(self.penalty.grouped[0]), self.penalty.n_grouped
-        pull, curvatures, sums = self.target, self.penalty.others, self.penalty.sums
-        for place in range(count):
-            j = grouped[place]
-            pull[j] = normal[j] * self.diagonal[j] * (1 + self.resistance) / lasso[j] ** 4
-        self.penalty.add_up(normal, pull, curvatures)
-        for place in range(count):
-            j = grouped[place]
-            pull[j] = curvatures[groups[j]] * lasso[j] * lasso[j] * self.x[j] - self.gradient[j]
-        self.penalty.square(pull, True, sums)
+        sums = self.penalty.sums
+        self.proximal_norms(self.lift, self.target)
         for place in range(count):
             j, group = grouped[place], groups[grouped[place]]
-            size, norm = sqrt(sums[group]), sqrt(self.penalty.norms[group])
-            if size > 1:
-                normal[j], norm = pull[j] / size, (size - 1) / curvatures[group]
+            norm: double = self.lift[group] or sqrt(self.penalty.norms[group])
+            normal[j] = self.target[j] if self.lift[group] else normal[j]
             self.stiffness[group] = 1 / norm if norm > 0 else 0.0
         self.penalty.add_up(normal, self.x, sums)
         for place in range(count):
