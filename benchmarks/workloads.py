@@ -276,6 +276,7 @@ RECIPES = {
     "topics-l1": Recipe(_text(20, 1.0, 1.0), 40_000, 30_000, 3),
     "genes-l2": Recipe(_genes(0.0), 1000, 20_000, 2),
     "ridge-short": Recipe(_genes(0.0), 150, 1000, 2),
+    "ridge-square": Recipe(_binary(0.3, False, 1.0), 4000, 1000, 2),
     "genes-l1": Recipe(_genes(1.0), 1000, 20_000, 3),
     "lasso-short": Recipe(_genes(1.0), 300, 4000, 2),
     "lasso-small": Recipe(_genes(1.0), 2000, 400, 2),
